@@ -1,0 +1,1 @@
+"""Replay a stream through two builds of an SDK, cut at every point."""

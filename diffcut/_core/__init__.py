@@ -1,0 +1,1 @@
+"""Rules and records. Nothing here does I/O."""

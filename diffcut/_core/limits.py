@@ -1,0 +1,27 @@
+"""The sizes past which diffcut refuses. docs/limits.md states each one."""
+
+MIB = 1024 * 1024
+
+RECORDING_BYTES = 64 * MIB
+"""A recording on disk. A HAR file or a cassette holds much besides its streams."""
+
+STREAM_BYTES = 16 * MIB
+"""One stream's body, once unzipped."""
+
+PROBE_BYTES = MIB
+
+NESTING = 100
+"""Levels of JSON, YAML or TOML in a stream, a header or an observation."""
+
+YAML_ALIASES = 1_000
+
+CUTS = 500_000
+"""Rows in one plan."""
+
+OBSERVATION_BYTES = 32 * MIB
+"""All that one cut delivers, shows, saves and notes, as JSON."""
+
+REQUESTS = 50
+"""Requests for the stream in one cut. A client that makes more is in a reconnect loop."""
+
+TIMEOUT_SECONDS = 600

@@ -1,0 +1,37 @@
+"""A stream, ready for the wire."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from diffcut._core.values import Json
+
+Framing: TypeAlias = Literal["sse", "ndjson", "eventstream"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One event that a conforming reader gets."""
+
+    payload: Json
+    """Parsed where it is JSON, else the text."""
+    end: int
+    """The offset in the body at which it is complete."""
+    id: str | None = None
+    """The `id:` field of its own block, if it has one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    name: str
+    content_type: str
+    framing: Framing
+    body: bytes
+    steps: tuple[int, ...]
+    """The offset after each step of k. There is at least one, and the last is the body's end."""
+    events: tuple[Event, ...]
+    remarks: tuple[str, ...] = ()
+    """What a reader of the report should know about how the file was read."""
+
+    def offset(self, k: int) -> int:
+        """How many bytes the first k steps take."""
+        return self.steps[k - 1] if k else 0

@@ -1,0 +1,60 @@
+"""JSON values as probes observe them, and what it means for two to be the same."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import msgspec
+
+Json: TypeAlias = Any
+
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def canonical(value: Json) -> bytes:
+    """One spelling per value, whatever the order of its keys."""
+    return _encode(value)
+
+
+def same(left: Json, right: Json) -> bool:
+    """Equality as JSON sees it. Python alone would call `true` and `1` equal."""
+    return left is right or (left == right and canonical(left) == canonical(right))
+
+
+def is_empty(value: Json) -> bool:
+    """Whether a value shows nothing: null, or text and containers with nothing in them."""
+    if isinstance(value, dict):
+        return all(map(is_empty, value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(is_empty, value))
+    return value is None or value == ""
+
+
+def is_part_of(part: Json, whole: Json) -> bool:
+    """Whether `part` is `whole`, with characters, items or keys possibly missing."""
+    if part is None or same(part, whole):
+        return True
+    if isinstance(part, str) and isinstance(whole, str):
+        letters = iter(whole)
+        return all(letter in letters for letter in part)
+    if isinstance(part, list) and isinstance(whole, list):
+        items = iter(whole)
+        return all(any(is_part_of(item, other) for other in items) for item in part)
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(key in whole and is_part_of(item, whole[key]) for key, item in part.items())
+    return False
+
+
+def is_terminal(item: Json, terminal: Sequence[Json]) -> bool:
+    """Whether a delivered item ends a run.
+
+    An entry matches an equal item. An object also matches an entry that names its `type`, and a
+    table whose keys it has with the same values.
+    """
+    for entry in terminal:
+        if same(item, entry):
+            return True
+        if isinstance(item, dict):
+            wanted = entry if isinstance(entry, dict) else {"type": entry}
+            if all(key in item and same(item[key], value) for key, value in wanted.items()):
+                return True
+    return False

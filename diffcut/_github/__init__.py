@@ -1,0 +1,1 @@
+"""Posting a result to a pull request."""

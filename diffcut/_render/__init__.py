@@ -1,0 +1,1 @@
+"""Reports. Each reads a result and nothing else."""

@@ -1,0 +1,1 @@
+"""The loopback server and the workers that run a probe against it."""

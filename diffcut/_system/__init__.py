@@ -1,0 +1,1 @@
+"""Processes, the cache, files and HTTP: the one place for each."""

@@ -1,0 +1,178 @@
+"""The cache: folders named by their contents, safe to share between runs."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from diffcut._core.errors import UsageError
+from diffcut._system.files import digest, file_digest
+
+_KEY_LENGTH = 24
+_MOVE_IT = "Set DIFFCUT_CACHE_DIR to a folder that you can write to."
+# The folder may be one that the user also keeps other things in, so all of ours go one level down.
+_LAYOUT = "diffcut-v1"
+
+
+@dataclass(frozen=True)
+class Usage:
+    kind: str
+    entries: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Cache:
+    root: Path
+
+    @classmethod
+    def default(cls) -> "Cache":
+        chosen = os.environ.get("DIFFCUT_CACHE_DIR") or platformdirs.user_cache_dir("diffcut")
+        return cls(Path(chosen).expanduser().resolve())
+
+    def folder(self, kind: str) -> Path:
+        """The folder for one kind of thing, such as an installer's own cache."""
+        path = self.root / _LAYOUT / kind
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(
+                f"Cannot use the cache at {self.root}: {error.strerror}.", _MOVE_IT
+            ) from None
+        return path
+
+    def entry(
+        self,
+        kind: str,
+        key: str,
+        fill: Callable[[Path], object],
+        is_sound: Callable[[Path], bool] = lambda _: True,
+    ) -> Path:
+        """The folder for a key, filled in place if no earlier run finished it.
+
+        It is filled where it will stay, because virtual environments cannot be moved.
+        """
+        with self.locked(kind, key) as path:
+            done = path.with_suffix(".done")
+            if not (done.exists() and path.is_dir() and is_sound(path)):
+                done.unlink(missing_ok=True)
+                remove(path)
+                path.mkdir()
+                try:
+                    fill(path)
+                except BaseException:
+                    remove(path)
+                    raise
+            done.touch()
+        return path
+
+    @contextmanager
+    def locked(self, kind: str, key: str) -> Iterator[Path]:
+        """The path for a key, which no other run or thread touches meanwhile."""
+        path = self.folder(kind) / key[:_KEY_LENGTH]
+        with FileLock(self.folder("locks") / f"{kind}-{path.name}"):
+            yield path
+
+    def keep(self, file: Path, name: str | None = None) -> Path:
+        """A copy of a file under its digest, which later edits of the original cannot reach."""
+        name = name or file.name
+        with self.scratch() as scratch:
+            copy = Path(shutil.copyfile(file, scratch / name))
+            sha256 = file_digest(copy)
+            folder = self.entry(
+                "archives",
+                digest(sha256, name),
+                lambda path: copy.replace(path / name),
+                lambda path: (path / name).is_file() and file_digest(path / name) == sha256,
+            )
+        return folder / name
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        path = Path(tempfile.mkdtemp(dir=self.folder("scratch")))
+        try:
+            yield path
+        finally:
+            remove(path)
+
+    def new_log(self, name: str) -> Path:
+        handle, path = tempfile.mkstemp(".log", f"{name}-", self.folder("logs"))
+        os.close(handle)
+        return Path(path)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep `prune` away for as long as a run lasts."""
+        with self._hold(fcntl.LOCK_SH):
+            yield
+
+    def usage(self) -> list[Usage]:
+        base = self.root / _LAYOUT
+        kinds = sorted(base.iterdir()) if base.is_dir() else []
+        return [
+            Usage(kind.name, sum(path.suffix != ".done" for path in kind.iterdir()), _size(kind))
+            for kind in kinds
+            if kind.is_dir() and kind.name not in ("locks", "scratch")
+        ]
+
+    def prune(self, unused_days: float) -> int:
+        """Remove what no run has used for that long, and return the bytes freed."""
+        oldest = time.time() - unused_days * 86_400
+        with self._hold(fcntl.LOCK_EX | fcntl.LOCK_NB):
+            before = _size(self.root / _LAYOUT)
+            for kind in self.usage():
+                _prune_kind(self.folder(kind.kind), oldest)
+            remove(self.folder("scratch"))
+            remove(self.folder("locks"))
+            return before - _size(self.root / _LAYOUT)
+
+    @contextmanager
+    def _hold(self, mode: int) -> Iterator[None]:
+        try:
+            file = (self.folder("locks").parent / "in-use").open("a")
+        except OSError as error:
+            raise UsageError(
+                f"Cannot use the cache at {self.root}: {error.strerror}.", _MOVE_IT
+            ) from None
+        with file:
+            try:
+                fcntl.flock(file, mode)
+            except BlockingIOError:
+                raise UsageError(
+                    "Another diffcut run is using the cache.", "Prune it once that run has ended."
+                ) from None
+            yield
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _prune_kind(folder: Path, oldest: float) -> None:
+    markers = list(folder.glob("*.done"))
+    if not markers:  # An installer's own cache is sound only as a whole.
+        if all(path.lstat().st_mtime <= oldest for path in folder.rglob("*")):
+            remove(folder)
+        return
+    recent = {marker.stem for marker in markers if marker.stat().st_mtime > oldest}
+    # Markers go first, so that an interrupted prune leaves no half entry that counts as whole.
+    for path in [*markers, *folder.iterdir()]:
+        if path.stem not in recent:
+            remove(path)
+
+
+def _size(folder: Path) -> int:
+    return sum(
+        Path(parent, name).lstat().st_size for parent, _, names in os.walk(folder) for name in names
+    )

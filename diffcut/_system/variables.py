@@ -1,0 +1,54 @@
+"""The environment variables that builds and probes are allowed to see."""
+
+import os
+from pathlib import Path
+
+_BASIC = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_CERTIFICATES = (
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "SSL_CLIENT_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+)
+_TOOLCHAINS = ("CC", "CXX", "CFLAGS", "LDFLAGS", "SDKROOT", "PKG_CONFIG_PATH", "TMPDIR")
+# These tools keep their installations under the real home, which builds do not get.
+_TOOL_HOMES = {"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"}
+_NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "OTEL_SDK_DISABLED": "true",
+    "LANGSMITH_TRACING": "false",
+    "MASTRA_TELEMETRY_DISABLED": "1",
+}
+
+
+def for_builds(home: Path) -> dict[str, str]:
+    """Enough to reach a registry and run a compiler, with `home` in place of the user's."""
+    names = (*_BASIC, *_PROXIES, *map(str.lower, _PROXIES), *_CERTIFICATES, *_TOOLCHAINS)
+    homes = {
+        name: str(path)
+        for name, default in _TOOL_HOMES.items()
+        if (path := Path(os.environ.get(name) or Path.home() / default)).is_dir()
+    }
+    return {**_inherited(names), **homes, "HOME": str(home), "NO_COLOR": "1", "DO_NOT_TRACK": "1"}
+
+
+def for_probes(home: Path) -> dict[str, str]:
+    """No keys, no tokens and no proxies: a proxy would capture loopback traffic."""
+    return {
+        **_inherited(_BASIC),
+        **_NO_TELEMETRY,
+        "HOME": str(home),
+        "TMPDIR": str(home),
+        "NO_COLOR": "1",
+        # On macOS, clients otherwise fall back to the system's proxy settings.
+        "NO_PROXY": "*",
+        "no_proxy": "*",
+    }
+
+
+def _inherited(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}

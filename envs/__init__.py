@@ -1,0 +1,1 @@
+"""The workers that run inside a measured environment. Standard library only."""
