@@ -1,0 +1,33 @@
+"""Text that came from an SDK, a recording or someone else's result file, made safe to look at."""
+
+_NAMED = {"\t": "\\t", "\r": "\\r", "\n": "\n"}
+
+
+def printable(text: str) -> str:
+    """The text with escapes, control, invisible and bidi characters spelled out. Keeps newlines."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else _spell(char) for char in text)
+
+
+def one_line(text: str) -> str:
+    """As `printable`, with newlines spelled out too."""
+    return printable(text).replace("\n", "\\n")
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun: "1 cut", "1,200 cuts"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _spell(char: str) -> str:
+    point = ord(char)
+    if char in _NAMED:
+        return _NAMED[char]
+    if point < 0x80:
+        return f"\\x{point:02x}"
+    return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
