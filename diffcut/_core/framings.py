@@ -1,0 +1,31 @@
+"""The three framings, by name and by content type."""
+
+from diffcut._core import eventstream, ndjson, sse
+from diffcut._core.lines import Framed
+from diffcut._core.stream import Framing
+
+CONTENT_TYPES: dict[Framing, tuple[str, ...]] = {
+    "sse": ("text/event-stream",),
+    "ndjson": (
+        "application/x-ndjson",
+        "application/ndjson",
+        "application/jsonl",
+        "application/x-jsonl",
+        "application/jsonlines",
+        "application/x-jsonlines",
+        "application/stream+json",
+    ),
+    "eventstream": ("application/vnd.amazon.eventstream",),
+}
+"""The first of each is the default."""
+
+
+def framing_of(content_type: str) -> Framing | None:
+    media_type = content_type.partition(";")[0].strip().lower()
+    return next((name for name, types in CONTENT_TYPES.items() if media_type in types), None)
+
+
+def read(framing: Framing, body: bytes, *, comments: bool = False) -> Framed:
+    if framing == "sse":
+        return sse.read(body, comments=comments)
+    return ndjson.read(body) if framing == "ndjson" else eventstream.read(body)

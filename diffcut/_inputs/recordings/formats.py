@@ -1,0 +1,79 @@
+"""The recording formats. A new one is a module with a `read`, and a row of FORMATS."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+from diffcut._core import limits
+from diffcut._core.errors import UsageError
+from diffcut._core.payloads import well_formed
+from diffcut._core.stream import Stream
+from diffcut._inputs.files import decode, read_bytes, utf16_codec
+from diffcut._inputs.recordings import curl, har, json_document, json_lines, raw, responses, vcr
+from diffcut._inputs.recordings.recorded import Body, Items
+from diffcut._inputs.wire import Wire, to_stream
+
+Reader: TypeAlias = Callable[[bytes], Sequence[Body | Items]]
+
+FORMATS: dict[str, Reader] = {
+    ".sse": partial(raw.read, "sse"),
+    ".ndjson": partial(raw.read, "ndjson"),
+    ".eventstream": partial(raw.read, "eventstream"),
+    ".jsonl": json_lines.read,
+    ".chunks.txt": json_lines.read,
+    ".json": json_document.read,
+    ".har": har.read,
+    ".yaml": vcr.read,
+    ".yml": vcr.read,
+}
+
+_CASSETTE = re.compile(rb"^(?:http_)?interactions:", re.MULTILINE)
+
+
+def load_recording(path: Path, wire: Wire) -> list[Stream]:
+    data = read_bytes(path, limits.RECORDING_BYTES)
+    if not data.strip():
+        raise UsageError("The file is empty.", "Record the stream again.")
+    recorded = FORMATS[_suffix(path) or _sniff(data)](data)
+    names = [f"{stem(path)}-{number}" for number in range(1, len(recorded) + 1)]
+    if len(recorded) == 1:
+        names = [stem(path)]
+    streams = [to_stream(name, one, wire) for name, one in zip(names, recorded, strict=True)]
+    if not any(stream.events for stream in streams):
+        raise UsageError(
+            "It holds no complete event.",
+            "An SSE event is a 'data:' line and then a blank line. JSON items go in a .jsonl file.",
+        )
+    return streams
+
+
+def stem(path: Path) -> str:
+    name = path.name[: -len(suffix)] if (suffix := _suffix(path)) else path.stem
+    return well_formed(name.removesuffix(".vcr") or path.name)
+
+
+def _suffix(path: Path) -> str | None:
+    return next((suffix for suffix in FORMATS if path.name.lower().endswith(suffix)), None)
+
+
+def _sniff(data: bytes) -> str:
+    """The suffix that the contents call for."""
+    if responses.is_gzip(data):
+        framing = responses.sniff(responses.unzip(data))
+        return f".{framing or 'sse'}"
+    if utf16_codec(data):
+        data = decode(data).encode()
+    if curl.has_head(data):
+        return ".sse"
+    if framing := responses.sniff(data):
+        return ".jsonl" if framing == "ndjson" else f".{framing}"
+    if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[")):
+        return ".json"
+    if _CASSETTE.search(data.removeprefix(b"\xef\xbb\xbf")):
+        return ".yaml"
+    raise UsageError(
+        "Neither its name nor its contents show a format that diffcut reads.",
+        f"Give it one of these suffixes: {', '.join(FORMATS)}.",
+    )

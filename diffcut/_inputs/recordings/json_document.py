@@ -1,0 +1,31 @@
+"""A JSON file: an array of items, an object with a `stream` array, or a HAR file or cassette."""
+
+from collections.abc import Sequence
+
+from diffcut._core import limits
+from diffcut._core.errors import UsageError
+from diffcut._inputs.files import clean_text, too_large
+from diffcut._inputs.recordings import har, json_text, vcr
+from diffcut._inputs.recordings.recorded import Body, Items
+
+
+def read(data: bytes) -> Sequence[Body | Items]:
+    document = json_text.parse(clean_text(data))
+    if isinstance(document, dict):
+        if "stream" in document:
+            document = document["stream"]
+        elif "log" in document:
+            return har.bodies(document)
+        elif document.keys() & vcr.LISTS:
+            return vcr.bodies(document)
+    if not isinstance(document, list):
+        raise UsageError(
+            "It holds neither an array of items nor an object with a 'stream' array.",
+            "Put the items in an array, or one a line in a .jsonl file.",
+        )
+    texts, size = [], 0
+    for item in document:
+        texts.append(json_text.write(item))
+        if (size := size + len(texts[-1])) > limits.STREAM_BYTES:
+            raise too_large("The stream", limits.STREAM_BYTES)
+    return [json_text.items(texts)]

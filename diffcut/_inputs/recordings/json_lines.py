@@ -1,0 +1,19 @@
+"""JSON Lines: one item a line, kept as it is written."""
+
+from diffcut._core import limits
+from diffcut._inputs.files import clean_text, too_large
+from diffcut._inputs.recordings import json_text
+from diffcut._inputs.recordings.recorded import DONE, Items
+
+
+def read(data: bytes) -> list[Items]:
+    text = clean_text(data)
+    if len(text) > limits.STREAM_BYTES:
+        raise too_large("The stream", limits.STREAM_BYTES)
+    texts = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if item := line.strip(" \t"):
+            if item != DONE:
+                json_text.parse(line, number)
+            texts.append(item)
+    return [json_text.items(texts)]

@@ -1,0 +1,69 @@
+"""From what a recording holds to the bytes and steps that go on the wire."""
+
+from dataclasses import dataclass
+
+from diffcut._core import framings, limits
+from diffcut._core.errors import UsageError
+from diffcut._core.payloads import payload
+from diffcut._core.stream import Stream
+from diffcut._inputs.files import too_large
+from diffcut._inputs.recordings.recorded import DONE, Body, Items
+
+
+@dataclass(frozen=True)
+class Wire:
+    """The header keys that say how streams are sent."""
+
+    event_names: str | None = None
+    done: bool = False
+    comments: bool = False
+    content_type: str | None = None
+
+
+def to_stream(name: str, recorded: Body | Items, wire: Wire) -> Stream:
+    body = _framed(recorded, wire) if isinstance(recorded, Items) else recorded
+    if len(body.data) > limits.STREAM_BYTES:
+        raise too_large("The stream", limits.STREAM_BYTES)
+    steps, events, remarks = framings.read(body.framing, body.data, comments=wire.comments)
+    content_type = wire.content_type or body.content_type or framings.CONTENT_TYPES[body.framing][0]
+    return Stream(
+        name, content_type, body.framing, body.data, steps, events, body.remarks + remarks
+    )
+
+
+def _framed(items: Items, wire: Wire) -> Body:
+    texts = list(items.texts)
+    if wire.done and texts[-1:] != [DONE]:
+        texts.append(DONE)
+    framing = framings.framing_of(wire.content_type or "") or "sse"
+    if framing == "sse":
+        frames = [_event_line(text, wire.event_names) + _data_lines(text) for text in texts]
+    elif framing == "ndjson" and all(text.strip() and "\n" not in text for text in texts):
+        frames = [f"{text}\n" for text in texts]
+    else:
+        raise UsageError(
+            f"These items cannot be sent as {wire.content_type}.",
+            "Remove 'content_type', or give a recording of the bytes.",
+        )
+    remarks = items.remarks
+    if wire.event_names and framing == "sse" and not any(f.startswith("event") for f in frames):
+        remarks += (f"No item has a string {wire.event_names!r}, so no event has a name.",)
+    return Body("".join(frames).encode(), framing, remarks=remarks)
+
+
+def _event_line(text: str, field: str | None) -> str:
+    item = payload(text.encode()) if field else None
+    name = item.get(field) if isinstance(item, dict) else None
+    if not isinstance(name, str):
+        return ""
+    if "\n" in name or "\r" in name:
+        raise UsageError(
+            f"An item's {field!r} holds a line break, so it cannot name an event.",
+            "Correct the item, or remove 'event_names'.",
+        )
+    return f"event: {name}\n"
+
+
+def _data_lines(text: str) -> str:
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return "".join(f"data: {line}\n" for line in lines) + "\n"
