@@ -1,0 +1,38 @@
+import pytest
+
+from diffcut._core.result import Build, Guard, Outcome, Package, ProbeInfo, Result, Row
+from diffcut._jobs.saved import save
+from support.github import USER, GitHub
+
+
+@pytest.fixture(autouse=True)
+def github(monkeypatch):
+    """The stand-in, and an environment that leads nowhere else."""
+    with GitHub() as server:
+        monkeypatch.setenv("GITHUB_API_URL", server.url)
+        monkeypatch.setenv("GITHUB_TOKEN", USER)
+        monkeypatch.delenv("GH_TOKEN", raising=False)
+        monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+        yield server
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Writes a result file with one fixed cut, and returns its path."""
+
+    def write(file="result.json", probe="chat", version="1.1.0", source=None, **fields):
+        sides = {"baseline": Outcome("hung"), "candidate": Outcome("reported")}
+        usual = {
+            "package": Package("pypi", "sdk", "1.0.0"),
+            "probe": ProbeInfo(probe),
+            "baseline": Build("1.0.0"),
+            "candidate": Build(version, published=False, source=source),
+            "guard": Guard("newer-version"),
+            "rows": [Row("call", "as-recorded", "events", "clean", 1, 4, change="fixed", **sides)],
+        }
+        path = tmp_path / file
+        path.parent.mkdir(exist_ok=True)
+        save(Result(**{**usual, **fields}), path)
+        return path
+
+    return write
