@@ -93,6 +93,12 @@ class Room(Struct, frozen=True):
     """In one span."""
 
 
+_TOP = Room(rows=20, collapsed_rows=0, characters=600)
+"""The headline and the alerts keep their room, however little the rest has."""
+
+_LEAST_BULLETS = 8
+
+
 def text_of(span: Span) -> str:
     return span if isinstance(span, str) else span.text
 
@@ -114,11 +120,13 @@ def fit(blocks: Iterable[Block], room: Room) -> Iterator[Block]:
     for block in blocks:
         match block:
             case Headline(sentence, tone, subject):
-                yield Headline(_fit_line(sentence, room), tone, _fit_line(subject, room))
+                yield Headline(_fit_line(sentence, _TOP), tone, _fit_line(subject, _TOP))
             case Heading(line) | Paragraph(line):
                 yield type(block)(_fit_line(line, room))
-            case Alerts(lines) | Bullets(lines) if lines:
-                yield type(block)(_fit_list(lines, room))
+            case Alerts(lines) if lines:
+                yield Alerts(_fit_list(lines, _TOP))
+            case Bullets(lines) if lines:
+                yield Bullets(_fit_list(lines, room))
             case Table(_, rows) if rows:
                 yield from _fit_table(block, room)
             case Command(text):
@@ -151,7 +159,7 @@ def _fit_table(table: Table, room: Room) -> Iterator[Block]:
 
 
 def _fit_list(lines: Sequence[Line], room: Room) -> list[Line]:
-    most = max(room.rows, 12)  # Always enough for the alerts that diffcut words itself.
+    most = max(room.rows, _LEAST_BULLETS)
     shown = [_fit_line(line, room) for line in lines[:most]]
     if len(lines) > most:
         shown.append((f"And {len(lines) - most:,} more, in the result file.",))

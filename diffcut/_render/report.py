@@ -1,30 +1,112 @@
-"""From results to a document."""
+"""From results to a document: what each kind of report says, and in which order."""
 
-from collections import Counter
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 
 from diffcut._core.result import Result
+from diffcut._render import bisection, builds, headline, margins
 from diffcut._render import document as doc
+from diffcut._render.document import Code, Line
+from diffcut._render.figures import figures
+from diffcut._render.grid import grids
+from diffcut._render.notes import changed_notes
+from diffcut._render.sheet import Sheet, beside, is_sweep, sheet_of
+from diffcut._render.table import Tables
 
 
 def report(results: Sequence[Result], *, rerun_hint: bool = False) -> list[doc.Block]:
     blocks: list[doc.Block] = []
-    for result in results:
-        tally = Counter(
-            row.change or (row.build.verdict if row.build else "") for row in result.rows
-        )
-        sentence = ", ".join(f"{number} {name}" for name, number in tally.items()) or "No cuts"
-        blocks.append(doc.Headline((f"{sentence}.",), "plain", (doc.Code(result.package.name),)))
-        blocks.append(doc.Alerts([(text,) for text in (*result.guard.waivers, *result.cautions)]))
-        rows = [
-            doc.TableRow(
-                [
-                    (row.id,),
-                    (" → ".join(o.verdict for _, o in row.outcomes()),),
-                    (row.change or "",),
-                ]
-            )
-            for row in result.rows
-        ]
-        blocks.append(doc.Table([("cut",), ("verdicts",), ()], rows))
+    for part in parts(results):
+        blocks += [doc.Rule()] if blocks else []
+        blocks += top(part, name_probe=len(results) > 1)
+        blocks += body(part, rerun_hint=rerun_hint)
     return blocks
+
+
+def parts(results: Sequence[Result]) -> list[Sequence[Result]]:
+    """The results that share one table, as sweeps of the same streams do."""
+    if len(results) > 1 and all(map(is_sweep, results)) and _share_streams(results):
+        return [results]
+    return [[result] for result in results]
+
+
+def top(part: Sequence[Result], *, name_probe: bool) -> Iterator[doc.Block]:
+    for result in part:
+        sheet = sheet_of(result)
+        if result.flips is None:
+            text, tone = headline.sentence(result, sheet)
+            sentence: Line = (text,)
+        else:
+            sentence, tone = bisection.sentence(result, result.flips, sheet)
+        probe = ("; probe ", Code(result.probe.name)) if name_probe and result.probe.name else ()
+        yield doc.Headline(sentence, tone, (*builds.subject(result), *probe))
+        yield margins.alerts(result)
+
+
+def body(part: Sequence[Result], *, rerun_hint: bool = False) -> Iterator[doc.Block]:
+    result, sheet = part[0], shared_sheet(part)
+    if len(part) > 1:
+        yield from _side_by_side(part, sheet)
+    elif result.flips is not None:
+        yield from bisection.body(result, result.flips, sheet)
+    else:
+        yield from _single(result, sheet, rerun_hint)
+
+
+def shared_sheet(part: Sequence[Result]) -> Sheet:
+    return beside(part, _titles(part)) if len(part) > 1 else sheet_of(part[0])
+
+
+def _single(result: Result, sheet: Sheet, rerun_hint: bool) -> Iterator[doc.Block]:
+    tables = Tables(sheet)
+    if sheet.compared:
+        yield tables.main
+        yield from changed_notes(result.rows)
+    else:
+        yield from figures(result)
+        yield tables.main
+        yield from grids(sheet)
+    yield from margins.exclusions(result)
+    yield margins.appendix(result, tables.rest)
+    if rerun_hint and tables.first and result.plan.only is None:
+        option = Code(f"--only {shlex.quote(tables.first.id)}")
+        yield doc.Paragraph(("For one cut with the SDK's logs, add ", option))
+
+
+def _side_by_side(sweeps: Sequence[Result], sheet: Sheet) -> Iterator[doc.Block]:
+    tables = Tables(sheet)
+    yield tables.main
+    yield from grids(sheet)
+    if tables.rest.rows:
+        yield doc.Collapsed(margins.extent(tables.rest), [tables.rest])
+    for sweep, column in zip(sweeps, sheet.columns, strict=True):
+        yield doc.Heading(column.title)
+        yield from figures(sweep)
+        yield from margins.exclusions(sweep)
+        yield margins.appendix(sweep)
+
+
+def _titles(sweeps: Sequence[Result]) -> list[Line]:
+    """What tells the sweeps apart: their probes, else their builds, else numbers."""
+    probes: list[Line] = [(Code(sweep.probe.name or sweep.package.name),) for sweep in sweeps]
+    both = [
+        (*probe, " on ", *builds.describe(sweep.build, sweep.package))
+        for probe, sweep in zip(probes, sweeps, strict=True)
+    ]
+    for titles in (probes, both):
+        if len(set(titles)) == len(sweeps):
+            return titles
+    return [(*title, f" (sweep {number})") for number, title in enumerate(both, start=1)]
+
+
+def _share_streams(sweeps: Sequence[Result]) -> bool:
+    """Whether the sweeps have a stream in common, and mean the same bytes by every shared name."""
+    known: dict[object, object] = {}
+    for sweep in sweeps:
+        facts: list[tuple[object, object]] = [
+            ((sent.stream, sent.spelling), (sent.body, sent.steps)) for sent in sweep.streams
+        ]
+        facts += {((row.stream, row.spelling, row.cuts), row.of) for row in sweep.rows}
+        if any(known.setdefault(name, fact) != fact for name, fact in facts):
+            return False
+    return bool(set.intersection(*({row.stream for row in sweep.rows} for sweep in sweeps)))

@@ -1,0 +1,121 @@
+"""The result in one sentence, which owns up to everything that the run does not know."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from diffcut._core.result import Control, Result
+from diffcut._core.values import same
+from diffcut._render.document import Tone
+from diffcut._render.sheet import Entry, Finding, Sheet, is_sound, is_unmeasured
+from diffcut._render.text import count
+
+
+def sentence(result: Result, sheet: Sheet) -> tuple[str, Tone]:
+    tally = sheet.tally()
+    claim, tone = _changes(tally) if sheet.compared else _defects(tally)
+    doubt = list(doubts(result, sheet))
+    if doubt and tone != "bad":
+        tone = "doubt"
+    return finish(claim, result, doubt), tone
+
+
+def finish(claim: str, result: Result, doubt: list[str]) -> str:
+    """A claim, followed by what limits it."""
+    limits = list(doubt)
+    if excluded := {exclusion.stream for exclusion in result.excluded}:
+        limits.append(f"{count(len(excluded), 'stream')} excluded")
+    clauses = [claim, ", ".join(limits)]
+    if differing := sum(map(_content_differs, result.controls)):
+        clauses.append(f"the content of {count(differing, 'whole stream')} differs")
+    return "; ".join(filter(None, clauses)) + "."
+
+
+def doubts(result: Result, sheet: Sheet) -> Iterator[str]:
+    tally = sheet.tally()
+    if tally["flaky"]:
+        suspects = sum(_is_suspect(entry) for entry in sheet.entries if entry.finding == "flaky")
+        where = "on the candidate alone" if sheet.compared else "in some repeats"
+        yield f"{tally['flaky']:,} flaky" + (
+            f" ({suspects:,} with a defect {where})" * bool(suspects)
+        )
+    for finding in ("unmeasured", "not compared"):
+        if tally[finding]:
+            yield f"{tally[finding]:,} {finding}"
+    if partly := sum(map(_is_partly_unmeasured, sheet.entries)):
+        yield f"{partly:,} partly unmeasured"
+    if not sheet.compared and (unjudged := sum(map(_is_unjudged, sheet.entries))):
+        yield f"{unjudged:,} unjudged"
+    yield from _not_run(result)
+
+
+def _changes(tally: Counter[Finding]) -> tuple[str, Tone]:
+    total = tally.total()
+    fixed = f"{tally['fixed']:,} fixed" if tally["fixed"] else "none fixed"
+    broken = f", {tally['still-broken']:,} still broken" if tally["still-broken"] else ""
+    if tally["regressed"]:
+        also = f", {fixed}" if tally["fixed"] else ""
+        return f"Regressed at {_share(tally['regressed'], total)}{also}{broken}", "bad"
+    if tally["fixed"]:
+        tone: Tone = "doubt" if broken else "good"
+        return f"Fixed at {_share(tally['fixed'], total)}{broken}, none regressed", tone
+    if tally["still-broken"]:
+        also = f", {tally['changed']:,} changed" if tally["changed"] else ""
+        share = _share(tally["still-broken"], total)
+        return f"Still broken at {share}{also}, none fixed, none regressed", "doubt"
+    if tally["changed"]:
+        return f"Changed at {_share(tally['changed'], total)}, none fixed, none regressed", "plain"
+    if tally["unchanged"]:
+        return f"No change at {_share(tally['unchanged'], total)}", "plain"
+    return _nothing(total)
+
+
+def _defects(tally: Counter[Finding]) -> tuple[str, Tone]:
+    total = tally.total()
+    if tally["with a defect"]:
+        return f"A defect at {_share(tally['with a defect'], total)}", "bad"
+    if tally["with no defect"]:
+        return f"No defect found at {_share(tally['with no defect'], total)}", "good"
+    return _nothing(total)
+
+
+def _nothing(total: int) -> tuple[str, Tone]:
+    claim = f"No result from {count(total, 'cut')}" if total else "No result: no cut was measured"
+    return claim, "doubt"
+
+
+def _share(part: int, total: int) -> str:
+    return f"{part:,} of {count(total, 'cut')}"
+
+
+def _not_run(result: Result) -> Iterator[str]:
+    plan = result.plan
+    if plan.size > len(result.rows):
+        yield f"{plan.size - len(result.rows):,} more not run"
+    elif not plan.complete:
+        yield "run incomplete"
+    elif plan.only is not None or (plan.shard and plan.shard[1] != 1):
+        yield "the rest not run"
+
+
+def _is_suspect(entry: Entry) -> bool:
+    """Whether the build under test showed a defect in some repeat, and the baseline in none."""
+    shown = [bool(outcome and outcome.may_be_defect) for outcome in entry.outcomes[:2]]
+    return shown in ([True], [False, True])
+
+
+def _is_partly_unmeasured(entry: Entry) -> bool:
+    """Whether a cut has a finding although a repeat, or the third column, could not be run."""
+    return entry.finding != "unmeasured" and any(map(is_unmeasured, filter(None, entry.outcomes)))
+
+
+def _is_unjudged(entry: Entry) -> bool:
+    [outcome] = entry.outcomes
+    return entry.finding == "with no defect" and bool(outcome and outcome.verdict == "unjudged")
+
+
+def _content_differs(control: Control) -> bool:
+    """A side that failed is a row of the table already. Any other difference is not."""
+    before, after = control.baseline, control.candidate
+    if not (before and after and is_sound(before) and is_sound(after)):
+        return False
+    return not same(before.content, after.content)

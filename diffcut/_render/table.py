@@ -1,0 +1,105 @@
+"""The table of cuts."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from diffcut._core.result import Outcome, Row
+from diffcut._render import ranges
+from diffcut._render.cells import Wording, cell
+from diffcut._render.document import Code, Line, Table, TableRow, Toned, some
+from diffcut._render.folding import Lot, fold, opposite
+from diffcut._render.sheet import FINDINGS, Entry, Sheet
+from diffcut._render.text import clip
+
+_CUT_TITLES = {"events": "cut", "bytes": "cut at byte", "splits": "split at byte"}
+_SHORT = 12
+"""Rows up to which a sweep's whole table is shown."""
+
+_Axis = tuple[str, Callable[[Sequence[Row]], Line]]
+"""A column that says which cuts a row is about: its title, and its cell for some cuts."""
+
+
+class Tables:
+    """A sheet as two tables: what a reader must see, and the rest."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+        self._wording = Wording()
+        self._axes = _axes([entry.row for entry in sheet.entries])
+        lots = fold(sheet, self._wording)
+        everything = not sheet.compared and len(lots) <= _SHORT
+        self.main = self._table(lot for lot in lots if everything or _is_news(lot.entries[0]))
+        self.rest = self._table(lot for lot in lots if not (everything or _is_news(lot.entries[0])))
+        self.first = lots[0].entries[0].row if lots else None
+
+    def _table(self, lots: Iterable[Lot]) -> Table:
+        header: list[Line] = [(title,) for title, _ in self._axes]
+        header += [column.title for column in self._sheet.columns]
+        return Table(header + [()] * self._sheet.compared, [self._row(lot) for lot in lots])
+
+    def _row(self, lot: Lot) -> TableRow:
+        rows = [entry.row for entry in lot.entries]
+        finding = lot.entries[0].finding
+        cells = [describe(rows) for _, describe in self._axes]
+        cells += [self._cell(lot, column) for column in range(len(self._sheet.columns))]
+        if self._sheet.compared:
+            cells.append((Toned(finding, FINDINGS[finding]),))
+        return TableRow(cells, {finding: len(rows)})
+
+    def _cell(self, lot: Lot, column: int) -> Line:
+        present = [(entry, own) for entry in lot.entries if (own := entry.outcomes[column])]
+        if not present:
+            return ("not run",)
+        control = self._sheet.columns[column].controls.get(lot.entries[0].row.stream)
+
+        def detail(entry: Entry, own: Outcome) -> Line:
+            return self._wording.detail(own, opposite(entry, column), lot.changes)
+
+        def glimpse(entry: Entry, own: Outcome) -> Line:
+            return self._wording.glimpse(own, opposite(entry, column), lot.changes, control)
+
+        outcomes = [own for _, own in present]
+        return cell(outcomes, _example(present, detail), _example(present, glimpse))
+
+
+def _is_news(entry: Entry) -> bool:
+    if entry.finding != "unchanged":
+        return entry.finding != "with no defect"
+    # The latest release, in a third column, may behave unlike both sides.
+    return len({outcome.verdict for outcome in entry.outcomes if outcome}) > 1
+
+
+def _example(
+    cuts: Sequence[tuple[Entry, Outcome]], describe: Callable[[Entry, Outcome], Line]
+) -> Line:
+    """What holds at all the cuts, or else what holds at one, saying which."""
+    first = describe(*cuts[0])
+    if all(describe(*cut) == first for cut in cuts):
+        return first
+    # The last cut is the nearest to the whole stream, so its loss is the shortest to show.
+    entry, line = next((cut[0], line) for cut in reversed(cuts) if (line := describe(*cut)))
+    return (f"e.g. at {entry.row.k} ", *line)
+
+
+def _axes(rows: Sequence[Row]) -> list[_Axis]:
+    kinds = {row.cuts for row in rows}
+    spellings = {row.spelling for row in rows}
+    axes: list[_Axis] = []
+    if len({row.stream for row in rows}) > 1:
+        axes.append(("stream", lambda rows: (Code(clip(rows[0].stream, 80)),)))
+    if len(spellings) > 1:
+        axes.append(("spelling", lambda rows: _spellings(rows, len(spellings))))
+    if len(kinds) > 1:
+        axes.append(("kind", lambda rows: (rows[0].cuts,)))
+    title = _CUT_TITLES[kinds.pop()] if len(kinds) == 1 else "cut"
+    axes.append((title, lambda rows: (ranges.cuts(rows),)))
+    if any(row.where for row in rows):
+        axes.append(("where", lambda rows: (ranges.places(rows),)))
+    axes.append(("ending", lambda rows: (", ".join(dict.fromkeys(row.ending for row in rows)),)))
+    return axes
+
+
+def _spellings(rows: Sequence[Row], total: int) -> Line:
+    names = dict.fromkeys(row.spelling for row in rows)
+    if len(names) == total > 2:
+        return (f"all {total}",)
+    return some([(clip(name, 30),) for name in names], 12)
