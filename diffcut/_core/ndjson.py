@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from diffcut._core.lines import Framed, Line, split_lines, steps_to_end
-from diffcut._core.payloads import payload
+from diffcut._core.payloads import is_json, payload
 from diffcut._core.stream import Event
 
 _ENDINGS = re.compile(rb"\r?\n")
@@ -20,7 +20,14 @@ def records(body: bytes) -> Iterator[Line]:
 
 def read(body: bytes) -> Framed:
     """A last line counts without its newline, since readers take it when the body ends."""
-    events = tuple(Event(payload(line.text), line.end) for line in records(body))
-    unended = bool(events) and not body.endswith(b"\n", 0, events[-1].end)
-    remarks = ("The last line has no newline. It counts as an event.",) if unended else ()
-    return Framed(steps_to_end([event.end for event in events], body), events, remarks)
+    found = list(records(body))
+    events = tuple(Event(payload(line.text), line.end) for line in found)
+    remarks = []
+    texts = (
+        line for line, event in zip(found, events, strict=True) if isinstance(event.payload, str)
+    )
+    if broken := sum(not is_json(line.text) for line in texts):
+        remarks.append(f"Lines that are not JSON count as events too: {broken}.")
+    if found and not found[-1].ending:
+        remarks.append("The last line has no newline. It counts as an event.")
+    return Framed(steps_to_end([event.end for event in events], body), events, tuple(remarks))

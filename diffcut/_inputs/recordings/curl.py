@@ -11,11 +11,24 @@ from diffcut._inputs.recordings.recorded import Body
 
 _STATUS = re.compile(rb"\s*HTTP/\d(?:\.\d)? (\d{3})")
 _HEAD_END = re.compile(rb"\n\r*\n|\r\r(?![\r\n])")
+_TRANSCRIPT = re.compile(
+    rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])(?:[<>] )?"
+    rb"(?:HTTP/\d|(?:GET|POST) \S++ HTTP/\d|(?i:(?:set-)?cookie|authorization|(?:x-)?api-key):)"
+)
 _CHUNK = re.compile(rb"([0-9a-fA-F]{1,8})(?:;[^\r\n]*)?\r\n")
 
 
 def has_head(data: bytes) -> bool:
     return _STATUS.match(data.removeprefix(BOM_UTF8)) is not None
+
+
+def refuse_transcript(content: bytes) -> None:
+    """A reader would skip these lines, but they would be sent, and they hold the user's key."""
+    if _TRANSCRIPT.search(content):
+        raise UsageError(
+            "It has HTTP headers or a request among its lines, as `curl -v` prints them.",
+            "Save one response with `curl -iN`, or keep only the body.",
+        )
 
 
 def body(data: bytes, assumed: Framing) -> Body:

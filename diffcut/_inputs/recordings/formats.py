@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -36,17 +37,22 @@ def load_recording(path: Path, wire: Wire) -> list[Stream]:
     data = read_bytes(path, limits.RECORDING_BYTES)
     if not data.strip():
         raise UsageError("The file is empty.", "Record the stream again.")
+    if responses.is_gzip(data):
+        raise UsageError("The file is compressed with gzip.", "Unzip it first.")
     recorded = FORMATS[_suffix(path) or _sniff(data)](data)
-    names = [f"{stem(path)}-{number}" for number in range(1, len(recorded) + 1)]
-    if len(recorded) == 1:
-        names = [stem(path)]
-    streams = [to_stream(name, one, wire) for name, one in zip(names, recorded, strict=True)]
-    if not any(stream.events for stream in streams):
+    streams = [to_stream(stem(path), one, wire) for one in recorded]
+    kept = [stream for stream in streams if stream.events]
+    if not kept:
         raise UsageError(
             "It holds no complete event.",
             "An SSE event is a 'data:' line and then a blank line. JSON items go in a .jsonl file.",
         )
-    return streams
+    if empty := len(streams) - len(kept):
+        remark = f"Streamed responses that hold no event were left out of this file: {empty}."
+        kept[0] = replace(kept[0], remarks=(*kept[0].remarks, remark))
+    if len(kept) == 1:
+        return kept
+    return [replace(one, name=f"{one.name}-{number}") for number, one in enumerate(kept, 1)]
 
 
 def stem(path: Path) -> str:
@@ -60,9 +66,6 @@ def _suffix(path: Path) -> str | None:
 
 def _sniff(data: bytes) -> str:
     """The suffix that the contents call for."""
-    if responses.is_gzip(data):
-        framing = responses.sniff(responses.unzip(data))
-        return f".{framing or 'sse'}"
     if utf16_codec(data):
         data = decode(data).encode()
     if curl.has_head(data):

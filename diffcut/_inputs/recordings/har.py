@@ -31,7 +31,7 @@ def bodies(document: object) -> list[Body]:
 def _response(response: object) -> Response:
     headers, content = at(response, "headers"), at(response, "content")
     content_type = header(headers, "content-type") or header(content, "mimetype")
-    return Response(content_type, header(headers, "content-encoding"), _content(content))
+    return Response(content_type, header(headers, "content-encoding"), lambda: _content(content))
 
 
 def _content(content: object) -> bytes:

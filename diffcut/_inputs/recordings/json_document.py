@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from diffcut._core import limits
 from diffcut._core.errors import UsageError
 from diffcut._inputs.files import clean_text, too_large
-from diffcut._inputs.recordings import har, json_text, vcr
+from diffcut._inputs.recordings import har, json_lines, json_text, responses, vcr
 from diffcut._inputs.recordings.recorded import Body, Items
 
 
 def read(data: bytes) -> Sequence[Body | Items]:
-    document = json_text.parse(clean_text(data))
+    text = clean_text(data)
+    if responses.sniff(text.encode()) == "ndjson":  # JSON Lines often go by this suffix too.
+        return json_lines.read(data)
+    document = json_text.parse(text)
     if isinstance(document, dict):
         if "stream" in document:
             document = document["stream"]

@@ -5,20 +5,19 @@ from dataclasses import replace
 
 from diffcut._core.stream import Framing
 from diffcut._inputs.files import decode, utf16_codec
-from diffcut._inputs.recordings import curl, responses
+from diffcut._inputs.recordings import curl
 from diffcut._inputs.recordings.recorded import Body
 
 
 def read(framing: Framing, data: bytes) -> list[Body]:
     remarks = []
-    if responses.is_gzip(data):
-        data = responses.unzip(data)
     if framing != "eventstream" and utf16_codec(data):
         # No server sent this: a shell or an editor did it, and no client could read it.
         data = decode(data).encode()
         remarks.append("The file is UTF-16. It is sent as UTF-8.")
     body = curl.body(data, framing) if curl.has_head(data) else Body(data, framing)
     if body.framing != "eventstream":
+        curl.refuse_transcript(body.data)
         if body.data.startswith(BOM_UTF8):
             remarks.append("The file starts with a BOM, which is sent too.")
         if b"\r" in body.data:

@@ -3,8 +3,8 @@
 import base64
 import re
 import zlib
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -26,45 +26,42 @@ _BLOCK = 4096
 class Response(NamedTuple):
     content_type: str
     content_encoding: str
-    content: bytes
+    content: Callable[[], bytes]
+    """Called only where the response could be a stream."""
 
 
 def streamed(responses: Iterable[Response]) -> list[Body]:
-    bodies, empty, size = [], 0, 0
+    bodies, size = [], 0
     for number, response in enumerate(responses, 1):
         with about(f"response {number}"):
             content = _content(response)
         if (size := size + len(content)) > limits.RECORDING_BYTES:
             raise too_large("The recording, once unzipped,", limits.RECORDING_BYTES)
-        framing = framing_of(response.content_type) or sniff(content)
-        if framing and content:
+        if framing := framing_of(response.content_type) or sniff(content):
             bodies.append(Body(content, framing, sendable(response.content_type)))
-        elif framing:
-            empty += 1
-    if bodies:
-        remarks = (f"Streamed responses saved without a body are left out: {empty}.",) * bool(empty)
-        return [replace(body, remarks=remarks) for body in bodies]
-    if empty:
+    if not bodies:
+        raise UsageError(
+            "None of its responses is SSE, NDJSON or an AWS event stream.",
+            "Record a call that has streaming turned on.",
+        )
+    if not any(body.data for body in bodies):
         raise UsageError(
             "Its streamed responses were saved without their bodies.",
             "Browsers often leave them out. Record the call with `curl -iN`.",
         )
-    raise UsageError(
-        "None of its responses is SSE, NDJSON or an AWS event stream.",
-        "Record a call that has streaming turned on.",
-    )
+    return bodies
 
 
 def _content(response: Response) -> bytes:
     """The decoded body, or nothing where it cannot be a stream."""
     if framing_of(response.content_type):
-        return decoded(response.content, response.content_encoding)
-    if response.content_type.partition(";")[0].strip().lower() not in _UNTELLING:
-        return b""
-    try:
-        return decoded(response.content, response.content_encoding)
-    except UsageError:  # Nothing says that this one is a stream, so it must not stop the others.
-        return b""
+        return decoded(response.content(), response.content_encoding)
+    if response.content_type.partition(";")[0].strip().lower() in _UNTELLING:
+        with suppress(
+            UsageError
+        ):  # Nothing says that it is a stream, so it must not stop the rest.
+            return decoded(response.content(), response.content_encoding)
+    return b""
 
 
 def sniff(content: bytes) -> Framing | None:

@@ -34,7 +34,9 @@ def bodies(document: object) -> list[Body]:
 def _response(response: object) -> Response:
     headers = at(response, "headers")
     return Response(
-        header(headers, "content-type"), header(headers, "content-encoding"), _content(response)
+        header(headers, "content-type"),
+        header(headers, "content-encoding"),
+        lambda: _content(response),
     )
 
 
