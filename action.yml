@@ -1,0 +1,184 @@
+name: diffcut
+description: Replay a stream through a pull request and the latest release, cut at every point, and comment on what changed.
+
+# docs/github.md has the workflows. Inputs reach the scripts through `env` alone: an expression
+# inside a script would let a branch's name run as code.
+inputs:
+  mode:
+    description: "`measure` runs the comparison, `report` merges saved results and exits as they say, `comment` posts them."
+    default: measure
+  probe:
+    description: To measure, a probe's file or a built-in's name.
+  candidate:
+    description: To measure, the source of the build under test.
+    default: .
+  baseline:
+    description: To measure, the source of the build to compare with.
+    default: latest
+  onto-release:
+    description: To measure, `true` lays the candidate's change on the latest release.
+    default: "false"
+  expect-fix:
+    description: To measure, `true` fails unless a cut is fixed and none is still broken.
+    default: "false"
+  shard:
+    description: To measure, one share of the plan, as I/N.
+  as-of:
+    description: To measure, the date or time at which to freeze dependencies.
+  index-url:
+    description: To measure, the registry of the package.
+  args:
+    description: To measure, further arguments of `diffcut compare`, one a line.
+  results:
+    description: The folder of result files. Defaults to `diffcut-results` in the runner's temporary folder.
+  pr:
+    description: To comment, OWNER/REPO#N or a URL. Defaults to the pull request behind the event.
+  token:
+    description: To comment, a token that may write to pull requests. No other mode is given it.
+    default: ${{ github.token }}
+
+outputs:
+  results:
+    description: The folder of result files.
+    value: ${{ steps.prepare.outputs.results }}
+  exit-code:
+    description: The exit code of `diffcut compare` or `diffcut report`.
+    value: ${{ steps.measure.outputs.exit-code || steps.report.outputs.exit-code }}
+  comment-url:
+    description: The URL of the first comment.
+    value: ${{ steps.comment.outputs.url }}
+
+runs:
+  using: composite
+  steps:
+    - id: prepare
+      name: Check the inputs
+      shell: bash
+      env:
+        MODE: ${{ inputs.mode }}
+        PROBE: ${{ inputs.probe }}
+        ONTO_RELEASE: ${{ inputs.onto-release }}
+        EXPECT_FIX: ${{ inputs.expect-fix }}
+        RESULTS: ${{ inputs.results }}
+      run: |
+        refuse() { echo "::error::$1"; exit 2; }
+        RESULTS=${RESULTS:-$RUNNER_TEMP/diffcut-results}
+        [[ $RESULTS != *$'\n'* ]] || refuse "results must be one folder."
+        [[ $RESULTS == /* ]] || RESULTS=$PWD/$RESULTS
+        case $MODE in
+          measure)
+            [[ $PROBE ]] || refuse "Give probe: a probe's file or a built-in's name."
+            [[ $ONTO_RELEASE =~ ^(true|false)$ ]] || refuse "onto-release must be true or false."
+            [[ $EXPECT_FIX =~ ^(true|false)$ ]] || refuse "expect-fix must be true or false."
+            case $GITHUB_EVENT_NAME in pull_request_target | workflow_run)
+              refuse "Measuring runs the candidate's code, and $GITHUB_EVENT_NAME would give it this repository's rights. Measure on pull_request."
+            esac
+            ;;
+          report | comment)
+            files=("$RESULTS"/*.json)
+            [[ -f ${files[0]} ]] ||
+              refuse "There is no result file in $RESULTS. Check that the measuring job saved one, and that it was downloaded there with merge-multiple."
+            ;;
+          *) refuse "mode must be measure, report or comment." ;;
+        esac
+        echo "results=$RESULTS" >> "$GITHUB_OUTPUT"
+
+    - id: install
+      name: Install diffcut
+      shell: bash
+      run: |
+        # -I keeps the working folder, which may hold a pull request's files, off the import path.
+        if ! python3 -I -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+          echo "::error::diffcut needs Python 3.11 or later as python3. Run actions/setup-python first."
+          exit 2
+        fi
+        venv=$RUNNER_TEMP/diffcut-$(cksum <<< "$GITHUB_ACTION_PATH" | cut -d ' ' -f 1)
+        if [[ ! -x $venv/bin/diffcut ]]; then
+          python3 -I -m venv "$venv"
+          "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        fi
+        echo "diffcut=$venv/bin/diffcut" >> "$GITHUB_OUTPUT"
+
+    - id: measure
+      name: Measure
+      if: inputs.mode == 'measure'
+      shell: bash
+      env:
+        DIFFCUT: ${{ steps.install.outputs.diffcut }}
+        RESULTS: ${{ steps.prepare.outputs.results }}
+        PROBE: ${{ inputs.probe }}
+        CANDIDATE: ${{ inputs.candidate }}
+        BASELINE: ${{ inputs.baseline }}
+        ONTO_RELEASE: ${{ inputs.onto-release }}
+        EXPECT_FIX: ${{ inputs.expect-fix }}
+        SHARD: ${{ inputs.shard }}
+        AS_OF: ${{ inputs.as-of }}
+        INDEX_URL: ${{ inputs.index-url }}
+        ARGS: ${{ inputs.args }}
+      run: |
+        name=${PROBE##*/}${SHARD:+-${SHARD/\//-of-}}
+        file=$RESULTS/${name//[^A-Za-z0-9_-]/-}.json
+        options=("--candidate=$CANDIDATE" "--baseline=$BASELINE" --format=markdown "--output=$file")
+        [[ $ONTO_RELEASE == false ]] || options+=(--onto-release)
+        [[ $EXPECT_FIX == false ]] || options+=(--expect-fix)
+        [[ -z $SHARD ]] || options+=("--shard=$SHARD")
+        [[ -z $AS_OF ]] || options+=("--as-of=$AS_OF")
+        [[ -z $INDEX_URL ]] || options+=("--index-url=$INDEX_URL")
+        while read -r line; do
+          [[ -z $line ]] || options+=("$line")
+        done <<< "$ARGS"
+
+        mkdir -p "$RESULTS"
+        rm -f "$file"  # An earlier result must not pass for this run's.
+        code=0
+        "$DIFFCUT" compare "${options[@]}" -- "$PROBE" | tee -a "$GITHUB_STEP_SUMMARY" || code=$?
+        echo "exit-code=$code" >> "$GITHUB_OUTPUT"
+        exit "$code"
+
+    - id: report
+      name: Report
+      if: inputs.mode == 'report'
+      shell: bash
+      env:
+        DIFFCUT: ${{ steps.install.outputs.diffcut }}
+        RESULTS: ${{ steps.prepare.outputs.results }}
+      run: |
+        code=0
+        "$DIFFCUT" report "$RESULTS"/*.json --format=markdown >> "$GITHUB_STEP_SUMMARY" || code=$?
+        echo "exit-code=$code" >> "$GITHUB_OUTPUT"
+        exit "$code"
+
+    - id: comment
+      name: Comment
+      if: inputs.mode == 'comment'
+      shell: bash
+      env:
+        DIFFCUT: ${{ steps.install.outputs.diffcut }}
+        RESULTS: ${{ steps.prepare.outputs.results }}
+        PR: ${{ inputs.pr }}
+        GH_TOKEN: ${{ inputs.token }}
+      run: |
+        # The pull request comes from GitHub, never from the artifact, which a fork could forge.
+        if [[ -z $PR && $GITHUB_EVENT_NAME == workflow_run ]]; then
+          # The event lists no pull request for a fork, so look for the one at the measured commit.
+          run=$(jq -c .workflow_run "$GITHUB_EVENT_PATH")
+          head=$(jq -r '"\(.head_repository.owner.login):\(.head_branch)" | @uri' <<< "$run")
+          pulls=$(curl --silent --show-error --fail --retry 3 --max-time 60 \
+            --header @- "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/pulls?state=open&per_page=100&head=$head" \
+            <<< "Authorization: Bearer $GH_TOKEN")
+          number=$(jq -r --argjson run "$run" '
+            map(select(.head.sha == $run.head_sha and .head.repo.full_name == $run.head_repository.full_name))
+            | map(.number | tostring) | join(" and ")' <<< "$pulls")
+          case $number in
+            "") echo "::notice::No open pull request is still at the measured commit, so nothing was posted."; exit 0 ;;
+            *and*) echo "::error::Pull requests $number are at the measured commit. Close all but one, or give pr."; exit 2 ;;
+          esac
+          PR=$GITHUB_REPOSITORY#$number
+        elif [[ -z $PR ]]; then
+          number=$(jq -r '.pull_request.number // ""' "$GITHUB_EVENT_PATH")
+          [[ $number ]] || { echo "::error::A $GITHUB_EVENT_NAME event has no pull request. Give pr."; exit 2; }
+          PR=$GITHUB_REPOSITORY#$number
+        fi
+        urls=$("$DIFFCUT" comment "$RESULTS"/*.json "--pr=$PR")
+        echo "$urls"
+        echo "url=${urls%%$'\n'*}" >> "$GITHUB_OUTPUT"
