@@ -103,7 +103,7 @@ class Registry:
         self.tags = {}
         self.requests = []
         self.releases = {}
-        self._dates = {}
+        self.dates = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.registry = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/"
@@ -133,7 +133,7 @@ class Registry:
             "dist": {"tarball": self.url_of(tarball), "integrity": f"sha512-{sha512}"},
         }
         date = published or _LONG_AGO
-        self._dates.setdefault(name, {})[version] = date if "T" in date else f"{date}T00:00:00Z"
+        self.dates.setdefault(name, {})[version] = date if "T" in date else f"{date}T00:00:00Z"
         return tarball
 
     def url_of(self, tarball):
@@ -164,7 +164,7 @@ class Registry:
         finals = [version for version in versions if "-" not in version] or versions
         highest = max(finals, key=cmp_to_key(lambda a, b: nodesemver.compare(a, b, False)))
         tags = self.tags.get(name, {"latest": highest})
-        return {"name": name, "dist-tags": tags, "versions": versions, "time": self._dates[name]}
+        return {"name": name, "dist-tags": tags, "versions": versions, "time": self.dates[name]}
 
 
 class _Handler(BaseHTTPRequestHandler):

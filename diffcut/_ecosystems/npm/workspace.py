@@ -111,7 +111,7 @@ def find_project(root: Path, name: str, subdirectory: str | None) -> Project:
 
 
 def workspace_root(folder: Path, top: Path) -> Path:
-    """The nearest folder, up to `top`, whose workspace includes this one. Else the folder itself."""
+    """The nearest folder, up to `top`, whose workspace includes this one, else itself."""
     for parent in folder.parents:
         if parent.is_relative_to(top) and _is_member(folder, parent, _member_globs(parent)):
             return parent
