@@ -65,7 +65,11 @@ _KEYS = {
     "replies": Key(tuple[dict[str, Any], ...], "an array of tables: [[tool.diffcut.replies]]"),
 }
 
-_QUOTED = re.compile(r""""(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?""")
+_STRING_OR_COMMENT = re.compile(
+    r'"{3}(?:[^\\]|\\.?)*?(?:"{3,5}|\Z)|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'{3}.*?(?:'{3,5}|\Z)|'[^'\n]*+'?|#[^\n]*+",
+    re.DOTALL,
+)
 
 
 class Header(NamedTuple):
@@ -161,7 +165,8 @@ def _block(text: str, comment: str) -> str:
 
 def _parse(toml: str) -> dict[str, Any]:
     # tomllib takes quadratic time over a long dotted key, so those are refused first.
-    if any(run.count(".") > limits.NESTING for run in re.split("[=,\n]", _QUOTED.sub("", toml))):
+    bare = _STRING_OR_COMMENT.sub("", toml)
+    if any(run.count(".") > limits.NESTING for run in re.split("[=,\n]", bare)):
         raise too_deep()
     try:
         document = tomllib.loads(toml)

@@ -22,6 +22,8 @@ def parse(text: str) -> object:
         events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         documents = _Builder(events).values(depth=0)
     except (yaml.YAMLError, UnicodeError) as error:
+        if "nesting depth" in str(error):  # libyaml reads ahead, and can meet its own limit first.
+            raise too_deep() from None
         # The parser's own message can quote the line, and the line can hold a key.
         mark = getattr(error, "problem_mark", None)
         where = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
