@@ -1,7 +1,7 @@
 """Which builds were measured, and the evidence for their order."""
 
 from diffcut._core.result import Build, Guard, Package, Result
-from diffcut._render.document import Code, Line, join
+from diffcut._render.document import Code, Line, join, text_of
 from diffcut._render.text import clip, count
 
 _ALONE = "this change alone"
@@ -20,7 +20,8 @@ def subject(result: Result) -> Line:
         )
     evidence = _evidence(guard) if result.flips is None else ""
     if evidence:
-        builds += (f"; {evidence}" if builds[-1] == ")" else f" ({evidence})",)
+        bracketed = text_of(builds[-1]).endswith(")")
+        builds += (f"; {evidence}" if bracketed else f" ({evidence})",)
     return (Code(package.name), " ", *builds, *_latest(result))
 
 

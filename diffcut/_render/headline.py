@@ -12,7 +12,7 @@ from diffcut._render.text import count
 
 def sentence(result: Result, sheet: Sheet) -> tuple[str, Tone]:
     tally = sheet.tally()
-    claim, tone = _changes(tally) if sheet.compared else _defects(tally)
+    claim, tone = _changes(tally) if sheet.compared else _defects(tally, sheet)
     doubt = list(doubts(result, sheet))
     if doubt and tone != "bad":
         tone = "doubt"
@@ -69,10 +69,13 @@ def _changes(tally: Counter[Finding]) -> tuple[str, Tone]:
     return _nothing(total)
 
 
-def _defects(tally: Counter[Finding]) -> tuple[str, Tone]:
+def _defects(tally: Counter[Finding], sheet: Sheet) -> tuple[str, Tone]:
     total = tally.total()
     if tally["with a defect"]:
-        return f"A defect at {_share(tally['with a defect'], total)}", "bad"
+        outcomes = (entry.outcomes[0] for entry in sheet.entries)
+        kinds = Counter(outcome.verdict for outcome in outcomes if outcome and outcome.is_defect)
+        which = ", ".join(f"{number:,} {verdict}" for verdict, number in kinds.most_common())
+        return f"A defect at {_share(tally['with a defect'], total)} ({which})", "bad"
     if tally["with no defect"]:
         return f"No defect found at {_share(tally['with no defect'], total)}", "good"
     return _nothing(total)

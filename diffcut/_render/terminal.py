@@ -16,13 +16,17 @@ _BOLD, _CODE = "1", "36"
 _GAP = 2
 _NARROWEST = 12
 
+# In the log of a GitHub Actions job, "::" at the start of a line and "##[" anywhere are commands.
+_LOG_COMMAND = re.compile(r"^ *:(?=:)|##(?=\[)", re.MULTILINE)
+
 _Piece = tuple[str, str]
 """Text, and the SGR parameters with which to paint it."""
 
 
 def terminal(results: Sequence[Result], *, colour: bool = False, width: int = 100) -> str:
     blocks = doc.fit(report(results, rerun_hint=True), _ROOM)
-    return _Screen(colour, max(width, 20)).blocks(blocks) + "\n"
+    text = _Screen(colour, max(width, 20)).blocks(blocks)
+    return _LOG_COMMAND.sub(r"\g<0>\\", text) + "\n"
 
 
 @dataclass(frozen=True)

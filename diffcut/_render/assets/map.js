@@ -69,6 +69,7 @@ function lanes(map, strip, spans, chosen, choose) {
     const cut = strip.cuts[index];
     const stack = element("div", "stack", ...map.columns.map((_, column) => verdictBox(outcomeOf(cut, column)?.[0])));
     if (map.compared) stack.append(changeBox(findingOf(cut)));
+    if (spans[0][1] > spans[0][0]) stack.append(shareBar(map, strip.cuts.slice(first, last + 1), cut));
     stack.append(element("div", "tick", roomForTicks || position % 4 === 0 ? strip.cuts[first][0] : ""));
     stack.title = describe(map, cut);
     stack.classList.toggle("chosen", first <= chosen && chosen <= last);
@@ -76,6 +77,16 @@ function lanes(map, strip, spans, chosen, choose) {
     return stack;
   });
   return element("div", "lanes", titles, ...stacks);
+}
+
+/** How many of a box's cuts are like the one that it shows, lest one bad cut pass for thousands. */
+function shareBar(map, cuts, shown) {
+  const look = lookOf(map, shown);
+  const alike = cuts.filter((cut) => lookOf(map, cut) === look).length;
+  const bar = element("div", "share");
+  bar.style.setProperty("--share", `${(100 * alike) / cuts.length}%`);
+  bar.title = `${number(alike)} of these ${number(cuts.length)} cuts`;
+  return bar;
 }
 
 function gravest(map, strip, first, last) {
@@ -103,6 +114,7 @@ function describe(map, cut) {
   return `k=${cut[0]}: ${[...verdicts, findingOf(cut)].join(", ")}`;
 }
 
+const lookOf = (map, cut) => String([cut[1], verdictsAt(map, cut)]);
 const nameOf = (strip) => [strip.stream, strip.spelling, strip.kind, strip.ending].join(" / ");
 
 function observations(map, cut) {
@@ -177,9 +189,8 @@ function wire(strip, k) {
 
 /** The next cut in a direction at which the verdicts or the finding change, else the last. */
 function nextChange(map, strip, index, step) {
-  const look = (at) => String([strip.cuts[at][1], verdictsAt(map, strip.cuts[at])]);
-  const here = look(index);
-  while (strip.cuts[index + step] && look(index) === here) index += step;
+  const here = lookOf(map, strip.cuts[index]);
+  while (strip.cuts[index + step] && lookOf(map, strip.cuts[index]) === here) index += step;
   return index;
 }
 
@@ -239,7 +250,8 @@ class CutMap {
     const strip = this.map.strips[at];
     const size = this.scale(strip);
     const title = element("h3", "", nameOf(strip));
-    if (size > 1) title.append(element("span", "", ` · a box shows the gravest of ${number(size)} cuts`));
+    const key = `Each box is the gravest of ${number(size)} cuts; its bar shows how many are like it.`;
+    if (size > 1) title.append(element("span", "", key));
     const chosen = at === this.current ? this.index : -1;
     const spans = spansOf(0, strip.cuts.length, size);
     this.nodes[at].replaceChildren(title, lanes(this.map, strip, spans, chosen, (index) => this.go(at, index)));
