@@ -128,6 +128,13 @@ def test_raw_utf_16_is_sent_as_utf_8_with_a_remark(tmp_path):
     assert "UTF-16" in stream.remarks[0]
 
 
+def test_a_blank_line_that_holds_a_space_is_remarked_on(tmp_path):
+    (stream,) = load_file(tmp_path, "x.sse", b"data: a\n \ndata: b\n\n")
+    assert payloads(stream) == ["a\nb"]
+    assert "no SSE field" in stream.remarks[0]
+    assert load_file(tmp_path, "x.sse", b": hi\nid: 1\ndata: a\n\n")[0].remarks == ()
+
+
 def test_ndjson_remarks_on_what_a_client_may_trip_over(tmp_path):
     (stream,) = load_file(tmp_path, "x.ndjson", b'"a"\n\nnope\n{}')
     assert (stream.steps, payloads(stream)) == ((4, 10, 12), ["a", "nope", {}])
@@ -166,6 +173,7 @@ REFUSED = {
     "x.sse.gz": (GZIP, "Unzip"),
     "x.txt": (SECRET, ".jsonl"),
     "x.jsonl": (f'{{}}\n\n{{"key": {SECRET}}}', "Line 3, column 9"),
+    "array.jsonl": ("[{}, {}]", "one event or many"),
     "latin.jsonl": (b'"\xe9"', "not UTF-8"),
     "x.json": ('{"events": []}', "'stream' array"),
     "x.har": ("{}", "not a HAR"),

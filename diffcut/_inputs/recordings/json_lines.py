@@ -1,6 +1,7 @@
 """JSON Lines: one item a line, kept as it is written."""
 
 from diffcut._core import limits
+from diffcut._core.errors import UsageError
 from diffcut._inputs.files import clean_text, too_large
 from diffcut._inputs.recordings import json_text
 from diffcut._inputs.recordings.recorded import DONE, Items
@@ -16,4 +17,9 @@ def read(data: bytes) -> list[Items]:
             if item != DONE:
                 json_text.parse(line, number)
             texts.append(item)
+    if len(texts) == 1 and texts[0].startswith("[{"):
+        raise UsageError(
+            "Its only line is an array, which could be one event or many.",
+            "Give it the suffix .json for an event an element, or put one item on each line.",
+        )
     return [json_text.items(texts)]
