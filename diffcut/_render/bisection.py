@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from diffcut._core.changes import differ
 from diffcut._core.result import Flip, Outcome, Result, Row
-from diffcut._core.values import same
 from diffcut._render import document as doc
 from diffcut._render import margins
 from diffcut._render.builds import is_latest, latest_release
-from diffcut._render.cells import Wording
 from diffcut._render.document import Line
 from diffcut._render.headline import doubts, finish
 from diffcut._render.notes import changed_notes
@@ -135,25 +134,18 @@ def _latest(result: Result) -> Line:
     ]
     if not pairs:
         return (*name, "was not measured.")
-    defects = sum(latest.is_defect for _, latest in pairs)
-    unsteady = sum(latest.may_be_defect for _, latest in pairs) - defects
-    state = (
-        f"has a defect at {defects:,} of"
-        if defects
-        else "has no steady defect at"
-        if unsteady
-        else "has no defect at"
-    )
-    state += f" {count(len(pairs), 'measured cut')}"
+    state = _state([latest for _, latest in pairs])
     if at_end or result.candidate is None:
         return (*name, f"{state}.")
-    wording = Wording()
-    unlike = sum(not end or _differs(end, latest, wording) for end, latest in pairs)
+    unlike = sum(not end or differ(end, latest) for end, latest in pairs)
     likeness = "differs from {} at {:,} of them" if unlike else "behaves there as {} does"
     return (*name, f"{state}, and ", likeness.format(result.candidate.version, unlike), ".")
 
 
-def _differs(left: Outcome, right: Outcome, wording: Wording) -> bool:
-    if (left.verdict, left.error) != (right.verdict, right.error):
-        return True
-    return bool(wording.changes(left, right)) or not same(left.notes, right.notes)
+def _state(outcomes: Sequence[Outcome]) -> str:
+    cuts = count(len(outcomes), "measured cut")
+    if defects := sum(outcome.is_defect for outcome in outcomes):
+        return f"has a defect at {defects:,} of {cuts}"
+    if flaky := sum(outcome.may_be_defect for outcome in outcomes):
+        return f"has a defect in some repeats at {flaky:,} of {cuts}"
+    return f"has no defect at {cuts}"

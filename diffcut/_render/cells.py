@@ -1,13 +1,13 @@
 """What one build did at some cuts, in the words of one table cell."""
 
 from collections.abc import Sequence
-from statistics import median_low
 
 from diffcut._core.result import DEFECTS, Outcome, Raised, Verdict
 from diffcut._core.values import same
 from diffcut._render.document import Code, Line, Tone, Toned, join
 from diffcut._render.glimpse import against, loss, show, stray
 from diffcut._render.memo import by_identity
+from diffcut._render.sheet import Entry, Sheet
 from diffcut._render.text import clip
 
 _COMPARED = ("settled", "requests", "content", "saved", "delivered")
@@ -18,7 +18,8 @@ _EXPLAINED: frozenset[Verdict] = frozenset({"violated", "crashed", "unmeasured"}
 class Wording:
     """The parts of a cell. One of these serves one table, and remembers the values it has seen."""
 
-    def __init__(self) -> None:
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
         self._same = by_identity(same)
         self._show = by_identity(show)
         self._against = by_identity(against)
@@ -35,30 +36,45 @@ class Wording:
             names += [n for n in fields if getattr(before.error, n) != getattr(after.error, n)]
         return tuple(names)
 
-    def detail(self, own: Outcome, other: Outcome | None, changes: Sequence[str]) -> Line:
+    def detail(self, entry: Entry, column: int, changes: Sequence[str]) -> Line:
         """What tells apart cuts with one verdict: a reason, a settled value, a message."""
+        own, other, control = self._view(entry, column)
+        if own is None:
+            return ()
         parts: list[Line] = []
         if own.reason and (own.verdict in _EXPLAINED or not own.error):
             parts.append((clip(own.reason, 160),))
-        elif own.verdict == "reported" and not own.error and "settled" not in changes:
-            parts.append(("settled ", self._show(own.settled)))
+        elif own.verdict == "reported" and not own.error:
+            if control and own.delivered and self._same(own.settled, control.settled):
+                parts.append(("ended with ", self._show(own.delivered[-1])))
+            elif "settled" not in changes:
+                parts.append(("settled ", self._show(own.settled)))
         if other:
             parts += [self._field(own, other, field) for field in changes if field not in _BULKY]
         return join(", ", parts)
 
-    def glimpse(
-        self, own: Outcome, other: Outcome | None, changes: Sequence[str], control: Outcome | None
-    ) -> Line:
+    def glimpse(self, entry: Entry, column: int, changes: Sequence[str]) -> Line:
         """A look at the content, which is seldom the same at two cuts."""
-        field = next((field for field in changes if field in _BULKY), None)
-        if other and field:
+        own, other, control = self._view(entry, column)
+        if own is None:
+            return ()
+        if other and (field := next((field for field in changes if field in _BULKY), None)):
             return self._field(own, other, field)
         if own.verdict == "unsaved":
             return ("saving ", *self._loss(own.saved, own.content))
-        if control is None or own.error or own.verdict not in ("silent", "broken", "altered"):
-            return ()
-        if own.verdict == "altered":
+        if control and own.verdict == "altered":
             return self._stray(own.delivered, control.delivered)
+        if control and own.verdict in ("silent", "broken") and not own.error:
+            return self._shortfall(own, control)
+        return ()
+
+    def _view(self, entry: Entry, column: int) -> tuple[Outcome | None, ...]:
+        """A column's outcome, the side that it is contrasted with, and its control."""
+        other = entry.outcomes[0 if column == 1 else 1] if self._sheet.compared else None
+        control = self._sheet.columns[column].controls.get(entry.row.stream)
+        return entry.outcomes[column], other, control
+
+    def _shortfall(self, own: Outcome, control: Outcome) -> Line:
         for field in ("content", "delivered", "settled"):
             got, wanted = getattr(own, field), getattr(control, field)
             if not self._same(got, wanted):
@@ -105,8 +121,8 @@ def _tone(verdict: Verdict) -> Tone:
 
 
 def _time(outcomes: Sequence[Outcome]) -> Line:
-    times = [outcome.elapsed_ms for outcome in outcomes]
-    least, most = min(times), max(times)
+    times = sorted(outcome.elapsed_ms for outcome in outcomes)
+    least, median, most = times[0], times[(len(times) - 1) // 2], times[-1]
     if not most:
         return ()
-    return (f"~{median_low(times)} ms" if most <= least * 1.1 else f"{least}–{most} ms",)
+    return (f"~{median} ms" if most <= least * 1.1 else f"{least}–{most} ms",)

@@ -1,4 +1,4 @@
-"""The data from which assets/map.js draws the cuts. Each distinct value is written once."""
+"""The data from which the page's script draws the cuts. Each distinct value is written once."""
 
 import hashlib
 import json

@@ -6,9 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from diffcut._core.result import Outcome
 from diffcut._render.cells import Wording, gist
-from diffcut._render.document import Line
 from diffcut._render.sheet import RANK, Entry, Sheet
 
 T = TypeVar("T")
@@ -46,20 +44,6 @@ def gather(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def opposite(entry: Entry, column: int) -> Outcome | None:
-    """What a column is contrasted with: the candidate, or for the candidate, the baseline."""
-    if len(entry.outcomes) < 2:
-        return None
-    return entry.outcomes[0 if column == 1 else 1]
-
-
-def details(entry: Entry, changes: Sequence[str], wording: Wording) -> tuple[Line, ...]:
-    return tuple(
-        wording.detail(outcome, opposite(entry, column), changes) if outcome else ()
-        for column, outcome in enumerate(entry.outcomes)
-    )
-
-
 def _within_strip(entries: list[Entry], wording: Wording) -> Iterator[Lot]:
     alike = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.row.k):
@@ -82,7 +66,8 @@ def _variants(
 ) -> dict[Hashable, list[Entry]]:
     variants: dict[Hashable, list[Entry]] = defaultdict(list)
     for entry in entries:
-        variants[details(entry, changes, wording)].append(entry)
+        columns = range(len(entry.outcomes))
+        variants[tuple(wording.detail(entry, at, changes) for at in columns)].append(entry)
         if len(variants) > _MOST_VARIANTS:
             return {None: entries}
     return variants

@@ -21,7 +21,8 @@ _Grid = dict[tuple[int, str, str], _Counts]
 
 
 def grids(sheet: Sheet) -> Iterator[doc.Block]:
-    entries = (entry for entry in sheet.entries if entry.row.cuts == "events")
+    # Under abort, k is itself the number of items.
+    entries = (e for e in sheet.entries if e.row.cuts == "events" and e.row.ending != "abort")
     by_stream = gather(entries, lambda entry: entry.row.stream)
     found = [
         (group[0].row.stream, _grid(group))

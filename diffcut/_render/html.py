@@ -13,6 +13,9 @@ from diffcut._render.cutmap import CutMaps
 from diffcut._render.report import body, parts, shared_sheet, top
 from diffcut._render.text import clip, one_line
 
+_SCRIPTS = ("data.js", "boxes.js", "inspector.js", "map.js")
+"""Joined into one module, in this order, since a page that is one file cannot import."""
+
 _ROOM = doc.Room(rows=500, collapsed_rows=500, characters=2_000)
 
 
@@ -20,7 +23,7 @@ def html(results: Sequence[Result]) -> str:
     maps = CutMaps()
     articles = [_article(part, maps, name_probe=len(results) > 1) for part in parts(results)]
     names = ", ".join(dict.fromkeys(result.package.name for result in results))
-    style, script = _asset("page.css"), _asset("map.js")
+    style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "base-uri 'none'; form-action 'none'"

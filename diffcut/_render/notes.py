@@ -21,7 +21,14 @@ def changed_notes(rows: Sequence[Row]) -> list[Block]:
     moves: dict[str, dict[Line, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         before, after = row.baseline, row.candidate
-        if before and after and _is_steady(before) and _is_steady(after):
+        # A note that differs by a duration alone leaves its row unchanged.
+        if (
+            row.change != "unchanged"
+            and before
+            and after
+            and _is_steady(before)
+            and _is_steady(after)
+        ):
             for name, move in differences(before.notes, after.notes):
                 moves[name][move].append(row)
     lines = [_sentence(name, found, len(rows)) for name, found in moves.items()]
@@ -31,8 +38,7 @@ def changed_notes(rows: Sequence[Row]) -> list[Block]:
 
 
 def _is_steady(outcome: Outcome) -> bool:
-    flaky = any(field.startswith("note") for field in outcome.flaky)
-    return not flaky and not is_unmeasured(outcome)
+    return "notes" not in outcome.flaky and not is_unmeasured(outcome)
 
 
 def _differences(before: dict[str, Json], after: dict[str, Json]) -> list[tuple[str, Line]]:

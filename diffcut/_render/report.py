@@ -106,7 +106,9 @@ def _share_streams(sweeps: Sequence[Result]) -> bool:
         facts: list[tuple[object, object]] = [
             ((sent.stream, sent.spelling), (sent.body, sent.steps)) for sent in sweep.streams
         ]
-        facts += {((row.stream, row.spelling, row.cuts), row.of) for row in sweep.rows}
+        # Under abort a stream's length is in items, which each probe counts in its own way.
+        rows = (row for row in sweep.rows if row.ending != "abort")
+        facts += {((row.stream, row.spelling, row.cuts), row.of) for row in rows}
         if any(known.setdefault(name, fact) != fact for name, fact in facts):
             return False
     return bool(set.intersection(*({row.stream for row in sweep.rows} for sweep in sweeps)))

@@ -89,7 +89,7 @@ def beside(sweeps: Sequence[Result], titles: Sequence[Line]) -> Sheet:
     joined: dict[tuple[object, ...], tuple[Row, list[Outcome | None]]] = {}
     for index, sweep in enumerate(sweeps):
         for row in sweep.rows:
-            key = row.stream, row.spelling, row.cuts, row.ending, row.k
+            key = row.stream, row.spelling, row.cuts, row.ending, row.k, row.of
             joined.setdefault(key, (row, [None] * len(sweeps)))[1][index] = row.build
     columns = [
         Column(title, controls(sweep, "build")) for sweep, title in zip(sweeps, titles, strict=True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from diffcut._core.result import Outcome, Row
+from diffcut._core.result import Row
 from diffcut._render import ranges
 from diffcut._render.cells import Wording, cell
 from diffcut._render.document import Code, Line, Table, TableRow, Toned, some
-from diffcut._render.folding import Lot, fold, opposite
+from diffcut._render.folding import Lot, fold
 from diffcut._render.sheet import FINDINGS, Entry, Sheet
 from diffcut._render.text import clip
 
@@ -23,7 +23,7 @@ class Tables:
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
-        self._wording = Wording()
+        self._wording = Wording(sheet)
         self._axes = _axes([entry.row for entry in sheet.entries])
         lots = fold(sheet, self._wording)
         everything = not sheet.compared and len(lots) <= _SHORT
@@ -46,19 +46,12 @@ class Tables:
         return TableRow(cells, {finding: len(rows)})
 
     def _cell(self, lot: Lot, column: int) -> Line:
-        present = [(entry, own) for entry in lot.entries if (own := entry.outcomes[column])]
-        if not present:
+        outcomes = [outcome for entry in lot.entries if (outcome := entry.outcomes[column])]
+        if not outcomes:
             return ("not run",)
-        control = self._sheet.columns[column].controls.get(lot.entries[0].row.stream)
-
-        def detail(entry: Entry, own: Outcome) -> Line:
-            return self._wording.detail(own, opposite(entry, column), lot.changes)
-
-        def glimpse(entry: Entry, own: Outcome) -> Line:
-            return self._wording.glimpse(own, opposite(entry, column), lot.changes, control)
-
-        outcomes = [own for _, own in present]
-        return cell(outcomes, _example(present, detail), _example(present, glimpse))
+        detail = _example(lot, lambda entry: self._wording.detail(entry, column, lot.changes))
+        glimpse = _example(lot, lambda entry: self._wording.glimpse(entry, column, lot.changes))
+        return cell(outcomes, detail, glimpse)
 
 
 def _is_news(entry: Entry) -> bool:
@@ -68,16 +61,14 @@ def _is_news(entry: Entry) -> bool:
     return len({outcome.verdict for outcome in entry.outcomes if outcome}) > 1
 
 
-def _example(
-    cuts: Sequence[tuple[Entry, Outcome]], describe: Callable[[Entry, Outcome], Line]
-) -> Line:
+def _example(lot: Lot, describe: Callable[[Entry], Line]) -> Line:
     """What holds at all the cuts, or else what holds at one, saying which."""
-    first = describe(*cuts[0])
-    if all(describe(*cut) == first for cut in cuts):
+    first = describe(lot.entries[0])
+    if all(describe(entry) == first for entry in lot.entries[1:]):
         return first
     # The last cut is the nearest to the whole stream, so its loss is the shortest to show.
-    entry, line = next((cut[0], line) for cut in reversed(cuts) if (line := describe(*cut)))
-    return (f"e.g. at {entry.row.k} ", *line)
+    entry = next(filter(describe, reversed(lot.entries)))
+    return (f"e.g. at {entry.row.k} ", *describe(entry))
 
 
 def _axes(rows: Sequence[Row]) -> list[_Axis]:

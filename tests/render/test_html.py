@@ -85,6 +85,13 @@ def test_half_a_character_is_shown_as_bytes(browser):
     assert browser.texts(".unsent") == ["\\xac"]
 
 
+def test_under_abort_the_whole_stream_is_on_offer(browser):
+    browser.open(
+        html([sweep([row(1, 9, ending="abort", build=INTACT)], streams=(sent("a", "b"),))])
+    )
+    assert browser.texts(".wire") == ["ab"]
+
+
 def test_values_that_differ_only_where_they_are_clipped_are_marked(browser):
     before, after = (replace(INTACT, content=f"{'x' * 9000}{n}{'x' * 9000}") for n in (1, 2))
     browser.open(html([comparison([changed("changed", 0, baseline=before, candidate=after)])]))

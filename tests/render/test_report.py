@@ -125,6 +125,14 @@ def test_sweeps_of_one_stream_stand_side_by_side():
     assert text.index("Mind it.") < text.index("|")
 
 
+def test_probes_that_count_items_differently_still_stand_side_by_side():
+    sweeps = [
+        sweep([row(1, of, ending="abort", build=INTACT)], probe=ProbeInfo(f"p{of}"))
+        for of in (1, 2)
+    ]
+    assert "| 1 (whole) | abort | intact | not run |" in markdown(sweeps)
+
+
 def test_sweeps_with_one_probe_are_told_apart_by_build():
     text = markdown([spelled("p", build=Build("1.0")), spelled("p")])
     assert "| `p` on 1.0 | `p` on 2.6.0 (latest) |" in text

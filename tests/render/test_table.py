@@ -93,6 +93,10 @@ def test_thousands_of_cuts_with_messages_of_their_own_take_one_row():
         (Outcome("violated", reason="group left open"), "violated: group left open"),
         (Outcome("hung", reason="killed", elapsed_ms=900), "hung: killed, ~900 ms"),
         (Outcome("crashed", error=Raised("E"), reason="exit 1"), "crashed: `E`, exit 1"),
+        (
+            replace(INTACT, verdict="reported", delivered=["ERROR"]),
+            'reported: ended with `"ERROR"`',
+        ),
         (SILENT, 'silent: lost `" world"`'),
         (
             replace(INTACT, verdict="broken", content="Hello wood"),
@@ -164,6 +168,11 @@ def test_notes_say_where_they_changed():
 def test_a_note_with_many_values_is_counted():
     text = markdown([comparison([noted(k, {"n": 0}, {"n": k + 1}) for k in range(5)])])
     assert "Also changed: `n` differs at every cut, e.g. from `0` to `1`." in text
+
+
+def test_a_note_is_not_said_to_have_changed_in_an_unchanged_row():
+    timed = replace(noted(0, {"took": "5 ms"}, {"took": "7 ms"}), change="unchanged")
+    assert "Also" not in markdown([comparison([timed])])
 
 
 def test_a_flaky_note_is_not_said_to_have_changed():

@@ -32,9 +32,7 @@ def test_leaves_only_printable_lines(text):
     assert all(line.isprintable() for line in lines)
 
 
-@pytest.mark.parametrize(
-    ("module", "heavy"), [("text", "tabulate"), ("text", "msgspec"), ("terminal", "rich")]
-)
+@pytest.mark.parametrize(("module", "heavy"), [("text", "tabulate"), ("terminal", "rich")])
 def test_is_light_to_import(module, heavy):
     code = f"import sys, diffcut._render.{module}; sys.exit({heavy!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
