@@ -116,6 +116,10 @@ class Row(Cut, frozen=True, gc=False, omit_defaults=True):
     build: Outcome | None = None
     change: Change | None = None
 
+    @property
+    def cut(self) -> Cut:
+        return Cut(self.stream, self.spelling, self.cuts, self.ending, self.k, self.of)
+
     def outcomes(self) -> Iterator[tuple[Side, Outcome]]:
         for side in SIDES:
             if (outcome := getattr(self, side)) is not None:

@@ -1,0 +1,79 @@
+"""Checking a stream's controls, and choosing the one against which each side is judged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from diffcut._core.observation import Observation
+from diffcut._core.result import Exclusion, Side
+from diffcut._core.values import canonical, is_part_of, same
+from diffcut._core.verdicts import variation
+
+_GLIMPSE = 60
+
+
+@dataclass(frozen=True)
+class Standards:
+    """What a stream's cuts are held to."""
+
+    against: Mapping[Side, Observation]
+    broken: Mapping[Side, str]
+    """The sides whose own control is not sound, each with why."""
+    caution: str | None = None
+
+
+def assess(stream: str, controls: Mapping[Side, Sequence[Observation]]) -> Standards | Exclusion:
+    """The `release` column is for information: it neither excludes a stream nor sets a standard."""
+    first = {side: runs[0] for side, runs in controls.items()}
+    compared: list[Side] = [side for side in controls if side != "release"]
+    for side in compared:
+        if fields := unstable_fields(controls[side]):
+            whose = f" on the {side}" if len(compared) > 1 else ""
+            return Exclusion(stream, f"its control differs from itself{whose}: {', '.join(fields)}")
+    sound = {side: first[side] for side in compared if not first[side].failure}
+    if not sound:
+        failures = dict.fromkeys(str(first[side].failure) for side in compared)
+        return Exclusion(stream, f"its control fails: {'; '.join(failures)}")
+
+    against: dict[Side, Observation] = {}
+    broken: dict[Side, str] = {}
+    for side, own in first.items():
+        better = next((other for other in sound if _falls_short(own, sound[other])), None)
+        against[side] = own if better is None else sound[better]
+        if better is not None and not own.unmeasured:
+            broken[side] = own.failure or f"its content is the {better}'s with something missing"
+    return Standards(against, broken, _other_difference(stream, against))
+
+
+def unstable_fields(runs: Sequence[Observation]) -> tuple[str, ...]:
+    """A control that fails every time is failing, even if a random id varies its message."""
+    if all(run.failure for run in runs):
+        return ()
+    fields = dict.fromkeys(name for run in runs for name in variation(runs[0], run))
+    return tuple(fields) or (("whether it ran",) if any(run.failure for run in runs) else ())
+
+
+def _falls_short(own: Observation, other: Observation) -> bool:
+    if own.failure:
+        return True
+    return not same(own.content, other.content) and is_part_of(own.content, other.content)
+
+
+def _other_difference(stream: str, against: Mapping[Side, Observation]) -> str | None:
+    if "baseline" not in against:
+        return None
+    before, after = (
+        canonical(against[side].content).decode() for side in ("baseline", "candidate")
+    )
+    if before == after:
+        return None
+    first = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
+    start = max(0, first - _GLIMPSE // 2)
+    return (
+        f"The two sides show different content for the whole of stream {stream}: "
+        f"{_glimpse(before, start)} before, {_glimpse(after, start)} after."
+    )
+
+
+def _glimpse(text: str, start: int) -> str:
+    end = start + _GLIMPSE
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")

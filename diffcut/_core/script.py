@@ -1,0 +1,115 @@
+"""What each request to a cut's server gets: a scripted reply, or a leg of the stream."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from diffcut._core.probe import Later, Reply
+from diffcut._core.result import Cut, Ending
+from diffcut._core.stream import Stream
+from diffcut._core.values import Json, same
+
+_MARK = b"{{request."
+_PLACEHOLDER = re.compile(rb'"\{\{request\.([\w./-]+)\}\}"|\{\{request\.([\w./-]+)\}\}')
+
+
+class MissingFieldError(LookupError):
+    """A placeholder names something that the request does not have."""
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    headers: Mapping[str, str]
+    """With names in lower case."""
+    body: bytes = b""
+
+    @cached_property
+    def json(self) -> Json:
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError):
+            return None
+
+    def field(self, name: str) -> Json:
+        """`method`, `path`, `headers.NAME` or `json.A.B`."""
+        head, _, rest = name.partition(".")
+        try:
+            if head == "headers":
+                return self.headers[rest.lower()]
+            value = self.json if head == "json" else {"method": self.method, "path": self.path}
+            for key in (rest if head == "json" else name).split("."):
+                value = value[int(key)] if isinstance(value, list) else value[key]
+        except (LookupError, TypeError, ValueError):
+            raise MissingFieldError(name) from None
+        return value
+
+
+@dataclass(frozen=True)
+class Leg:
+    """One streamed response. Each write reaches the client before the next is sent."""
+
+    writes: tuple[bytes, ...]
+    ending: Ending
+
+
+def scripted(replies: Sequence[Reply], request: Request) -> Reply | None:
+    """The first rule that describes the request."""
+    for reply in replies:
+        if all(_matches(request, name, wanted) for name, wanted in reply.when.items()):
+            return reply
+    return None
+
+
+def leg(stream: Stream, cut: Cut, request: Request, later: Later | None) -> Leg:
+    """The stream's answer to a request. `later` is None for the first one."""
+    body = stream.body
+    if later in ("whole", "resume"):
+        last_id = request.headers.get("last-event-id") if later == "resume" else None
+        start = next((e.end for e in stream.events if e.id and e.id == last_id), 0)
+        return Leg((fill(body[start:], request),), "clean")
+    if cut.ending == "abort":
+        return Leg((fill(body, request),), "clean")
+    offset = stream.offset(cut.k) if cut.cuts == "events" else cut.k
+    filled, offset = fill(body, request), _filled_offset(body, offset, request)
+    writes = (filled[:offset], filled[offset:]) if cut.cuts == "splits" else (filled[:offset],)
+    return Leg(writes, cut.ending)
+
+
+def fill(template: bytes, request: Request) -> bytes:
+    """Echo the request. A JSON string that is one placeholder becomes the value, of any type."""
+    if _MARK not in template:
+        return template
+    return _PLACEHOLDER.sub(lambda match: _value(match, request), template)
+
+
+def _value(match: re.Match[bytes], request: Request) -> bytes:
+    value = request.field((match[1] or match[2]).decode())
+    text = json.dumps(value, separators=(",", ":"))
+    return (text[1:-1] if match[2] and isinstance(value, str) else text).encode()
+
+
+def _filled_offset(template: bytes, offset: int, request: Request) -> int:
+    """Offsets count the stream as written, so that both sides get one plan whatever their ids."""
+    shift = 0
+    for match in _PLACEHOLDER.finditer(template) if _MARK in template else ():
+        if match.start() >= offset:
+            break
+        written = min(offset, match.end()) - match.start()
+        size = len(_value(match, request))
+        shift += (size if offset >= match.end() else min(written, size)) - written
+    return offset + shift
+
+
+def _matches(request: Request, name: str, wanted: Json) -> bool:
+    try:
+        value = request.field(name)
+    except MissingFieldError:
+        return False
+    if isinstance(value, str) and isinstance(wanted, str):
+        return fnmatchcase(value, wanted.upper() if name == "method" else wanted)
+    return same(value, wanted)
