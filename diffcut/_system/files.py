@@ -33,3 +33,15 @@ def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def shown_path(path: str | Path) -> str:
+    """A path fit for a public report: from the working folder or from home, where it is below."""
+    whole = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 (links stay as typed)
+    if whole.is_relative_to(Path.cwd()):
+        return "." if whole == Path.cwd() else f"./{whole.relative_to(Path.cwd())}"
+    if not Path(path).is_absolute():
+        return str(path)
+    return (
+        f"~/{whole.relative_to(Path.home())}" if whole.is_relative_to(Path.home()) else str(whole)
+    )

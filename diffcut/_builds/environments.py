@@ -1,0 +1,193 @@
+"""Isolated environments: resolved alike, installed side by side, read back, and cached."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from diffcut._builds.patch import Patch
+from diffcut._builds.workshop import Workshop
+from diffcut._core.errors import MeasureError
+from diffcut._core.result import Difference, Side
+from diffcut._ecosystems.base import Installed, Lock, Recipe
+from diffcut._system import process
+from diffcut._system.files import digest, file_digest
+
+_MANIFEST = "diffcut.json"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    recipe: Recipe
+    patch: Patch | None = None
+
+
+class Contents(msgspec.Struct, frozen=True):
+    """What an environment really holds."""
+
+    version: str
+    dependencies: dict[str, str]
+    files: str
+    """A digest of all code and data, without the version numbers."""
+    own: dict[str, str]
+    """The package's files, by path from the environment, each with its digest."""
+    copies: dict[str, list[str]]
+    """For the package or a sibling installed more than once, the folder of each copy."""
+    patched: list[str]
+    left_out: tuple[str, ...]
+    """The patch's files that the package does not ship."""
+    state: str
+    """Sizes and times of all files, to notice a later edit."""
+
+
+@dataclass(frozen=True)
+class Environment:
+    folder: Path
+    recipe: Recipe
+    contents: Contents
+
+
+def build_all(
+    wanted: Mapping[Side, Wanted], free: frozenset[str], shop: Workshop, *, alike: bool = True
+) -> dict[Side, Environment]:
+    """`free` names the dependencies that are meant to differ."""
+    recipes = [each.recipe for each in wanted.values()]
+    locks = (
+        _resolve_alike(recipes, free, shop)
+        if alike
+        else [_resolve(recipe, None, free, shop) for recipe in recipes]
+    )
+    pairs = zip(wanted.values(), locks, strict=True)
+    built = process.side_by_side(lambda pair: _build(*pair, shop), pairs)
+    return dict(zip(wanted, built, strict=True))
+
+
+def differing(baseline: Environment, candidate: Environment) -> tuple[Difference, ...]:
+    old, new = baseline.contents.dependencies, candidate.contents.dependencies
+    return tuple(
+        Difference(name, old.get(name), new.get(name))
+        for name in sorted(old.keys() | new.keys())
+        if old.get(name) != new.get(name)
+    )
+
+
+def _resolve_alike(recipes: Sequence[Recipe], free: frozenset[str], shop: Workshop) -> list[Lock]:
+    """The candidate keeps the baseline's choices; where it cannot, the baseline tries its."""
+    first, *others = recipes
+    lock = _resolve(first, None, free, shop)
+    locks = [lock if other == first else _resolve(other, lock, free, shop) for other in others]
+    if locks:
+        own = free | {archive.name for r in recipes for archive in (r.package, *r.siblings)}
+        shared = (lock.pins.keys() & locks[0].pins.keys()) - own
+        if any(lock.pins[name] != locks[0].pins[name] for name in shared):
+            lock = _resolve(first, locks[0], own, shop)
+    return [lock, *locks]
+
+
+def _resolve(recipe: Recipe, prefer: Lock | None, free: frozenset[str], shop: Workshop) -> Lock:
+    def resolve(folder: Path) -> None:
+        shop.say(f"Resolving the dependencies of {recipe.package.name} {recipe.package.version}")
+        lock = shop.ecosystem.resolve(recipe, prefer, free)
+        (folder / "lock.json").write_bytes(msgspec.json.encode(lock))
+
+    # A resolution holds for the day. After that, a user would get newer dependencies.
+    today = datetime.now(UTC).date()
+    seed = (prefer.text, sorted(free)) if prefer else None
+    key = digest(_identity(recipe, shop), recipe.requirements, recipe.as_of, today, seed)
+    folder = shop.cache.entry("resolutions", key, resolve)
+    return msgspec.json.decode((folder / "lock.json").read_bytes(), type=Lock)
+
+
+def _identity(recipe: Recipe, shop: Workshop) -> object:
+    archives = [archive.sha256 for archive in (recipe.package, *recipe.siblings)]
+    return shop.ecosystem.identity, shop.ecosystem.installer, recipe.interpreter, archives
+
+
+def _build(wanted: Wanted, lock: Lock, shop: Workshop) -> Environment:
+    recipe, patch = wanted.recipe, wanted.patch
+
+    def install(folder: Path) -> None:
+        shop.say(f"Installing {recipe.package.name} {recipe.package.version}")
+        shop.ecosystem.install(recipe, lock, folder)
+        (folder / _MANIFEST).write_bytes(msgspec.json.encode(_read_back(folder, wanted, shop)))
+
+    def is_untouched(folder: Path) -> bool:
+        try:
+            return _manifest(folder).state == _state(folder)
+        except (OSError, msgspec.DecodeError):
+            return False
+
+    key = digest(_identity(recipe, shop), lock.text, patch and patch.sections)
+    folder = shop.cache.entry("environments", key, install, is_untouched)
+    return Environment(folder, recipe, _manifest(folder))
+
+
+def _manifest(folder: Path) -> Contents:
+    return msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=Contents)
+
+
+def _read_back(folder: Path, wanted: Wanted, shop: Workshop) -> Contents:
+    recipe = wanted.recipe
+    copies: dict[str, list[Installed]] = {}
+    for each in shop.ecosystem.read_back(folder):
+        copies.setdefault(each.name, []).append(each)
+    for archive in (recipe.package, *recipe.siblings):
+        found = copies[archive.name][0].version if archive.name in copies else None
+        if found is None or not shop.ecosystem.scheme.identical(found, archive.version):
+            raise MeasureError(
+                f"{archive.name} {archive.version} was to be installed, "
+                f"but the environment holds {found or 'none'}.",
+                "Check that no --with option or probe dependency replaces it.",
+            )
+    package = copies[recipe.package.name][0]
+    patched: list[str] = []
+    left_out: tuple[str, ...] = ()
+    if wanted.patch:
+        with shop.cache.scratch() as scratch:
+            fitted = wanted.patch.apply(package, scratch)
+        patched, left_out = [*fitted.sections], fitted.left_out
+
+    def hashed(root: Path, files: Sequence[str]) -> dict[str, str]:
+        paths = (root / file for file in sorted(files))
+        return {
+            str(path.relative_to(folder)): file_digest(path) for path in paths if path.is_file()
+        }
+
+    own = hashed(package.root, [*package.files, *patched])
+    others = [c for name in sorted(copies) for c in copies[name] if c is not package]
+    ours = {archive.name for archive in (recipe.package, *recipe.siblings)}
+    return Contents(
+        version=package.version,
+        dependencies={
+            name: ", ".join(dict.fromkeys(copy.version for copy in copies[name]))
+            for name in sorted(copies.keys() - {package.name})
+        },
+        files=digest(own, [digest(hashed(other.root, other.files)) for other in others]),
+        own=own,
+        copies={
+            name: [str(copy.root.relative_to(folder)) for copy in copies[name]]
+            for name in sorted(ours)
+            if len(copies[name]) > 1
+        },
+        patched=[str((package.root / path).relative_to(folder)) for path in patched],
+        left_out=left_out,
+        state=_state(folder),
+    )
+
+
+def _state(folder: Path) -> str:
+    """Bytecode is left out: the interpreter writes it, and checks it against the source itself."""
+    facts, folders = [], [str(folder)]
+    while folders:
+        for entry in os.scandir(folders.pop()):
+            if entry.name in ("__pycache__", _MANIFEST):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.path)
+            else:
+                status = entry.stat(follow_symlinks=False)
+                facts.append((entry.path, status.st_size, status.st_mtime_ns))
+    return digest(sorted(facts))

@@ -1,0 +1,152 @@
+"""What a tree's git history says of a release, and the trees that isolate its change."""
+
+from dataclasses import dataclass, replace
+
+from diffcut._builds import git
+from diffcut._builds.git import Clone
+from diffcut._builds.trees import Tree, checked_out
+from diffcut._builds.workshop import Workshop
+from diffcut._core.errors import GuardError, MeasureError, UsageError
+from diffcut._core.order import History
+from diffcut._core.tags import release_tag
+
+_TRUNKS = (
+    *(
+        f"refs/remotes/{remote}/{name}"
+        for remote in ("upstream", "origin")
+        for name in ("HEAD", "main", "master")
+    ),
+    "refs/heads/main",
+    "refs/heads/master",
+)
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The baseline's place in the candidate's repository."""
+
+    name: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class Fork:
+    """Where a branch left the one that it is meant for."""
+
+    commit: str
+    commits: int
+    """How many the branch has made since."""
+    trunk: str
+
+
+def find_anchor(tree: Tree, package: str, version: str, override: str | None) -> Anchor | None:
+    clone = tree.clone
+    if override:
+        name = override.replace("{version}", version)
+        if (commit := clone.commit(name)) is None:
+            raise UsageError(
+                f"{tree.label} has no tag {name}.", "Check --release-tag against git tag --list."
+            )
+        return Anchor(name, commit)
+    tag = release_tag(clone.tags(), package, version)
+    return Anchor(tag, found) if tag and (found := clone.commit(f"refs/tags/{tag}")) else None
+
+
+def examine(tree: Tree, anchor: Anchor | None, shop: Workshop) -> tuple[Tree, History]:
+    """A pull request whose head lacks the release is measured as merged, if that is up to date."""
+    clone, commit = tree.clone, str(tree.commit)
+    if anchor is None:
+        return tree, History()
+    remark = ""
+    if tree.merge and not clone.contains(commit, anchor.commit):
+        if not _merge_is_fresh(tree):
+            remark = "Its merge ref lags behind its head, so that was not used."
+        elif clone.contains(tree.merge, anchor.commit):
+            tree = tree.at(tree.merge, f"{tree.label} (as merged, head {commit[:7]})", shop)
+            commit = str(tree.commit)
+    contains = clone.contains(commit, anchor.commit)
+    return tree, History(
+        tag=anchor.name,
+        contains=contains,
+        ahead=clone.count(commit, anchor.commit),
+        lacking=None if clone.is_shallow else clone.count(anchor.commit, commit),
+        dirty=tree.edited is not None,
+        remark=remark,
+    )
+
+
+def find_fork(tree: Tree, base: str | None, *, is_folder: bool) -> Fork:
+    clone, head = tree.clone, str(tree.commit)
+    name, trunk = _trunk(tree, base, is_folder)
+    if not is_folder and trunk != head and clone.contains(trunk, head):
+        trunk = _before_merging(clone, head, trunk)
+    commit = clone.ask("merge-base", trunk, head)
+    if commit is None:
+        raise GuardError(
+            f"Refused: {tree.label} shares no history with {name}.",
+            "If it is a shallow clone, run git fetch --unshallow. Otherwise give --base BRANCH.",
+        )
+    if commit == head and not tree.edited:
+        raise GuardError(
+            f"Refused: {tree.label} has no change of its own beyond {name}.",
+            "Name the branch or commit that it starts from with --base.",
+        )
+    return Fork(commit, clone.count(head, commit), name)
+
+
+def onto_release(tree: Tree, fork: Fork, anchor: Anchor, shop: Workshop) -> Tree:
+    """The branch's whole change as one commit on the release's tag."""
+    picked = tree.at(anchor.commit, anchor.name, shop)
+    clone, files = picked.clone, f"{tree.edited or tree.commit}^{{tree}}"
+    change = tree.clone.git("commit-tree", files, "-p", fork.commit, "-m", "The change")
+    # A shallow repository's copy does not share its objects.
+    clone.git("fetch", "-q", "--update-shallow", str(tree.folder), change)
+    if git.run(clone.folder, "cherry-pick", "--no-commit", change).status:
+        conflicts = clone.git("diff", "--name-only", "--diff-filter=U").splitlines()
+        raise MeasureError(
+            f"The change in {tree.label} does not apply to {anchor.name}: "
+            f"it conflicts in {', '.join(conflicts[:8])}.",
+            "Use --baseline merge-base in place of --onto-release.",
+        )
+    if clone.ask("diff", "--cached", "--quiet") is not None:
+        raise MeasureError(
+            f"The change in {tree.label} changes nothing in {anchor.name}, which has it already.",
+            "To see its effect, use --baseline merge-base in place of --onto-release.",
+        )
+    clone.git("commit", "-q", "-m", "The change")
+    made = checked_out(clone, clone.git("rev-parse", "HEAD"), anchor.name, tree.subdirectory)
+    return replace(made, commit=tree.commit, edited=tree.edited)
+
+
+def _merge_is_fresh(tree: Tree) -> bool:
+    return tree.clone.commit(f"{tree.merge}^2") == tree.commit
+
+
+def _trunk(tree: Tree, base: str | None, is_folder: bool) -> tuple[str, str]:
+    """The branch that the change is meant for, by name and commit."""
+    clone = tree.clone
+    if base:
+        if commit := clone.commit(base) or clone.commit(f"origin/{base}"):
+            return base, commit
+        raise UsageError(f"{tree.label} has no branch or commit {base}.", "Check --base.")
+    target = clone.commit(f"{tree.merge}^1") if tree.merge else None
+    if target and _merge_is_fresh(tree):
+        return "its base branch", target
+    for ref in _TRUNKS if is_folder else (git.HEAD,):
+        commit = clone.commit(ref)
+        # A stale merge ref still tells whether the default branch is the base.
+        if commit and (target is None or clone.contains(commit, target)):
+            name = ref.split("/", 2)[2]
+            return "the default branch" if name.endswith("HEAD") else name, commit
+    raise UsageError(
+        f"Cannot tell which branch {tree.label} is meant for.", "Name it with --base BRANCH."
+    )
+
+
+def _before_merging(clone: Clone, head: str, trunk: str) -> str:
+    """For a branch that has been merged: the trunk as it was just before."""
+    for commit in clone.git("rev-list", "--first-parent", trunk, f"^{head}").split():
+        parent = clone.commit(f"{commit}^1")
+        if parent and not clone.contains(parent, head):
+            return parent
+    return trunk

@@ -1,0 +1,128 @@
+"""The three things that a side can come from, and how each becomes archives."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from diffcut._builds.trees import Tree
+from diffcut._builds.workshop import Workshop
+from diffcut._core.errors import MeasureError
+from diffcut._core.guard import Claim
+from diffcut._core.releases import Release
+from diffcut._core.result import Build
+from diffcut._ecosystems.base import Archive, Interpreter, Project
+from diffcut._system.files import digest
+
+
+class Origin(Protocol):
+    @property
+    def claim(self) -> Claim: ...
+
+    @property
+    def requires(self) -> str | None:
+        """The runtimes that it accepts."""
+
+    def pack(self, interpreter: Interpreter, shop: Workshop) -> list[Archive]:
+        """The package, then any siblings built with it."""
+
+    def describe(self, version: str) -> Build: ...
+
+
+@dataclass(frozen=True)
+class Published:
+    release: Release
+
+    @property
+    def claim(self) -> Claim:
+        return Claim(self.release.version, self.release.version, published=True)
+
+    @property
+    def requires(self) -> str | None:
+        return self.release.requires
+
+    def pack(self, interpreter: Interpreter, shop: Workshop) -> list[Archive]:
+        version = self.release.version
+        archive = shop.ecosystem.download(shop.package, version, interpreter)
+        if archive.name != shop.package or not shop.ecosystem.scheme.identical(
+            archive.version, version
+        ):
+            raise MeasureError(
+                f"The registry's file for {shop.package} {version} "
+                f"holds {archive.name} {archive.version}.",
+                "The registry or its mirror is at fault. Try another with --index-url.",
+            )
+        return [archive]
+
+    def describe(self, version: str) -> Build:
+        return Build(version)
+
+
+@dataclass(frozen=True)
+class Packed:
+    """An archive that the user names by path or URL."""
+
+    archive: Archive
+    label: str
+
+    @property
+    def claim(self) -> Claim:
+        return Claim(self.label, self.archive.version)
+
+    @property
+    def requires(self) -> str | None:
+        return self.archive.requires
+
+    def pack(self, interpreter: Interpreter, shop: Workshop) -> list[Archive]:
+        return [shop.ecosystem.prepare(self.archive, interpreter)]
+
+    def describe(self, version: str) -> Build:
+        return Build(version, published=False, source=self.label)
+
+
+@dataclass(frozen=True)
+class Unbuilt:
+    """A source tree."""
+
+    tree: Tree
+    project: Project
+    command: str | None = None
+    is_folder: bool = False
+    change: str | None = None
+    """The branch that was put onto this tree's release tag."""
+
+    @classmethod
+    def of(cls, tree: Tree, command: str | None, shop: Workshop) -> "Unbuilt":
+        project = shop.ecosystem.find_project(tree.folder, shop.package, tree.subdirectory)
+        return cls(tree, project, command)
+
+    @property
+    def claim(self) -> Claim:
+        return Claim(self.change or self.tree.label)
+
+    @property
+    def requires(self) -> str | None:
+        return self.project.requires
+
+    def pack(self, interpreter: Interpreter, shop: Workshop) -> list[Archive]:
+        def build(folder: Path) -> None:
+            shop.say(f"Building {self.claim.label}")
+            built = shop.ecosystem.build_project(self.project, interpreter, self.command, folder)
+            names = [str(archive.path.relative_to(folder)) for archive in built]
+            (folder / "built.json").write_text(json.dumps(names))
+
+        place = self.project.folder.relative_to(self.project.root).as_posix()
+        how = shop.ecosystem.identity, interpreter.version, self.command
+        folder = shop.cache.entry("builds", digest(self.tree.key, shop.package, place, how), build)
+        names = json.loads((folder / "built.json").read_text())
+        return [shop.ecosystem.read_archive(folder / name) for name in names]
+
+    def describe(self, version: str) -> Build:
+        return Build(
+            version,
+            published=False,
+            source=self.tree.label,
+            commit=self.tree.commit,
+            dirty=self.tree.edited is not None,
+            patch=self.change,
+        )

@@ -1,0 +1,82 @@
+"""Reading a SOURCE as the user wrote it."""
+
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from diffcut._builds import trees
+from diffcut._builds.origins import Origin, Packed, Published, Unbuilt
+from diffcut._builds.workshop import Workshop
+from diffcut._core.errors import UsageError
+from diffcut._core.pulls import parse_pull
+from diffcut._core.redact import redact
+from diffcut._system.download import download
+from diffcut._system.files import shown_path
+
+_FORMS = (
+    "A source is latest, previous, a version, the path or URL of an archive, a folder, "
+    "git+URL@REF, or a pull request's URL."
+)
+
+
+def locate(source: str, shop: Workshop, build_command: str | None) -> Origin:
+    """Find a source, and fetch it if it is remote. None of its code runs."""
+    if source in ("latest", "previous") or shop.ecosystem.scheme.is_version(source):
+        return Published(shop.releases.named(source))
+    place, subdirectory = _split_subdirectory(source)
+    if place.startswith("git+"):
+        url, ref = _split_ref(place.removeprefix("git+"))
+        return Unbuilt.of(trees.from_url(url, ref, subdirectory, shop), build_command, shop)
+    if pull := parse_pull(place):
+        return Unbuilt.of(trees.from_pull(pull, subdirectory, shop), build_command, shop)
+    if place.startswith(("http://", "https://")):
+        shop.say(f"Fetching {redact(source)}")
+        return _archive(download(source, shop.cache), redact(source), shop)
+    path = Path(unquote(urlsplit(place).path) if place.startswith("file://") else place)
+    path = path.expanduser() if place.startswith("~/") else path
+    if place and path.is_dir():
+        tree = trees.from_folder(path, shown_path(path), subdirectory, shop)
+        return replace(Unbuilt.of(tree, build_command, shop), is_folder=True)
+    if path.is_file():
+        return _archive(shop.cache.keep(path), path.name, shop)
+    raise UsageError(f"There is no version, file or folder '{redact(source)}'.", _FORMS)
+
+
+def _archive(path: Path, label: str, shop: Workshop) -> Origin:
+    archive = shop.ecosystem.read_archive(path)
+    if archive.name != shop.package:
+        raise UsageError(
+            f"{label} holds {archive.name}, but the probe measures {shop.package}.",
+            "To vary a dependency, use --baseline-with and --candidate-with.",
+        )
+    # A file may call itself the latest release. Only the registry's own bytes are that.
+    latest = shop.releases.latest
+    if shop.ecosystem.scheme.identical(archive.version, latest.version):
+        needs = {label: archive.requires} if archive.requires else {}
+        theirs = Published(latest).pack(shop.ecosystem.interpreter(needs), shop)[0]
+        if theirs.sha256 == archive.sha256:
+            return Published(latest)
+    return Packed(archive, label)
+
+
+def _split_subdirectory(source: str) -> tuple[str, str | None]:
+    place, mark, fragment = source.rpartition("#")
+    values = parse_qs(fragment) if mark else {}
+    if "subdirectory" not in values and "egg" not in values:
+        return source, None
+    subdirectory = values.get("subdirectory", [""])[0].strip("/")
+    if ".." in subdirectory.split("/"):
+        raise UsageError(
+            f"The subdirectory {subdirectory} leads out of the source.", "Give a path inside it."
+        )
+    return place, subdirectory or None
+
+
+def _split_ref(text: str) -> tuple[str, str | None]:
+    """The ref follows the first `@` of the path: a login has one too, and so may a tag."""
+    scheme, mark, rest = text.partition("://")
+    start = len(scheme + mark) + max(rest.find("/"), 0) if mark else text.find(":") + 1
+    path, _, ref = text[start:].partition("@")
+    url = text[:start] + path
+    # Git runs elsewhere, so a relative path must be made absolute.
+    return str(Path(url).resolve()) if url and Path(url).is_dir() else url, ref or None
