@@ -1,0 +1,278 @@
+"""The sweep: controls first, then every cut of the plan, on each side."""
+
+import asyncio
+import contextlib
+import resource
+import tempfile
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from diffcut._builds.environments import Environment
+from diffcut._builds.loaded import check_loaded
+from diffcut._core.controls import assess
+from diffcut._core.errors import MeasureError
+from diffcut._core.guard import Permit
+from diffcut._core.plan import Plan, whole_cut
+from diffcut._core.probe import Probe
+from diffcut._core.result import AS_RECORDED, Control, Cut, Exclusion, Row, Side
+from diffcut._core.stream import Stream
+from diffcut._ecosystems.base import Ecosystem
+from diffcut._replay.audit import audit
+from diffcut._replay.gate import Gate
+from diffcut._replay.player import Player, Stage
+from diffcut._replay.rows import FINDINGS, RowMaker, StateLeakError, fails_whole, together
+from diffcut._replay.workers import LoadError, end_strays
+
+_WARM_FROM = 150
+"""Cuts in a plan from which processes are reused even where a fresh one is only a fork."""
+_CONTROLS_THAT_LIST_FILES = 3
+_MOST_DOUBTED = 200
+_OPEN_FILES = 4096
+
+
+@dataclass(frozen=True)
+class Assignment:
+    probe: Probe
+    plan: Plan
+    choose: Callable[[list[Cut]], list[Cut]] = list
+    """This run's share of the plan."""
+    known: Sequence[Row] = ()
+    """Rows that an interrupted run has measured already."""
+    jobs: int | None = None
+    isolate: bool = False
+    say: Callable[[str], None] = lambda _: None
+    progress: Callable[[int, int], None] = lambda _done, _total: None
+    show_log: Callable[[Side, str], None] | None = None
+
+
+@dataclass
+class Findings:
+    """Filled as the sweep goes, so that an interrupt loses nothing."""
+
+    rows: dict[Cut, Row] = field(default_factory=dict)
+    size: int = 0
+    excluded: list[Exclusion] = field(default_factory=list)
+    controls: list[Control] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    loaded: dict[Side, set[str]] = field(default_factory=dict)
+
+
+def sweep(
+    permit: Permit,
+    ecosystem: Ecosystem,
+    environments: Mapping[Side, Environment],
+    assignment: Assignment,
+    findings: Findings,
+) -> None:
+    """Measure into `findings`. This is the only way to run a probe, and it takes a permit."""
+    if not isinstance(permit, Permit):
+        raise TypeError("a sweep needs the guard's permit")
+    _allow_many_files()
+    with tempfile.TemporaryDirectory(prefix="diffcut-", ignore_cleanup_errors=True) as name:
+        scratch = Path(name).resolve()
+        try:
+            _run(_sweep(ecosystem, environments, assignment, findings, scratch))
+        finally:
+            end_strays(scratch)
+
+
+async def _sweep(
+    ecosystem: Ecosystem,
+    environments: Mapping[Side, Environment],
+    assignment: Assignment,
+    findings: Findings,
+    scratch: Path,
+) -> None:
+    probe = assignment.probe
+    stage = Stage(probe, assignment.plan, Gate(assignment.jobs), scratch)
+    players = {}
+    for side, env in environments.items():
+        (own := scratch / side).mkdir()
+        launch = ecosystem.launch(env.folder, env.recipe.interpreter, probe.path, probe.text, own)
+        players[side] = Player(stage, launch, env.folder, own)
+    isolated = set(players) if assignment.isolate or assignment.show_log else set()
+    try:
+        await together(_open(players[side], env, probe) for side, env in environments.items())
+        while True:
+            try:
+                run = _Run(RowMaker(stage, players), environments, assignment, findings, isolated)
+                return await run.measure(stage.gate.width)
+            except StateLeakError as leak:
+                isolated.add(leak.side)
+                remark = (
+                    f"On the {leak.side}, a cut's result depended on earlier cuts in the same "
+                    "process, so each cut ran in a fresh one."
+                )
+                assignment.say(remark)
+                findings.remarks.append(remark)
+    finally:
+        for player in players.values():
+            player.pool.close()
+
+
+async def _open(player: Player, environment: Environment, probe: Probe) -> None:
+    try:
+        await player.pool.open()
+    except LoadError as error:
+        build = f"{environment.recipe.package.name} {environment.contents.version}"
+        raise MeasureError(
+            f"Probe {probe.name} does not load with {build}: {error.message}",
+            f"Mend {probe.path}. If a module is missing, add it to `dependencies` in the header; "
+            "if an old release cannot start with today's dependencies, give --as-of DATE.",
+        ) from None
+
+
+@dataclass
+class _Run:
+    """One attempt at the whole assignment."""
+
+    maker: RowMaker
+    environments: Mapping[Side, Environment]
+    assignment: Assignment
+    findings: Findings
+    isolated: set[Side]
+
+    async def measure(self, width: int) -> None:
+        findings, assignment = self.findings, self.assignment
+        findings.rows, findings.controls, findings.cautions = {}, [], []
+        findings.excluded = [*assignment.probe.excluded]
+        self._reuse_processes(plan_size=0)
+        items = await self._controls()
+        wholes = await self._whole_spellings(items)
+        planned = [*assignment.plan.cuts(items)]
+        planned += _unplanned_findings(wholes, planned)
+        findings.size = len(planned)
+        cuts = assignment.choose(planned)
+        self._reuse_processes(len(cuts))
+        self._show_logs(wholes)
+        done = wholes | {row.cut: row for row in assignment.known}
+        findings.rows = {cut: done[cut] for cut in cuts if cut in done}
+        pending = (cut for cut in cuts if cut not in done)
+        assignment.progress(len(findings.rows), len(cuts))
+        await together(self._work(pending, len(cuts)) for _ in range(width))
+        await audit(self.maker, findings.rows)
+        await self._doubt_findings()
+
+    async def _work(self, pending: Iterator[Cut], total: int) -> None:
+        for cut in pending:
+            self.findings.rows[cut] = await self.maker.make(cut)
+            self.assignment.progress(len(self.findings.rows), total)
+
+    async def _controls(self) -> dict[str, int]:
+        """Say how many items each stream that is left delivers."""
+        streams = self.assignment.probe.streams
+        listing = [at < _CONTROLS_THAT_LIST_FILES for at in range(len(streams))]
+        results = await together(map(self._control, streams, listing))
+        items = {}
+        for stream, result in zip(streams, results, strict=True):
+            if isinstance(result, Exclusion):
+                self.findings.excluded.append(result)
+                continue
+            standards = self.maker.standards[stream.name]
+            self.findings.controls.append(result)
+            self.findings.cautions += [standards.caution] if standards.caution else []
+            compared = (c for side, c in standards.against.items() if side != "release")
+            items[stream.name] = max(len(control.delivered) for control in compared)
+        if not items:
+            raise _nothing_left(self.findings.excluded)
+        for side, player in self.maker.players.items():
+            self.findings.loaded[side] = player.loaded
+            if player.has_listed_files:
+                name = self.assignment.probe.name
+                self.findings.cautions += check_loaded(self.environments[side], player.loaded, name)
+        return items
+
+    async def _control(self, stream: Stream, list_files: bool) -> Control | Exclusion:
+        cut, players = whole_cut(stream, AS_RECORDED), self.maker.players
+        first = await together(player.play(cut, files=list_files) for player in players.values())
+        second = await self.maker.run(cut, 1)
+        runs = {side: [seen, *second[side]] for side, seen in zip(players, first, strict=True)}
+        await self.maker.rule_out_leaks(cut, runs)
+        standards = assess(stream.name, runs)
+        if isinstance(standards, Exclusion):
+            return standards
+        self.maker.standards[stream.name] = standards
+        for side, player in players.items():
+            sound = runs[side][1] if side not in standards.broken else standards.against[side]
+            player.learn(stream.name, sound)
+        if any(side != "release" for side in standards.broken):
+            self.maker.broken_spellings.add((stream.name, AS_RECORDED))
+        outcomes = {side: self.maker.outcome(side, cut, runs[side]) for side in players}
+        return Control(stream.name, **{str(side): each for side, each in outcomes.items()})
+
+    async def _whole_spellings(self, items: Mapping[str, int]) -> dict[Cut, Row]:
+        """A spelling's shorter cuts can only be compared once its whole stream has been."""
+        cuts = [
+            whole_cut(stream, spelling)
+            for (name, spelling), stream in self.assignment.plan.streams.items()
+            if name in items and (spelling != AS_RECORDED or self._control_is_odd(name))
+        ]
+        rows = await together(map(self.maker.make, cuts))
+        self.maker.broken_spellings |= {(r.stream, r.spelling) for r in rows if fails_whole(r)}
+        return dict(zip(cuts, rows, strict=True))
+
+    def _control_is_odd(self, stream: str) -> bool:
+        standards = self.maker.standards[stream]
+        return bool(standards.broken or standards.caution)
+
+    async def _doubt_findings(self) -> None:
+        rows = self.findings.rows
+        if any(each.verdicts for row in rows.values() for _, each in row.outcomes()):
+            cuts = [cut for cut, row in rows.items() if row.change in FINDINGS][:_MOST_DOUBTED]
+            doubted = await together(self.maker.doubt(rows[cut]) for cut in cuts)
+            rows.update(zip(cuts, doubted, strict=True))
+
+    def _reuse_processes(self, plan_size: int) -> None:
+        for side, player in self.maker.players.items():
+            worth_it = player.pool.stays_warm or plan_size >= _WARM_FROM
+            player.warm = worth_it and side not in self.isolated
+
+    def _show_logs(self, wholes: dict[Cut, Row]) -> None:
+        if show := self.assignment.show_log:
+            wholes.clear()  # The chosen row must run with its logs on, even if it has run already.
+            for side, player in self.maker.players.items():
+                player.show_log = partial(show, side)
+
+
+def _unplanned_findings(wholes: Mapping[Cut, Row], planned: Sequence[Cut]) -> list[Cut]:
+    """A whole stream that a side cannot take is reported, whatever the plan asked for."""
+    covered = {(c.stream, c.spelling) for c in planned if c.k == c.of and c.ending == "clean"}
+    return [
+        cut
+        for cut, row in wholes.items()
+        if (cut.stream, cut.spelling) not in covered
+        and (fails_whole(row) or row.change not in (None, "unchanged"))
+    ]
+
+
+def _nothing_left(excluded: Sequence[Exclusion]) -> MeasureError:
+    reasons = "".join(f"\n  {each.stream}: {each.reason}" for each in excluded[:10])
+    return MeasureError(
+        f"No stream is left to measure, since no control passed:{reasons}",
+        "A control is the whole stream, ended cleanly. Mend the probe or the stream until that "
+        "passes, with the same result each time.",
+    )
+
+
+def _run(work: Coroutine[None, None, None]) -> None:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # The caller is an async test or a notebook, whose loop cannot be entered again.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, work).result()
+    return asyncio.run(work)
+
+
+def _allow_many_files() -> None:
+    """Each cut in flight holds a few, and macOS allows 256 by default."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        with contextlib.suppress(ValueError, OSError):
+            wanted = min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

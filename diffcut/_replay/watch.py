@@ -1,0 +1,229 @@
+"""Following one cut as it runs: the worker's lines, the server's moves and the clock."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from diffcut._core import limits, timing
+from diffcut._core.noise import Scrubber
+from diffcut._core.observation import Observation, describe
+from diffcut._core.result import Ending
+from diffcut._core.transcript import Clocks, Transcript, Values
+from diffcut._replay.workers import Worker
+
+_TICK = 0.015
+_SLOW_TICK = 0.1
+_CLEAN_UP_SECONDS = 3
+_MOST_STARVED = 120
+
+
+@dataclass(frozen=True)
+class Pace:
+    """What earlier runs tell of how long to wait for this one."""
+
+    timeout: float
+    kill_after: float
+    quiet: float = 0.05
+    """A silence after which the consumer is taken to have caught up."""
+    expected: Callable[[], int | None] = lambda: None
+    """How many items this prefix delivers, once that is known."""
+
+
+class Watch:
+    """The server's `Client`, and the worker's listener."""
+
+    def __init__(self, worker: Worker, pace: Pace, *, wire: bool) -> None:
+        self.files: list[str] | None = None
+        self.reusable = False
+        self.died = False
+        self._worker = worker
+        self._pace = pace
+        self._wire = wire
+        self._transcript = Transcript()
+        self._clocks: Clocks | None = None
+        self._requests = 0
+        self._syncs = 0
+        self._news: list[asyncio.Future[None]] = []
+        self._over = asyncio.Event()
+        self._done = asyncio.Event()
+        self._killed: str | None = None
+        self._unmeasured: str | None = None
+        self._crash: str | None = None
+        self._began = self._last = time.time()
+        self._sent: float | None = None
+        self._ended: float | None = None
+        self._lag = self._waited = 0.0
+        worker.listener = self._hear
+
+    def requested(self) -> int:
+        if self._clocks is None:
+            self._requests += 1
+            self._ended, self._waited = None, 0
+            if self._requests > limits.REQUESTS:
+                self._give_up(f"it asked for the stream more than {limits.REQUESTS} times")
+        return self._requests
+
+    def sent(self) -> None:
+        self._sent = time.time()
+
+    def ended(self) -> None:
+        self._ended = time.time()
+
+    def cannot_serve(self, why: str) -> None:
+        self._unmeasured = why
+        self._stop()
+
+    async def drained(self) -> None:
+        asked = self._syncs
+        self._worker.channel.send({"sync": True})
+        while self._syncs == asked:
+            await self._next_line(None)
+
+    async def caught_up(self) -> None:
+        """Wait for the items that the prefix is known to give, else for a silence."""
+        while True:
+            expected = self._pace.expected()
+            if expected is not None and len(self._transcript.delivered) >= expected:
+                await self.drained()
+                return
+            if not await self._next_line(self._pace.quiet):
+                last = self._last
+                await self.drained()
+                if self._last == last:  # It was silent because it was idle, not held up.
+                    return
+
+    async def until_over(self, rest: Callable[[], None]) -> None:
+        """Return when `replay` has ended, or must be ended. Call `rest` once it only waits."""
+        began, tick, starved = time.monotonic(), _TICK, None
+        while not await _within(tick, self._over):
+            starved = self._worker.starved() if starved is None else starved
+            if self._worker.has_exited():  # A process that it started holds the channel open.
+                self._read_the_rest()
+                self._hear("closed", 0, "")
+            elif self._worker.is_asleep() or time.monotonic() - began > self._pace.timeout:
+                rest()
+                tick = _SLOW_TICK
+            late = time.monotonic() - began - self._pace.kill_after
+            if late > 0 and late > min(self._worker.starved() - starved, _MOST_STARVED):
+                self._read_the_rest()
+                self._give_up("it had to be killed")
+
+    async def until_done(self, rest: Callable[[], None]) -> None:
+        """Let the worker clean up. What it leaves running may yet crash it."""
+        if not await _within(_TICK, self._done):
+            rest()
+            began, starved = time.monotonic(), self._worker.starved()
+            while not await _within(_SLOW_TICK, self._done):
+                if time.monotonic() - began > _CLEAN_UP_SECONDS + self._worker.starved() - starved:
+                    break
+        self._worker.listener = None
+        if self.died:
+            self._crash = await self._worker.how_it_ended()
+
+    def observation(
+        self, values: Values, scrub: Scrubber, ending: Ending
+    ) -> tuple[Observation, bool]:
+        """What was seen, and whether a busy machine may have caused it."""
+        seen = self._transcript.observation(values, scrub)
+        clocks = self._clocks or Clocks()
+        elapsed = max(0, (self._last if self._clocks else time.time()) - self._began)
+        clock = timing.Timing(self._pace.timeout, elapsed, self._waited, clocks.cpu, clocks.starved)
+        words = f"{describe(seen.error)} {seen.error.code}" if seen.error else seen.settled
+        says_so = isinstance(words, str) and timing.names_a_timeout(words)
+        # An SDK that swallows the exception from `deliver` is not at fault for waiting on.
+        excused = ending == "stall" or "abort" in self._transcript.marks
+        hung = not excused and timing.waited_out(
+            clock, says_so=says_so, read_timeout=seen.read_timeout, requests=self._requests
+        )
+        seen = replace(
+            seen,
+            requests=self._requests,
+            elapsed_ms=round(elapsed * 1000),
+            crash=seen.crash or self._crash,
+            killed=self._killed,
+            waited_out=hung,
+            lag=self._lag,
+        )
+        why = self._unmeasured or seen.unmeasured or self._never_asked(seen)
+        disturbed = timing.was_disturbed(clock, says_so=says_so, hung=hung, stalled=excused)
+        return replace(seen, unmeasured=why) if why else seen, disturbed
+
+    def _never_asked(self, seen: Observation) -> str | None:
+        if self._requests or "events" in self._transcript.marks:
+            return None
+        cause = f" ({seen.failure})" if seen.failure else ""
+        return f"the probe neither requested the stream nor read cut.events{cause}"
+
+    def _hear(self, kind: str, at: float, text: str) -> None:
+        if kind == "synced":
+            self._syncs += 1
+        elif kind == "start":
+            self._began = self._last = at
+            self._sent = self._ended = None if self._wire else at
+        elif kind == "clocks":
+            self._clocks = msgspec.json.decode(text, type=Clocks)
+            self._over.set()
+        elif kind == "files":
+            self.files = json.loads(text)
+        elif kind == "done":
+            self.reusable = text == "true" and not self._done.is_set()
+            self._stop()
+        elif kind == "closed":
+            self.died = self.died or not self._done.is_set()
+            self._stop()
+        elif not self._done.is_set():
+            self._observe(kind, at, text)
+        for waiter in self._news:
+            if not waiter.done():
+                waiter.set_result(None)
+        self._news.clear()
+
+    def _observe(self, kind: str, at: float, text: str) -> None:
+        if kind == "overflow":
+            self._transcript.size += limits.OBSERVATION_BYTES + 1
+        else:
+            self._transcript.take(kind, text)
+        if self._transcript.too_large:
+            self._stop()
+        if self._clocks is None:
+            if self._sent is not None:
+                self._lag = max(self._lag, at - max(self._last, self._sent))
+            if self._ended is not None:
+                self._waited = max(self._waited, at - max(self._last, self._ended))
+            self._last = at
+
+    async def _next_line(self, seconds: float | None) -> bool:
+        waiter = asyncio.get_running_loop().create_future()
+        self._news.append(waiter)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await waiter
+                return True
+        return False
+
+    def _read_the_rest(self) -> None:
+        for _ in range(64):  # A probe that never stops sending must still be stopped.
+            if not (self._worker.channel.is_open and self._worker.channel.read()):
+                return
+
+    def _give_up(self, why: str) -> None:
+        if not self._over.is_set():
+            self._killed = why
+            self._stop()
+
+    def _stop(self) -> None:
+        self._over.set()
+        self._done.set()
+
+
+async def _within(seconds: float, event: asyncio.Event) -> bool:
+    if not event.is_set():
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await event.wait()
+    return event.is_set()
