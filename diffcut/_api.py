@@ -1,0 +1,107 @@
+"""The public functions. Each imports its job when called, so that `diffcut report` starts fast."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from diffcut._core.errors import UsageError
+from diffcut._core.result import Result
+from diffcut._jobs import saved
+
+if TYPE_CHECKING:
+    from diffcut._jobs.check import Checked
+
+Format = Literal["terminal", "markdown", "json", "html"]
+
+_OF_TWO_SIDES = ("onto_release", "base", "baseline_with", "candidate_with", "expect_fix")
+_OF_UNRELEASED_BUILDS = ("patch", "release_tag", "build_command", "allow_unproven_order")
+_OF_ONE_PLAN = ("only", "shard", "resume")
+
+
+def compare(
+    probe: str | Path, *, candidate: str | Path, baseline: str | Path = "latest", **options: Any
+) -> Result:
+    """Replay the probe's streams through both builds, and say per cut what changed.
+
+    The options are those of `diffcut compare`, with underscores. A regression is a result, not an
+    error: look at `result.exit_code` or `result.rows`.
+    """
+    from diffcut._jobs import compare as job
+    from diffcut._jobs.options import Options
+
+    return job.compare(probe, _source(baseline), _source(candidate), Options.read(options))
+
+
+def sweep(probe: str | Path, *, build: str | Path = "latest", **options: Any) -> Result:
+    """Measure one build alone."""
+    from diffcut._jobs import single
+    from diffcut._jobs.options import Options
+
+    return single.sweep(probe, _source(build), Options.read(options, without=_OF_TWO_SIDES))
+
+
+def bisect(probe: str | Path, *, first: str, last: str = "latest", **options: Any) -> Result:
+    """Find the releases from `first` to `last` at which outcomes flip."""
+    from diffcut._jobs import bisect as job
+    from diffcut._jobs.options import Options
+
+    unused = (*_OF_TWO_SIDES, *_OF_UNRELEASED_BUILDS, *_OF_ONE_PLAN, "allow_stale")
+    return job.bisect(probe, first, last, Options.read(options, without=unused))
+
+
+def check(package: str, version: str | None = None, **options: Any) -> "Checked":
+    """Raise GuardError if a version of `pypi:NAME` or `npm:NAME`, or the one here, is stale."""
+    from diffcut._jobs import check as job
+    from diffcut._jobs.options import Options
+
+    return job.check(package, version, Options.read(options))
+
+
+def load(*paths: str | Path) -> Result:
+    """Open a result file, or merge all the shards of one run."""
+    results = saved.load([Path(path) for path in paths])
+    if len(results) != 1:
+        raise UsageError(
+            f"These files hold {len(results)} results, not one.",
+            "Load one file at a time, or all the shards of one run.",
+        )
+    return results[0]
+
+
+def save(result: Result, path: str | Path) -> None:
+    """Write a result file, atomically."""
+    saved.save(result, Path(path))
+
+
+def render(
+    result: Result | Sequence[Result],
+    format: Format = "terminal",
+    *,
+    colour: bool = False,
+    width: int = 100,
+) -> str:
+    """A report. Several sweeps of the same stream are set side by side."""
+    results = [result] if isinstance(result, Result) else [*result]
+    if format == "terminal":
+        from diffcut._render.terminal import terminal
+
+        return terminal(results, colour=colour, width=width)
+    if format == "markdown":
+        from diffcut._render.markdown import markdown
+
+        return markdown(results)
+    if format == "html":
+        from diffcut._render.html import html
+
+        return html(results)
+    if format == "json":
+        from diffcut._core.resultfile import encode
+
+        texts = [b"".join(encode(each)).decode() for each in results]
+        return texts[0] if len(texts) == 1 else f"[{','.join(texts)}]\n"
+    raise UsageError(f"There is no format '{format}'.", "Use terminal, markdown, json or html.")
+
+
+def _source(source: str | Path) -> str:
+    """A Path is a path even if it is spelled like a version."""
+    return str(source.absolute()) if isinstance(source, Path) else source

@@ -1,0 +1,53 @@
+# /// script
+# [tool.diffcut]
+# package = "mcp"
+# description = "A tool call over Streamable HTTP: three progress notifications, then the result"
+# streams = ["streams/call.jsonl"]
+# timeout = 1.0
+#
+# [[tool.diffcut.replies]]
+# when.json.method = "tools/call"
+# stream = true
+# [[tool.diffcut.replies]]
+# when.json.method = "initialize"
+# json.jsonrpc = "2.0"
+# json.id = "{{request.json.id}}"
+# json.result.protocolVersion = "{{request.json.params.protocolVersion}}"
+# json.result.capabilities = { tools = {} }
+# json.result.serverInfo = { name = "diffcut", version = "1" }
+# [[tool.diffcut.replies]]
+# when.json.method = "tools/list"
+# json.jsonrpc = "2.0"
+# json.id = "{{request.json.id}}"
+# json.result.tools = [{ name = "work", inputSchema = { type = "object" } }]
+# [[tool.diffcut.replies]]
+# when.method = "POST"
+# status = 202
+# [[tool.diffcut.replies]]
+# when.method = "*"
+# status = 405
+# ///
+from datetime import timedelta
+from importlib.metadata import version
+
+from mcp import ClientSession
+from mcp.client.streamable_http import streamable_http_client
+
+from diffcut import Cut
+
+IS_1X = version("mcp").startswith("1.")
+
+
+async def replay(cut: Cut) -> str:
+    async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+        cut.deliver(message)
+
+    timeout = timedelta(seconds=cut.timeout) if IS_1X else cut.timeout
+    async with (
+        streamable_http_client(f"{cut.url}/mcp") as (read, write, *_),
+        ClientSession(read, write) as session,
+    ):
+        await session.initialize()
+        result = await session.call_tool("work", {}, timeout, on_progress)
+        cut.content([block.text for block in result.content])
+    return "resolved"
