@@ -81,13 +81,15 @@ class Registry:
     html_only: never answer in JSON. HTML pages carry no dates.
     login: the (user, password) without which it answers 401.
     failing: a status, such as 503, to give to every request.
+    tls: an SSL context, to serve HTTPS. This one is fixed once it serves.
     """
 
-    def __init__(self, folder, *, html_only=False, login=None, failing=None):
+    def __init__(self, folder, *, html_only=False, login=None, failing=None, tls=None):
         self.folder = Path(folder)
         self.html_only = html_only
         self.login = login
         self.failing = failing
+        self._tls = tls
         self.requests = []
         """The path of each request so far."""
         self.headers = []
@@ -96,7 +98,10 @@ class Registry:
     def __enter__(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.registry = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/simple/"
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
+        scheme = "https" if self._tls else "http"
+        self.url = f"{scheme}://127.0.0.1:{self._server.server_port}/simple/"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

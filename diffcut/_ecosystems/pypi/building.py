@@ -8,7 +8,6 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from diffcut._core.errors import MeasureError
 from diffcut._ecosystems.base import Archive, Interpreter, Project
@@ -41,13 +40,8 @@ class Builder:
         suffix = ".zip" if zipfile.is_zipfile(sdist.path) else ".tar.gz"
         copy = self.box.folder / f"{sdist.name}-{sdist.version}{suffix}"
         shutil.copyfile(sdist.path, copy)
-        wheel = self._build(sdist.name, "Mend what the log names, or give a wheel.", copy)
-        if Version(wheel.version).public != Version(sdist.version).public:
-            raise MeasureError(
-                f"The sdist of {sdist.name} {sdist.version} builds as version {wheel.version}.",
-                "Give a wheel of that version.",
-            )
-        return wheel
+        # uv refuses a wheel whose version is not the one in the sdist's name.
+        return self._build(sdist.name, "Mend what the log names, or give a wheel.", copy)
 
     def from_tree(self, project: Project, command: str | None) -> list[Archive]:
         """The package, then each sibling that it or one of its extras can need."""
@@ -101,8 +95,8 @@ class Builder:
 
     def _from_source(self, project: Project) -> Archive:
         hint = "Mend what the log names, or give a build command of your own."
-        pins = self.box.write("build-constraints.txt", build_constraints(project))
-        return self._build(project.name, hint, project.folder, "--build-constraints", pins)
+        pins = self.box.option("--build-constraints", build_constraints(project))
+        return self._build(project.name, hint, project.folder, *pins)
 
     def _build(self, name: str, hint: str, *arguments: str | Path) -> Archive:
         fresh = self.box.folder / "wheels" / name

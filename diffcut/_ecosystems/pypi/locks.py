@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import UTC
+from itertools import chain
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -15,9 +16,10 @@ from diffcut._ecosystems.pypi.http import CHECK_LOGIN
 from diffcut._ecosystems.pypi.installer import Choice, Installer, Problem
 from diffcut._ecosystems.pypi.toolbox import Toolbox
 from diffcut._ecosystems.pypi.versions import SCHEME, parse_requirement
+from diffcut._system.cache import Cache
 from diffcut._system.process import Finished, failure
 
-_REFUSED = re.compile(r"\b40[13] (Unauthorized|Forbidden|Error)")
+_REFUSED = re.compile(r"\b40[13] (Unauthorized|Forbidden|Error)|authentication credentials")
 _NEEDS_DATES = "--as-of needs upload dates. Leave it out, or give --index-url an index with dates."
 
 
@@ -59,15 +61,7 @@ def resolve(
 
 
 def install(installer: Installer, box: Toolbox, recipe: Recipe, lock: Lock, folder: Path) -> None:
-    archives = (recipe.package, *recipe.siblings)
-    exact = {it.name: f"{it.name} @ {keep_wheel(it, box.cache).path.as_uri()}" for it in archives}
-    # The lock holds no login, so a URL that needs one is taken from whoever named it.
-    named = [*map(parse_requirement, recipe.requirements), *requirements_of(recipe.package)]
-    for requirement in named:
-        if requirement.url and redact(requirement.url) != requirement.url:
-            name = canonicalize_name(requirement.name)
-            exact.setdefault(name, f"{name} @ {requirement.url}")
-    lines = [exact.get(SCHEME.named_by(line), line) for line in lock.text.splitlines()]
+    lines = _with_sources(lock, recipe, box.cache)
     finished = installer.install(box, recipe.interpreter, lines, folder.absolute())
     hint = "If a dependency is at fault, pin another version of it with --with."
     box.check(
@@ -75,6 +69,25 @@ def install(installer: Installer, box: Toolbox, recipe: Recipe, lock: Lock, fold
         f"Cannot install {recipe.package.name} {recipe.package.version}.",
         CHECK_LOGIN if _REFUSED.search(finished.log) else hint,
     )
+
+
+def _with_sources(lock: Lock, recipe: Recipe, cache: Cache) -> list[str]:
+    """The lock's lines, with the paths and the logins that it leaves out."""
+    archives = {archive.name: archive for archive in (recipe.package, *recipe.siblings)}
+    named = chain(
+        *map(requirements_of, archives.values()), map(parse_requirement, recipe.requirements)
+    )
+    private: dict[str, str] = {
+        canonicalize_name(it.name): it.url for it in named if it.url and redact(it.url) != it.url
+    }
+
+    def complete(line: str) -> str:
+        if line in archives:
+            return f"{line} @ {keep_wheel(archives[line], cache).path.as_uri()}"
+        name = line.partition(" @ ")[0]
+        return f"{name} @ {private[name]}" if name in private else line
+
+    return [complete(line) for line in lock.text.splitlines()]
 
 
 def _without_folders(box: Toolbox) -> Toolbox:

@@ -32,6 +32,10 @@ class Toolbox:
         path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         return path
 
+    def option(self, flag: str, lines: Sequence[str]) -> list[str | Path]:
+        """An option that takes a file of these lines. uv warns of an empty one."""
+        return [flag, self.write(f"{flag.lstrip('-')}.txt", lines)] if lines else []
+
     def run(
         self,
         argv: Sequence[str | Path],

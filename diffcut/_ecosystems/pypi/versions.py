@@ -1,5 +1,8 @@
 """Python's rules for versions, names and requirements."""
 
+import re
+from contextlib import suppress
+
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
@@ -57,12 +60,11 @@ SCHEME: Scheme = _Pep440()
 
 
 def parse_requirement(text: str) -> Requirement:
-    try:
-        # A URL may hold a line break, after which a requirements file would read options.
-        if len(text.strip().splitlines()) == 1:
-            return Requirement(text.strip())
-    except InvalidRequirement:
-        pass
+    with suppress(InvalidRequirement):
+        requirement = Requirement(text.strip())
+        # npm's `httpx@0.27` would pass for a URL, and so would one that hides a line break.
+        if not requirement.url or re.fullmatch(r"[\w+]+:/\S+", requirement.url):
+            return requirement
     raise UsageError(
         f"'{redact(text)}' is not a Python requirement.",
         "Write one such as 'httpx==0.27.2', 'httpx<1' or 'httpx @ URL'.",

@@ -68,7 +68,7 @@ class Pip:
                 problem.interpreter,
                 problem.requirements,
                 *("install", "--dry-run", "--ignore-installed", "--report", report),
-                *("--constraint", box.write("constraints.txt", pins)),
+                *box.option("--constraint", pins),
                 *([f"--uploaded-prior-to={problem.as_of}"] if problem.as_of else []),
             )
             if finished.status == 0:
@@ -96,7 +96,7 @@ def _pip(
     connection = box.indexes.connection
     argv = [
         *(_python_with_pip(box, interpreter), "-I", "-m", "pip", *arguments),
-        *("--requirement", box.write("requirements.txt", [*_index_lines(box), *requirements])),
+        *box.option("--requirement", [*_index_lines(box), *requirements]),
         *("--cache-dir", box.cache.folder("pip")),
         *("--disable-pip-version-check", "--no-input", "--progress-bar=off"),
         # Else pip starts itself for build dependencies, with the logins among the arguments.

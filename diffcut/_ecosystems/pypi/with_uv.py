@@ -25,7 +25,7 @@ class Uv:
         finished = run_uv(
             box,
             *("pip", "compile", box.write("requirements.in", problem.requirements)),
-            *("--constraints", box.write("siblings.txt", problem.constraints)),
+            *box.option("--constraints", problem.constraints),
             *("--python", problem.interpreter.executable, "--output-file", output),
             *("--no-header", "--no-annotate"),
             # Else a page in uv's cache hides a release for ten minutes.
@@ -45,7 +45,7 @@ class Uv:
         return run_uv(
             box,
             *("pip", "install", "--no-deps", "--python", python_in(folder)),
-            *("--requirements", box.write("requirements.txt", requirements)),
+            *box.option("--requirements", requirements),
             # With hard links, a patch to one environment would reach the cache and all others.
             "--link-mode=copy",
         )
@@ -79,10 +79,12 @@ def command_variables(box: Toolbox, interpreter: Interpreter) -> dict[str, str]:
 def _config(box: Toolbox) -> list[str]:
     indexes = box.indexes
     simple = [index.url_with_login for index in indexes.ordered if not index.flat]
+    # When it pools indexes, uv does not mention that one refused the login.
+    pooled = len(indexes.ordered) > 1 and not indexes.first_wins
     settings = {
         "python-downloads": "never",
         "system-certs": True,
-        "index-strategy": "first-index" if indexes.first_wins else "unsafe-best-match",
+        "index-strategy": "unsafe-best-match" if pooled else "first-index",
         "allow-insecure-host": indexes.connection.unverified_hosts,
         "find-links": [index.url_with_login for index in indexes.ordered if index.flat],
         **({"index-url": simple[-1], "extra-index-url": simple[:-1]} if simple else {}),
