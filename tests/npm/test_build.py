@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -58,10 +59,15 @@ def test_a_workspace_gives_the_package_then_its_siblings(
     ],
 )
 def test_each_tool(
-    new_npm, shared_cache_dir, tmp_path, build, install, imported, manager, spec, files
+    new_npm, registry, shared_cache_dir, tmp_path, build, install, imported, manager, spec, files
 ):
-    npm = new_npm(index_url=None, cache=Cache(shared_cache_dir))
-    root = write_monorepo(tmp_path / "source", spec, ["ms@2.1.3"], packageManager=manager)
+    registry.token = "s3cr3t"
+    registry.publish("@corp/dep", "1.0.0", {})
+    login = f"{registry.url.removeprefix('http:')}:_authToken=s3cr3t"
+    write_files(Path.cwd(), {".npmrc": f"@corp:registry={registry.url}\n{login}"})
+    npm = new_npm(index_url=None, cache=Cache(shared_cache_dir), install_scripts=True)
+    needs = ["ms@2.1.3", "@corp/dep@1.0.0"]
+    root = write_monorepo(tmp_path / "source", spec, needs, packageManager=manager)
     package, *siblings = build(npm, write_files(root, files))
     folder = install(npm, Recipe(npm.interpreter({}), package, tuple(siblings)))
     assert imported(folder, "sdk") == "from source"

@@ -1,10 +1,12 @@
+import shutil
+import subprocess
 from datetime import UTC, datetime
 
 import pytest
 
 from diffcut._core.errors import MeasureError, UsageError
 from diffcut._system.cache import Cache
-from support.npm_registry import pack
+from support.npm_registry import pack, write_project
 
 NONE = frozenset()
 
@@ -19,15 +21,35 @@ def passing_on(name):
 
 @pytest.fixture(
     params=[
-        pytest.param(None, id="node-on-path"),
-        # Each brings another major of npm, whose overrides have had faults of their own.
-        pytest.param("22.22.2", marks=pytest.mark.real),
+        pytest.param(None, id="own-npm"),
+        # The majors differ in how they apply overrides, and in what they refuse by default.
+        pytest.param("10.9.4", marks=pytest.mark.real),
+        pytest.param("12.2.3", marks=pytest.mark.real),
     ]
 )
-def npm(request, new_npm, shared_cache_dir):
-    return (
-        new_npm(node=request.param, cache=Cache(shared_cache_dir)) if request.param else new_npm()
-    )
+def node(request, new_npm, shared_cache_dir):
+    """The path of a Node that has this version of npm with it."""
+    if request.param is None:
+        return None
+    cache = Cache(shared_cache_dir)
+    real = new_npm(cache=cache, index_url=None, node="22.22.2")
+
+    def fill(prefix):
+        node = real.interpreter({})
+        conda = node.executable.parent.parent
+        ignore = shutil.ignore_patterns("node_modules", "include", "npm", "npx")
+        shutil.copytree(conda, prefix, symlinks=True, ignore=ignore, dirs_exist_ok=True)
+        (prefix / "lib/node_modules/npm").mkdir(parents=True)
+        tarball = real.download("npm", request.param, node).path
+        argv = ["tar", "xzf", tarball, "--strip-components=1"]
+        subprocess.run(argv, cwd=prefix / "lib/node_modules/npm", check=True)
+
+    return str(cache.entry("test-nodes", request.param.replace(".", "-"), fill) / "bin/node")
+
+
+@pytest.fixture
+def npm(new_npm, node):
+    return new_npm(node=node)
 
 
 @pytest.fixture
@@ -92,10 +114,9 @@ def test_a_sibling_replaces_every_published_copy(
     # The fix must not travel back to the baseline in the candidate's lock.
     again = npm.resolve(recipe_of(npm, sdk), built, NONE)
     folder = install(npm, recipe_of(npm, sdk), again)
-    assert (imported(folder, "sdk"), imported(folder, "dep")) in [
-        ("1.0.0", "2.0.0"),
-        ("1.0.0",) * 2,
-    ]
+    assert imported(folder, "sdk") == "1.0.0"
+    copies = [one.root / "index.js" for one in npm.read_back(folder) if one.name == "dep"]
+    assert ["fixed" in copy.read_text() for copy in copies] == [False, False]
     assert again.pins == released.pins
 
 
@@ -180,9 +201,9 @@ def test_a_preview_gets_its_siblings_by_url(
     assert npm.resolve(recipe_of(npm, release), preview, NONE).pins == {"dep": "2.0.0"}
 
 
-def test_install_scripts_run_only_when_asked(new_npm, tmp_path, recipe_of, install):
+def test_install_scripts_run_only_when_asked(new_npm, node, tmp_path, recipe_of, install):
     sdk = pack(tmp_path, "sdk", "1.0.0", {}, extra={"scripts": {"postinstall": "touch ran"}})
-    plain, asked = new_npm(), new_npm(install_scripts=True)
+    plain, asked = new_npm(node=node), new_npm(node=node, install_scripts=True)
     assert not (install(plain, recipe_of(plain, sdk)) / "node_modules/sdk/ran").exists()
     assert (install(asked, recipe_of(asked, sdk)) / "node_modules/sdk/ran").exists()
     assert plain.identity != asked.identity
@@ -201,3 +222,29 @@ def test_a_missing_dependency_shows_npms_message(new_npm, tmp_path, recipe_of):
     recipe = recipe_of(npm, pack(tmp_path, "sdk", "1.0.0", {}, dependencies=["nope"]))
     with pytest.raises(MeasureError, match=r"(?s)cannot resolve.*404.*nope.*whole log"):
         npm.resolve(recipe, None, NONE)
+
+
+def test_a_cache_behind_a_link_with_an_odd_name(new_npm, dep, tmp_path, recipe_of, imported):
+    real = tmp_path / "deep/a b#c%20é"
+    real.mkdir(parents=True)
+    (tmp_path / "link").symlink_to(real)
+    npm = new_npm(cache=Cache(tmp_path / "link"))
+    sdk = pack(tmp_path, "sdk", "1.0.0", passing_on("dep"), dependencies=["dep"])
+    recipe = recipe_of(npm, sdk, siblings=[pack(tmp_path, "dep", "1.0.0", exporting("fixed"))])
+    npm.install(recipe, npm.resolve(recipe, None, NONE), tmp_path / "link/environment")
+    assert imported(real / "environment", "sdk") == "fixed"
+
+
+def test_a_git_dependency_needs_install_scripts(npm, new_npm, node, tmp_path, recipe_of):
+    script = {"scripts": {"prepare": f"touch {tmp_path / 'ran'}"}}
+    repository = write_project(tmp_path / "dep", "dep", "1.0.0", {}, extra=script)
+    steps = (
+        "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a"
+    )
+    subprocess.run(steps, shell=True, cwd=repository, check=True)
+    sdk = pack(tmp_path, "sdk", "1.0.0", {}, dependencies=[f"dep@git+file://{repository}"])
+    with pytest.raises(MeasureError, match="git"):
+        npm.resolve(recipe_of(npm, sdk), None, NONE)
+    assert not (tmp_path / "ran").exists()
+    allowed = new_npm(node=node, install_scripts=True)
+    assert allowed.resolve(recipe_of(npm, sdk), None, NONE).pins == {"dep": "1.0.0"}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from diffcut._core.errors import MeasureError, UsageError
+from diffcut._core.errors import GuardError, MeasureError, UsageError
 from diffcut._core.releases import Catalog, Scheme
 from diffcut._ecosystems.base import (
     Archive,
@@ -148,8 +148,11 @@ class Npm:
                 )
             (folder / "url").write_text(url.strip().rstrip("/") + "/", encoding="utf-8")
 
-        folder = self._cache.entry("npm-default", "registry", ask, lambda f: (f / "url").is_file())
-        return (folder / "url").read_text(encoding="utf-8")
+        try:
+            kept = self._cache.entry("npm-default", "url", ask, lambda f: (f / "url").is_file())
+        except MeasureError as error:  # Without its address, the registry cannot be asked.
+            raise GuardError(error.message, error.hint) from None
+        return (kept / "url").read_text(encoding="utf-8")
 
     def _say_once(self, text: str) -> None:
         if text not in self._said:

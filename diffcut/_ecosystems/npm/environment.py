@@ -54,7 +54,11 @@ def resolve(recipe: Recipe, seed: Tree | None, shell: Shell, scripts: bool) -> T
     options = ["--package-lock-only", "--lockfile-version=3", "--prefer-online"]
     if recipe.as_of:
         options.append(f"--before={recipe.as_of.astimezone(UTC).isoformat()}")
-    with shell.cache.scratch() as folder, _project(folder, wanted, seed), shell.logged_in():
+    with (
+        shell.cache.scratch() as scratch,
+        _project(scratch, wanted, seed) as folder,
+        shell.logged_in(),
+    ):
         _permitting(shell, scripts).run(
             ["npm", "install", *options, "--ignore-scripts", "--prefix", folder],
             folder,
@@ -81,10 +85,9 @@ def seed_from(preferred: Tree, recipe: Recipe, free: frozenset[str]) -> Tree | N
     return preferred.without({*free, *moved, *preferred.unpublished(), *wanted.archives} - places)
 
 
-def install(recipe: Recipe, tree: Tree, folder: Path, shell: Shell, scripts: bool) -> None:
-    folder = folder.resolve()
+def install(recipe: Recipe, tree: Tree, place: Path, shell: Shell, scripts: bool) -> None:
     shell = _permitting(shell, scripts)
-    with _project(folder, Wanted.of(recipe), tree), shell.logged_in():
+    with _project(place, Wanted.of(recipe), tree) as folder, shell.logged_in():
         shell.run(
             ["npm", "ci", "--ignore-scripts", "--prefer-offline", "--prefix", folder],
             folder,
@@ -101,9 +104,10 @@ def install(recipe: Recipe, tree: Tree, folder: Path, shell: Shell, scripts: boo
 
 
 @contextmanager
-def _project(folder: Path, wanted: Wanted, tree: Tree | None) -> Iterator[None]:
+def _project(place: Path, wanted: Wanted, tree: Tree | None) -> Iterator[Path]:
     """Write the project that npm works on. Archives go by their hashes, so none is ever stale."""
-    copies = folder.resolve() / _ARCHIVES
+    folder = place.resolve()  # Through a link, npm would lock paths that lead out of the folder.
+    copies = folder / _ARCHIVES
     copies.mkdir(parents=True)
     # Whole paths, because npm reads a relative override from the package that it applies to.
     overrides = {
@@ -115,7 +119,7 @@ def _project(folder: Path, wanted: Wanted, tree: Tree | None) -> Iterator[None]:
     (folder / "package.json").write_text(json.dumps(manifest, indent=2), encoding="utf-8")
     if tree:
         (folder / _LOCKFILE).write_bytes(tree.to_npm(dependencies))
-    yield
+    yield folder
     remove(copies)
 
 

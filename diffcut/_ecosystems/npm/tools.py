@@ -69,6 +69,8 @@ YARN_CLASSIC = Tool(
     pack=("yarn", "pack", "--filename", "{out}/package.tgz"),
     variables={
         "YARN_REGISTRY": "{registry}",
+        # Otherwise it sends a registry's login for scoped packages only.
+        "npm_config_always_auth": "true",
         "YARN_DISABLE_SELF_UPDATE_CHECK": "true",
     },
 )
