@@ -95,7 +95,7 @@ runs:
         venv=$RUNNER_TEMP/diffcut-$(cksum <<< "$GITHUB_ACTION_PATH" | cut -d ' ' -f 1)
         if [[ ! -x $venv/bin/diffcut ]]; then
           python3 -I -m venv "$venv"
-          "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+          "$venv/bin/python" -I -m pip install --quiet --no-compile --disable-pip-version-check "$GITHUB_ACTION_PATH"
         fi
         echo "diffcut=$venv/bin/diffcut" >> "$GITHUB_OUTPUT"
 
@@ -124,6 +124,10 @@ runs:
         [[ -z $SHARD ]] || options+=("--shard=$SHARD")
         [[ -z $AS_OF ]] || options+=("--as-of=$AS_OF")
         [[ -z $INDEX_URL ]] || options+=("--index-url=$INDEX_URL")
+        # A checkout does not know which branch its pull request is meant for.
+        if [[ $GITHUB_BASE_REF && -d $CANDIDATE && ($ONTO_RELEASE == true || $BASELINE == merge-base) ]]; then
+          options+=("--base=origin/$GITHUB_BASE_REF")
+        fi
         while read -r line; do
           [[ -z $line ]] || options+=("$line")
         done <<< "$ARGS"

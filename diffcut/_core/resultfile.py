@@ -148,7 +148,7 @@ class _Reader:
         )
         if bytes(flips) == b"null":
             return structs.replace(result, controls=controls, rows=self._rows(rows, [sides], "$"))
-        # A bisection names the latest release without measuring it at every cut.
+        # A flip's rows have only its two releases, though the result may have a third side.
         shapes = [sides, _PAIR]
         return structs.replace(
             result,

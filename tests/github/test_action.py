@@ -103,6 +103,7 @@ class Runner:
             "no_proxy": f"127.0.0.1,{os.environ.get('no_proxy', '')}",
             "RUNNER_TEMP": str(self.folder),
             "GITHUB_ACTION_PATH": str(self.action_path),
+            "GITHUB_BASE_REF": "next" if event_name == "pull_request" else "",
             "GITHUB_EVENT_NAME": event_name,
             "GITHUB_EVENT_PATH": str(self.folder / "event.json"),
             "GITHUB_OUTPUT": str(output),
@@ -151,10 +152,17 @@ def checkout(runner, tmp_path):
     def make(released, changed):
         registry.publish("sdk", "1.0.0", {"sdk/__init__.py": released}, published="2020-01-01")
         (runner.workspace / "my probe.py").write_text(PROBE)
-        git("init", "-q")
+        git("init", "-qb", "first")
         commit(released)
         git("tag", "v1.0.0")
+        git("commit", "-qm", "Unreleased work", "--allow-empty")
+        git("update-ref", "refs/remotes/origin/next", "HEAD")
+        git("checkout", "-qb", "change", "v1.0.0")
         commit(changed)
+        # As actions/checkout leaves it: detached, at GitHub's merge of the pull request.
+        git("checkout", "-q", "--detach", "origin/next")
+        git("merge", "-q", "--no-edit", "change")
+        git("branch", "-qD", "change", "first")
         return {"probe": "my probe.py", "index-url": registry.url}
 
     with Registry(tmp_path / "index") as registry:
