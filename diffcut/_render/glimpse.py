@@ -27,15 +27,7 @@ def against(value: Json, other: Json) -> Code:
 
 def loss(got: Json, wanted: Json) -> Line:
     """What is missing from a value, or failing that, what stands in its place."""
-    if is_empty(got) and not is_empty(wanted):
-        return ("lost ", show(wanted))
-    if isinstance(got, str | list) and type(got) is type(wanted):
-        extra, missing = _middles(got, wanted)
-        if not extra:
-            return ("lost ", show(missing))
-        if not missing:
-            return ("added ", show(extra))
-    return (against(got, wanted), " in place of ", against(wanted, got))
+    return _gap(got, wanted) or (against(got, wanted), " in place of ", against(wanted, got))
 
 
 def stray(delivered: list[Json], wanted: list[Json]) -> Line:
@@ -46,6 +38,22 @@ def stray(delivered: list[Json], wanted: list[Json]) -> Line:
     if len(delivered) > len(wanted):
         return (f"item {len(wanted) + 1} is extra: ", show(delivered[len(wanted)]))
     return ()
+
+
+def _gap(got: Json, wanted: Json) -> Line:
+    """The one piece that was lost or added, however deep it lies, if that is all the difference."""
+    if is_empty(got) and not is_empty(wanted):
+        return ("lost ", show(wanted))
+    if isinstance(got, dict) and isinstance(wanted, dict) and got.keys() == wanted.keys():
+        unlike = [key for key in got if not same(got[key], wanted[key])]
+        return _gap(got[unlike[0]], wanted[unlike[0]]) if len(unlike) == 1 else ()
+    if not isinstance(got, str | list) or type(got) is not type(wanted):
+        return ()
+    extra, missing = _middles(got, wanted)
+    if not extra or not missing:
+        return ("added ", show(extra)) if extra else ("lost ", show(missing))
+    one_item = isinstance(got, list) and len(extra) == len(missing) == 1
+    return _gap(extra[0], missing[0]) if one_item else ()
 
 
 def _middles(left: Json, right: Json) -> tuple[Json, Json]:

@@ -17,6 +17,8 @@ _SHORT = 12
 _Axis = tuple[str, Callable[[Sequence[Row]], Line]]
 """A column that says which cuts a row is about: its title, and its cell for some cuts."""
 
+_WHERE: _Axis = ("where", lambda rows: (ranges.places(rows),))
+
 
 class Tables:
     """A sheet as two tables: what a reader must see, and the rest."""
@@ -32,14 +34,17 @@ class Tables:
         self.first = lots[0].entries[0].row if lots else None
 
     def _table(self, lots: Iterable[Lot]) -> Table:
-        header: list[Line] = [(title,) for title, _ in self._axes]
+        lots = list(lots)
+        placed = any(entry.row.where for lot in lots for entry in lot.entries)
+        axes = [axis for axis in self._axes if placed or axis is not _WHERE]
+        header: list[Line] = [(title,) for title, _ in axes]
         header += [column.title for column in self._sheet.columns]
-        return Table(header + [()] * self._sheet.compared, [self._row(lot) for lot in lots])
+        return Table(header + [()] * self._sheet.compared, [self._row(lot, axes) for lot in lots])
 
-    def _row(self, lot: Lot) -> TableRow:
+    def _row(self, lot: Lot, axes: Sequence[_Axis]) -> TableRow:
         rows = [entry.row for entry in lot.entries]
         finding = lot.entries[0].finding
-        cells = [describe(rows) for _, describe in self._axes]
+        cells = [describe(rows) for _, describe in axes]
         cells += [self._cell(lot, column) for column in range(len(self._sheet.columns))]
         if self._sheet.compared:
             cells.append((Toned(finding, FINDINGS[finding]),))
@@ -83,8 +88,7 @@ def _axes(rows: Sequence[Row]) -> list[_Axis]:
         axes.append(("kind", lambda rows: (rows[0].cuts,)))
     title = _CUT_TITLES[kinds.pop()] if len(kinds) == 1 else "cut"
     axes.append((title, lambda rows: (ranges.cuts(rows),)))
-    if any(row.where for row in rows):
-        axes.append(("where", lambda rows: (ranges.places(rows),)))
+    axes.append(_WHERE)
     axes.append(("ending", lambda rows: (", ".join(dict.fromkeys(row.ending for row in rows)),)))
     return axes
 
