@@ -31,11 +31,12 @@ from datetime import timedelta
 from importlib.metadata import version
 
 from mcp import ClientSession
-from mcp.client.streamable_http import streamable_http_client
+from mcp.client import streamable_http as http
 
 from diffcut import Cut
 
 IS_1X = version("mcp").startswith("1.")
+connect = getattr(http, "streamable_http_client", None) or http.streamablehttp_client
 
 
 async def replay(cut: Cut) -> str:
@@ -43,10 +44,7 @@ async def replay(cut: Cut) -> str:
         cut.deliver(message)
 
     timeout = timedelta(seconds=cut.timeout) if IS_1X else cut.timeout
-    async with (
-        streamable_http_client(f"{cut.url}/mcp") as (read, write, *_),
-        ClientSession(read, write) as session,
-    ):
+    async with connect(cut.url) as (read, write, *_), ClientSession(read, write) as session:
         await session.initialize()
         result = await session.call_tool("work", {}, timeout, on_progress)
         cut.content([block.text for block in result.content])

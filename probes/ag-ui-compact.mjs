@@ -1,0 +1,24 @@
+// /// script
+// dependencies = ["rxjs@7"]
+// [tool.diffcut]
+// package = "@ag-ui/client"
+// description = "A run that fails midway: what verifyEvents accepts, it must accept once compacted"
+// streams = ["streams/tools.jsonl"]
+// wire = false
+// ///
+import { compactEvents, verifyEvents } from "@ag-ui/client";
+import { from, lastValueFrom, toArray } from "rxjs";
+
+const verify = (events) => lastValueFrom(from(events).pipe(verifyEvents(false), toArray()));
+
+export async function replay(cut) {
+  const events = [];
+  for (const event of cut.events) {
+    if (cut.aborted) break;
+    cut.deliver(event.type);
+    events.push(event);
+  }
+  events.push({ type: "RUN_ERROR", message: "the run was cut" });
+  await verify(events);
+  await verify(compactEvents(events)).catch((error) => cut.violate(error.message));
+}

@@ -1,0 +1,21 @@
+// /// script
+// [tool.diffcut]
+// package = "@ag-ui/client"
+// description = "An HttpAgent run with one text message"
+// streams = ["streams/run.jsonl"]
+// exclude = ["*fatal*"]  # The protocol's conformance streams that are invalid on purpose.
+// terminal = ["RUN_FINISHED", "RUN_ERROR"]
+// ///
+import { HttpAgent } from "@ag-ui/client";
+
+export async function replay(cut) {
+  const agent = new HttpAgent({ url: cut.url, threadId: "t" });
+  cut.signal.addEventListener("abort", () => agent.abortRun());
+  const subscriber = { onEvent: ({ event }) => cut.deliver(event.type) };
+  try {
+    const { result, newMessages } = await agent.runAgent({ runId: "r" }, subscriber);
+    return { result, newMessages: newMessages.length };
+  } finally {
+    cut.content(agent.messages.map(({ role, content, toolCalls }) => ({ role, content, toolCalls })));
+  }
+}

@@ -1,0 +1,20 @@
+// /// script
+// [tool.diffcut]
+// package = "@mastra/core"
+// description = "An agent on a chat completion over HTTP"
+// streams = ["streams/chat.jsonl"]
+// done = true
+// ///
+import { Agent } from "@mastra/core/agent";
+
+export async function replay(cut) {
+  const model = { id: "custom/m", url: cut.url, apiKey: "dummy" };
+  const agent = new Agent({ id: "a", name: "a", instructions: "Greet.", model });
+  const output = await agent.stream("Hello", { abortSignal: cut.signal });
+  let shown = "";
+  for await (const text of output.textStream) {
+    cut.deliver(text);
+    cut.content((shown += text));
+  }
+  return await output.finishReason;
+}
