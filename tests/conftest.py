@@ -1,7 +1,10 @@
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from diffcut._system.cache import Cache
+from support.kit import Kit, registries
 
 settings.register_profile(
     "seeded",
@@ -30,3 +33,33 @@ def _keep_out_of_the_users_cache(monkeypatch, shared_cache_dir):
 def cache(tmp_path):
     """An empty cache."""
     return Cache(tmp_path / "cache")
+
+
+@pytest.fixture(scope="session")
+def _toy_registries(tmp_path_factory):
+    with ExitStack() as stack:
+        found = {}
+        for ecosystem in ("pypi", "npm"):
+            folder = tmp_path_factory.mktemp(ecosystem)
+            found[ecosystem] = stack.enter_context(registries(ecosystem).Registry(folder))
+            for version in ("1.0.0", "2.0.0"):
+                Kit(ecosystem, found[ecosystem], folder).publish(version)
+        yield found
+
+
+@pytest.fixture(params=["pypi", "npm"])
+def ecosystem(request):
+    return request.param
+
+
+@pytest.fixture
+def kit(ecosystem, _toy_registries, tmp_path):
+    """Toy 1.0.0 and 2.0.0, shared between tests, so that each is installed once."""
+    return Kit(ecosystem, _toy_registries[ecosystem], tmp_path)
+
+
+@pytest.fixture
+def own_kit(ecosystem, tmp_path):
+    """An empty registry, for a test that publishes releases of its own."""
+    with registries(ecosystem).Registry(tmp_path / "registry") as registry:
+        yield Kit(ecosystem, registry, tmp_path)
