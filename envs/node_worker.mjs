@@ -135,7 +135,7 @@ function begin(job) {
   const end = (kind, value) => {
     if (kind) tell(kind, json(value));
     const { cpu, starved } = clocks();
-    tell("clocks", encode({ cpu: cpu - began.cpu, starved: starved - began.starved }));
+    tell("clocks", encode({ cpu: cpu - began.cpu, starved: starved - began.starved, starved_ever: starved }));
     open = false; // A late callback belongs to no row.
   };
   return { cut, end, job };

@@ -32,7 +32,8 @@ from pathlib import Path
 from typing import Any
 
 OPEN_FILES = Path("/dev/fd")
-POLL = 0.0003
+POLL = 0.0002
+LONGEST_POLL = 0.02
 
 
 class Aborted(BaseException):
@@ -150,8 +151,9 @@ class Cut:
                 traceback.print_exception(type(error), error, error.__traceback__)
         else:
             self._send("settled", self._encode(value))
-        cpu, starved = (now - then for now, then in zip(clocks(), began))
-        self._send("clocks", json.dumps({"cpu": cpu, "starved": starved}))
+        cpu, starved = clocks()
+        spent = {"cpu": cpu - began[0], "starved": starved - began[1], "starved_ever": starved}
+        self._send("clocks", json.dumps(spent))
         self._channel = None  # A late callback belongs to no row.
 
 
@@ -253,6 +255,16 @@ class Runner:
                 self.channel.send("files", json.dumps(loaded_files()))
             self.channel.send("done", json.dumps(threading.active_count() <= threads))
 
+    def rehearse(self) -> None:
+        """Run one cut with no thread of our own, so that the process can still fork afterwards."""
+        opened = descriptors()
+        self._run(next(self.channel.orders())["cut"])
+        gc.collect()
+        forks = can_fork(opened)
+        self.channel.send("done", json.dumps(forks))
+        if forks:
+            fork_on_request(self.replay, self.channel)
+
     def _listen(self) -> None:
         for order in self.channel.orders():
             if "cut" in order:
@@ -263,14 +275,16 @@ class Runner:
         os.killpg(0, signal.SIGKILL)  # The host is gone.
 
     def _sync(self) -> None:
-        port = self.port
+        port, pause = self.port, POLL
         while port is not None and self.port == port:
             before = time.process_time() - time.thread_time()
-            time.sleep(POLL)
-            is_idle = time.process_time() - time.thread_time() - before < POLL / 10
-            if is_idle and not has_unread(port):
+            time.sleep(pause)
+            is_idle = time.process_time() - time.thread_time() - before < pause / 10
+            # A client that polls, or has a busy thread, is never idle.
+            if (is_idle or pause > LONGEST_POLL) and not has_unread(port):
                 self.channel.send("synced")
                 return
+            pause *= 1 if pause > LONGEST_POLL else 1.5
 
     def _run(self, job: Mapping[str, Any]) -> None:
         os.chdir(job["folder"])
@@ -358,8 +372,27 @@ def can_fork(opened_before: set[int]) -> bool:
     return sys.platform != "darwin" and threads == 1 and descriptors() <= opened_before
 
 
+def become_copy(
+    replay: Callable[[Cut], Any], inherited: Channel, descriptor: int, order: Mapping[str, Any]
+) -> None:
+    try:
+        os.setpgid(0, 0)
+        for other in (inherited.socket.detach(), *inherited.descriptors):
+            os.close(other)
+        log = os.open(order["fork"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        runner = Runner(replay, Channel(descriptor))
+        if order["rehearse"]:
+            runner.rehearse()
+        else:
+            runner.serve()
+    finally:
+        os._exit(1)
+
+
 def fork_on_request(replay: Callable[[Cut], Any], channel: Channel) -> None:
-    """Keep the freshly imported state, and hand out copies of it."""
+    """Keep this state, and hand out copies of it."""
     children: set[int] = set()
 
     def reap(*_: object) -> None:
@@ -380,17 +413,8 @@ def fork_on_request(replay: Callable[[Cut], Any], channel: Channel) -> None:
             descriptor = channel.descriptors.pop(0)
             pid = os.fork()
             if pid == 0:
-                try:
-                    os.setpgid(0, 0)
-                    signal.signal(signal.SIGCHLD, theirs)
-                    for other in (channel.socket.detach(), *channel.descriptors):
-                        os.close(other)
-                    log = os.open(order["fork"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-                    os.dup2(log, 1)
-                    os.dup2(log, 2)
-                    Runner(replay, Channel(descriptor)).serve()
-                finally:
-                    os._exit(1)
+                signal.signal(signal.SIGCHLD, theirs)
+                become_copy(replay, channel, descriptor, order)
             os.close(descriptor)
             with contextlib.suppress(OSError):
                 os.setpgid(pid, pid)

@@ -1,6 +1,7 @@
 """Isolated environments: resolved alike, installed side by side, read back, and cached."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from diffcut._system import process
 from diffcut._system.files import digest, file_digest
 
 _MANIFEST = "diffcut.json"
+_LOCATION = re.compile(r"://|file:|@\s*[./~]")
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,9 @@ def _resolve(recipe: Recipe, prefer: Lock | None, free: frozenset[str], shop: Wo
 
 def _identity(recipe: Recipe, shop: Workshop) -> object:
     archives = [archive.sha256 for archive in (recipe.package, *recipe.siblings)]
-    return shop.ecosystem.identity, shop.ecosystem.installer, recipe.interpreter, archives
+    # What a URL or a path holds may have changed, so such an environment serves one run only.
+    run = shop.scratch if any(map(_LOCATION.search, recipe.requirements)) else None
+    return shop.ecosystem.identity, shop.ecosystem.installer, recipe.interpreter, archives, run
 
 
 def _build(wanted: Wanted, lock: Lock, shop: Workshop) -> Environment:
@@ -136,6 +140,8 @@ def _read_back(folder: Path, wanted: Wanted, shop: Workshop) -> Contents:
         copies.setdefault(each.name, []).append(each)
     for archive in (recipe.package, *recipe.siblings):
         found = copies[archive.name][0].version if archive.name in copies else None
+        if found is None and archive is not recipe.package:
+            continue  # A sibling that only an extra needs.
         if found is None or not shop.ecosystem.scheme.identical(found, archive.version):
             raise MeasureError(
                 f"{archive.name} {archive.version} was to be installed, "
@@ -170,7 +176,7 @@ def _read_back(folder: Path, wanted: Wanted, shop: Workshop) -> Contents:
         copies={
             name: [str(copy.root.relative_to(folder)) for copy in copies[name]]
             for name in sorted(ours)
-            if len(copies[name]) > 1
+            if len(copies.get(name, ())) > 1
         },
         patched=[str((package.root / path).relative_to(folder)) for path in patched],
         left_out=left_out,

@@ -114,7 +114,7 @@ def onto_release(tree: Tree, fork: Fork, anchor: Anchor, shop: Workshop) -> Tree
             "To see its effect, use --baseline merge-base in place of --onto-release.",
         )
     clone.git("commit", "-q", "-m", "The change")
-    made = checked_out(clone, clone.git("rev-parse", "HEAD"), anchor.name, tree.subdirectory)
+    made = checked_out(clone, clone.git("rev-parse", "HEAD"), tree.label, tree.subdirectory)
     return replace(made, commit=tree.commit, edited=tree.edited)
 
 

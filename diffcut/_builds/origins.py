@@ -88,8 +88,6 @@ class Unbuilt:
     project: Project
     command: str | None = None
     is_folder: bool = False
-    change: str | None = None
-    """The branch that was put onto this tree's release tag."""
 
     @classmethod
     def of(cls, tree: Tree, command: str | None, shop: Workshop) -> "Unbuilt":
@@ -98,7 +96,7 @@ class Unbuilt:
 
     @property
     def claim(self) -> Claim:
-        return Claim(self.change or self.tree.label)
+        return Claim(self.tree.label)
 
     @property
     def requires(self) -> str | None:
@@ -124,5 +122,4 @@ class Unbuilt:
             source=self.tree.label,
             commit=self.tree.commit,
             dirty=self.tree.edited is not None,
-            patch=self.change,
         )

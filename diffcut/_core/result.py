@@ -146,7 +146,7 @@ class Build(Struct, frozen=True):
     dirty: bool = False
     """Whether a folder had edits beyond `commit`."""
     patch: str | None = None
-    """The change laid over it: a patch file's name, or the branch put onto the release."""
+    """The name of the patch file that was laid over it."""
     sha256: str | None = None
     """Of the archive that was installed."""
     contents: str = ""

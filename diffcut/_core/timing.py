@@ -15,10 +15,11 @@ class Timing:
     timeout: float
     elapsed: float
     waited: float
-    """The longest silence after the stream had ended. Zero if it never did."""
+    """The longest silence after the stream had ended or stalled. Zero if it never did."""
     cpu: float = 0
     starved: float = 0
     """Time spent ready to run with no core free. Zero where the system does not say."""
+    starved_since_end: float = 0
 
 
 def names_a_timeout(words: str) -> bool:
@@ -31,7 +32,7 @@ def waited_out(timing: Timing, *, says_so: bool, read_timeout: bool, requests: i
     `says_so` is whether its error or its settled value speaks of a timeout. Words alone prove
     nothing, as some SDKs use them for any broken connection, and neither does a slow run.
     """
-    waited = timing.waited - timing.starved
+    waited = timing.waited - timing.starved_since_end
     took_timeout = timing.elapsed >= _NEARLY * timing.timeout
     if says_so:
         kept_reconnecting = requests > 1 and took_timeout and timing.starved < timing.timeout / 4
@@ -40,8 +41,6 @@ def waited_out(timing: Timing, *, says_so: bool, read_timeout: bool, requests: i
     return read_timeout and took_timeout and min(waited, idle) >= timing.timeout * 0.6
 
 
-def was_disturbed(timing: Timing, *, says_so: bool, hung: bool, stalled: bool) -> bool:
-    """Whether a timeout may be the machine's doing, so that the cut must run again, alone."""
-    if not says_so or timing.elapsed < _NEARLY * timing.timeout:
-        return False
-    return timing.starved >= timing.timeout / 2 if stalled else not hung
+def timed_out_too_soon(timing: Timing, *, says_so: bool, waited: bool) -> bool:
+    """Whether the timeout struck while the stream was still arriving, as on a busy machine."""
+    return says_so and not waited and timing.elapsed >= _NEARLY * timing.timeout

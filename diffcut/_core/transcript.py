@@ -49,6 +49,7 @@ class Values:
 class Clocks(msgspec.Struct, frozen=True):
     cpu: float = 0
     starved: float = 0
+    starved_ever: float = 0
 
 
 @dataclass

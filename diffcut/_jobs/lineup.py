@@ -1,6 +1,6 @@
 """Which builds a comparison measures, and the evidence that the candidate is the newer."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from diffcut._builds import history
@@ -123,7 +123,7 @@ def _onto_release(release: Origin, candidate: Origin, options: Options, shop: Wo
     tagged = branch.tree.at(anchor.commit, anchor.name, shop)
     origins: dict[Side, Origin] = {
         "baseline": Unbuilt.of(tagged, branch.command, shop),
-        "candidate": replace(Unbuilt.of(picked, branch.command, shop), change=branch.tree.label),
+        "candidate": Unbuilt.of(picked, branch.command, shop),
         "release": release,
     }
     evidence = f"{_change(branch, fork)} put onto {anchor.name}"

@@ -154,7 +154,7 @@ def _build(side: Side, bench: Bench) -> Build:
     build = bench.lineup.origins[side].describe(contents.version)
     return replace(
         build,
-        patch=patch.name if patch and contents.patched else build.patch,
+        patch=patch.name if patch and contents.patched else None,
         sha256=environment.recipe.package.sha256,
         contents=digest(contents.files, contents.version, contents.dependencies),
         dependencies=contents.dependencies,

@@ -7,35 +7,38 @@ from contextlib import asynccontextmanager
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_IN_FLIGHT = 64
+# One more than the cores, since each cut also waits for the host now and then.
+_MOST_WORKING = CORES + 1
 
 
 class Gate:
     def __init__(self, jobs: int | None) -> None:
         self.width = jobs or _MOST_IN_FLIGHT
-        self._in_flight = asyncio.Semaphore(self.width)
-        # One more than the cores, since each cut also waits for the host now and then.
-        self._working = asyncio.Semaphore(min(self.width, CORES + 1))
+        self._in_flight = 0
+        self._working: set[object] = set()
         self._door = asyncio.Lock()
+        self._changed = asyncio.Event()
 
     @asynccontextmanager
-    async def turn(self, *, alone: bool = False) -> AsyncIterator[Callable[[], None]]:
-        """Admit a cut. It calls what it is given once it is only waiting, which frees its core."""
-        places = self.width if alone else 1
+    async def turn(self, *, alone: bool = False) -> AsyncIterator[Callable[[bool], None]]:
+        """Admit a cut. With what it is given, it says whether it needs a core at the moment."""
+        places, token = self.width if alone else 1, object()
         async with self._door:
-            for _ in range(places):
-                await self._in_flight.acquire()
-            await self._working.acquire()
-        working = True
+            while self._in_flight + places > self.width or len(self._working) >= _MOST_WORKING:
+                self._changed.clear()
+                await self._changed.wait()
+            self._in_flight += places
+            self._working.add(token)
 
-        def rest() -> None:
-            nonlocal working
-            if working:
-                working = False
-                self._working.release()
+        def working(is_working: bool) -> None:
+            if is_working:
+                self._working.add(token)
+            else:
+                self._working.discard(token)
+                self._changed.set()
 
         try:
-            yield rest
+            yield working
         finally:
-            rest()
-            for _ in range(places):
-                self._in_flight.release()
+            self._in_flight -= places
+            working(False)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -17,11 +18,18 @@ from diffcut._core.stream import Stream
 from diffcut._core.transcript import Values
 from diffcut._ecosystems.base import Launch
 from diffcut._replay.gate import Gate
+from diffcut._replay.pool import Pool
 from diffcut._replay.server import Ports, Server
 from diffcut._replay.watch import Pace, Watch
-from diffcut._replay.workers import Pool, Worker
+from diffcut._replay.workers import Worker
 from diffcut._system.cache import remove
 
+_How = Literal["fresh", "warm", "rehearsal"]
+
+_WORTH_REHEARSING = 0.03
+"""Seconds of set-up in a fresh fork above which cuts are forked after one whole replay."""
+_REUSE_FROM = 150
+"""Cuts in a plan from which a process runs one after another, even where it could be forked."""
 _GRACE = 2.0
 _CONTROL_GRACE = 10.0
 _LEAST_QUIET = 0.05
@@ -54,11 +62,19 @@ class Stage:
         return self._payload_files[key]
 
 
+class _Run(NamedTuple):
+    seen: Observation
+    disturbed: bool
+    """Whether a busy machine may be to blame."""
+    inherited: bool
+    """Whether an earlier cut may be to blame."""
+
+
 class Player:
     def __init__(self, stage: Stage, launch: Launch, environment: Path, scratch: Path) -> None:
         self.pool = Pool(launch, scratch)
-        self.warm = False
-        """Whether a process may run one cut after another."""
+        self.isolated = False
+        """Whether every cut must have a fresh process."""
         self.loaded: set[str] = set()
         """The files that the controls loaded."""
         self.has_listed_files = False
@@ -67,6 +83,8 @@ class Player:
         self._scratch = scratch
         self._folders = {str(scratch): "<scratch>", str(environment): "<env>"}
         self._numbers = count()
+        self._reuses = False
+        self._fatal: set[Cut] = set()
         self._controls: dict[str, Observation] = {}
         self._delivered: dict[tuple[str, str, str, int], int] = {}
 
@@ -74,42 +92,52 @@ class Player:
         """Take a stream's control as the measure of how fast this build consumes it."""
         self._controls[stream] = control
 
+    async def prepare(self, control: Cut | None, plan_size: int) -> None:
+        """Choose how much cuts may share: the least that keeps a plan of this size quick."""
+        may_share = not self.isolated
+        is_dear = self.pool.forks and self.pool.first_cut_seconds > _WORTH_REHEARSING
+        if may_share and control and is_dear and not self.pool.is_rehearsed:
+            await self._run(control, "rehearsal")
+        self._reuses = may_share and (self.pool.stays_warm or plan_size >= _REUSE_FROM)
+
+    @property
+    def warm(self) -> bool:
+        """Whether cuts run in processes that hold the traces of another."""
+        return not self.isolated and (self._reuses or self.pool.is_rehearsed)
+
     async def play(self, cut: Cut, *, fresh: bool = False, files: bool = False) -> Observation:
         """One sound run of a cut. A run that something else may have spoiled is made again."""
-        fresh = fresh or not self.warm
         for alone in (False, True, True):
-            seen, disturbed, inherited = await self._run(cut, fresh or alone, alone, files)
-            if inherited:
-                seen, disturbed, _ = await self._run(cut, True, alone, files)
-            if not disturbed:
+            is_fresh = fresh or not self.warm or cut in self._fatal
+            run = await self._run(cut, "fresh" if is_fresh else "warm", alone=alone, files=files)
+            if run.inherited:
+                self._fatal.add(cut)
+                run = await self._run(cut, "fresh", alone=alone, files=files)
+            if not run.disturbed:
                 break
         else:
-            seen = replace(seen, unmeasured=seen.unmeasured or _TOO_SLOW)
+            return replace(run.seen, unmeasured=run.seen.unmeasured or _TOO_SLOW)
         if cut.ending == "clean" and cut.cuts != "splits":
-            self._delivered[cut.stream, cut.spelling, cut.cuts, cut.k] = len(seen.delivered)
-        return seen
+            self._delivered[cut.stream, cut.spelling, cut.cuts, cut.k] = len(run.seen.delivered)
+        return run.seen
 
-    async def _run(
-        self, cut: Cut, fresh: bool, alone: bool, files: bool
-    ) -> tuple[Observation, bool, bool]:
-        """Also says whether the machine, and whether an earlier cut, may be to blame."""
-        stage = self._stage
+    async def _run(self, cut: Cut, how: _How, *, alone: bool = False, files: bool = False) -> _Run:
+        stage, pool = self._stage, self.pool
         stream = stage.plan.streams[cut.stream, cut.spelling]
-        async with stage.gate.turn(alone=alone) as rest:
-            worker = await (self.pool.fresh() if fresh else self.pool.warm())
-            was_used = worker.cuts_run > 0
-            worker.cuts_run += 1
+        async with stage.gate.turn(alone=alone) as working:
+            worker = await (pool.warm() if how == "warm" else pool.fresh(rehearse=how != "fresh"))
             folder = self._scratch / f"cut-{next(self._numbers)}"
             folder.mkdir()
             watch = Watch(worker, self._pace(cut), wire=stage.probe.wire)
             server = Server(stage.ports, stage.probe, stream, cut, watch)
             try:
                 worker.channel.send({"cut": self._job(cut, stream, server, folder, files)})
-                await watch.until_over(rest)
+                await watch.until_over(working)
             finally:
                 await server.close()
-            await watch.until_done(rest)
-            await self._release(worker, watch.reusable)
+            await watch.until_done(working)
+            was_fresh = worker.is_fresh
+            self._release(worker, watch, how)
         _clear(folder)
         if watch.files is not None:
             self.loaded.update(watch.files)
@@ -117,13 +145,19 @@ class Player:
         scrub = Scrubber(server.port, {str(folder): "<folder>", **self._folders})
         seen, disturbed = watch.observation(stage.values, scrub, cut.ending)
         # A timer that an earlier cut left behind can end the process, or block it.
-        return seen, disturbed, was_used and (watch.died or seen.killed is not None)
+        return _Run(seen, disturbed, not was_fresh and (watch.died or seen.killed is not None))
 
-    async def _release(self, worker: Worker, reusable: bool) -> None:
+    def _release(self, worker: Worker, watch: Watch, how: _How) -> None:
         if self.show_log:
             self.show_log(worker.output())
-        if reusable and self.warm:
-            await self.pool.give_back(worker)
+        if worker.is_fresh and watch.cpu is not None:
+            self.pool.first_cut_seconds = watch.cpu
+        worker.is_fresh = False
+        worker.cuts_run += 1
+        if watch.reusable and how == "rehearsal":
+            self.pool.adopt(worker)
+        elif watch.reusable and self._reuses:
+            self.pool.give_back(worker)
         else:
             self.pool.retire(worker)
 

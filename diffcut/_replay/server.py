@@ -31,7 +31,8 @@ class Client(Protocol):
 
     def sent(self) -> None: ...
 
-    def ended(self) -> None: ...
+    def ended(self) -> None:
+        """Nothing more will come, whether or not the client can tell."""
 
     def cannot_serve(self, why: str) -> None: ...
 
@@ -169,15 +170,15 @@ class Server:
             await self._send(connection, http, *events)
             self._client.sent()
             events = []
-        if leg.ending == "stall":
-            await self._loop.create_future()
-        if leg.ending != "clean":
+        if leg.ending in ("drop", "reset"):
             # Some clients discard what they have buffered when the connection fails.
             await self._client.caught_up()
             if leg.ending == "reset":
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
             connection.close()
         self._client.ended()
+        if leg.ending == "stall":
+            await self._loop.create_future()
 
     async def _send(
         self, connection: socket.socket, http: h11.Connection, *events: h11.Event

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import resource
 import tempfile
+import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -23,11 +24,10 @@ from diffcut._ecosystems.base import Ecosystem
 from diffcut._replay.audit import audit
 from diffcut._replay.gate import Gate
 from diffcut._replay.player import Player, Stage
+from diffcut._replay.pool import LoadError
 from diffcut._replay.rows import FINDINGS, RowMaker, StateLeakError, fails_whole, together
-from diffcut._replay.workers import LoadError, end_strays
+from diffcut._replay.workers import end_strays
 
-_WARM_FROM = 150
-"""Cuts in a plan from which processes are reused even where a fresh one is only a fork."""
 _CONTROLS_THAT_LIST_FILES = 3
 _MOST_DOUBTED = 200
 _OPEN_FILES = 4096
@@ -94,15 +94,15 @@ async def _sweep(
         (own := scratch / side).mkdir()
         launch = ecosystem.launch(env.folder, env.recipe.interpreter, probe.path, probe.text, own)
         players[side] = Player(stage, launch, env.folder, own)
-    isolated = set(players) if assignment.isolate or assignment.show_log else set()
+        players[side].isolated = assignment.isolate or assignment.show_log is not None
     try:
         await together(_open(players[side], env, probe) for side, env in environments.items())
         while True:
             try:
-                run = _Run(RowMaker(stage, players), environments, assignment, findings, isolated)
+                run = _Run(RowMaker(stage, players), environments, assignment, findings)
                 return await run.measure(stage.gate.width)
             except StateLeakError as leak:
-                isolated.add(leak.side)
+                players[leak.side].isolated = True
                 remark = (
                     f"On the {leak.side}, a cut's result depended on earlier cuts in the same "
                     "process, so each cut ran in a fresh one."
@@ -134,27 +134,28 @@ class _Run:
     environments: Mapping[Side, Environment]
     assignment: Assignment
     findings: Findings
-    isolated: set[Side]
 
     async def measure(self, width: int) -> None:
         findings, assignment = self.findings, self.assignment
         findings.rows, findings.controls, findings.cautions = {}, [], []
         findings.excluded = [*assignment.probe.excluded]
-        self._reuse_processes(plan_size=0)
+        await self._prepare(None, 0)
         items = await self._controls()
+        first = assignment.plan.streams[next(iter(items)), AS_RECORDED]
+        await self._prepare(whole_cut(first, AS_RECORDED), assignment.plan.estimate())
         wholes = await self._whole_spellings(items)
         planned = [*assignment.plan.cuts(items)]
         planned += _unplanned_findings(wholes, planned)
         findings.size = len(planned)
         cuts = assignment.choose(planned)
-        self._reuse_processes(len(cuts))
         self._show_logs(wholes)
         done = wholes | {row.cut: row for row in assignment.known}
         findings.rows = {cut: done[cut] for cut in cuts if cut in done}
         pending = (cut for cut in cuts if cut not in done)
         assignment.progress(len(findings.rows), len(cuts))
+        began = time.monotonic()
         await together(self._work(pending, len(cuts)) for _ in range(width))
-        await audit(self.maker, findings.rows)
+        await audit(self.maker, findings.rows, time.monotonic() - began)
         await self._doubt_findings()
 
     async def _work(self, pending: Iterator[Cut], total: int) -> None:
@@ -226,10 +227,8 @@ class _Run:
             doubted = await together(self.maker.doubt(rows[cut]) for cut in cuts)
             rows.update(zip(cuts, doubted, strict=True))
 
-    def _reuse_processes(self, plan_size: int) -> None:
-        for side, player in self.maker.players.items():
-            worth_it = player.pool.stays_warm or plan_size >= _WARM_FROM
-            player.warm = worth_it and side not in self.isolated
+    async def _prepare(self, control: Cut | None, plan_size: int) -> None:
+        await together(each.prepare(control, plan_size) for each in self.maker.players.values())
 
     def _show_logs(self, wholes: dict[Cut, Row]) -> None:
         if show := self.assignment.show_log:

@@ -16,8 +16,10 @@ from diffcut._core.result import Ending
 from diffcut._core.transcript import Clocks, Transcript, Values
 from diffcut._replay.workers import Worker
 
-_TICK = 0.015
-_SLOW_TICK = 0.1
+_TICK = 0.008
+_SLOW_TICK = 0.05
+_NAPS = 2
+"""Ticks asleep in a row after which a cut counts as only waiting."""
 _CLEAN_UP_SECONDS = 3
 _MOST_STARVED = 120
 
@@ -57,8 +59,12 @@ class Watch:
         self._began = self._last = time.time()
         self._sent: float | None = None
         self._ended: float | None = None
-        self._lag = self._waited = 0.0
+        self._lag = self._waited = self._starved_at_end = 0.0
         worker.listener = self._hear
+
+    @property
+    def cpu(self) -> float | None:
+        return self._clocks.cpu if self._clocks else None
 
     def requested(self) -> int:
         if self._clocks is None:
@@ -72,7 +78,7 @@ class Watch:
         self._sent = time.time()
 
     def ended(self) -> None:
-        self._ended = time.time()
+        self._ended, self._starved_at_end = time.time(), self._worker.starved()
 
     def cannot_serve(self, why: str) -> None:
         self._unmeasured = why
@@ -97,33 +103,35 @@ class Watch:
                 if self._last == last:  # It was silent because it was idle, not held up.
                     return
 
-    async def until_over(self, rest: Callable[[], None]) -> None:
-        """Return when `replay` has ended, or must be ended. Call `rest` once it only waits."""
-        began, tick, starved = time.monotonic(), _TICK, None
-        while not await _within(tick, self._over):
-            starved = self._worker.starved() if starved is None else starved
-            if self._worker.has_exited():  # A process that it started holds the channel open.
-                self._read_the_rest()
-                self._hear("closed", 0, "")
-            elif self._worker.is_asleep() or time.monotonic() - began > self._pace.timeout:
-                rest()
-                tick = _SLOW_TICK
-            late = time.monotonic() - began - self._pace.kill_after
-            if late > 0 and late > min(self._worker.starved() - starved, _MOST_STARVED):
-                self._read_the_rest()
-                self._give_up("it had to be killed")
+    async def until_over(self, working: Callable[[bool], None]) -> None:
+        """Return when `replay` has ended, or must be ended."""
+        if not await self._wait_for(self._over, self._pace.kill_after, working):
+            self._give_up("it had to be killed")
 
-    async def until_done(self, rest: Callable[[], None]) -> None:
+    async def until_done(self, working: Callable[[bool], None]) -> None:
         """Let the worker clean up. What it leaves running may yet crash it."""
-        if not await _within(_TICK, self._done):
-            rest()
-            began, starved = time.monotonic(), self._worker.starved()
-            while not await _within(_SLOW_TICK, self._done):
-                if time.monotonic() - began > _CLEAN_UP_SECONDS + self._worker.starved() - starved:
-                    break
+        await self._wait_for(self._done, _CLEAN_UP_SECONDS, working)
         self._worker.listener = None
         if self.died:
             self._crash = await self._worker.how_it_ended()
+
+    async def _wait_for(
+        self, event: asyncio.Event, seconds: float, working: Callable[[bool], None]
+    ) -> bool:
+        """Time that the worker spends waiting for a core does not count against it."""
+        began, starved, naps = time.monotonic(), None, 0
+        while not await _within(_TICK if naps < _NAPS else _SLOW_TICK, event):
+            starved = self._worker.starved() if starved is None else starved
+            naps = naps + 1 if self._worker.is_asleep() else 0
+            working(naps < _NAPS)
+            if self._worker.has_exited():  # A process that it started holds the channel open.
+                self._read_the_rest()
+                self._hear("closed", 0, "")
+            late = time.monotonic() - began - seconds
+            if late > 0 and late > min(self._worker.starved() - starved, _MOST_STARVED):
+                self._read_the_rest()
+                break
+        return event.is_set()
 
     def observation(
         self, values: Values, scrub: Scrubber, ending: Ending
@@ -132,14 +140,17 @@ class Watch:
         seen = self._transcript.observation(values, scrub)
         clocks = self._clocks or Clocks()
         elapsed = max(0, (self._last if self._clocks else time.time()) - self._began)
-        clock = timing.Timing(self._pace.timeout, elapsed, self._waited, clocks.cpu, clocks.starved)
+        since_end = max(0, clocks.starved_ever - self._starved_at_end)
+        clock = timing.Timing(
+            self._pace.timeout, elapsed, self._waited, clocks.cpu, clocks.starved, since_end
+        )
         words = f"{describe(seen.error)} {seen.error.code}" if seen.error else seen.settled
         says_so = isinstance(words, str) and timing.names_a_timeout(words)
-        # An SDK that swallows the exception from `deliver` is not at fault for waiting on.
-        excused = ending == "stall" or "abort" in self._transcript.marks
-        hung = not excused and timing.waited_out(
+        waited = timing.waited_out(
             clock, says_so=says_so, read_timeout=seen.read_timeout, requests=self._requests
         )
+        # An SDK that swallows the exception from `deliver` is not at fault for waiting on.
+        hung = waited and ending != "stall" and "abort" not in self._transcript.marks
         seen = replace(
             seen,
             requests=self._requests,
@@ -150,7 +161,7 @@ class Watch:
             lag=self._lag,
         )
         why = self._unmeasured or seen.unmeasured or self._never_asked(seen)
-        disturbed = timing.was_disturbed(clock, says_so=says_so, hung=hung, stalled=excused)
+        disturbed = timing.timed_out_too_soon(clock, says_so=says_so, waited=waited)
         return replace(seen, unmeasured=why) if why else seen, disturbed
 
     def _never_asked(self, seen: Observation) -> str | None:
@@ -164,7 +175,9 @@ class Watch:
             self._syncs += 1
         elif kind == "start":
             self._began = self._last = at
-            self._sent = self._ended = None if self._wire else at
+            if not self._wire:
+                self._sent = self._ended = at
+                self._starved_at_end = self._worker.starved()
         elif kind == "clocks":
             self._clocks = msgspec.json.decode(text, type=Clocks)
             self._over.set()

@@ -1,34 +1,20 @@
-"""The processes that run one side's cuts."""
+"""One worker process, as the host sees it."""
 
 import asyncio
-import json
 import os
 import signal
 import socket
 import subprocess
-import time
 from collections import deque
-from itertools import count
 from pathlib import Path
 
 import psutil
 
 from diffcut._core.errors import MeasureError
-from diffcut._ecosystems.base import Launch
 from diffcut._replay.channel import Channel, Listener
-from diffcut._replay.gate import CORES
-from diffcut._system import process, variables
+from diffcut._system import process
 
-_LOAD_SECONDS = 180
-_MOST_WORKERS = 24
-_SPARE_MEMORY = 1 << 30
-# A runtime keeps a little for each port that it has ever connected to.
-_CUTS_PER_WORKER = 5_000
 _LOG_BYTES = 1 << 20
-
-
-class LoadError(MeasureError):
-    """The probe could not be loaded. The message says only why."""
 
 
 class Worker:
@@ -39,6 +25,7 @@ class Worker:
         self.pid = 0
         self.child: subprocess.Popen[bytes] | None = None
         self.cuts_run = 0
+        self.is_fresh = True
         self.listener: Listener | None = None
         self.status: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self.channel = Channel(connection, self._hear)
@@ -64,7 +51,7 @@ class Worker:
 
     def is_asleep(self) -> bool:
         try:
-            return psutil.Process(self.pid).status() != psutil.STATUS_RUNNING
+            return psutil.Process(self.pid).status() in (psutil.STATUS_SLEEPING, psutil.STATUS_IDLE)
         except psutil.Error:
             return True
 
@@ -92,168 +79,43 @@ class Worker:
         self.log.unlink(missing_ok=True)
 
 
-class Pool:
-    """Lends workers for one environment: fresh ones, or warm ones that have run cuts before."""
+class Template:
+    """A worker that runs no more cuts itself, and forks copies of its state."""
 
-    def __init__(self, launch: Launch, scratch: Path) -> None:
-        self.stays_warm = False
-        """Whether the worker is made to run one cut after another, even in a small plan."""
-        self._launch = launch
-        self._scratch = scratch
-        self._numbers = count()
-        self._alive: set[Worker] = set()
-        self._warm: deque[Worker] = deque()
-        self._unused: list[Worker] = []
-        self._parent: Worker | None = None
+    def __init__(self, worker: Worker) -> None:
+        self.worker = worker
         self._forking: deque[tuple[Worker, asyncio.Future[None]]] = deque()
-        self._forked: dict[int, Worker] = {}
-        self._starting: set[asyncio.Task[None]] = set()
-        self._returned = asyncio.Condition()
-        self._start_seconds = 0.0
-        self._waited = 0.0
-        self._failure: BaseException | None = None
+        self._copies: dict[int, Worker] = {}
+        worker.listener = self._hear
 
-    @property
-    def forks(self) -> bool:
-        """Whether a fresh worker is cheap: a copy of one that has only imported the probe."""
-        return self._parent is not None
-
-    async def open(self) -> None:
-        worker, traits = await self._start()
-        self.stays_warm = traits["stays_warm"]
-        if traits["forks"]:
-            self._parent, worker.listener = worker, self._hear_parent
-        else:
-            self._unused.append(worker)
-
-    async def fresh(self) -> Worker:
-        if self._unused:
-            return self._unused.pop()
-        return await self._fork(self._parent) if self._parent else (await self._start())[0]
-
-    async def warm(self) -> Worker:
-        """Starting a worker is dear, so another starts only once waiting has cost as much."""
-        while True:
-            while self._warm:
-                worker = self._warm.pop()
-                if worker.channel.is_open:
-                    return worker
-                self.retire(worker)
-            if self._parent or self._unused:
-                return await self.fresh()
-            if self._failure:
-                raise self._failure
-            if self._should_grow():
-                self._waited = 0
-                task = asyncio.create_task(self._grow())
-                self._starting.add(task)
-                task.add_done_callback(self._starting.discard)
-            began = time.monotonic()
-            await self._next_return()
-            self._waited += time.monotonic() - began
-
-    async def give_back(self, worker: Worker) -> None:
-        if worker.cuts_run >= _CUTS_PER_WORKER:
-            self.retire(worker)
-            return
-        self._warm.append(worker)
-        async with self._returned:
-            self._returned.notify()
-
-    def retire(self, worker: Worker) -> None:
-        self._alive.discard(worker)
-        worker.end()
-
-    def close(self) -> None:
-        for task in self._starting:
-            task.cancel()
-        for worker in sorted(self._alive, key=lambda worker: worker is self._parent):
-            self.retire(worker)
-
-    def _should_grow(self) -> bool:
-        if not self._alive and not self._starting:
-            return True
-        return (
-            self._waited >= self._start_seconds / 2
-            and len(self._starting) < CORES
-            and len(self._alive) < _MOST_WORKERS
-            and psutil.virtual_memory().available > _SPARE_MEMORY
-        )
-
-    async def _next_return(self) -> None:
-        async with self._returned:
-            try:
-                async with asyncio.timeout(0.02):
-                    await self._returned.wait()
-            except TimeoutError:
-                pass
-
-    async def _grow(self) -> None:
-        try:
-            await self.give_back((await self._start())[0])
-        except MeasureError as error:
-            self._failure = error
-
-    def _new_worker(self) -> tuple[Worker, socket.socket]:
-        ours, theirs = socket.socketpair()
-        worker = Worker(ours, self._scratch / f"{next(self._numbers)}.log")
-        self._alive.add(worker)
-        return worker, theirs
-
-    async def _start(self) -> tuple[Worker, dict[str, bool]]:
-        began = time.monotonic()
-        worker, theirs = self._new_worker()
-        first_line: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
-        worker.listener = lambda kind, _, text: first_line.put_nowait((kind, text))
-        home = self._scratch / f"home-{worker.log.stem}"
-        home.mkdir()
-        with theirs, worker.log.open("ab") as log:
-            worker.child = process.start(
-                [*self._launch.argv, str(theirs.fileno())],
-                cwd=home,
-                variables={**variables.for_probes(home), **self._launch.variables},
-                stdout=log,
-                stderr=log,
-                keep_open=[theirs.fileno()],
-            )
-        worker.pid = worker.child.pid
-        try:
-            kind, text = await asyncio.wait_for(first_line.get(), _LOAD_SECONDS)
-        except TimeoutError:
-            raise LoadError(f"it was still loading after {_LOAD_SECONDS} s") from None
-        if kind == "broken":
-            raise LoadError(json.loads(text))
-        if kind != "ready":
-            raise LoadError(f"{await worker.how_it_ended()}\n{process.tail(worker.output())}")
-        self._start_seconds = time.monotonic() - began
-        return worker, json.loads(text)
-
-    async def _fork(self, parent: Worker) -> Worker:
-        worker, theirs = self._new_worker()
+    async def fork(self, copy: Worker, theirs: socket.socket, *, rehearse: bool) -> None:
         forked = asyncio.get_running_loop().create_future()
-        self._forking.append((worker, forked))
-        with theirs:
-            parent.channel.send({"fork": os.fspath(worker.log)}, [theirs.fileno()])
-        if not parent.channel.is_open:
-            self._hear_parent("closed", 0, "")
+        self._forking.append((copy, forked))
+        order = {"fork": os.fspath(copy.log), "rehearse": rehearse}
+        self.worker.channel.send(order, [theirs.fileno()])
+        theirs.close()
+        if not self.worker.channel.is_open:
+            self._hear("closed", 0, "")
         await forked
-        return worker
 
-    def _hear_parent(self, kind: str, _: float, text: str) -> None:
+    def _hear(self, kind: str, _: float, text: str) -> None:
         if kind == "forked":
-            worker, forked = self._forking.popleft()
-            worker.pid = int(text)
-            self._forked[worker.pid] = worker
+            copy, forked = self._forking.popleft()
+            copy.pid = int(text)
+            self._copies[copy.pid] = copy
             if not forked.done():
                 forked.set_result(None)
         elif kind == "exited":
             pid, code = map(int, text.split())
-            self._forked.pop(pid).status.set_result(code)
-        else:
+            self._copies.pop(pid).status.set_result(code)
+        elif kind == "closed":
+            died = MeasureError(
+                "The process that held the imported SDK died.",
+                "The machine may be short of memory. Try again with fewer --jobs.",
+            )
             while self._forking:
-                forked = self._forking.popleft()[1]
-                if not forked.done():
-                    forked.set_exception(LoadError("the process that held the imported SDK died"))
+                if not (forked := self._forking.popleft()[1]).done():
+                    forked.set_exception(died)
 
 
 def end_strays(scratch: Path) -> None:

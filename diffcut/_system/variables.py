@@ -21,6 +21,7 @@ _NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "OTEL_SDK_DISABLED": "true",
     "LANGSMITH_TRACING": "false",
+    "MASTRA_OFFLINE": "1",
     "MASTRA_TELEMETRY_DISABLED": "1",
 }
 
