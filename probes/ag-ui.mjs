@@ -16,6 +16,11 @@ export async function replay(cut) {
     const { result, newMessages } = await agent.runAgent({ runId: "r" }, subscriber);
     return { result, newMessages: newMessages.length };
   } finally {
-    cut.content(agent.messages.map(({ role, content, toolCalls }) => ({ role, content, toolCalls })));
+    cut.content(agent.messages.map(shown));
   }
+}
+
+/** What a user sees of a message. Ids and metadata are left out, on its tool calls too. */
+function shown({ role, content, toolCalls }) {
+  return { role, content, toolCalls: toolCalls?.map((call) => call.function) };
 }
