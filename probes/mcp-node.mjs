@@ -2,10 +2,11 @@
 // [tool.diffcut]
 // package = "@modelcontextprotocol/client"
 // description = "A ping over Streamable HTTP: a comment, a notification, the response in two parts"
-// timeout = 0.4
+// timeout = 0.4  # The `retry` below lets a client resume within it.
 // events = [
 //   ": open\n\n",
 //   '''data: {"jsonrpc":"2.0","method":"log","params":{"text":"Grüße\u2028aus\u0085東京 🌍"}}
+// retry: 10
 //
 // ''',
 //   'data: {"jsonrpc":"2.0","id":"{{request.json.id}}",',

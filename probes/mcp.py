@@ -2,7 +2,7 @@
 # [tool.diffcut]
 # package = "mcp"
 # description = "A tool call over Streamable HTTP: three progress notifications, then the result"
-# streams = ["streams/call.jsonl"]
+# streams = ["streams/call.sse"]  # Its `retry` lets a client resume within the timeout.
 # timeout = 1.0
 #
 # [[tool.diffcut.replies]]

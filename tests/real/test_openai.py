@@ -66,7 +66,10 @@ def test_recorded_chat_streams_replay():
     whole = [row for row in result.rows if row.is_whole]
     assert [row.of for row in whole] == [26, 9, 12, 36]
     assert all(row.build.verdict == "intact" and any(row.build.content) for row in whole)
-    assert (result.excluded, result.exit_code) == ((), 0)
+    # Together sends a finish reason after its first tool call, so nothing tells of a later cut.
+    assert [(row.stream, row.k) for row in result.rows if row.build.is_defect] == [
+        ("together-chat-tools", k) for k in range(18, 35)
+    ]
 
 
 @pytest.mark.parametrize("version", ["7.23.0", "7.79.0"])
