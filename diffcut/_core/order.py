@@ -25,7 +25,8 @@ class History:
     remark: str = ""
 
 
-def isolated(evidence: str, commits: int | None = None) -> Permit:
+def isolated(how: str = "", commits: int | None = None) -> Permit:
+    evidence = f"this change alone: {how}" if how else "this change alone"
     return Permit(Guard("isolated", evidence=evidence, commits=commits))
 
 

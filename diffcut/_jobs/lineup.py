@@ -66,8 +66,7 @@ def line_up(
     if options.onto_release:
         return _onto_release(old, new, options, shop)
     if patch and old == new:
-        alone = order.isolated(f"the baseline with {patch.name} applied")
-        return Lineup({"baseline": old, "candidate": new}, patch, alone)
+        return Lineup({"baseline": old, "candidate": new}, patch, order.isolated())
     new, found = with_history(new, old, options, shop)
     return Lineup({"baseline": old, "candidate": new}, patch, history=found)
 
@@ -96,7 +95,7 @@ def with_history(
 def _from_merge_base(candidate: Origin, options: Options, shop: Workshop) -> Lineup:
     branch = _as_branch(candidate, "--baseline merge-base")
     fork = history.find_fork(branch.tree, options.base, is_folder=branch.is_folder)
-    start = branch.tree.at(fork.commit, f"merge base with {fork.trunk}", shop)
+    start = branch.tree.at(fork.commit, f"the merge base with {fork.trunk}", shop)
     origins: dict[Side, Origin] = {
         "baseline": Unbuilt.of(start, branch.command, shop),
         "candidate": branch,

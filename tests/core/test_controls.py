@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import pytest
+
+from diffcut._core.controls import assess
+from diffcut._core.observation import Observation
+from diffcut._core.result import Exclusion, Raised
+
+GOOD = Observation(settled="done", content={"text": "hello", "calls": [1, 2]})
+FAILS = [
+    Observation(error=Raised("E")),
+    Observation(killed="why"),
+    Observation(crash="why"),
+    replace(GOOD, waited_out=True),
+]
+
+
+def twice(**sides):
+    return assess("s", {side: [seen, seen] for side, seen in sides.items()})
+
+
+def test_sound_controls_judge_their_own_side():
+    other = replace(GOOD, settled="finished", violation="not failing")
+    standards = twice(baseline=GOOD, candidate=other)
+    assert (standards.against, standards.broken) == ({"baseline": GOOD, "candidate": other}, {})
+    assert standards.caution is None
+
+
+@pytest.mark.parametrize("failing", FAILS)
+def test_a_failing_control(failing):
+    assert isinstance(twice(build=failing), Exclusion)
+    assert isinstance(twice(baseline=failing, candidate=failing, release=GOOD), Exclusion)
+    standards = twice(baseline=GOOD, candidate=failing)
+    assert ([*standards.broken], standards.against["candidate"]) == (["candidate"], GOOD)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [None, {"text": "hlo", "calls": [1, 2]}, {"text": "hello", "calls": [2]}, {"text": "hello"}],
+)
+def test_content_with_something_missing_is_broken(content):
+    assert [*twice(baseline=replace(GOOD, content=content), candidate=GOOD).broken] == ["baseline"]
+
+
+def test_any_other_difference_in_content_is_pointed_out():
+    standards = twice(
+        baseline=GOOD, candidate=replace(GOOD, content={"text": "hallo", "calls": [1, 2]})
+    )
+    assert standards.broken == {}
+    assert "hello" in standards.caution
+    assert "hallo" in standards.caution
+
+
+def test_a_control_that_differs_from_itself_names_the_field():
+    excluded = assess(
+        "s", {"baseline": [GOOD, GOOD], "candidate": [GOOD, replace(GOOD, settled=1)]}
+    )
+    assert excluded.reason.endswith("on the candidate: settled")
+
+
+def test_a_random_id_does_not_hide_a_control_that_fails():
+    failures = [Observation(error=Raised("E", f"request {n}")) for n in (1, 2)]
+    assert [*assess("s", {"baseline": [GOOD, GOOD], "candidate": failures}).broken] == ["candidate"]
