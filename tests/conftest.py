@@ -1,8 +1,12 @@
+import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from diffcut._ecosystems.base import Settings
+from diffcut._ecosystems.known import open_ecosystem
 from diffcut._system.cache import Cache
 from support.kit import Kit, registries
 
@@ -15,6 +19,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """The npm tests run Node themselves. A machine that has none gets one as a user's would."""
+    if not (shutil.which("node") and shutil.which("npm")):
+        cache = Cache(config.rootpath / ".pytest_cache" / "node")
+        node = open_ecosystem("npm", Settings(cache)).interpreter({"the tests": ">=22"})
+        os.environ["PATH"] = f"{node.executable.parent}{os.pathsep}{os.environ['PATH']}"
 
 
 @pytest.fixture(scope="session")

@@ -2,11 +2,11 @@
 
 import argparse
 from collections.abc import Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
 from diffcut._core.errors import UsageError
+from diffcut._core.words import did_you_mean
 
 _ABOUT = "Replay a stream through two builds of an SDK, cut at every point, and see what changed."
 _SOURCES = """\
@@ -129,10 +129,10 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
     arguments, unknown = parser.parse_known_args(argv)
     if unknown:
-        close = get_close_matches(unknown[0].partition("=")[0], [*_OPTIONS, "--format"], n=1)
-        guess = f"Did you mean {close[0]}? " if close and close[0] not in unknown else ""
         prog = f"diffcut {arguments.command or ''}".strip()
-        raise UsageError(f"{prog} does not take {unknown[0]}.", f"{guess}See: {prog} --help")
+        word, see = unknown[0].partition("=")[0], f"See: {prog} --help"
+        hint = see if word in _OPTIONS else did_you_mean(word, [*_OPTIONS, "--format"], see)
+        raise UsageError(f"{prog} does not take {word}.", hint)
     if arguments.command is None and not arguments.show_version:
         raise UsageError("Name a command.", parser.format_help().rstrip())
     return arguments

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 from diffcut._api import Format, render
 from diffcut._core.result import Result
 from diffcut._core.resultfile import encode
+from diffcut._core.words import count
 from diffcut._render.text import printable
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ class Progress:
         self._stop()
         self._began, self._last_line, self._first = now, now, done
         if not sys.stderr.isatty():
-            say(f"Measuring {total:,} cut{'' if total == 1 else 's'}")
+            say(f"Measuring {count(total, 'cut')}")
             return
         from rich import progress
         from rich.console import Console

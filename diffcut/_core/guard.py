@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from diffcut._core.errors import GuardError, UsageError
 from diffcut._core.releases import Catalog, Release, Scheme
 from diffcut._core.result import Guard
+from diffcut._core.words import count
 
 _DAYS_A_MONTH = 30.44
 
@@ -105,7 +106,7 @@ class Releases:
             return f"{claim.label} is not a published release"
         if self.scheme.compare(claim.version, self.latest.version) >= 0:
             return f"{claim.version} is not that release"
-        behind = counted(len(self.between(claim.version, self.latest.version)) + 1, "release")
+        behind = count(len(self.between(claim.version, self.latest.version)) + 1, "release")
         age = _age(self.find(claim.version), self.latest)
         return f"{claim.version} is {behind}{f' and {age}' if age else ''} behind"
 
@@ -119,9 +120,10 @@ def require_current(
 ) -> Permit:
     """One of the sides must be the latest release."""
     cautions = [
-        f"{releases.name} {side.version} has been yanked."
+        f"{releases.name} {side.version} has been {'yanked' if found.yanked else 'deprecated'}."
         for side in sides
-        if side.published and (release := releases.find(str(side.version))) and release.yanked
+        if side.published and (found := releases.find(str(side.version)))
+        if found.yanked or found.deprecated
     ]
     if releases.latest != releases.catalog.latest:
         newest = releases.catalog.latest.version
@@ -139,10 +141,6 @@ def require_current(
     return Permit(Guard(waivers=("allow-stale",)), (stale, *cautions))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _usable(releases: Sequence[Release]) -> list[Release]:
     return [release for release in releases if release.final and not release.yanked]
 
@@ -153,5 +151,5 @@ def _age(old: Release | None, new: Release) -> str | None:
         return None
     days = (new.published - old.published).days
     if days < 2 * _DAYS_A_MONTH:
-        return counted(days, "day") if days else "less than a day"
-    return counted(round(days / _DAYS_A_MONTH), "month")
+        return count(days, "day") if days else "less than a day"
+    return count(round(days / _DAYS_A_MONTH), "month")

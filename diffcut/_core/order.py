@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from diffcut._core.errors import GuardError
-from diffcut._core.guard import Claim, Permit, Releases, counted
+from diffcut._core.guard import Claim, Permit, Releases
 from diffcut._core.releases import Scheme
 from diffcut._core.result import Guard
+from diffcut._core.words import count
 
 _NO_CHANGE = '"No change" would be a false result.'
 
@@ -37,7 +38,7 @@ def by_history(history: History) -> Permit:
             f"Refused: the candidate is the very commit of {history.tag}. {_NO_CHANGE}",
             "Name the branch or the commit that has the change.",
         )
-    extras = [counted(history.ahead, "other commit")] if history.ahead else []
+    extras = [count(history.ahead, "other commit")] if history.ahead else []
     extras += ["uncommitted edits"] if history.dirty else []
     evidence = f"contains {history.tag} and {' and '.join(extras)}"
     return Permit(Guard("contains-release", evidence=evidence, commits=history.ahead))
@@ -52,7 +53,10 @@ def by_version(
     allow_unproven: bool,
     remedies: Sequence[str] = (),
 ) -> Permit:
-    """For a candidate with no history that holds the baseline. `remedies` are commands."""
+    """For a candidate with no history that holds the baseline.
+
+    `remedies` are the commands with --onto-release and with --baseline merge-base.
+    """
     scheme, old, new = releases.scheme, str(baseline.version), str(candidate.version)
     behind = _behind(history)
     cautions = (f"The candidate {behind}.",) if history and history.lacking else ()
@@ -65,7 +69,7 @@ def by_version(
     if step > 0:
         between = len(releases.between(old, new))
         evidence = (
-            f"higher version, {counted(between, 'release') if between else 'no release'} between"
+            f"higher version, {count(between, 'release') if between else 'no release'} between"
         )
         return Permit(Guard("newer-version", evidence=evidence, releases_between=between), cautions)
 
@@ -153,7 +157,7 @@ def _behind(history: History | None) -> str:
     if history is None:
         return ""
     if history.lacking:
-        return f"lacks {counted(history.lacking, 'commit')} of {history.tag}"
+        return f"lacks {count(history.lacking, 'commit')} of {history.tag}"
     if history.tag:
         return f"is a shallow clone, whose history does not reach {history.tag}"
     return "has no tag for that release in its repository"
@@ -164,7 +168,8 @@ def _remedy(history: History | None, remedies: Sequence[str]) -> str:
         return ""
     if history.lacking and remedies:
         return "Either of these measures the change alone:\n  " + "\n  ".join(remedies)
-    return (
-        "Fetch the whole history and the tags (git fetch --unshallow --tags), "
-        "or name the release's tag with --release-tag."
+    advice = (
+        "In a checkout, run git fetch --unshallow --tags. If the tag is spelled in an unusual "
+        "way, give --release-tag."
     )
+    return f"{advice} This needs no tag:\n  {remedies[-1]}" if remedies else advice

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import product
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from diffcut._core.probe import Probe
 from diffcut._core.result import AS_RECORDED, CUT_KINDS, ENDINGS, Cut, CutKind, Ending
 from diffcut._core.spellings import SPELLINGS, respell
 from diffcut._core.stream import Stream
+from diffcut._core.words import did_you_mean
 
 _Name = TypeVar("_Name", bound=str)
 _IN_PROCESS: tuple[Ending, ...] = ("clean", "abort")
@@ -161,9 +161,7 @@ def _thorough(probe: Probe) -> list[Series]:
 def _known(flag: str, given: Sequence[str], known: Sequence[_Name]) -> list[_Name]:
     for name in given:
         if name != "all" and name not in known:
-            close = get_close_matches(name, known, n=1)
-            guess = f"Did you mean {close[0]}? " if close else ""
-            raise UsageError(f"{flag} has no '{name}'.", f"{guess}Choose from {', '.join(known)}.")
+            raise UsageError(f"{flag} has no '{name}'.", did_you_mean(name, known))
     return [name for name in known if name in given or "all" in given]
 
 

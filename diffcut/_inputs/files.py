@@ -1,9 +1,8 @@
 """Reading a user's file: within a size, in any usual encoding, with errors that name it."""
 
 import codecs
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from pathlib import Path
 
 from diffcut._core import limits
@@ -17,12 +16,6 @@ def about(subject: object) -> Iterator[None]:
         yield
     except UsageError as error:
         raise UsageError(f"{subject}: {error.message}", error.hint) from None
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    known = list(known)
-    close = get_close_matches(word.lower()[:100], known, n=1)
-    return f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(known)}."
 
 
 def too_large(what: str, limit: int) -> UsageError:

@@ -15,7 +15,7 @@ from diffcut._core.payloads import check_nesting, too_deep
 from diffcut._core.probe import Later
 from diffcut._core.result import ENDINGS, Ending
 from diffcut._core.values import Json
-from diffcut._inputs.files import did_you_mean
+from diffcut._core.words import did_you_mean
 
 
 class Language(NamedTuple):

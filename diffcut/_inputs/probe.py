@@ -10,8 +10,9 @@ from diffcut._core import limits
 from diffcut._core.errors import UsageError
 from diffcut._core.payloads import well_formed
 from diffcut._core.probe import Probe, Reply
+from diffcut._core.words import did_you_mean
 from diffcut._ecosystems.known import SUFFIXES
-from diffcut._inputs.files import about, clean_text, did_you_mean, read_bytes
+from diffcut._inputs.files import about, clean_text, read_bytes
 from diffcut._inputs.header import LANGUAGES, Header, read_header
 from diffcut._inputs.replies import read_reply
 from diffcut._inputs.streams import Gathered, find_files, written_stream

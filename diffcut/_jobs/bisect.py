@@ -11,8 +11,9 @@ from diffcut._builds.origins import Origin, Published
 from diffcut._builds.workshop import Workshop
 from diffcut._core import bisection, order
 from diffcut._core.errors import DiffcutError, GuardError, MeasureError, UsageError
-from diffcut._core.guard import Permit, counted
+from diffcut._core.guard import Permit
 from diffcut._core.result import Cut, Flip, Result, Search, Side, Skipped
+from diffcut._core.words import count
 from diffcut._ecosystems.base import Interpreter
 from diffcut._jobs.interrupted import Interrupted
 from diffcut._jobs.job import Job
@@ -61,7 +62,7 @@ class _Search:
         first, last = _outcomes(ends, "baseline"), _outcomes(ends, "candidate")
         cuts = [cut for cut in first if bisection.flips(first[cut], last[cut])]
         self.shop.say(
-            f"The ends differ at {counted(len(cuts), 'cut')}, over {len(versions)} releases"
+            f"The ends differ at {count(len(cuts), 'cut')}, over {len(versions)} releases"
         )
         # A release whose control fails can only be judged beside one whose control passes.
         low_is_sound = all(c.baseline and c.baseline.verdict != "broken" for c in ends.controls)
@@ -99,7 +100,7 @@ class _Search:
             return result
 
     def _try(self, version: str, partner: str, cuts: Sequence[Cut]) -> bisection.Outcomes | None:
-        self.shop.say(f"Trying {self.shop.package} {version} at {counted(len(cuts), 'cut')}")
+        self.shop.say(f"Trying {self.shop.package} {version} at {count(len(cuts), 'cut')}")
         try:
             result = self._measure({"baseline": partner, "candidate": version}, cuts)
         except MeasureError as error:

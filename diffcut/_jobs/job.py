@@ -9,11 +9,12 @@ from pathlib import Path
 from diffcut._builds.origins import Origin, Published
 from diffcut._builds.workshop import Workshop
 from diffcut._core.errors import UsageError
-from diffcut._core.guard import Releases, counted
+from diffcut._core.guard import Releases
 from diffcut._core.plan import Plan, make_plan
 from diffcut._core.probe import Probe
 from diffcut._core.redact import redact
 from diffcut._core.result import Side
+from diffcut._core.words import count
 from diffcut._ecosystems.base import Ecosystem, Interpreter, Recipe, Settings
 from diffcut._ecosystems.known import open_ecosystem
 from diffcut._inputs.probe import load_probe
@@ -43,7 +44,7 @@ class Job:
         chosen = options.cuts, options.endings, options.spellings
         plan = make_plan(probe, *chosen, thorough=options.thorough)
         if options.thorough:
-            options.on_message(f"The plan has about {counted(plan.estimate(), 'cut')} a side.")
+            options.on_message(f"The plan has about {count(plan.estimate(), 'cut')} a side.")
         named = shown_path(name) if "/" in str(name) else str(name)
         return cls(probe, plan, options, named)
 

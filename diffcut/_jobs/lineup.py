@@ -10,9 +10,10 @@ from diffcut._builds.sources import locate
 from diffcut._builds.workshop import Workshop
 from diffcut._core import order
 from diffcut._core.errors import GuardError, UsageError
-from diffcut._core.guard import Claim, Permit, counted
+from diffcut._core.guard import Claim, Permit
 from diffcut._core.order import History
 from diffcut._core.result import Side
+from diffcut._core.words import count
 from diffcut._jobs.options import Options
 
 MERGE_BASE = "merge-base"
@@ -139,5 +140,5 @@ def _as_branch(origin: Origin, flag: str) -> Unbuilt:
 
 
 def _change(branch: Unbuilt, fork: history.Fork) -> str:
-    parts = [counted(fork.commits, "commit")] if fork.commits else []
+    parts = [count(fork.commits, "commit")] if fork.commits else []
     return " and ".join(parts + (["uncommitted edits"] if branch.tree.edited else []))

@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, date, datetime, time
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from diffcut._core import limits
 from diffcut._core.errors import UsageError
 from diffcut._core.redact import redact
+from diffcut._core.words import did_you_mean
 from diffcut._system.files import shown_path
 
 AT_RELEASE = "release"
@@ -68,9 +68,7 @@ class Options:
         known = [field.name for field in fields(cls) if field.name not in without]
         for name in given:
             if name not in known:
-                close = get_close_matches(name, known, n=1)
-                hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(known)}."
-                raise UsageError(f"This job has no option {name}.", hint)
+                raise UsageError(f"This job has no option {name}.", did_you_mean(name, known))
         options = cls(**{k: _normal(k, value) for k, value in given.items() if value is not None})
         options._check()
         return options

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from diffcut._core.changes import differ
 from diffcut._core.result import Flip, Outcome, Result, Row
+from diffcut._core.words import count
 from diffcut._render import document as doc
 from diffcut._render import margins
 from diffcut._render.builds import is_latest, latest_release
@@ -14,7 +15,7 @@ from diffcut._render.headline import doubts, finish
 from diffcut._render.notes import changed_notes
 from diffcut._render.sheet import FINDINGS, Column, Sheet, comparison, is_unmeasured
 from diffcut._render.table import Tables
-from diffcut._render.text import clip, count
+from diffcut._render.text import clip
 
 _NAMED_FLIPS = 4
 

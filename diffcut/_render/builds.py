@@ -1,8 +1,9 @@
 """Which builds were measured, and the evidence for their order."""
 
 from diffcut._core.result import Build, Guard, Package, Result
+from diffcut._core.words import count
 from diffcut._render.document import Code, Line, join, text_of
-from diffcut._render.text import clip, count
+from diffcut._render.text import clip
 
 _ALONE = "this change alone"
 

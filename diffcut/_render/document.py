@@ -6,7 +6,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from diffcut._render.text import clip, count, one_line
+from diffcut._core.words import count
+from diffcut._render.text import clip, one_line
 
 Tone: TypeAlias = Literal["bad", "good", "doubt", "plain"]
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from diffcut._core.result import Result
+from diffcut._core.words import count
 from diffcut._render import document as doc
 from diffcut._render.document import Code, Line
 from diffcut._render.summary import Summary, summarise
-from diffcut._render.text import clip, count
+from diffcut._render.text import clip
 
 _KEY = (
     "The figures are of inner cuts, k=1..n−1. Each column after “settled as the whole run did” "

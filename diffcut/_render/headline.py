@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from diffcut._core.result import Control, Result
 from diffcut._core.values import same
+from diffcut._core.words import count
 from diffcut._render.document import Tone
 from diffcut._render.sheet import Entry, Finding, Sheet, is_sound, is_unmeasured
-from diffcut._render.text import count
 
 
 def sentence(result: Result, sheet: Sheet) -> tuple[str, Tone]:

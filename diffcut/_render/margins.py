@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from diffcut._core.result import Difference, Result
+from diffcut._core.words import count
 from diffcut._render import document as doc
 from diffcut._render.document import Code, Line
 from diffcut._render.folding import gather
-from diffcut._render.text import count
 
 
 def alerts(result: Result) -> doc.Alerts:

@@ -7,9 +7,9 @@ from itertools import groupby
 from tabulate import tabulate
 
 from diffcut._core.result import Result
+from diffcut._core.words import count
 from diffcut._render import document as doc
 from diffcut._render.report import report
-from diffcut._render.text import count
 
 LIMIT = 59_000
 """In UTF-8 bytes, so that it holds however characters are counted, with room for a marker."""

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from diffcut._core.result import Row
-from diffcut._render.text import clip, count
+from diffcut._core.words import count
+from diffcut._render.text import clip
 
 _MOST_RUNS = 6
 _MOST_PLACES = 2

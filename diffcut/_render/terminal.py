@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from unicodedata import east_asian_width
 
 from tabulate import tabulate
 
@@ -109,7 +110,7 @@ class _Screen:
 
 
 def _length(pieces: Sequence[_Piece]) -> int:
-    return sum(len(text) for text, _ in pieces)
+    return sum(1 + (east_asian_width(char) in "WF") for text, _ in pieces for char in text)
 
 
 def _share(wanted: Sequence[int], width: int) -> list[int]:

@@ -19,11 +19,6 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def count(number: int, noun: str) -> str:
-    """A number with its noun: "1 cut", "1,200 cuts"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _spell(char: str) -> str:
     point = ord(char)
     if char in _NAMED:

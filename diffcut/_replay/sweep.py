@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -103,6 +103,7 @@ async def _sweep(
                 return await run.measure(stage.gate.width)
             except StateLeakError as leak:
                 players[leak.side].isolated = True
+                assignment = replace(assignment, known=())  # Those rows may be tainted too.
                 remark = (
                     f"On the {leak.side}, a cut's result depended on earlier cuts in the same "
                     "process, so each cut ran in a fresh one."
@@ -148,7 +149,8 @@ class _Run:
         planned += _unplanned_findings(wholes, planned)
         findings.size = len(planned)
         cuts = assignment.choose(planned)
-        self._show_logs(wholes)
+        if self._show_logs():
+            wholes = {}  # The chosen row must run with its logs on, even if it has run already.
         done = wholes | {row.cut: row for row in assignment.known}
         findings.rows = {cut: done[cut] for cut in cuts if cut in done}
         pending = (cut for cut in cuts if cut not in done)
@@ -179,6 +181,8 @@ class _Run:
             compared = (c for side, c in standards.against.items() if side != "release")
             items[stream.name] = max(len(control.delivered) for control in compared)
         if not items:
+            if streams and self._show_logs():
+                await self.maker.run(whole_cut(streams[0], AS_RECORDED), 1)
             raise _nothing_left(self.findings.excluded)
         for side, player in self.maker.players.items():
             self.findings.loaded[side] = player.loaded
@@ -230,11 +234,12 @@ class _Run:
     async def _prepare(self, control: Cut | None, plan_size: int) -> None:
         await together(each.prepare(control, plan_size) for each in self.maker.players.values())
 
-    def _show_logs(self, wholes: dict[Cut, Row]) -> None:
+    def _show_logs(self) -> bool:
+        """Turn the SDK's logs on, if they were asked for."""
         if show := self.assignment.show_log:
-            wholes.clear()  # The chosen row must run with its logs on, even if it has run already.
             for side, player in self.maker.players.items():
                 player.show_log = partial(show, side)
+        return show is not None
 
 
 def _unplanned_findings(wholes: Mapping[Cut, Row], planned: Sequence[Cut]) -> list[Cut]:
@@ -253,7 +258,7 @@ def _nothing_left(excluded: Sequence[Exclusion]) -> MeasureError:
     return MeasureError(
         f"No stream is left to measure, since no control passed:{reasons}",
         "A control is the whole stream, ended cleanly. Mend the probe or the stream until that "
-        "passes, with the same result each time.",
+        "passes, with the same result each time. --only clean/0 shows the logs and the traceback.",
     )
 
 

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from diffcut._system.resources import ENVS
+
 _BASIC = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATES = (
@@ -44,6 +46,8 @@ def for_probes(home: Path) -> dict[str, str]:
         **_NO_TELEMETRY,
         "HOME": str(home),
         "TMPDIR": str(home),
+        # Loading the real certificates is most of a cut's time, and loopback uses none.
+        "SSL_CERT_FILE": str(ENVS / "placeholder.crt"),
         "NO_COLOR": "1",
         # On macOS, clients otherwise fall back to the system's proxy settings.
         "NO_PROXY": "*",

@@ -91,8 +91,8 @@ def test_unknown_things_exit_2(kit):
 @pytest.mark.parametrize(
     ("words", "named"),
     [
-        (["--endings", "dorp"], "Did you mean drop?"),
-        (["--spelling", "bom"], "Did you mean --spellings?"),
+        (["--endings", "dorp"], "Did you mean 'drop'?"),
+        (["--spelling", "bom"], "Did you mean '--spellings'?"),
         (["--shard", "4/3"], "I/N"),
         (["--as-of", "yesterday"], "not a date"),
         (["--jobs", "0"], "1 or more"),
@@ -210,7 +210,7 @@ def test_the_api_can_be_called_from_async_code_and_names_a_wrong_option(kit):
         return kit.sweep(only="clean/4")
 
     assert asyncio.run(test()).exit_code == 0
-    with pytest.raises(diffcut.UsageError, match="Did you mean endings"):
+    with pytest.raises(diffcut.UsageError, match="Did you mean 'endings'"):
         kit.sweep(ending="drop")
 
 
@@ -231,3 +231,9 @@ def test_the_built_in_probes_are_listed():
         p["name"] for p in json.loads(run("probes", "--format", "json").stdout)
     }
     failed(run(), 2, "compare")
+
+
+def test_only_shows_the_traceback_of_a_control_that_fails(kit):
+    finished = kit.run("sweep", kit.probe({"2.0.0": "raises"}), "--only", "clean/0")
+    assert finished.returncode == 4
+    assert kit.module("toy") in finished.stderr

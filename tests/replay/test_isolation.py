@@ -218,3 +218,47 @@ def test_a_build_equals_itself_in_twenty_runs_on_busy_cores(kit):
         for burner in burners:
             burner.kill()
             burner.wait()
+
+
+SLOW_START = """
+    import time
+    replays = []
+
+    def set_up():
+        began = time.process_time()
+        while not replays and time.process_time() - began < 0.1:
+            pass
+        replays.append(1)
+"""
+
+
+@only("pypi")
+def test_an_sdk_that_is_slow_to_start_sets_up_once_and_not_once_a_cut(kit):
+    log = kit.folder / "set-ups"
+    body = f"""
+        if not replays:
+            print(file=open({str(log)!r}, "a"), flush=True)
+        set_up()
+        cut.content(list(toy.stream(cut.url, cut.timeout)))
+    """
+    keys = f"events = [{'{ text = 1 }, ' * 29}{{ end = true }}]"
+    result = kit.sweep(kit.probe(top=SLOW_START, body=body, keys=keys))
+    assert (len(result.rows), result.exit_code, result.remarks) == (62, 0, ())
+    assert len(log.read_text()) < len(result.rows) / 2
+
+
+@only("pypi")
+def test_what_the_rehearsal_left_behind_is_found(kit):
+    body = "set_up()\ncut.note('n', len(replays))\ncut.content(list(toy.stream(cut.url, 5)))"
+    result = kit.sweep(kit.probe(top=SLOW_START, body=body))
+    assert [row.build.notes for row in result.rows] == [{"n": 1}] * 10
+    assert "fresh" in result.remarks[0]
+
+
+@only("pypi")
+def test_the_worker_runs_on_python_3_8(kit):
+    try:
+        result = kit.sweep(python="3.8", endings="reset")
+    except diffcut.UsageError:
+        pytest.skip("this machine has no Python 3.8")
+    assert (result.runtime.version[:4], verdicts(result)) == ("3.8.", SOUND)

@@ -1,0 +1,89 @@
+"""The promises that the layout makes."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+import diffcut
+
+ROOT = Path(__file__).parent.parent
+SOURCE = ROOT / "diffcut"
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+
+
+def test_the_core_reaches_neither_the_shell_nor_the_system():
+    io = {"asyncio", "os", "shutil", "socket", "subprocess", "tempfile", "time", "httpx2"}
+    for path in (SOURCE / "_core").glob("*.py"):
+        for name in imports(path):
+            assert name not in io, path
+            assert not name.startswith("diffcut") or name.startswith("diffcut._core"), path
+
+
+def test_nothing_outside_the_ecosystems_asks_which_one_it_is_in():
+    for path in SOURCE.rglob("*.py"):
+        if "_ecosystems" not in path.parts:
+            text = path.read_text(encoding="utf-8")
+            assert not re.search(r"""["'](pypi|npm)["']|_ecosystems\.(pypi|npm)""", text), path
+
+
+def test_the_workers_use_the_standard_library_alone():
+    names = {name.partition(".")[0] for name in imports(ROOT / "envs" / "python_worker.py")}
+    assert names <= sys.stdlib_module_names
+    node = re.findall(r'(?:from |import\()"(.+?)"', (ROOT / "envs" / "node_worker.mjs").read_text())
+    assert {name.partition(":")[0] for name in node} == {"node"}
+
+
+def test_the_public_names_are_the_documented_ones():
+    assert {name for name in dir(diffcut) if not name.startswith("_")} == set(diffcut.__all__)
+    page = (ROOT / "docs" / "python-api.md").read_text(encoding="utf-8")
+    assert [name for name in diffcut.__all__ if f"`{name}" not in page] == []
+
+
+@pytest.mark.real
+def test_the_wheel_holds_one_package_and_runs_the_main_job_elsewhere(tmp_path):
+    def uv(*words):
+        subprocess.run([find_uv_bin(), "-q", *words], check=True, cwd=tmp_path)
+
+    leftovers = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
+    uv("build", "--out-dir", "dist", shutil.copytree(ROOT, tmp_path / "source", ignore=leftovers))
+    [wheel] = (tmp_path / "dist").glob("*.whl")
+    packed = set(zipfile.ZipFile(wheel).namelist())
+    places = {"diffcut": "diffcut", "envs": "diffcut/_envs", "probes": "diffcut/_probes"}
+    expected = {
+        f"{place}/{path.relative_to(tmp_path / 'source' / folder)}"
+        for folder, place in places.items()
+        for path in (tmp_path / "source" / folder).rglob("*")
+        if path.is_file() and path.name != "README.md"
+    }
+    assert {name for name in packed if ".dist-info/" not in name} == expected
+
+    shutil.rmtree(tmp_path / "source")
+    uv("venv", "--python", sys.executable, "venv")
+    uv("pip", "install", "--python", "venv", wheel)
+    sides = [
+        "--baseline",
+        "1.30.0",
+        "--candidate",
+        "2.4.1",
+        "--allow-stale",
+        "--as-of",
+        "2026-12-24",
+    ]
+    argv = [tmp_path / "venv/bin/diffcut", "compare", "mcp", *sides, "--format", "markdown"]
+    report = subprocess.check_output(argv, cwd=tmp_path, text=True)
+    assert re.search(r"\| 0–3 \| clean, drop \| hung.*\| reported.*\| fixed \|", report)
+    assert "| 4 (whole) | clean, drop | intact | intact |" in report
