@@ -37,7 +37,10 @@ def test_schema_1_still_means_the_same():
     compared = diffcut.load(folder / "compare.json")
     assert [row.change for row in compared.rows] == (["fixed"] * 4 + ["unchanged"]) * 2
     assert (compared.exit_code, diffcut.load(folder / "sweep.json").exit_code) == (0, 1)
-    [flip] = diffcut.load(folder / "bisect.json").flips
+    bisected = diffcut.load(folder / "bisect.json")
+    [flip] = bisected.flips
+    # The flip's own table must say which spelling it is about, although all its rows share it.
+    assert "raw-unicode" in diffcut.render(bisected, "markdown").split("The two ends")[0]
     assert (flip.before, flip.after) == ("0.4.1", "0.4.2")
     merged = diffcut.load(*folder.glob("shard-*.json"))
     assert len(merged.rows) == merged.plan.size == 10

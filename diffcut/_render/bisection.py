@@ -40,7 +40,7 @@ def sentence(result: Result, flips: Sequence[Flip], ends: Sheet) -> tuple[Line, 
 def body(result: Result, flips: Sequence[Flip], ends: Sheet) -> Iterator[doc.Block]:
     yield doc.Paragraph(_latest(result))
     for flip in flips:
-        yield from _flip(flip)
+        yield from _flip(flip, result.rows)
     yield from _search(result, flips)
     tables = Tables(ends)
     if tables.main.rows and not _repeats_a_flip(result, flips):
@@ -58,8 +58,8 @@ def flip_sheet(flip: Flip) -> Sheet:
     )
 
 
-def _flip(flip: Flip) -> Iterator[doc.Block]:
-    tables = Tables(flip_sheet(flip))
+def _flip(flip: Flip, plan: Sequence[Row]) -> Iterator[doc.Block]:
+    tables = Tables(flip_sheet(flip), plan)
     yield doc.Heading((_pair(flip),))
     if flip.skipped:
         names = doc.some([(version,) for version in flip.skipped], 8)

@@ -1,8 +1,9 @@
 """The table of cuts."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
-from diffcut._core.result import Row
+from diffcut._core.result import AS_RECORDED, Row
 from diffcut._render import ranges
 from diffcut._render.cells import Wording, cell
 from diffcut._render.document import Code, Line, Table, TableRow, Toned, some
@@ -23,10 +24,11 @@ _WHERE: _Axis = ("where", lambda rows: (ranges.places(rows),))
 class Tables:
     """A sheet as two tables: what a reader must see, and the rest."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: Sheet, among: Sequence[Row] = ()) -> None:
+        """`among` is the larger plan that these rows were picked from."""
         self._sheet = sheet
         self._wording = Wording(sheet)
-        self._axes = _axes([entry.row for entry in sheet.entries])
+        self._axes = _axes([entry.row for entry in sheet.entries], among)
         lots = fold(sheet, self._wording)
         everything = not sheet.compared and len(lots) <= _SHORT
         self.main = self._table(lot for lot in lots if everything or _is_news(lot.entries[0]))
@@ -76,13 +78,13 @@ def _example(lot: Lot, describe: Callable[[Entry], Line]) -> Line:
     return (f"e.g. at {entry.row.k} ", *describe(entry))
 
 
-def _axes(rows: Sequence[Row]) -> list[_Axis]:
+def _axes(rows: Sequence[Row], among: Sequence[Row]) -> list[_Axis]:
     kinds = {row.cuts for row in rows}
     spellings = {row.spelling for row in rows}
     axes: list[_Axis] = []
-    if len({row.stream for row in rows}) > 1:
+    if len({row.stream for row in chain(rows, among)}) > 1:
         axes.append(("stream", lambda rows: (Code(clip(rows[0].stream, 80)),)))
-    if len(spellings) > 1:
+    if spellings - {AS_RECORDED}:
         axes.append(("spelling", lambda rows: _spellings(rows, len(spellings))))
     if len(kinds) > 1:
         axes.append(("kind", lambda rows: (rows[0].cuts,)))
