@@ -230,9 +230,12 @@ def has_unread(port: int) -> bool:
             count = array.array("i", [0])
             fcntl.ioctl(descriptor, termios.FIONREAD, count)
             if count[0]:
-                with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_STREAM) as copy:
-                    if copy.getpeername()[1:2] == (port,):
+                borrowed = socket.socket(fileno=descriptor)
+                try:
+                    if borrowed.getpeername()[1:2] == (port,):
                         return True
+                finally:
+                    borrowed.detach()
     return False
 
 

@@ -22,6 +22,7 @@ _NAPS = 2
 """Ticks asleep in a row after which a cut counts as only waiting."""
 _CLEAN_UP_SECONDS = 3
 _MOST_STARVED = 120
+_RETRY_ALLOWANCE = 3
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Watch:
         self._began = self._last = time.time()
         self._sent: float | None = None
         self._ended: float | None = None
-        self._lag = self._waited = self._starved_at_end = 0.0
+        self._lag = self._waited = self._starved_at_end = self._last_request = 0.0
         worker.listener = self._hear
 
     @property
@@ -69,6 +70,7 @@ class Watch:
     def requested(self) -> int:
         if self._clocks is None:
             self._requests += 1
+            self._last_request = time.monotonic()
             self._ended, self._waited = None, 0
             if self._requests > limits.REQUESTS:
                 self._give_up(f"it asked for the stream more than {limits.REQUESTS} times")
@@ -127,7 +129,9 @@ class Watch:
             if self._worker.has_exited():  # A process that it started holds the channel open.
                 self._read_the_rest()
                 self._hear("closed", 0, "")
-            late = time.monotonic() - began - seconds
+            # A client that is still retrying gets longer, though not for ever.
+            retrying = min(max(0, self._last_request - began), seconds * _RETRY_ALLOWANCE)
+            late = time.monotonic() - began - seconds - retrying
             if late > 0 and late > min(self._worker.starved() - starved, _MOST_STARVED):
                 self._read_the_rest()
                 break

@@ -262,3 +262,17 @@ def test_the_worker_runs_on_python_3_8(kit):
     except diffcut.UsageError:
         pytest.skip("this machine has no Python 3.8")
     assert (result.runtime.version[:4], verdicts(result)) == ("3.8.", SOUND)
+
+
+@only("pypi")
+def test_looking_for_unread_bytes_leaves_no_descriptor_open(kit):
+    body = """
+        with open(__file__, "rb", buffering=0):
+            before = len(os.listdir("/dev/fd"))
+            try:
+                return list(toy.stream(cut.url, cut.timeout))
+            finally:
+                cut.note("opened", len(os.listdir("/dev/fd")) - before)
+    """
+    rows = kit.sweep(kit.probe(top="import os", body=body), endings="reset").rows
+    assert {row.build.notes["opened"] for row in rows} <= {0}

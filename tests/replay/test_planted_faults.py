@@ -250,3 +250,30 @@ def test_a_probe_that_breaks_on_one_side_before_its_request_is_unmeasured(kit):
     result = kit.compare(kit.probe(body=body))
     assert set(changes(result)) == {"unmeasured"}
     assert result.exit_code == 4
+
+
+def test_a_client_that_is_still_retrying_is_not_killed(kit):
+    body = kit.either(
+        """
+        for pause in (1, 1, 1, 1, None):
+            try:
+                return list(toy.stream(cut.url, 5))
+            except toy.TruncatedError:
+                if pause is None:
+                    raise
+                __import__("time").sleep(pause)
+        """,
+        """
+        for (const pause of [1, 1, 1, 1, null]) {
+          try {
+            for await (const _ of toy.stream(cut.url, 5));
+            return;
+          } catch (error) {
+            if (pause === null) throw error;
+            await new Promise((resolve) => setTimeout(resolve, pause * 1000));
+          }
+        }
+        """,
+    )
+    [row] = kit.sweep(kit.probe(body=body, timeout=0.3), only="clean/1").rows
+    assert (row.build.verdict, row.build.requests) == ("reported", 5)
