@@ -1,9 +1,13 @@
 // Runs a JavaScript probe inside a measured environment. README.md has the line protocol.
 import { AsyncLocalStorage } from "node:async_hooks";
+import { spawnSync } from "node:child_process";
 import { readFileSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { spawnSync } from "node:child_process";
+import { setFlagsFromString } from "node:v8";
+
+// Node 20 spends a third of a new worker's time on optimising the HTTP parser's WebAssembly.
+if (process.version.startsWith("v20.")) setFlagsFromString("--liftoff-only --no-wasm-tier-up --no-wasm-dynamic-tiering");
 
 const [copy, , descriptor] = process.argv.slice(2);
 const LINGER_MS = 1000;

@@ -72,12 +72,14 @@ class _Run(NamedTuple):
 
 class Player:
     def __init__(self, stage: Stage, launch: Launch, environment: Path, scratch: Path) -> None:
-        self.pool = Pool(launch, scratch)
+        self.pool = Pool(launch, scratch, stage.gate)
         self.isolated = False
         """Whether every cut must have a fresh process."""
         self.loaded: set[str] = set()
         """The files that the controls loaded."""
         self.has_listed_files = False
+        self.ran_fresh: set[Cut] = set()
+        """Cuts that were due a warm process but got a fresh one, and so need no audit."""
         self.show_log: Callable[[str], None] | None = None
         self._stage = stage
         self._scratch = scratch
@@ -125,7 +127,10 @@ class Player:
         stage, pool = self._stage, self.pool
         stream = stage.plan.streams[cut.stream, cut.spelling]
         async with stage.gate.turn(alone=alone) as working:
-            worker = await (pool.warm() if how == "warm" else pool.fresh(rehearse=how != "fresh"))
+            if how == "warm":
+                worker = await pool.warm(working)
+            else:
+                worker = await pool.fresh(rehearse=how == "rehearsal")
             folder = self._scratch / f"cut-{next(self._numbers)}"
             folder.mkdir()
             watch = Watch(worker, self._pace(cut), wire=stage.probe.wire)
@@ -139,6 +144,8 @@ class Player:
             was_fresh = worker.is_fresh
             self._release(worker, watch, how)
         _clear(folder)
+        if was_fresh and how == "warm":
+            self.ran_fresh.add(cut)
         if watch.files is not None:
             self.loaded.update(watch.files)
             self.has_listed_files = True

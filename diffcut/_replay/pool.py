@@ -1,11 +1,11 @@
 """The workers of one side: starting them, lending them and ending them."""
 
 import asyncio
-import contextlib
 import json
 import socket
 import time
 from collections import deque
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
@@ -13,16 +13,17 @@ import psutil
 
 from diffcut._core.errors import MeasureError
 from diffcut._ecosystems.base import Launch
-from diffcut._replay.gate import CORES
+from diffcut._replay.gate import CORES, Gate
 from diffcut._replay.workers import Template, Worker
 from diffcut._system import process, variables
 
 _LOAD_SECONDS = 180
-_MOST_STARTED = 24
+_MOST_STARTED = 32
 _SPARE_MEMORY = 1 << 30
 # A runtime keeps a little for each port that it has ever connected to.
 _CUTS_PER_WORKER = 5_000
-_LOOK_AGAIN = 0.02
+_LOOK_AGAIN = 0.01
+_IDLE_LOOKS = 4
 
 
 class LoadError(MeasureError):
@@ -32,12 +33,13 @@ class LoadError(MeasureError):
 class Pool:
     """A fresh worker has only imported the probe. A warm one holds the traces of earlier cuts."""
 
-    def __init__(self, launch: Launch, scratch: Path) -> None:
+    def __init__(self, launch: Launch, scratch: Path, gate: Gate) -> None:
         self.stays_warm = False
         """Whether the worker is made to run one cut after another, even in a small plan."""
         self.first_cut_seconds = 0.0
         """Time on a core of a fresh worker's cut, in which an SDK sets itself up."""
         self._launch = launch
+        self._gate = gate
         self._scratch = scratch
         self._numbers = count()
         self._alive: dict[Worker, None] = {}
@@ -46,10 +48,9 @@ class Pool:
         self._imported: Template | None = None
         self._rehearsed: Template | None = None
         self._starting: set[asyncio.Task[None]] = set()
-        self._returned = asyncio.Event()
+        self._queue: deque[tuple[asyncio.Future[Worker], Callable[[bool], None]]] = deque()
+        self._tending: asyncio.Task[None] | None = None
         self._start_seconds = 0.0
-        self._waited = 0.0
-        self._failure: MeasureError | None = None
 
     @property
     def forks(self) -> bool:
@@ -58,6 +59,10 @@ class Pool:
     @property
     def is_rehearsed(self) -> bool:
         return self._rehearsed is not None
+
+    @property
+    def idle(self) -> int:
+        return len(self._idle)
 
     @property
     def fresh_seconds(self) -> float:
@@ -83,63 +88,77 @@ class Pool:
         """From now on, new warm workers are copies of this one, which has set the SDK up."""
         self._rehearsed = Template(rehearsed)
 
-    async def warm(self) -> Worker:
-        """Where a new worker is dear, one is added only once waiting has cost half as much."""
-        while True:
-            while self._idle:
-                if (worker := self._idle.pop()).channel.is_open:
-                    return worker
-                self.retire(worker)
-            if self._rehearsed:
-                return await self._fork(self._rehearsed)
-            if self._failure:
-                raise self._failure
-            if self._unused or self.forks:
-                return await self.fresh()
-            if self._should_grow():
-                self._waited = 0
-                task = asyncio.create_task(self._grow())
-                self._starting.add(task)
-                task.add_done_callback(self._starting.discard)
-            began = time.monotonic()
-            self._returned.clear()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_LOOK_AGAIN):
-                    await self._returned.wait()
-            self._waited += time.monotonic() - began
+    async def warm(self, working: Callable[[bool], None]) -> Worker:
+        while self._idle:
+            if (worker := self._idle.pop()).channel.is_open:
+                return worker
+            self.retire(worker)
+        if self._rehearsed:
+            return await self._fork(self._rehearsed)
+        if self._unused or self.forks:
+            return await self.fresh()
+        turn = asyncio.get_running_loop().create_future()
+        self._queue.append((turn, working))
+        if self._tending is None or self._tending.done():
+            self._tending = asyncio.create_task(self._tend())
+        working(False)
+        handed: Worker = await turn
+        return handed
 
     def give_back(self, worker: Worker) -> None:
         if worker.cuts_run >= _CUTS_PER_WORKER:
             self.retire(worker)
-        else:
-            self._idle.append(worker)
-            self._returned.set()
+            return
+        while self._queue:
+            turn, working = self._queue.popleft()
+            if not turn.done():
+                working(True)
+                turn.set_result(worker)
+                return
+        self._idle.append(worker)
 
     def retire(self, worker: Worker) -> None:
         self._alive.pop(worker, None)
         worker.end()
 
     def close(self) -> None:
+        self._queue.clear()
         for task in self._starting:
             task.cancel()
         for worker in reversed([*self._alive]):  # Copies before their templates.
             self.retire(worker)
 
-    def _should_grow(self) -> bool:
-        if not self._alive and not self._starting:
-            return True
+    async def _tend(self) -> None:
+        """A start is dear, so a worker is added only while cuts queue and a core stays idle."""
+        idle_looks = 0
+        while self._queue:
+            idle_looks = idle_looks + 1 if self._gate.spare_cores > 0 else 0
+            has_none = not self._alive and not self._starting
+            # Once there are more workers than cores, it is plain that the cuts mostly wait.
+            enough = _IDLE_LOOKS if len(self._alive) <= CORES else 1
+            if has_none or (idle_looks >= enough and self._has_room()):
+                task = asyncio.create_task(self._grow())
+                self._starting.add(task)
+                task.add_done_callback(self._starting.discard)
+            await asyncio.sleep(_LOOK_AGAIN)
+
+    def _has_room(self) -> bool:
         return (
-            self._waited >= self.fresh_seconds / 2
-            and len(self._starting) < CORES
+            len(self._starting) < len(self._queue)
             and len(self._alive) < _MOST_STARTED
             and psutil.virtual_memory().available > _SPARE_MEMORY
         )
 
     async def _grow(self) -> None:
         try:
-            self.give_back((await self._start())[0])
-        except MeasureError as error:
-            self._failure = error
+            with self._gate.work():
+                worker, _ = await self._start()
+        except (MeasureError, OSError) as error:
+            while self._queue:
+                if not (turn := self._queue.popleft()[0]).done():
+                    turn.set_exception(error)
+        else:
+            self.give_back(worker)
 
     def _new_worker(self) -> tuple[Worker, socket.socket]:
         ours, theirs = socket.socketpair()

@@ -4,8 +4,7 @@ import asyncio
 import contextlib
 import resource
 import tempfile
-import time
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,11 +20,11 @@ from diffcut._core.probe import Probe
 from diffcut._core.result import AS_RECORDED, Control, Cut, Exclusion, Row, Side
 from diffcut._core.stream import Stream
 from diffcut._ecosystems.base import Ecosystem
-from diffcut._replay.audit import audit
+from diffcut._replay.audit import Audit
 from diffcut._replay.gate import Gate
 from diffcut._replay.player import Player, Stage
 from diffcut._replay.pool import LoadError
-from diffcut._replay.rows import FINDINGS, RowMaker, StateLeakError, fails_whole, together
+from diffcut._replay.rows import FINDINGS, RowMaker, Runs, StateLeakError, fails_whole, together
 from diffcut._replay.workers import end_strays
 
 _CONTROLS_THAT_LIST_FILES = 3
@@ -135,6 +134,7 @@ class _Run:
     environments: Mapping[Side, Environment]
     assignment: Assignment
     findings: Findings
+    _control_runs: dict[Cut, Runs] = field(default_factory=dict)
 
     async def measure(self, width: int) -> None:
         findings, assignment = self.findings, self.assignment
@@ -153,17 +153,31 @@ class _Run:
             wholes = {}  # The chosen row must run with its logs on, even if it has run already.
         done = wholes | {row.cut: row for row in assignment.known}
         findings.rows = {cut: done[cut] for cut in cuts if cut in done}
-        pending = (cut for cut in cuts if cut not in done)
-        assignment.progress(len(findings.rows), len(cuts))
-        began = time.monotonic()
-        await together(self._work(pending, len(cuts)) for _ in range(width))
-        await audit(self.maker, findings.rows, time.monotonic() - began)
+        await self._rows([cut for cut in cuts if cut not in done], width)
         await self._doubt_findings()
 
-    async def _work(self, pending: Iterator[Cut], total: int) -> None:
-        for cut in pending:
-            self.findings.rows[cut] = await self.maker.make(cut)
-            self.assignment.progress(len(self.findings.rows), total)
+    async def _rows(self, cuts: Sequence[Cut], width: int) -> None:
+        rows, progress = self.findings.rows, self.assignment.progress
+        pending, total = iter(cuts), len(rows) + len(cuts)
+        audit, halfway = Audit(self.maker, rows), asyncio.Event()
+
+        async def work() -> None:
+            for cut in pending:
+                rows[cut] = await self.maker.make(cut)
+                progress(len(rows), total)
+                if len(rows) >= total / 2:
+                    halfway.set()
+
+        async def audit_early() -> None:
+            """Most of the audit then overlaps the cuts, and leaves no core idle at the end."""
+            if cuts:
+                await halfway.wait()
+                await audit.sample()
+
+        progress(len(rows), total)
+        await together([audit_early(), *(work() for _ in range(width))])
+        await audit.control_again(*next(iter(self._control_runs.items())))
+        await audit.sample()
 
     async def _controls(self) -> dict[str, int]:
         """Say how many items each stream that is left delivers."""
@@ -201,6 +215,7 @@ class _Run:
         if isinstance(standards, Exclusion):
             return standards
         self.maker.standards[stream.name] = standards
+        self._control_runs[cut] = runs
         for side, player in players.items():
             sound = runs[side][1] if side not in standards.broken else standards.against[side]
             player.learn(stream.name, sound)

@@ -26,6 +26,7 @@ from support.kit import DIFFCUT, Kit, registries
 OPENAI = {"baseline": "3.14.0", "candidate": "3.76.1"}
 AG_UI = {"baseline": "1.0.3", "candidate": "1.0.5"}
 SAMPLED = 3
+ROUNDS = 5
 
 
 def timed(argv, **options):
@@ -125,15 +126,19 @@ def ag_ui_events(folder):
         ]
         (folder / f"run-{number}.json").write_text(json.dumps(events))
     compare(folder, "ag-ui", AG_UI)
-    ours, result = compare(folder, "ag-ui", AG_UI, "--stream", folder / "run-*.json")
-    look_up = timed([*DIFFCUT, "check", "npm:@ag-ui/client", "latest"])[0]
     probes = {}
     for side, version in AG_UI.items():
         (project := folder / side).mkdir()
         install = ["install", "--silent", "--prefix", project, f"@ag-ui/client@{version}"]
         subprocess.run(["npm", *install], check=True)
         probes[side] = Path(shutil.copy(PROBES / "ag-ui.mjs", project))
-    theirs = warm_loops(result, {side: ["node"] for side in AG_UI}, probes, folder)
+    rounds = []
+    for _ in range(ROUNDS):
+        ours, result = compare(folder, "ag-ui", AG_UI, "--stream", folder / "run-*.json")
+        look_up = timed([*DIFFCUT, "check", "npm:@ag-ui/client", "latest"])[0]
+        theirs = warm_loops(result, {side: ["node"] for side in AG_UI}, probes, folder)
+        rounds.append((ours, look_up, theirs))
+    ours, look_up, theirs = map(statistics.median, zip(*rounds, strict=True))
     beside = f"warm loop {theirs:.1f} s + look-up {look_up:.1f} s"
     work = f"@ag-ui/client, {len(result.rows)} cuts a side"
     yield work, f"{ours:.1f} s", beside, f"{ours / (theirs + look_up):.2f} of the time"

@@ -276,3 +276,14 @@ def test_looking_for_unread_bytes_leaves_no_descriptor_open(kit):
     """
     rows = kit.sweep(kit.probe(top="import os", body=body), endings="reset").rows
     assert {row.build.notes["opened"] for row in rows} <= {0}
+
+
+@only("npm")
+def test_state_that_builds_up_slowly_cannot_hide_a_defect(kit):
+    body = """
+        if (++runs > 16) throw (cut.events, new Error("too many listeners"));
+        cut.content(cut.events);
+    """
+    keys = f"wire = false\nevents = [{'{ text = 1 }, ' * 20}]"
+    result = kit.sweep(kit.probe(top="let runs = 0;", body=body, keys=keys), jobs=1)
+    assert verdicts(result) == ["silent"] * 20 + ["intact"]
