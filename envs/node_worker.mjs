@@ -171,7 +171,6 @@ async function run(replay, job, idleHandles) {
   const deadline = now() + LINGER_MS;
   for (let turn = 0; turn < 2 || (liveHandles() > idleHandles && now() < deadline); turn++) {
     await (turn < 8 ? nextTurn() : sleep(Math.min(turn - 7, 20)));
-    await null;
   }
   if (job.files) send("files", encode(await loadedFiles()));
   current = null;
@@ -180,8 +179,10 @@ async function run(replay, job, idleHandles) {
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms).unref());
 
-function onFatal(what) {
+/** `events` are those at which another listener would keep a real program alive. */
+function onFatal(what, ...events) {
   return (error) => {
+    if (events.some((event) => process.listenerCount(event) > 1)) return;
     const guilty = owner.getStore() ?? current;
     if (!current || guilty !== current) return;
     if (current.job.logs) console.error(error);
@@ -243,8 +244,8 @@ try {
   if (typeof replay !== "function") throw new TypeError("the probe exports no function replay(cut)");
   if (replay.constructor.name.includes("Generator")) throw new TypeError("replay(cut) must return, not yield");
   await nextTurn();
-  process.on("unhandledRejection", onFatal("unhandled rejection"));
-  process.on("uncaughtException", onFatal("uncaught exception"));
+  process.on("unhandledRejection", onFatal("unhandled rejection", "unhandledRejection", "uncaughtException"));
+  process.on("uncaughtException", onFatal("uncaught exception", "uncaughtException"));
   send("ready", encode({ forks: false, stays_warm: true }));
 } catch (error) {
   send("broken", encode(whyBroken(error)));

@@ -33,7 +33,8 @@ from diffcut._jobs.interrupted import Interrupted
 from diffcut._jobs.job import Job
 from diffcut._jobs.lineup import Lineup
 from diffcut._jobs.options import Options
-from diffcut._replay.sweep import Assignment, Findings, sweep
+from diffcut._replay.assignment import Assignment, Findings
+from diffcut._replay.sweep import sweep
 from diffcut._system.files import digest
 
 Chooser = Callable[[list[Cut]], list[Cut]]

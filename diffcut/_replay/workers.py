@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 from collections import deque
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -49,9 +50,13 @@ class Worker:
             await asyncio.sleep(0.01)
         return "the process closed its channel"
 
+    @cached_property
+    def _process(self) -> psutil.Process:
+        return psutil.Process(self.pid)
+
     def is_asleep(self) -> bool:
         try:
-            return psutil.Process(self.pid).status() in (psutil.STATUS_SLEEPING, psutil.STATUS_IDLE)
+            return self._process.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_IDLE)
         except psutil.Error:
             return True
 

@@ -3,7 +3,7 @@
 import pytest
 
 import diffcut
-from support.kit import TEXTS, changes, rows, verdicts
+from support.kit import TEXTS, changes, only, rows, verdicts
 
 CUT = ["reported"] * 4
 
@@ -277,3 +277,23 @@ def test_a_client_that_is_still_retrying_is_not_killed(kit):
     )
     [row] = kit.sweep(kit.probe(body=body, timeout=0.3), only="clean/1").rows
     assert (row.build.verdict, row.build.requests) == ("reported", 5)
+
+
+@only("pypi")
+def test_a_control_that_fails_by_chance_does_not_cover_for_a_regression(kit):
+    tally = kit.folder / "tally"
+    then = f"""
+        if toy.VERSION == "1.0.0":
+            with open({str(tally)!r}, "a") as file:
+                file.write("x")
+                assert file.tell() > 3, "the first three whole runs fail"
+    """
+    result = kit.compare(kit.probe({"2.0.0": "silent"}, then=then), endings="clean")
+    assert changes(result) == ["regressed"] * 3 + ["changed", "flaky"]
+
+
+@only("npm")
+def test_a_rejection_that_the_program_handles_is_no_crash(kit):
+    top = "process.on('unhandledRejection', () => {});"
+    result = kit.sweep(kit.probe(top=top, then="Promise.reject(new Error('x'));"), endings="clean")
+    assert verdicts(result) == [*CUT, "intact"]
