@@ -8,6 +8,8 @@ import signal
 import socket
 import subprocess
 import time
+import venv
+import zipfile
 
 import msgspec
 import psutil
@@ -237,3 +239,20 @@ def test_only_shows_the_traceback_of_a_control_that_fails(kit):
     finished = kit.run("sweep", kit.probe({"2.0.0": "raises"}), "--only", "clean/0")
     assert finished.returncode == 4
     assert kit.module("toy") in finished.stderr
+
+
+def test_check_without_a_version_takes_the_one_installed_here(own_kit):
+    kit = own_kit
+    kit.publish("1.0.0")
+    words, here = ("check", f"{kit.ecosystem}:toy"), kit.folder / "project"
+    if kit.is_python:
+        venv.create(here / ".venv")
+        [site] = here.glob(".venv/lib/*/site-packages")
+        zipfile.ZipFile(kit.pack("1.0.0")).extractall(site)
+    else:
+        kit.support.write_project(here / "node_modules" / "toy", "toy", "1.0.0", {})
+    plain = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "CONDA_PREFIX")}
+    failed(kit.run(*words, cwd=kit.folder, env=plain), 2, "not installed here")
+    assert kit.run(*words, cwd=here, env=plain).returncode == 0
+    kit.publish("1.1.0")
+    failed(kit.run(*words, cwd=here, env=plain), 3, "1.0.0 is 1 release")

@@ -287,3 +287,28 @@ def test_state_that_builds_up_slowly_cannot_hide_a_defect(kit):
     keys = f"wire = false\nevents = [{'{ text = 1 }, ' * 20}]"
     result = kit.sweep(kit.probe(top="let runs = 0;", body=body, keys=keys), jobs=1)
     assert verdicts(result) == ["silent"] * 20 + ["intact"]
+
+
+@only("npm")
+def test_a_second_copy_of_the_package_that_gets_loaded_is_refused(own_kit):
+    hidden = {
+        "index.js": 'import "toy";',
+        "node_modules/toy/package.json": '{"name": "toy", "version": "0.1.0", "type": "module"}',
+        "node_modules/toy/index.js": "",
+    }
+    own_kit.registry.publish("wrapper", "1.0.0", hidden)
+    own_kit.publish("1.0.0")
+    assert own_kit.sweep(with_="wrapper", only="clean/4").exit_code == 0
+    with pytest.raises(diffcut.MeasureError, match="another copy of toy"):
+        own_kit.sweep(own_kit.probe(top='import "wrapper";'), with_="wrapper")
+
+
+def test_code_from_outside_the_environment_is_pointed_out(kit):
+    extra = kit.folder / kit.either("extra.py", "extra.mjs")
+    extra.write_text("")
+    top = kit.either(
+        f"import sys; sys.path.append({str(kit.folder)!r}); import extra",
+        f"import {extra.as_uri()!r};",
+    )
+    assert extra.name in kit.sweep(kit.probe(top=top), only="clean/4").cautions[0]
+    assert kit.sweep(only="clean/4").cautions == ()
