@@ -23,6 +23,16 @@ exit codes:
   4  could not measure
 """
 
+
+class _Once(argparse.Action):
+    """For an option that users expect to add up: dropping the first would go unnoticed."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            raise UsageError(f"{flag} takes one file.", "Join the changes into one diff.")
+        setattr(namespace, self.dest, value)
+
+
 # Each option once: its placeholder (None for a switch) and its help.
 _OPTIONS: dict[str, tuple[str | None, str]] = {
     "--stream": ("FILE", "a recording to use in place of the probe's streams (repeatable)"),
@@ -70,6 +80,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
     "--cuts": {"action": "append"},
     "--endings": {"action": "append"},
     "--spellings": {"action": "append"},
+    "--patch": {"action": _Once},
     "--timeout": {"type": float},
     "--jobs": {"type": int},
     "--output": {"type": Path},

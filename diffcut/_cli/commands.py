@@ -1,6 +1,7 @@
 """What each command does with its arguments. Each returns its exit code."""
 
 import json
+import os
 import shlex
 from argparse import Namespace
 from collections.abc import Callable
@@ -94,6 +95,8 @@ def cache(arguments: Namespace) -> int:
     from diffcut._system.cache import Cache
 
     store = Cache.default()
+    if not arguments.days >= 0:
+        raise UsageError(f"--days {arguments.days:g} is no age.", "Give 0 or more, or --all.")
     if arguments.action == "prune":
         console.write(f"Freed {_megabytes(store.prune(0 if arguments.all else arguments.days))}.")
         return 0
@@ -108,7 +111,7 @@ def cache(arguments: Namespace) -> int:
 def _measure(job: Callable[..., Result], arguments: Namespace) -> int:
     output: Path | None = arguments.output
     if output:
-        saved.check_writable(output)
+        _check_output(output, arguments)
     try:
         with console.Progress() as progress:
             result = job(**_keywords(arguments), on_message=console.say, on_progress=progress)
@@ -124,6 +127,24 @@ def _measure(job: Callable[..., Result], arguments: Namespace) -> int:
         raise UsageError(f"The result is saved in {path} instead.", "Move it where you want it.")
     console.show([result], arguments.format)
     return result.exit_code
+
+
+def _check_output(output: Path, arguments: Namespace) -> None:
+    from diffcut._inputs.probe import input_files
+
+    saved.check_writable(output)
+    named = (vars(arguments).get(name) for name in ("patch", "baseline", "candidate", "build"))
+    inputs = [
+        *map(Path, filter(None, named)),
+        *input_files(arguments.probe, arguments.streams or ()),
+    ]
+    if output.exists() and any(os.path.isfile(each) and output.samefile(each) for each in inputs):  # noqa: PTH113
+        raise UsageError(
+            f"--output would overwrite {output}, which this run reads.",
+            "Name another file, such as result.json.",
+        )
+    if output.suffix in (".html", ".md"):
+        console.say(f"--output saves JSON. For a report, redirect stdout: > {output}")
 
 
 def _keep(result: Result, output: Path | None) -> Path:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from diffcut._core.observation import Observation
 from diffcut._core.result import Exclusion, Side
-from diffcut._core.values import canonical, is_part_of, same
+from diffcut._core.stream import Stream
+from diffcut._core.values import canonical, is_part_of, same, strings_in
 from diffcut._core.verdicts import variation
 
 _GLIMPSE = 60
+_PIECES = 200
 
 
 @dataclass(frozen=True)
@@ -21,27 +23,29 @@ class Standards:
     caution: str | None = None
 
 
-def assess(stream: str, controls: Mapping[Side, Sequence[Observation]]) -> Standards | Exclusion:
+def assess(stream: Stream, controls: Mapping[Side, Sequence[Observation]]) -> Standards | Exclusion:
     """The `release` column is for information: it neither excludes a stream nor sets a standard."""
     first = {side: runs[0] for side, runs in controls.items()}
     compared: list[Side] = [side for side in controls if side != "release"]
     for side in compared:
         if fields := unstable_fields(controls[side]):
             whose = f" on the {side}" if len(compared) > 1 else ""
-            return Exclusion(stream, f"its control differs from itself{whose}: {', '.join(fields)}")
+            return Exclusion(
+                stream.name, f"its control differs from itself{whose}: {', '.join(fields)}"
+            )
     sound = {side: first[side] for side in compared if not first[side].failure}
     if not sound:
         failures = dict.fromkeys(str(first[side].failure) for side in compared)
-        return Exclusion(stream, f"its control fails: {'; '.join(failures)}")
+        return Exclusion(stream.name, f"its control fails: {'; '.join(failures)}")
 
     against: dict[Side, Observation] = {}
     broken: dict[Side, str] = {}
     for side, own in first.items():
-        better = next((other for other in sound if _falls_short(own, sound[other])), None)
+        better = next((other for other in sound if _falls_short(own, sound[other], stream)), None)
         against[side] = own if better is None else sound[better]
         if better is not None and not own.unmeasured:
             broken[side] = own.failure or f"its content is the {better}'s with something missing"
-    return Standards(against, broken, _other_difference(stream, against))
+    return Standards(against, broken, _other_difference(stream.name, against))
 
 
 def unstable_fields(runs: Sequence[Observation]) -> tuple[str, ...]:
@@ -52,10 +56,27 @@ def unstable_fields(runs: Sequence[Observation]) -> tuple[str, ...]:
     return tuple(fields) or (("whether it ran",) if any(run.failure for run in runs) else ())
 
 
-def _falls_short(own: Observation, other: Observation) -> bool:
+def _falls_short(own: Observation, other: Observation, stream: Stream) -> bool:
     if own.failure:
         return True
-    return not same(own.content, other.content) and is_part_of(own.content, other.content)
+    has_less = not same(own.content, other.content) and is_part_of(own.content, other.content)
+    return has_less and not _repeats(other, own, stream)
+
+
+def _repeats(longer: Observation, shorter: Observation, stream: Stream) -> bool:
+    """Whether the longer content may be the faulty one: it has more than the stream sends."""
+    if len(longer.delivered) > max(len(shorter.delivered), len(stream.events)):
+        known = set(map(canonical, shorter.delivered))
+        if known.issuperset(map(canonical, longer.delivered)):
+            return True
+    pieces = [*strings_in([event.payload for event in stream.events])]
+    sent = "".join(pieces)
+    more, less = ("".join(strings_in(seen.content)) for seen in (longer, shorter))
+    telling = sorted(set(filter(None, pieces)), key=lambda piece: (-len(piece), piece))[:_PIECES]
+    return any(
+        piece in less and more.count(piece) > max(less.count(piece), sent.count(piece))
+        for piece in telling
+    )
 
 
 def _other_difference(stream: str, against: Mapping[Side, Observation]) -> str | None:

@@ -128,8 +128,8 @@ def same_contents(label: str) -> GuardError:
     """No waiver lifts this refusal."""
     return GuardError(
         f"Refused: both sides would hold the same contents ({label}). {_NO_CHANGE}",
-        "Name a candidate that has the change, or use --baseline previous. "
-        "To measure one build alone, use diffcut sweep.",
+        "Name a candidate that has the change. For what the latest release changed, give "
+        "--baseline previous --candidate latest. For one build alone, use diffcut sweep.",
     )
 
 

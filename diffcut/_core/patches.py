@@ -58,7 +58,7 @@ def parse(data: bytes, name: str) -> list[Section]:
         at += 1
     if not sections:
         raise UsageError(
-            f"{name} is not a patch: it has no change in it.", "Make one with git diff."
+            f"{name} is not a patch: it has no change in it.", "Make one with git diff --no-color."
         )
     return sections
 

@@ -1,6 +1,6 @@
 """JSON values as probes observe them, and what it means for two to be the same."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import msgspec
@@ -27,6 +27,15 @@ def is_empty(value: Json) -> bool:
     if isinstance(value, list | tuple):
         return all(map(is_empty, value))
     return value is None or value == ""
+
+
+def strings_in(value: Json) -> Iterator[str]:
+    """The texts in a value, in order, without its keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
 
 
 def is_part_of(part: Json, whole: Json) -> bool:

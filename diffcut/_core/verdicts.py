@@ -34,7 +34,7 @@ def judge(seen: Observation, control: Observation, cut: Cut, terminal: Sequence[
         return "reported", None
     if control.content is None:
         return "unjudged", None
-    if same(seen.content, control.content):
+    if same(seen.content, control.content) or (seen.content is None and is_empty(control.content)):
         return "intact", None
     # A consumer that stopped of its own accord knows that it lacks the rest.
     return ("unjudged" if cut.ending == "abort" else "silent"), None

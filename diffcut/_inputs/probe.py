@@ -66,6 +66,15 @@ def load_probe(probe: str | Path, streams: Sequence[str | Path] = ()) -> Probe:
     )
 
 
+def input_files(probe: str | Path, streams: Sequence[str | Path]) -> list[Path]:
+    """The files that `load_probe` reads."""
+    path = find_probe(probe)
+    own = () if streams else read_probe(path)[1].keys.get("streams", ())
+    with about(path):
+        files = find_files(own, path.parent)
+    return [path, *files, *find_files(streams, Path())]
+
+
 def builtin_probes() -> list[Listing]:
     listings = []
     for name, path in _builtins().items():

@@ -1,5 +1,6 @@
 """The steps that compare, sweep and bisect share."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from diffcut._core.guard import Releases
 from diffcut._core.plan import Plan, make_plan
 from diffcut._core.probe import Probe
 from diffcut._core.redact import redact
+from diffcut._core.releases import Scheme
 from diffcut._core.result import Side
 from diffcut._core.words import count
 from diffcut._ecosystems.base import Ecosystem, Interpreter, Recipe, Settings
@@ -25,6 +27,7 @@ from diffcut._system.files import shown_path
 
 # A release's siblings are often published some minutes after it.
 _AFTER_A_RELEASE = timedelta(hours=6)
+_PIN = re.compile(r".[<>=@]")
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,7 @@ class Job:
         cache = Cache.default()
         with cache.in_use(), cache.scratch() as scratch:
             ecosystem = ecosystem_for(self.probe.ecosystem, self.options, cache)
-            for requirement in self._requirements("baseline") + self._requirements("candidate"):
-                ecosystem.scheme.named_by(requirement)
+            self._check_requirements(ecosystem.scheme)
             releases = releases_of(ecosystem, self.probe.package, self.options)
             yield Workshop(ecosystem, releases, cache, scratch, self.options.on_message)
 
@@ -83,6 +85,17 @@ class Job:
         """The dependencies that are pinned for one side."""
         pins = (*self.options.baseline_with, *self.options.candidate_with)
         return tuple(dict.fromkeys(map(shop.ecosystem.scheme.named_by, pins)))
+
+    def _check_requirements(self, scheme: Scheme) -> None:
+        package = scheme.normalise(self.probe.package)
+        for requirement in {*self._requirements("baseline"), *self._requirements("candidate")}:
+            is_own = scheme.named_by(requirement) == package
+            is_pin = requirement not in self.probe.dependencies and _PIN.search(requirement)
+            if is_own and is_pin:
+                raise UsageError(
+                    f"{requirement} pins the package that is being measured.",
+                    "Give its version as --baseline, --candidate or --build.",
+                )
 
     def _requirements(self, side: Side) -> tuple[str, ...]:
         own = {"baseline": self.options.baseline_with, "candidate": self.options.candidate_with}

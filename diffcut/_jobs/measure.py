@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from diffcut._builds.environments import Environment, differing
 from diffcut._builds.loaded import unloaded_patch
 from diffcut._builds.workshop import Workshop
+from diffcut._core.blind_spots import blind_spots
 from diffcut._core.errors import MeasureError, UsageError
 from diffcut._core.guard import Permit
 from diffcut._core.plan import select, share
@@ -83,8 +84,8 @@ def measure(
     except KeyboardInterrupt:
         if not findings.rows:
             raise
-        raise Interrupted(_filled(blank, findings, complete=False)) from None
-    result = _filled(blank, findings, complete=True)
+        raise Interrupted(_filled(blank, job, findings, complete=False)) from None
+    result = _filled(blank, job, findings, complete=True)
     return _with_patch_checked(result, bench, findings)
 
 
@@ -162,10 +163,11 @@ def _build(side: Side, bench: Bench) -> Build:
     )
 
 
-def _filled(blank: Result, findings: Findings, *, complete: bool) -> Result:
+def _filled(blank: Result, job: Job, findings: Findings, *, complete: bool) -> Result:
+    blind = blind_spots(job.probe, findings.controls, [*findings.rows.values()])
     return replace(
         blank,
-        cautions=tuple(dict.fromkeys((*blank.cautions, *findings.cautions))),
+        cautions=tuple(dict.fromkeys((*blank.cautions, *findings.cautions, *blind))),
         remarks=(*blank.remarks, *findings.remarks),
         plan=replace(blank.plan, size=findings.size, complete=complete),
         excluded=tuple(findings.excluded),

@@ -43,7 +43,7 @@ def doubts(result: Result, sheet: Sheet) -> Iterator[str]:
             yield f"{tally[finding]:,} {finding}"
     if partly := sum(map(_is_partly_unmeasured, sheet.entries)):
         yield f"{partly:,} partly unmeasured"
-    if not sheet.compared and (unjudged := sum(map(_is_unjudged, sheet.entries))):
+    if unjudged := sum(map(_is_unjudged, sheet.entries)):
         yield f"{unjudged:,} unjudged"
     yield from _not_run(result)
 
@@ -112,8 +112,9 @@ def _is_partly_unmeasured(entry: Entry) -> bool:
 
 
 def _is_unjudged(entry: Entry) -> bool:
-    [outcome] = entry.outcomes
-    return entry.finding == "with no defect" and bool(outcome and outcome.verdict == "unjudged")
+    """Whether a cut reads as fine although its content could not be checked."""
+    verdicts = {outcome and outcome.verdict for outcome in entry.outcomes[:2]}
+    return entry.finding in ("with no defect", "unchanged") and verdicts == {"unjudged"}
 
 
 def _content_differs(control: Control) -> bool:

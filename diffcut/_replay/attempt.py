@@ -105,7 +105,7 @@ class Attempt:
         second = await self.maker.run(cut, 1)
         runs = {side: [seen, *second[side]] for side, seen in zip(players, first, strict=True)}
         await self.maker.rule_out_leaks(cut, runs)
-        standards = assess(stream.name, runs)
+        standards = assess(stream, runs)
         if isinstance(standards, Exclusion):
             return standards
         self.maker.standards[stream.name] = standards

@@ -103,6 +103,8 @@ def test_unknown_things_exit_2(kit):
         (["--output", "no/such/folder/x.json"], "Cannot write"),
         (["--with", "a b c"], "a b c"),
         (["--patch", "missing.patch"], "missing.patch"),
+        (["--patch", "a", "--patch", "b"], "one file"),
+        (["--with", "toy==1.0.0"], "--build"),
     ],
 )
 def test_bad_options_exit_2(kit, words, named):
@@ -256,3 +258,13 @@ def test_check_without_a_version_takes_the_one_installed_here(own_kit):
     assert kit.run(*words, cwd=here, env=plain).returncode == 0
     kit.publish("1.1.0")
     failed(kit.run(*words, cwd=here, env=plain), 3, "1.0.0 is 1 release")
+
+
+@only("pypi")
+def test_output_never_overwrites_an_input(kit):
+    probe, patch = kit.probe(), kit.folder / "fix.patch"
+    patch.write_text("")
+    for target in (probe, kit.folder / "hello.sse", patch):
+        before = target.read_bytes()
+        failed(kit.run("sweep", probe, "--patch", patch, "--output", target), 2, "overwrite")
+        assert target.read_bytes() == before

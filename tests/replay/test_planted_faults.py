@@ -297,3 +297,23 @@ def test_a_rejection_that_the_program_handles_is_no_crash(kit):
     top = "process.on('unhandledRejection', () => {});"
     result = kit.sweep(kit.probe(top=top, then="Promise.reject(new Error('x'));"), endings="clean")
     assert verdicts(result) == [*CUT, "intact"]
+
+
+def test_delivering_everything_twice_is_not_called_a_fix(kit):
+    result = kit.between("sound", "doubles", expect_fix=True)
+    assert ("fixed" in changes(result), result.exit_code) == (False, 1)
+    assert "content of 1 whole stream differs" in diffcut.render(result)
+
+
+@only("pypi")
+@pytest.mark.parametrize(
+    ("body", "warning"),
+    [
+        ("try: next(toy.stream(cut.url, 5)).typo\nexcept Exception: pass", "empty stream"),
+        ("for item in toy.stream(cut.url, 5): return cut.content(item)", "first event"),
+        ("for item in toy.stream(cut.url, 5): cut.content('')", "shows no content"),
+    ],
+)
+def test_a_probe_that_sees_too_little_is_pointed_out(kit, body, warning):
+    assert warning in kit.compare(kit.probe(body=body)).cautions[0]
+    assert kit.compare().cautions == ()

@@ -22,6 +22,7 @@ export async function* stream(url, timeout, fault = FAULT) {
         if (fault !== "resumes-from-the-start") lastId = fault === "resumes-late" ? `${+id + 1}` : id;
         text = event.text;
         yield fault === "shortens" ? text.slice(0, 1) : text;
+        if (fault === "doubles") yield text;
       }
     } catch (error) {
       if (!(error instanceof TypeError)) throw error;

@@ -34,6 +34,8 @@ def stream(url, timeout, fault=FAULT):
                     last_id = str(int(event_id) + 1) if fault == "resumes-late" else event_id
                 text = event["text"]
                 yield text[:1] if fault == "shortens" else text
+                if fault == "doubles":
+                    yield text
         except (http.client.HTTPException, ConnectionError) as error:
             if fault in ("reads-on", "names-the-ending"):
                 raise TruncatedError(type(error).__name__) from None
