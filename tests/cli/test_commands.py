@@ -188,7 +188,10 @@ def test_an_interrupted_run_leaves_no_process_keeps_its_rows_and_resumes(kit, st
     top = kit.either("import os", "import fs from 'node:fs';")
     probe = kit.probe({"2.0.0": "silent"}, top=top, then=then, timeout=60)
     words = ("sweep", probe, "--endings", "clean", "--jobs", "1", "--output", output)
-    with subprocess.Popen(kit.argv(*words), stderr=subprocess.PIPE, text=True) as process:
+    # A shell starts background jobs with SIGINT ignored, which their children inherit.
+    as_in_a_terminal = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    argv = kit.argv(*words)
+    with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True, **as_in_a_terminal) as process:
         while not waiting.exists() and process.poll() is None:
             time.sleep(0.05)
         workers = psutil.Process(process.pid).children(recursive=True)
