@@ -49,7 +49,8 @@ export async function replay(cut) {
     return send(message, { ...options, onRequestStreamEnd });
   };
   try {
-    cut.content(await client.ping({ timeout: cut.timeout * 1000, signal: cut.signal }));
+    const answer = await client.ping({ timeout: cut.timeout * 1000, signal: cut.signal });
+    cut.content(JSON.stringify(answer)); // As text, since an empty object shows nothing.
     return "resolved";
   } finally {
     // The body may end a moment after the response, and close() would suppress the callback.
