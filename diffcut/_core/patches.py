@@ -108,7 +108,7 @@ def _prefix(path: str, files: Collection[str]) -> str | None:
 
 
 def _path(header: bytes) -> str | None:
-    text = header[4:].split(b"\t")[0].rstrip(b"\r")
+    text = header[4:].split(b"\t")[0].rstrip()
     if text.startswith(b'"'):
         text = (
             text.strip(b'"').decode("unicode_escape", errors="replace").encode("latin-1", "replace")

@@ -37,6 +37,10 @@ def test_each_file_finds_its_place_below_one_prefix():
     assert fitted.sections["sdk/a.py"].hunks.endswith(b"end of file\n")
 
 
+def test_spaces_after_a_path_are_no_part_of_it():
+    assert parse(PATCH.replace(b"a.py\n", b"a.py  \n"), "p") == parse(PATCH, "p")
+
+
 def test_what_cannot_be_applied_whole_is_refused():
     assert "damaged" in refusal(parse, PATCH.replace(b"@@ -1 +1 @@", b"@@ -1,5 +1,5 @@"), "p")
     assert "renames" in refusal(parse, PATCH + b"rename from a\n", "p")
