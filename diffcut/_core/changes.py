@@ -1,7 +1,7 @@
 """Comparing the two sides' outcomes at one cut."""
 
 from diffcut._core.observation import differences
-from diffcut._core.result import Change, Cut, Outcome
+from diffcut._core.result import Change, Cut, Outcome, is_unmeasured
 
 _SEVERE = ("crashed", "hung")
 _LOST_CONNECTION = ("drop", "reset", "stall")
@@ -16,7 +16,7 @@ def change(
     spelling_broken: bool = False,
 ) -> Change:
     """`spelling_broken` is whether either side fails on this spelling's whole, clean stream."""
-    if any("unmeasured" in (side.verdict, *side.verdicts) for side in (baseline, candidate)):
+    if is_unmeasured(baseline) or is_unmeasured(candidate):
         return "unmeasured"
     # The whole stream's row is then the finding. Otherwise mending a parser would read as a
     # regression, because its cuts no longer throw.

@@ -84,6 +84,11 @@ class Outcome(Struct, frozen=True, gc=False):
         return not DEFECTS.isdisjoint(self.verdicts or (self.verdict,))
 
 
+def is_unmeasured(outcome: Outcome) -> bool:
+    """Whether any repeat could not be run."""
+    return "unmeasured" in (outcome.verdict, *outcome.verdicts)
+
+
 class Cut(Struct, frozen=True, gc=False):
     """One point of a plan."""
 
@@ -312,7 +317,7 @@ def _is_finding(row: Row) -> bool:
 
 
 def _is_in_doubt(row: Row) -> bool:
-    if any("unmeasured" in (outcome.verdict, *outcome.verdicts) for _, outcome in row.outcomes()):
+    if any(is_unmeasured(outcome) for _, outcome in row.outcomes()):
         return True
     if row.build is not None:
         return row.build.may_be_defect

@@ -74,10 +74,14 @@ def leg(stream: Stream, cut: Cut, request: Request, later: Later | None) -> Leg:
         return Leg((fill(body[start:], request),), "clean")
     if cut.ending == "abort":
         return Leg((fill(body, request),), "clean")
-    offset = stream.offset(cut.k) if cut.cuts == "events" else cut.k
-    filled, offset = fill(body, request), _filled_offset(body, offset, request)
+    filled, offset = fill(body, request), _filled_offset(body, cut_offset(stream, cut), request)
     writes = (filled[:offset], filled[offset:]) if cut.cuts == "splits" else (filled[:offset],)
     return Leg(writes, cut.ending)
+
+
+def cut_offset(stream: Stream, cut: Cut) -> int:
+    """The byte of the stream, as written, at which a cut or a split lies."""
+    return stream.offset(cut.k) if cut.cuts == "events" else cut.k
 
 
 def fill(template: bytes, request: Request) -> bytes:

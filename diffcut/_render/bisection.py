@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from diffcut._core.changes import differ
-from diffcut._core.result import Flip, Outcome, Result, Row
+from diffcut._core.result import Flip, Outcome, Result, Row, is_unmeasured
 from diffcut._core.words import count
 from diffcut._render import document as doc
 from diffcut._render import margins
@@ -13,7 +13,7 @@ from diffcut._render.builds import is_latest, latest_release
 from diffcut._render.document import Line
 from diffcut._render.headline import doubts, finish
 from diffcut._render.notes import changed_notes
-from diffcut._render.sheet import FINDINGS, Column, Sheet, comparison, is_unmeasured
+from diffcut._render.sheet import FINDINGS, Column, Sheet, comparison
 from diffcut._render.table import Tables
 from diffcut._render.text import clip
 

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from diffcut._core.result import AS_RECORDED, Outcome
+from diffcut._core.result import AS_RECORDED, Outcome, is_unmeasured
 from diffcut._core.words import count
 from diffcut._render import document as doc
 from diffcut._render import ranges
 from diffcut._render.document import Code, Line, Toned
 from diffcut._render.folding import gather
-from diffcut._render.sheet import Entry, Sheet, is_unmeasured
+from diffcut._render.sheet import Entry, Sheet
 
 _FIRST, _LAST = 9, 3
 _MOST_STREAMS = 3

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from diffcut._core.result import Control, Result
+from diffcut._core.result import Control, Result, is_unmeasured
 from diffcut._core.values import same
 from diffcut._core.words import count
 from diffcut._render.document import Tone
-from diffcut._render.sheet import Entry, Finding, Sheet, is_sound, is_unmeasured
+from diffcut._render.sheet import Entry, Finding, Sheet, is_sound
 
 
 def sentence(result: Result, sheet: Sheet) -> tuple[str, Tone]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from diffcut._core.result import Outcome, Row
+from diffcut._core.result import Outcome, Row, is_unmeasured
 from diffcut._core.values import Json, same
 from diffcut._core.words import count
 from diffcut._render import ranges
@@ -11,7 +11,6 @@ from diffcut._render.document import Block, Bullets, Code, Line, Paragraph, join
 from diffcut._render.folding import gather
 from diffcut._render.glimpse import against
 from diffcut._render.memo import by_identity
-from diffcut._render.sheet import is_unmeasured
 from diffcut._render.text import clip
 
 _MOST_MOVES = 3

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from diffcut._core.result import SIDES, Change, Outcome, Result, Row, Side
+from diffcut._core.result import SIDES, Change, Outcome, Result, Row, Side, is_unmeasured
 from diffcut._render.document import Line, Tone
 
 Finding: TypeAlias = (
@@ -106,10 +106,6 @@ def controls(result: Result, side: Side) -> dict[str, Outcome]:
         if sound := next((choice for choice in choices if choice and is_sound(choice)), None):
             found[control.stream] = sound
     return found
-
-
-def is_unmeasured(outcome: Outcome) -> bool:
-    return outcome.verdict == "unmeasured" or "unmeasured" in outcome.verdicts
 
 
 def is_sound(control: Outcome) -> bool:

@@ -14,6 +14,7 @@ from diffcut._core.observation import Observation
 from diffcut._core.plan import Plan
 from diffcut._core.probe import Probe
 from diffcut._core.result import AS_RECORDED, Cut
+from diffcut._core.script import cut_offset
 from diffcut._core.stream import Stream
 from diffcut._core.transcript import Values
 from diffcut._ecosystems.base import Launch
@@ -173,7 +174,7 @@ class Player:
     ) -> dict[str, object]:
         offset = len(stream.body)
         if cut.ending != "abort" and cut.cuts != "splits":
-            offset = stream.offset(cut.k) if cut.cuts == "events" else cut.k
+            offset = cut_offset(stream, cut)
         return {
             "url": server.url,
             "port": server.port,
