@@ -11,6 +11,7 @@ if (process.version.startsWith("v20.")) setFlagsFromString("--liftoff-only --no-
 
 const [copy, , descriptor] = process.argv.slice(2);
 const LINGER_MS = 1000;
+const LONGEST_CHAIN = 8;
 // A probe may install fake timers, or replace these.
 const { setTimeout, setImmediate } = globalThis;
 const now = Date.now;
@@ -44,6 +45,22 @@ function describe(error) {
   const found = { type: named ? error.name : error.constructor?.name || "Error", message: error.message };
   if (typeof error.code === "string" || Number.isInteger(error.code)) found.code = error.code;
   return found;
+}
+
+/** Where an error was thrown, and then its causes. The host draws the conclusions. */
+function* trace(error) {
+  for (let depth = 0; depth < LONGEST_CHAIN && error instanceof Error; depth++, error = error.cause) {
+    // The engine gives none of its errors a cause, whereas fetch's TypeErrors have one.
+    const builtin = [TypeError, ReferenceError, RangeError].includes(error.constructor) && !error.cause;
+    // Built-in functions and Node's checks of arguments throw on behalf of their caller.
+    const hidden = /^ERR_INVALID_(ARG|URL)/.test(error.code) ? /<anonymous>\)?$|[ (]node:/ : /<anonymous>\)?$/;
+    const frame = String(error.stack).split("\n").find((line) => /^ +at /.test(line) && !hidden.test(line));
+    const [, line, column] = frame?.split(pathToFileURL(copy).href)[1]?.match(/^:(\d+):(\d+)/) ?? [];
+    const source = line && readFileSync(copy, "utf8").split(/[\n\u2028\u2029]/)[line - 1]?.slice(column - 1);
+    const deliberate = !builtin || Boolean(source?.replace(/^new\s+/, "").startsWith(`${error.constructor.name}(`));
+    yield { ...describe(error), link: depth ? "cause" : "own", builtin, line: Number(line) || null, deliberate };
+    if (line && deliberate) return;
+  }
 }
 
 /** Keeps what JSON.stringify would flatten to `{}` or `null`. */
@@ -137,7 +154,8 @@ function begin(job) {
     violate: (reason) => void tell("violate", encode(String(reason))),
   };
   const end = (kind, value) => {
-    if (kind) tell(kind, json(value));
+    if (kind === "error") for (const facts of trace(value)) tell("thrown", encode(facts));
+    if (kind) tell(kind, json(kind === "error" ? describe(value) : value));
     const { cpu, starved } = clocks();
     tell("clocks", encode({ cpu: cpu - began.cpu, starved: starved - began.starved, starved_ever: starved }));
     open = false; // A late callback belongs to no row.
@@ -160,7 +178,7 @@ async function run(replay, job, idleHandles) {
     } catch (error) {
       if (job.logs) console.error(error);
       if (error instanceof Aborted) mine.end("settled", "aborted");
-      else mine.end("error", describe(error));
+      else mine.end("error", error);
     }
   });
   // After a crash, a moment more shows the error that the caller gets beside it.
@@ -190,6 +208,7 @@ function onFatal(what, ...events) {
       current.end("settled", "aborted");
     } else {
       const { type, message } = describe(error);
+      for (const facts of trace(error)) send("thrown", encode(facts));
       send("crash", encode(`${what}: ${type}: ${message}`));
     }
     current.onCrash();

@@ -13,6 +13,7 @@ if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
 
 import array
 import contextlib
+import dis
 import enum
 import fcntl
 import gc
@@ -34,6 +35,10 @@ from typing import Any
 OPEN_FILES = Path("/dev/fd")
 POLL = 0.0002
 LONGEST_POLL = 0.02
+STDLIB = f"{Path(os.__file__).parent}{os.sep}"
+# These run on behalf of the line that reads an attribute or an item.
+ACCESSORS = ("__getattr__", "__getattribute__", "__getitem__", "__missing__")
+LONGEST_CHAIN = 8
 
 
 class Aborted(BaseException):
@@ -147,6 +152,9 @@ class Cut:
             self._send("crash", json.dumps(f"it called sys.exit({leaves[0].code!r})"))
         elif error:
             self._send("error", json.dumps(describe(leaves[0])))
+            for leaf in leaves:
+                for facts in trace(leaf, reads_events=self._events is not None):
+                    self._send("thrown", json.dumps(facts))
             if self._job["logs"]:
                 traceback.print_exception(type(error), error, error.__traceback__)
         else:
@@ -181,6 +189,39 @@ def describe(error: BaseException) -> dict[str, Any]:
         if isinstance(code, (str, int)) and not isinstance(code, bool):
             found["code"] = plain(code)
     return found
+
+
+def trace(error: BaseException, *, reads_events: bool) -> Iterator[dict[str, Any]]:
+    """Where an exception was raised, and then those that led to it. The host draws conclusions."""
+    link = "own"
+    for _ in range(LONGEST_CHAIN):
+        steps, step = [], error.__traceback__
+        while step:
+            if not is_runtime(step.tb_frame.f_code.co_filename):
+                steps.append(step)
+            step = step.tb_next
+        while len(steps) > 1 and steps[-1].tb_frame.f_code.co_name in ACCESSORS:
+            steps.pop()
+        in_probe = [each.tb_frame.f_globals.get("__name__") == "__probe__" for each in steps]
+        facts = {**describe(error), "link": link, "builtin": type(error).__module__ == "builtins"}
+        if steps:
+            last = steps[-1]
+            operation = last.tb_frame.f_code.co_code[last.tb_lasti]
+            facts["deliberate"] = dis.opname[operation] == "RAISE_VARARGS"
+            facts["line"] = last.tb_lineno if in_probe[-1] else None
+            facts["feeding"] = reads_events and not all(in_probe)
+        yield facts
+        earlier = error.__cause__ or error.__context__
+        if earlier is None or (facts.get("line") and facts["deliberate"]):
+            return
+        link = "cause" if error.__cause__ and link != "context" else "context"
+        error = earlier
+
+
+def is_runtime(file: str) -> bool:
+    """Whether a file is Python's own, or this worker."""
+    is_stdlib = file.startswith(STDLIB) and "-packages" not in file
+    return is_stdlib or file == __file__ or file.startswith("<frozen")
 
 
 def plain(value: Any) -> Any:
@@ -322,18 +363,10 @@ class Runner:
 
 
 def loaded_files() -> list[str]:
-    stdlib = f"{Path(os.__file__).parent}{os.sep}"
     modules = [m for m in list(sys.modules.values()) if issubclass(type(m), types.ModuleType)]
     # Asking a lazy module for an attribute in the usual way would load it.
     names = (object.__getattribute__(module, "__dict__").get("__file__") for module in modules)
-    own = (__file__, sys.argv[2])
-    return [
-        name
-        for name in names
-        if isinstance(name, str)
-        and name not in own
-        and (not name.startswith(stdlib) or "-packages" in name)
-    ]
+    return [n for n in names if isinstance(n, str) and n != sys.argv[2] and not is_runtime(n)]
 
 
 def load(copy: str, path: str) -> Callable[[Cut], Any]:

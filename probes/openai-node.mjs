@@ -4,6 +4,7 @@
 // description = "A Responses stream with a function call, and its finalResponse()"
 // streams = ["streams/response.jsonl"]
 // event_names = "type"
+// failure = ["failed"]
 // ///
 import OpenAI from "openai";
 

@@ -4,6 +4,7 @@
 # description = "A Responses stream with a function call"
 # streams = ["streams/response.jsonl"]
 # event_names = "type"
+# failure = ["failed"]
 # ///
 from openai import OpenAI
 

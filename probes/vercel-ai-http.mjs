@@ -5,6 +5,7 @@
 // description = "streamText on a chat completion over HTTP"
 // streams = ["streams/chat.jsonl"]
 // done = true
+// failure = ["error"]
 // ///
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { streamText } from "ai";

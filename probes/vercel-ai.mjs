@@ -4,6 +4,7 @@
 // description = "streamText on a model whose parts stop early: onFinish must get what was shown"
 // streams = ["streams/parts.jsonl"]
 // wire = false
+// failure = ["error"]
 // ///
 import { setImmediate } from "node:timers/promises";
 import { streamText } from "ai";

@@ -77,16 +77,10 @@ def differing(baseline: Environment, candidate: Environment) -> tuple[Difference
 
 
 def _resolve_alike(recipes: Sequence[Recipe], free: frozenset[str], shop: Workshop) -> list[Lock]:
-    """The candidate keeps the baseline's choices; where it cannot, the baseline tries its."""
+    """The baseline gets what its users get, and the others keep its choices wherever they fit."""
     first, *others = recipes
     lock = _resolve(first, None, free, shop)
-    locks = [lock if other == first else _resolve(other, lock, free, shop) for other in others]
-    if locks:
-        own = free | {archive.name for r in recipes for archive in (r.package, *r.siblings)}
-        shared = (lock.pins.keys() & locks[0].pins.keys()) - own
-        if any(lock.pins[name] != locks[0].pins[name] for name in shared):
-            lock = _resolve(first, locks[0], own, shop)
-    return [lock, *locks]
+    return [lock, *(lock if each == first else _resolve(each, lock, free, shop) for each in others)]
 
 
 def _resolve(recipe: Recipe, prefer: Lock | None, free: frozenset[str], shop: Workshop) -> Lock:

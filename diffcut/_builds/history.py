@@ -1,5 +1,6 @@
 """What a tree's git history says of a release, and the trees that isolate its change."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from diffcut._builds import git
@@ -8,7 +9,8 @@ from diffcut._builds.trees import Tree, checked_out
 from diffcut._builds.workshop import Workshop
 from diffcut._core.errors import GuardError, MeasureError, UsageError
 from diffcut._core.order import History
-from diffcut._core.tags import release_tag
+from diffcut._core.tags import release_tags
+from diffcut._system.cache import remove
 
 _TRUNKS = (
     *(
@@ -39,7 +41,8 @@ class Fork:
     trunk: str
 
 
-def find_anchor(tree: Tree, package: str, version: str, override: str | None) -> Anchor | None:
+def find_anchor(tree: Tree, version: str, override: str | None, shop: Workshop) -> Anchor | None:
+    """The tag of a release. In a monorepo, one with the right number may be another package's."""
     clone = tree.clone
     if override:
         name = override.replace("{version}", version)
@@ -47,9 +50,45 @@ def find_anchor(tree: Tree, package: str, version: str, override: str | None) ->
             raise UsageError(
                 f"{tree.label} has no tag {name}.", "Check --release-tag against git tag --list."
             )
+        if objection := _objection(tree.at(commit, name, shop), version, shop):
+            raise GuardError(
+                f"Refused: {name} is not the tag of {shop.package} {version}: {objection}.",
+                "Name the release's own tag, or use --baseline merge-base, which needs none.",
+            )
         return Anchor(name, commit)
-    tag = release_tag(clone.tags(), package, version)
-    return Anchor(tag, found) if tag and (found := clone.commit(f"refs/tags/{tag}")) else None
+    tags = clone.tags()
+    project = shop.ecosystem.find_project(tree.folder, shop.package, tree.subdirectory)
+    folder = project.folder.relative_to(project.root).parts
+    for tag in release_tags(tags, shop.package, folder, version):
+        if commit := clone.commit(f"refs/tags/{tag.name}"):
+            tagged = tree.at(commit, tag.name, shop)
+            objection = _objection(tagged, version, shop, needs_version=tag.is_doubtful)
+            remove(tagged.folder)
+            if not objection:
+                return Anchor(tag.name, commit)
+            shop.say(
+                f"The tag {tag.name} does not count for {shop.package} {version}: {objection}."
+            )
+    return None
+
+
+def _objection(
+    tagged: Tree, version: str, shop: Workshop, *, needs_version: bool = False
+) -> str | None:
+    """Why a tree is not that of a release, if its files show that."""
+    ecosystem, scheme = shop.ecosystem, shop.ecosystem.scheme
+    for subdirectory in dict.fromkeys([tagged.subdirectory, None]):  # It may have moved since.
+        with suppress(UsageError):
+            project = ecosystem.find_project(tagged.folder, shop.package, subdirectory)
+            break
+    else:
+        return "its tree does not hold that package"
+    stated = ecosystem.stated_version(project)
+    if not stated or not scheme.is_version(stated) or scheme.is_placeholder(stated):
+        return (
+            "it may be another package's, and its tree states no version" if needs_version else None
+        )
+    return None if scheme.identical(stated, version) else f"its tree has the version {stated}"
 
 
 def examine(tree: Tree, anchor: Anchor | None, shop: Workshop) -> tuple[Tree, History]:

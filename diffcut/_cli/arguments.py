@@ -36,6 +36,7 @@ class _Once(argparse.Action):
 # Each option once: its placeholder (None for a switch) and its help.
 _OPTIONS: dict[str, tuple[str | None, str]] = {
     "--stream": ("FILE", "a recording to use in place of the probe's streams (repeatable)"),
+    "--fails": ("GLOB", "streams whose right outcome is an error (repeatable)"),
     "--cuts": ("KINDS", "events, bytes, splits (default: events)"),
     "--endings": (
         "NAMES",
@@ -75,6 +76,7 @@ _OPTIONS: dict[str, tuple[str | None, str]] = {
 _SPECIAL: dict[str, dict[str, Any]] = {
     "--stream": {"action": "append", "dest": "streams"},
     "--with": {"action": "append", "dest": "with_"},
+    "--fails": {"action": "append"},
     "--baseline-with": {"action": "append"},
     "--candidate-with": {"action": "append"},
     "--cuts": {"action": "append"},
@@ -85,7 +87,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
     "--jobs": {"type": int},
     "--output": {"type": Path},
 }
-_PLAN = ("--stream", "--cuts", "--endings", "--spellings", "--thorough", "--timeout")
+_PLAN = ("--stream", "--fails", "--cuts", "--endings", "--spellings", "--thorough", "--timeout")
 _REGISTRY = ("--index-url", "--line")
 _WAIVERS = ("--allow-stale", "--allow-unproven-order")
 _RUNTIME = ("--as-of", "--installer", "--python", "--node", "--install-scripts")

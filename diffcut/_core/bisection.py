@@ -15,7 +15,10 @@ def flips(before: Outcome, after: Outcome) -> bool:
     if not (is_reliable(before) and is_reliable(after)):
         return False
     noise = {*before.flaky, *after.flaky}
-    return before.verdict != after.verdict or not noise.issuperset(differences(before, after))
+    is_moved = before.verdict != after.verdict or (
+        before.weak != after.weak and "weak" not in noise
+    )
+    return is_moved or not noise.issuperset(differences(before, after))
 
 
 def is_reliable(outcome: Outcome) -> bool:

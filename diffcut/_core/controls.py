@@ -1,16 +1,21 @@
 """Checking a stream's controls, and choosing the one against which each side is judged."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from diffcut._core.content import surplus
+from diffcut._core.error_events import ErrorSigns, is_error
 from diffcut._core.observation import Observation
 from diffcut._core.result import Exclusion, Side
 from diffcut._core.stream import Stream
-from diffcut._core.values import canonical, is_part_of, same, strings_in
+from diffcut._core.values import canonical
 from diffcut._core.verdicts import variation
 
 _GLIMPSE = 60
-_PIECES = 200
+_EXCESS = {
+    "repeated": "its content repeats text that the stream sends once",
+    "end mark": "its content holds the stream's end mark, [DONE]",
+}
 
 
 @dataclass(frozen=True)
@@ -20,35 +25,57 @@ class Standards:
     against: Mapping[Side, Observation]
     broken: Mapping[Side, str]
     """The sides whose own control is not sound, each with why."""
-    caution: str | None = None
+    cautions: tuple[str, ...] = ()
+    error: ErrorSigns | None = None
+    """For a stream that is meant to fail. Its cuts are held to this, and to no control."""
 
 
 def assess(stream: Stream, controls: Mapping[Side, Sequence[Observation]]) -> Standards | Exclusion:
     """The `release` column is for information: it neither excludes a stream nor sets a standard."""
     first = {side: runs[0] for side, runs in controls.items()}
-    compared: list[Side] = [side for side in controls if side != "release"]
-    for side in compared:
-        if fields := unstable_fields(controls[side]):
-            whose = f" on the {side}" if len(compared) > 1 else ""
-            return Exclusion(
-                stream.name, f"its control differs from itself{whose}: {', '.join(fields)}"
-            )
-    sound = {side: first[side] for side in compared if not first[side].failure}
+    compared = dict(controls)
+    compared.pop("release", None)
+    if unstable := _unstable(stream.name, compared):
+        return unstable
+    failures = {side: _failure(seen, stream) for side, seen in first.items()}
+    sound = [side for side in compared if not failures[side]]
     if not sound:
-        failures = dict.fromkeys(str(first[side].failure) for side in compared)
-        return Exclusion(stream.name, f"its control fails: {'; '.join(failures)}")
+        why = "; ".join(dict.fromkeys(str(failures[side]) for side in compared))
+        in_doubt = any(first[side].unmeasured for side in compared) or _is_newly_fatal(first)
+        return Exclusion(stream.name, f"its control fails: {why}", in_doubt)
 
-    against: dict[Side, Observation] = {}
+    against = dict(first)
     broken: dict[Side, str] = {}
     for side, own in first.items():
-        better = next((other for other in sound if _falls_short(own, sound[other], stream)), None)
-        against[side] = own if better is None else sound[better]
-        if better is not None and not own.unmeasured:
-            broken[side] = own.failure or f"its content is the {better}'s with something missing"
-    return Standards(against, broken, _other_difference(stream.name, against))
+        for other in sound:
+            if fault := failures[side] or _wrong_content(side, other, first, stream):
+                against[side] = first[other]
+                broken |= {} if own.unmeasured else {side: fault}
+                break
+    if stream.fails:
+        return Standards(against, broken, error=ErrorSigns.of(stream))
+    return Standards(against, broken, tuple(_cautions(stream, first, against)))
 
 
-def unstable_fields(runs: Sequence[Observation]) -> tuple[str, ...]:
+def _failure(seen: Observation, stream: Stream) -> str | None:
+    """On a stream that is meant to fail, any end is a result once the client has come to it."""
+    return seen.failure if not stream.fails or seen.unmeasured or seen.before_request else None
+
+
+def _unstable(stream: str, controls: Mapping[Side, Sequence[Observation]]) -> Exclusion | None:
+    unstable = {side: fields for side, runs in controls.items() if (fields := _varying(runs))}
+    if not unstable:
+        return None
+    side, fields = next(reversed(unstable.items()))
+    failing = [side for side, runs in controls.items() if any(run.failure for run in runs)]
+    in_doubt = [*unstable] == ["candidate"] or failing in (["candidate"], ["build"])
+    whose = f" on the {side}" if len(unstable) < len(controls) else ""
+    return Exclusion(
+        stream, f"its control differs from itself{whose}: {', '.join(fields)}", in_doubt
+    )
+
+
+def _varying(runs: Sequence[Observation]) -> tuple[str, ...]:
     """A control that fails every time is failing, even if a random id varies its message."""
     if all(run.failure for run in runs):
         return ()
@@ -56,43 +83,50 @@ def unstable_fields(runs: Sequence[Observation]) -> tuple[str, ...]:
     return tuple(fields) or (("whether it ran",) if any(run.failure for run in runs) else ())
 
 
-def _falls_short(own: Observation, other: Observation, stream: Stream) -> bool:
-    if own.failure:
-        return True
-    has_less = not same(own.content, other.content) and is_part_of(own.content, other.content)
-    return has_less and not _repeats(other, own, stream)
+def _is_newly_fatal(first: Mapping[Side, Observation]) -> bool:
+    fatal = {side for side, seen in first.items() if seen.crash or seen.hung}
+    return "candidate" in fatal and "baseline" not in fatal
 
 
-def _repeats(longer: Observation, shorter: Observation, stream: Stream) -> bool:
-    """Whether the longer content may be the faulty one: it has more than the stream sends."""
-    if len(longer.delivered) > max(len(shorter.delivered), len(stream.events)):
-        known = set(map(canonical, shorter.delivered))
-        if known.issuperset(map(canonical, longer.delivered)):
-            return True
-    pieces = [*strings_in([event.payload for event in stream.events])]
-    sent = "".join(pieces)
-    more, less = ("".join(strings_in(seen.content)) for seen in (longer, shorter))
-    telling = sorted(set(filter(None, pieces)), key=lambda piece: (-len(piece), piece))[:_PIECES]
-    return any(
-        piece in less and more.count(piece) > max(less.count(piece), sent.count(piece))
-        for piece in telling
-    )
-
-
-def _other_difference(stream: str, against: Mapping[Side, Observation]) -> str | None:
-    if "baseline" not in against:
+def _wrong_content(
+    side: Side, other: Side, first: Mapping[Side, Observation], stream: Stream
+) -> str | None:
+    if stream.fails:  # How much a client shows before it raises is its own affair.
         return None
+    own, theirs = first[side].content, first[other].content
+    # A field that the candidate adds is a feature. One with content that it drops is a loss.
+    if surplus(own, theirs, stream, new_fields=side == "candidate") == "lost":
+        return f"its content is the {other}'s with something missing"
+    return _EXCESS.get(surplus(theirs, own, stream, new_fields=False) or "")
+
+
+def _cautions(
+    stream: Stream, first: Mapping[Side, Observation], against: Mapping[Side, Observation]
+) -> Iterator[str]:
+    if "baseline" not in first:
+        return
+    raising = [
+        side
+        for side in ("baseline", "candidate")
+        if (first[side].error or first[side].announced)
+        and not (first[side].unmeasured or first[side].crash or first[side].before_request)
+    ]
+    if raising == ["candidate"] or (raising and any(map(is_error, stream.events))):
+        yield (
+            f"Only the {raising[0]} fails on the whole of stream {stream.name}. If an error is the "
+            f"right outcome of that stream, give --fails {stream.name}, or list it under `fails` "
+            "in the probe's header."
+        )
     before, after = (
         canonical(against[side].content).decode() for side in ("baseline", "candidate")
     )
-    if before == after:
-        return None
-    first = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
-    start = max(0, first - _GLIMPSE // 2)
-    return (
-        f"The two sides show different content for the whole of stream {stream}: "
-        f"{_glimpse(before, start)} before, {_glimpse(after, start)} after."
-    )
+    if before != after:
+        pairs = enumerate(zip(before, after, strict=False))
+        start = max(0, next((i for i, (a, b) in pairs if a != b), 0) - _GLIMPSE // 2)
+        yield (
+            f"The two sides show different content for the whole of stream {stream.name}: "
+            f"{_glimpse(before, start)} before, {_glimpse(after, start)} after."
+        )
 
 
 def _glimpse(text: str, start: int) -> str:

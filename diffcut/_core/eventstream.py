@@ -1,5 +1,6 @@
 """AWS event-stream messages: a prelude, headers, a payload and a checksum."""
 
+import re
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from diffcut._core.stream import Event
 
 _PRELUDE = struct.Struct(">III")
 _CHECKSUM = 4
+# A header is its name, 7 for a string, two bytes of length, and the value.
+_FAILURE = re.compile(rb":message-type\x07\x00.(?:exception|error)", re.DOTALL)
 
 
 class Message(NamedTuple):
@@ -49,7 +52,11 @@ def messages(body: bytes) -> Iterator[Message]:
 
 def read(body: bytes) -> Framed:
     events = tuple(
-        Event(payload(body[message.payload : message.checksum]), message.end)
+        Event(
+            payload(body[message.payload : message.checksum]),
+            message.end,
+            name="error" if _FAILURE.search(body, message.headers, message.payload) else None,
+        )
         for message in messages(body)
     )
     return Framed(steps_to_end([event.end for event in events], body), events)

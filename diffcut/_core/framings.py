@@ -2,7 +2,7 @@
 
 from diffcut._core import eventstream, ndjson, sse
 from diffcut._core.lines import Framed
-from diffcut._core.stream import Framing
+from diffcut._core.stream import Framing, Stream
 
 CONTENT_TYPES: dict[Framing, tuple[str, ...]] = {
     "sse": ("text/event-stream",),
@@ -29,3 +29,11 @@ def read(framing: Framing, body: bytes, *, comments: bool = False) -> Framed:
     if framing == "sse":
         return sse.read(body, comments=comments)
     return ndjson.read(body) if framing == "ndjson" else eventstream.read(body)
+
+
+def between_frames(stream: Stream) -> frozenset[int]:
+    """The offsets at which a reader holds no part of a frame."""
+    ends = {0, len(stream.body), *(event.end for event in stream.events)}
+    if stream.framing == "sse":
+        ends.update(block.blank.end for block in sse.blocks(stream.body) if block.blank)
+    return frozenset(ends)

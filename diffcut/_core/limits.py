@@ -24,4 +24,7 @@ OBSERVATION_BYTES = 32 * MIB
 REQUESTS = 50
 """Requests for the stream in one cut. A client that makes more is in a reconnect loop."""
 
+USUAL_REQUESTS = 6
+"""A first try and five retries. A client that makes more is given no extra time for them."""
+
 TIMEOUT_SECONDS = 600

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from diffcut._core.blame import Blame
 from diffcut._core.noise import without_durations
 from diffcut._core.result import Outcome, Raised
 from diffcut._core.values import Json, canonical, same
@@ -26,15 +27,29 @@ class Observation:
     violation: str | None = None
     lag: float = 0
     """The longest pause, in seconds, between two of its observations once the stream was sent."""
+    blame: Blame = field(default_factory=Blame)
+    before_request: bool = False
+    """Whether the client failed before it had asked for the stream, so that no cut can matter."""
+    announced: bool = False
+    """Whether it settled with a value that the probe lists under `failure`."""
+
+    @property
+    def hung(self) -> bool:
+        return self.killed is not None or self.waited_out
 
     @property
     def failure(self) -> str | None:
-        """How it raised, hung or crashed, if it did."""
-        if self.unmeasured or self.crash or self.killed:
-            return self.unmeasured or self.crash or self.killed
-        if self.error:
-            return f"it raised {describe(self.error)}"
-        return "it waited out its timeout" if self.waited_out else None
+        """How it raised, hung, crashed or announced a failure, if it did."""
+        if self.unmeasured:
+            return self.unmeasured
+        how = self.crash or self.killed
+        if not how and self.error:
+            how = f"it raised {describe(self.error)}"
+        if not how and self.waited_out:
+            how = "it waited out its timeout"
+        if not how and self.announced:
+            how = f"it settled with {canonical(self.settled).decode()}, which means a failure"
+        return f"before it requested the stream, {how}" if self.before_request else how
 
 
 def describe(error: Raised) -> str:

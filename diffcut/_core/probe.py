@@ -39,6 +39,8 @@ class Probe:
     requires: str | None = None
     """The runtimes that the probe itself needs: `requires-python` or `requires-node`."""
     terminal: tuple[Json, ...] = ()
+    failure: tuple[Json, ...] = ()
+    """Settled values with which the SDK says that the run failed."""
     endings: tuple[Ending, ...] | None = None
     timeout: float = 2.0
     wire: bool = True

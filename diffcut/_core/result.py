@@ -5,6 +5,7 @@ one has a default.
 """
 
 from collections.abc import Iterator
+from enum import IntEnum
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct, field
@@ -32,7 +33,9 @@ Verdict: TypeAlias = Literal[
     "silent",
     "intact",
     "unjudged",
+    "swallowed",
 ]
+Told: TypeAlias = Literal["raised", "announced", "implied"]
 Change: TypeAlias = Literal[
     "unmeasured", "fixed", "regressed", "still-broken", "changed", "unchanged", "flaky"
 ]
@@ -41,8 +44,18 @@ SIDES: tuple[Side, ...] = ("baseline", "candidate", "release", "build")
 CUT_KINDS: tuple[CutKind, ...] = ("events", "bytes", "splits")
 ENDINGS: tuple[Ending, ...] = ("clean", "drop", "reset", "stall", "abort")
 DEFECTS: frozenset[Verdict] = frozenset(
-    {"crashed", "hung", "violated", "broken", "altered", "unsaved", "silent"}
+    {"crashed", "hung", "violated", "broken", "altered", "unsaved", "silent", "swallowed"}
 )
+FATAL: frozenset[Verdict] = frozenset({"crashed", "hung"})
+
+
+class Severity(IntEnum):
+    """How bad one run is. A cut is fixed or regressed when it moves on this scale."""
+
+    SOUND = 0
+    WEAK = 1
+    DEFECT = 2
+    FATAL = 3
 
 
 class Raised(Struct, frozen=True):
@@ -72,6 +85,10 @@ class Outcome(Struct, frozen=True, gc=False):
     """The fields in which repeats disagreed."""
     verdicts: tuple[Verdict, ...] = ()
     """Every verdict that the repeats gave, if they gave more than one."""
+    told: Told | None = None
+    """How the caller of a `reported` cut learns of it."""
+    weak: bool = False
+    """Whether it is a weak point: content was lost, and nothing but the settled value shows it."""
 
     @property
     def is_defect(self) -> bool:
@@ -87,6 +104,18 @@ class Outcome(Struct, frozen=True, gc=False):
 def is_unmeasured(outcome: Outcome) -> bool:
     """Whether any repeat could not be run."""
     return "unmeasured" in (outcome.verdict, *outcome.verdicts)
+
+
+def severities(outcome: Outcome) -> tuple[Severity, Severity]:
+    """The mildest and the worst of an outcome's repeats."""
+    found = [Severity.WEAK] if "weak" in outcome.flaky else []
+    for verdict in outcome.verdicts or (outcome.verdict,):
+        if verdict in DEFECTS:
+            found.append(Severity.FATAL if verdict in FATAL else Severity.DEFECT)
+        else:
+            is_weak = verdict == "reported" and outcome.weak
+            found.append(Severity.WEAK if is_weak else Severity.SOUND)
+    return min(found), max(found)
 
 
 class Cut(Struct, frozen=True, gc=False):
@@ -193,11 +222,14 @@ class ProbeInfo(Struct, frozen=True):
     sha256: str = ""
     timeout: float = 0
     terminal: list[Json] = []
+    failure: list[Json] = []
 
 
 class Exclusion(Struct, frozen=True):
     stream: str
     reason: str
+    in_doubt: bool = False
+    """Whether the cause may be a fault of the build under test or of the probe."""
 
 
 class Sent(Struct, frozen=True):
@@ -209,6 +241,8 @@ class Sent(Struct, frozen=True):
     body: bytes = b""
     steps: tuple[Count, ...] = ()
     """The offset in `body` after each event. A cut at k events sends `body[:steps[k - 1]]`."""
+    fails: bool = False
+    """Whether the stream is meant to fail."""
 
 
 class Control(Struct, frozen=True, omit_defaults=True):
@@ -295,8 +329,8 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def fix_confirmed(self) -> bool:
         """What `--expect-fix` asks: some cut is fixed, and none is still broken."""
-        changes = {row.change for row in self.rows}
-        return "fixed" in changes and "still-broken" not in changes
+        is_fixed = any(row.change == "fixed" for row in self.rows)
+        return is_fixed and not any(map(is_unfixed, self.rows))
 
     @property
     def exit_code(self) -> int:
@@ -306,14 +340,23 @@ class Result(Struct, frozen=True, kw_only=True):
         nothing = not self.rows and self.plan.shard is None
         if nothing or not self.plan.complete or any(map(_is_in_doubt, self.rows)):
             return 4
+        if any(exclusion.in_doubt for exclusion in self.excluded):
+            return 4
         # One shard cannot know whether another holds the fix; the merged result decides.
         if self.plan.shard is not None:
-            return int(self.expect_fix and any(row.change == "still-broken" for row in self.rows))
+            return int(self.expect_fix and any(map(is_unfixed, self.rows)))
         return int(self.expect_fix and not self.fix_confirmed)
 
 
 def _is_finding(row: Row) -> bool:
     return row.change == "regressed" or (row.build is not None and row.build.is_defect)
+
+
+def is_unfixed(row: Row) -> bool:
+    """Whether the candidate keeps a defect of the baseline's, if only in some repeats."""
+    if row.change != "flaky" or row.baseline is None or row.candidate is None:
+        return row.change == "still-broken"
+    return row.baseline.may_be_defect and row.candidate.may_be_defect
 
 
 def _is_in_doubt(row: Row) -> bool:
@@ -323,4 +366,5 @@ def _is_in_doubt(row: Row) -> bool:
         return row.build.may_be_defect
     if row.change != "flaky" or row.baseline is None or row.candidate is None:
         return row.change == "unmeasured"
-    return row.candidate.may_be_defect and not row.baseline.may_be_defect
+    before, after = severities(row.baseline)[1], severities(row.candidate)[1]
+    return before < after and before < Severity.DEFECT

@@ -142,6 +142,7 @@ class _Reader:
         if (shard := result.plan.shard) and not 1 <= shard[0] <= shard[1]:
             raise _Fault("`$.plan.shard` must be [I, N], with I from 1 to N")
         self._shared(result.probe.terminal, "$.probe", "terminal")
+        self._shared(result.probe.failure, "$.probe", "failure")
         controls = tuple(
             structs.replace(control, **self._outcomes(control, f"$.controls[{index}]"))
             for index, control in enumerate(result.controls)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from diffcut._core import sse
 from diffcut._core.probe import Later, Reply
 from diffcut._core.result import Cut, Ending
 from diffcut._core.stream import Stream
@@ -14,6 +15,14 @@ from diffcut._core.values import Json, same
 
 _MARK = b"{{request."
 _PLACEHOLDER = re.compile(rb'"\{\{request\.([\w./-]+)\}\}"|\{\{request\.([\w./-]+)\}\}')
+# A recorded answer may well quote a template. These forms are what a person writes on purpose:
+# a field of the request as a whole value, or any placeholder in an id.
+_DELIBERATE = re.compile(
+    rb'(?:(?<!\\)"|(?<!\\)":\s*|^data: ?)\{\{request\.(?:json|headers)\.[\w./-]+\}\}(?:["},\r]|$)'
+    rb'|(?:^id:|(?:"id|_id|Id|Token|"method|"path)"\s*:\s*"?)[^"\r\n]{0,80}'
+    rb"\{\{request\.(?:method|path|json\.|headers\.)",
+    re.MULTILINE,
+)
 
 
 class MissingFieldError(LookupError):
@@ -68,20 +77,49 @@ def scripted(replies: Sequence[Reply], request: Request) -> Reply | None:
 def leg(stream: Stream, cut: Cut, request: Request, later: Later | None) -> Leg:
     """The stream's answer to a request. `later` is None for the first one."""
     body = stream.body
-    if later in ("whole", "resume"):
-        last_id = request.headers.get("last-event-id") if later == "resume" else None
-        start = next((e.end for e in stream.events if e.id and e.id == last_id), 0)
-        return Leg((fill(body[start:], request),), "clean")
-    if cut.ending == "abort":
-        return Leg((fill(body, request),), "clean")
-    filled, offset = fill(body, request), _filled_offset(body, cut_offset(stream, cut), request)
+    if later in ("whole", "resume") or cut.ending == "abort":
+        rest = body[_resume_at(stream, cut, request) :] if later == "resume" else body
+        return Leg((fill(rest, request) if stream.echoes else rest,), "clean")
+    filled, offset = body, cut_offset(stream, cut)
+    if stream.echoes:
+        filled, offset = fill(body, request), _filled_offset(body, offset, request)
     writes = (filled[:offset], filled[offset:]) if cut.cuts == "splits" else (filled[:offset],)
     return Leg(writes, cut.ending)
+
+
+def _resume_at(stream: Stream, cut: Cut, request: Request) -> int:
+    """Where a server that honours `Last-Event-ID` goes on.
+
+    An id can stand for several events, as those without one keep the last. A client that names
+    the right id cannot say how many of them it has had, so it gets what it has not been sent.
+    """
+    named = request.headers.get("last-event-id", "")
+    blocks = [(b.blank.end, b) for b in sse.blocks(stream.body) if b.blank]
+    if stream.framing != "sse" or not any(block.id for _, block in blocks):
+        return 0
+    is_whole = cut.is_whole or cut.ending == "abort"
+    offset = len(stream.body) if is_whole else cut_offset(stream, cut)
+    sent = [(end, block) for end, block in blocks if end <= offset]
+    ids = [block for _, block in sent if block.id is not None]
+    # Readers disagree on whether a block with no data sets the id.
+    of_events = [block for block in ids if block.is_event]
+    if named in (found[-1].id if found else "" for found in (ids, of_events)):
+        return sent[-1][0] if sent else 0
+    return next((end for end, block in blocks if named and block.id == named), 0)
 
 
 def cut_offset(stream: Stream, cut: Cut) -> int:
     """The byte of the stream, as written, at which a cut or a split lies."""
     return stream.offset(cut.k) if cut.cuts == "events" else cut.k
+
+
+def has_placeholder(body: bytes) -> bool:
+    return _MARK in body and _PLACEHOLDER.search(body) is not None
+
+
+def is_template(body: bytes) -> bool:
+    """Whether a file's placeholders were written to be filled, as far as their form tells."""
+    return _MARK in body and _DELIBERATE.search(body) is not None
 
 
 def fill(template: bytes, request: Request) -> bytes:

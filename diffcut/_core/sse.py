@@ -37,6 +37,11 @@ class Block(NamedTuple):
         return self.blank is not None and self.data is not None
 
     @property
+    def name(self) -> str | None:
+        names = self.values(b"event")
+        return names[-1].decode(errors="replace") if names else None
+
+    @property
     def id(self) -> str | None:
         ids = [value for value in self.values(b"id") if b"\0" not in value]
         return ids[-1].decode(errors="replace") if ids else None
@@ -73,7 +78,7 @@ def read(body: bytes, *, comments: bool = False) -> Framed:
                     "It is sent with the last step and not counted."
                 )
         elif data is not None:
-            events.append(Event(payload(data), block.blank.end, block.id))
+            events.append(Event(payload(data), block.blank.end, block.id, block.name))
             ends.append(block.blank.end)
         elif comments and block.values(b""):
             ends.append(block.blank.end)

@@ -7,6 +7,9 @@ from diffcut._core.values import Json
 
 Framing: TypeAlias = Literal["sse", "ndjson", "eventstream"]
 
+DONE = "[DONE]"
+"""The event with which many servers mark the end. It is no content."""
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
@@ -18,6 +21,8 @@ class Event:
     """The offset in the body at which it is complete."""
     id: str | None = None
     """The `id:` field of its own block, if it has one."""
+    name: str | None = None
+    """Its `event:` field, or "error" for an AWS message that is an exception."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +36,10 @@ class Stream:
     events: tuple[Event, ...]
     remarks: tuple[str, ...] = ()
     """What a reader of the report should know about how the file was read."""
+    fails: bool = False
+    """Whether the right outcome of the whole stream is an error."""
+    echoes: bool = False
+    """Whether `{{request.…}}` in the body is a placeholder to fill, and not just text."""
 
     def offset(self, k: int) -> int:
         """How many bytes the first k steps take."""

@@ -1,10 +1,11 @@
 """Telling a client that waited out its timeout from one that a busy machine held up."""
 
-import re
 from dataclasses import dataclass
 
-_TIMEOUT_WORDS = re.compile(r"time[d\s_-]*out|deadline", re.IGNORECASE)
+from diffcut._core import limits
+
 _NEARLY = 0.9
+_MOST = 0.6
 _NOTICEABLE = 0.2
 
 
@@ -21,26 +22,32 @@ class Timing:
     """Time spent ready to run with no core free. Zero where the system does not say."""
     starved_since_end: float = 0
 
+    @property
+    def took_timeout(self) -> bool:
+        return self.elapsed >= _NEARLY * self.timeout
 
-def names_a_timeout(words: str) -> bool:
-    return _TIMEOUT_WORDS.search(words) is not None
 
-
-def waited_out(timing: Timing, *, says_so: bool, read_timeout: bool, requests: int) -> bool:
+def waited_out(
+    timing: Timing, *, raised: bool, is_timeout: bool, read_timeout: bool, requests: int
+) -> bool:
     """Whether the client sat until a timeout although the stream had ended.
 
-    `says_so` is whether its error or its settled value speaks of a timeout. Words alone prove
-    nothing, as some SDKs use them for any broken connection, and neither does a slow run.
+    `is_timeout` is whether its error's type or code, or its settled value, names a timeout. That
+    proves nothing alone, as a prompt error can be one too. It only lets a shorter wait count.
     """
-    waited = timing.waited - timing.starved_since_end
-    took_timeout = timing.elapsed >= _NEARLY * timing.timeout
-    if says_so:
-        kept_reconnecting = requests > 1 and took_timeout and timing.starved < timing.timeout / 4
-        return kept_reconnecting or waited >= min(_NOTICEABLE, timing.timeout / 4)
+    timeout, waited = timing.timeout, timing.waited - timing.starved_since_end
+    if not timing.took_timeout:
+        # A probe that never read `cut.timeout` has set a limit of its own, which may be lower.
+        return is_timeout and not read_timeout and waited >= _NEARLY * timeout / 2
     idle = timing.elapsed - timing.cpu - timing.starved
-    return read_timeout and took_timeout and min(waited, idle) >= timing.timeout * 0.6
+    if (read_timeout or raised) and min(waited, idle) >= _MOST * timeout:
+        return True
+    if requests > limits.USUAL_REQUESTS and (is_timeout or (raised and read_timeout)):
+        return True
+    kept_reconnecting = requests > 1 and timing.starved < timeout / 4
+    return is_timeout and (kept_reconnecting or waited >= min(_NOTICEABLE, timeout / 4))
 
 
-def timed_out_too_soon(timing: Timing, *, says_so: bool, waited: bool) -> bool:
+def timed_out_too_soon(timing: Timing, *, is_timeout: bool, waited: bool) -> bool:
     """Whether the timeout struck while the stream was still arriving, as on a busy machine."""
-    return says_so and not waited and timing.elapsed >= _NEARLY * timing.timeout
+    return is_timeout and not waited and timing.took_timeout

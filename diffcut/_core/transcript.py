@@ -9,6 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from diffcut._core import limits
+from diffcut._core.blame import Thrown, blame
 from diffcut._core.noise import Scrubber
 from diffcut._core.observation import Observation
 from diffcut._core.result import Raised
@@ -62,6 +63,7 @@ class Transcript:
     notes: dict[str, str] = field(default_factory=dict)
     marks: set[str] = field(default_factory=set)
     """`events` and `timeout` once the probe has read them; `abort` once `deliver` has raised."""
+    trace: list[str] = field(default_factory=list)
     size: int = 0
 
     @property
@@ -71,6 +73,9 @@ class Transcript:
     def take(self, kind: str, text: str) -> None:
         if kind == "deliver":
             self.delivered.append(text)
+            self.size += len(text)
+        elif kind == "thrown":
+            self.trace.append(text)
             self.size += len(text)
         elif kind == "mark":
             self.marks.add(text)
@@ -94,6 +99,7 @@ class Transcript:
         def words(kind: str) -> str | None:
             return _short(scrub.message(_parse(self.last[kind]))) if kind in self.last else None
 
+        blamed = blame([_thrown(text, scrub) for text in self.trace])
         try:
             notes = {_parse(name): _note(text, scrub) for name, text in sorted(self.notes.items())}
             return Observation(
@@ -106,8 +112,9 @@ class Transcript:
                 declared_saved="saved" in self.last,
                 read_timeout="timeout" in self.marks,
                 violation=words("violate"),
-                crash=words("crash"),
-                unmeasured=words("unmeasured"),
+                crash=words("crash") or blamed.client,
+                unmeasured=words("unmeasured") or blamed.probe,
+                blame=blamed,
             )
         except RecursionError:
             return Observation(unmeasured=_TOO_DEEP)
@@ -121,6 +128,11 @@ class Transcript:
     def _replace(self, texts: dict[str, str], key: str, text: str) -> None:
         self.size += len(text) - len(texts.get(key, ""))
         texts[key] = text
+
+
+def _thrown(text: str, scrub: Scrubber) -> Thrown:
+    facts = _parse(text)
+    return Thrown(**facts | {"message": _short(scrub.message(facts["message"]))})
 
 
 def _key(text: str) -> bytes:

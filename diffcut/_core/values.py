@@ -38,28 +38,13 @@ def strings_in(value: Json) -> Iterator[str]:
             yield from strings_in(item)
 
 
-def is_part_of(part: Json, whole: Json) -> bool:
-    """Whether `part` is `whole`, with characters, items or keys possibly missing."""
-    if part is None or same(part, whole):
-        return True
-    if isinstance(part, str) and isinstance(whole, str):
-        letters = iter(whole)
-        return all(letter in letters for letter in part)
-    if isinstance(part, list) and isinstance(whole, list):
-        items = iter(whole)
-        return all(any(is_part_of(item, other) for other in items) for item in part)
-    if isinstance(part, dict) and isinstance(whole, dict):
-        return all(key in whole and is_part_of(item, whole[key]) for key, item in part.items())
-    return False
-
-
-def is_terminal(item: Json, terminal: Sequence[Json]) -> bool:
-    """Whether a delivered item ends a run.
+def is_listed(item: Json, entries: Sequence[Json]) -> bool:
+    """Whether a header's list, `terminal` or `failure`, describes an item.
 
     An entry matches an equal item. An object also matches an entry that names its `type`, and a
     table whose keys it has with the same values.
     """
-    for entry in terminal:
+    for entry in entries:
         if same(item, entry):
             return True
         if isinstance(item, dict):

@@ -2,53 +2,56 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from diffcut._core.error_events import ErrorSigns
 from diffcut._core.observation import Observation, differences
-from diffcut._core.result import Cut, Outcome, Verdict
-from diffcut._core.values import Json, is_empty, is_terminal, same
-
-Judgement = tuple[Verdict, str | None]
+from diffcut._core.result import Cut, Outcome, Told, Verdict
+from diffcut._core.values import Json, is_empty, is_listed, same
 
 
-def judge(seen: Observation, control: Observation, cut: Cut, terminal: Sequence[Json]) -> Judgement:
-    """The first verdict that fits, with its reason where the observation does not show it."""
+class Judgement(NamedTuple):
+    verdict: Verdict
+    reason: str | None = None
+    """Why, where the observation does not show it."""
+    told: Told | None = None
+    weak: bool = False
+
+
+def judge(
+    seen: Observation, standard: Observation | ErrorSigns, cut: Cut, terminal: Sequence[Json]
+) -> Judgement:
+    """The first verdict that fits.
+
+    The standard is the control. A stream that is meant to fail has none, only its error.
+    """
     if seen.unmeasured:
-        return "unmeasured", seen.unmeasured
+        return Judgement("unmeasured", seen.unmeasured)
+    if seen.before_request:
+        return Judgement("broken", seen.failure)
     if seen.crash:
-        return "crashed", seen.crash
+        return Judgement("crashed", seen.crash)
     if seen.killed and cut.ending == "stall" and not seen.read_timeout:
-        return "unjudged", "it was still waiting, and the probe gave it no timeout"
+        return Judgement("unjudged", "it was still waiting, and the probe gave it no timeout")
     if seen.killed or (seen.waited_out and cut.ending != "stall"):
-        return "hung", seen.killed
+        return Judgement("hung", seen.killed)
     if seen.violation is not None:
-        return "violated", seen.violation
-    if cut.is_whole and cut.ending == "clean" and (seen.error or _result_differs(seen, control)):
-        return "broken", None
-    added = seen.delivered[_shared_prefix(seen.delivered, control.delivered) :]
-    if not all(is_terminal(item, terminal) for item in added):
-        return "altered", None
-    if _is_unsaved(seen, control, cut):
-        return "unsaved", None
-    announced = added and not (control.delivered and same(added[-1], control.delivered[-1]))
-    if seen.error or announced or not same(seen.settled, control.settled):
-        return "reported", None
-    if control.content is None:
-        return "unjudged", None
-    if same(seen.content, control.content) or (seen.content is None and is_empty(control.content)):
-        return "intact", None
-    # A consumer that stopped of its own accord knows that it lacks the rest.
-    return ("unjudged" if cut.ending == "abort" else "silent"), None
+        return Judgement("violated", seen.violation)
+    if isinstance(standard, ErrorSigns):
+        return _against_error(seen, standard, cut, terminal)
+    return _against_control(seen, standard, cut, terminal)
 
 
 def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Outcome:
     """One side's outcome from all its runs of a cut: the usual verdict, and what varied."""
-    verdicts = [verdict for verdict, _ in judgements]
+    verdicts = [each.verdict for each in judgements]
     usual = verdicts.index(Counter(verdicts).most_common(1)[0][0])
-    seen, (verdict, reason) = runs[usual], judgements[usual]
+    seen, judged = runs[usual], judgements[usual]
+    weak = {each.weak for each in judgements if each.verdict == "reported"}
     varied = {name for other in runs for name in variation(seen, other)}
-    unstable = len(set(verdicts)) > 1
+    varied |= {name for name, kinds in (("verdict", {*verdicts}), ("weak", weak)) if len(kinds) > 1}
     return Outcome(
-        verdict=verdict,
+        verdict=judged.verdict,
         settled=seen.settled,
         error=seen.error,
         delivered=seen.delivered,
@@ -57,22 +60,69 @@ def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Ou
         notes=seen.notes,
         requests=seen.requests,
         elapsed_ms=seen.elapsed_ms,
-        reason=reason,
-        flaky=tuple(sorted(varied | {"verdict"} if unstable else varied)),
-        verdicts=tuple(sorted(set(verdicts))) if unstable else (),
+        reason=judged.reason,
+        flaky=tuple(sorted(varied)),
+        verdicts=tuple(sorted(set(verdicts))) if "verdict" in varied else (),
+        told=judged.told,
+        weak=weak == {True},
     )
 
 
 def variation(one: Observation, other: Observation) -> tuple[str, ...]:
-    """How two runs of the same cut disagree. How far a killed run had got is chance."""
-    if one is other or (one.killed and other.killed):
+    """How two runs of the same cut disagree."""
+    if one is other or (ends_by_chance(one) and ends_by_chance(other)):
         return ()
     ends = {
         "crash": bool(one.crash) != bool(other.crash),
-        "hang": bool(one.killed or one.waited_out) != bool(other.killed or other.waited_out),
+        "hang": one.hung != other.hung,
         "violation": (one.violation is None) != (other.violation is None),
     }
     return (*differences(one, other), *(name for name, differs in ends.items() if differs))
+
+
+def ends_by_chance(seen: Observation) -> bool:
+    """Whether a clock decided how far it got: it was killed, or reconnected until its timeout."""
+    return bool(seen.killed) or (seen.waited_out and seen.requests > 1)
+
+
+def _against_error(
+    seen: Observation, signs: ErrorSigns, cut: Cut, terminal: Sequence[Json]
+) -> Judgement:
+    if seen.error:
+        return Judgement("reported", told="raised")
+    if seen.announced or signs.handed_on(seen, terminal):
+        return Judgement("reported", told="announced")
+    # A consumer that stopped of its own accord never came to the error.
+    return Judgement("swallowed" if cut.is_whole and cut.ending != "abort" else "unjudged")
+
+
+def _against_control(
+    seen: Observation, control: Observation, cut: Cut, terminal: Sequence[Json]
+) -> Judgement:
+    if cut.is_whole and cut.ending == "clean" and (seen.error or _result_differs(seen, control)):
+        return Judgement("broken")
+    shared = _shared_prefix(seen.delivered, control.delivered)
+    added = seen.delivered[shared:]
+    if not all(is_listed(item, terminal) for item in added):
+        return Judgement("altered")
+    if _is_unsaved(seen, control, cut):
+        return Judgement("unsaved")
+    if seen.error:
+        return Judgement("reported", told="raised")
+    own_end = added and not (control.delivered and same(added[-1], control.delivered[-1]))
+    if own_end or seen.announced:
+        return Judgement("reported", told="announced")
+    has_all = same(seen.content, control.content) or (
+        seen.content is None and is_empty(control.content)
+    )
+    # A consumer that stopped of its own accord knows that it lacks the rest.
+    stopped = cut.ending == "abort"
+    if not same(seen.settled, control.settled):
+        lost = not has_all or shared < len(control.delivered)
+        return Judgement("reported", told="implied", weak=lost and not stopped)
+    if control.content is None:
+        return Judgement("unjudged")
+    return Judgement("intact" if has_all else "unjudged" if stopped else "silent")
 
 
 def _result_differs(seen: Observation, control: Observation) -> bool:

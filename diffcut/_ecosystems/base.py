@@ -135,6 +135,9 @@ class Ecosystem(Protocol):
     def find_project(self, root: Path, name: str, subdirectory: str | None) -> Project:
         """Find a package in a source tree by its name, running none of its code."""
 
+    def stated_version(self, project: Project) -> str | None:
+        """The version that a project's files state. None where only its build would tell."""
+
     def build_project(
         self, project: Project, interpreter: Interpreter, command: str | None, out: Path
     ) -> Sequence[Archive]:

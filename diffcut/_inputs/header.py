@@ -44,7 +44,9 @@ _KEYS = {
     "streams": _TEXTS,
     "events": Key(Annotated[tuple[Any, ...], Meta(min_length=1)], "an array of one item or more"),
     "exclude": _TEXTS,
+    "fails": _TEXTS,
     "terminal": Key(tuple[Any, ...], "an array"),
+    "failure": Key(tuple[Any, ...], 'an array, such as ["error"]'),
     "endings": Key(
         Annotated[tuple[Ending, ...], Meta(min_length=1)],
         f"an array of one or more of {', '.join(map(json.dumps, ENDINGS))}",
@@ -59,6 +61,7 @@ _KEYS = {
     "event_names": TEXT,
     "done": FLAG,
     "comments": FLAG,
+    "placeholders": FLAG,
     "content_type": Key(
         Annotated[HeaderValue, Meta(min_length=1)], 'a content type, such as "text/event-stream"'
     ),

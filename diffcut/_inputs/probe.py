@@ -19,7 +19,16 @@ from diffcut._inputs.streams import Gathered, find_files, written_stream
 from diffcut._inputs.wire import Wire
 from diffcut._system import resources
 
-_AS_WRITTEN = ("package", "terminal", "endings", "timeout", "wire", "final_event", "later")
+_AS_WRITTEN = (
+    "package",
+    "terminal",
+    "failure",
+    "endings",
+    "timeout",
+    "wire",
+    "final_event",
+    "later",
+)
 
 
 @dataclass(frozen=True)
@@ -31,14 +40,16 @@ class Listing:
     path: Path
 
 
-def load_probe(probe: str | Path, streams: Sequence[str | Path] = ()) -> Probe:
-    """A probe file or a built-in by name. `streams` replaces the probe's own."""
+def load_probe(
+    probe: str | Path, streams: Sequence[str | Path] = (), fails: Sequence[str] = ()
+) -> Probe:
+    """A probe file or a built-in by name. `streams` replaces its own, and `fails` adds to them."""
     path = find_probe(probe)
     name = well_formed(path.stem)
     text, header = read_probe(path)
     keys = header.keys
     wire = wire_of(header)
-    gathered = Gathered(keys.get("exclude", ()))
+    gathered = Gathered(keys.get("exclude", ()), (*keys.get("fails", ()), *fails))
     with about(path):
         replies = _replies(keys)
         own_files = [] if streams else find_files(keys.get("streams", ()), path.parent)
@@ -52,6 +63,9 @@ def load_probe(probe: str | Path, streams: Sequence[str | Path] = ()) -> Probe:
             f"{path}: The probe has no stream.",
             "Pass --stream FILE, or add 'streams' or 'events' to its header.",
         )
+    if unused := [pattern for pattern in fails if pattern not in gathered.matched]:
+        names = [stream.name for stream in gathered.streams]
+        raise UsageError(f"--fails {unused[0]} names no stream.", did_you_mean(unused[0], names))
     return Probe(
         name=name,
         path=path.absolute(),

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import accumulate
 from pathlib import Path
 
+from diffcut._core.error_events import ends_in_error
 from diffcut._core.errors import UsageError
 from diffcut._core.framings import framing_of
 from diffcut._core.result import Exclusion
@@ -47,6 +48,7 @@ def _matches(pattern: str, folder: Path) -> list[Path]:
 
 def written_stream(name: str, events: Sequence[Json], wire: Wire) -> Stream:
     """The stream that a header's `events` spell out."""
+    wire = replace(wire, placeholders=wire.placeholders is not False)  # Nothing here was recorded.
     all_text = all(isinstance(item, str) for item in events)
     if not (all_text and any("\n" in item or "\r" in item for item in events)):
         texts = (item if isinstance(item, str) else compact(item) for item in events)
@@ -64,6 +66,10 @@ class Gathered:
     """A probe's streams and exclusions so far, no two with one name."""
 
     exclude: Sequence[str]
+    fails: Sequence[str] = ()
+    """Globs of the streams that are meant to fail."""
+    matched: set[str] = field(default_factory=set)
+    """Those of them that have named a stream."""
     streams: list[Stream] = field(default_factory=list)
     excluded: list[Exclusion] = field(default_factory=list)
     _names: set[str] = field(default_factory=set)
@@ -75,14 +81,21 @@ class Gathered:
             return
         with about(path):
             for stream in load_recording(path, wire):
-                self.add(stream)
+                self.add(stream, stem(path), path.name, str(path))
 
-    def add(self, stream: Stream) -> None:
+    def add(self, stream: Stream, *file_names: str) -> None:
         name = self._unique(stream.name)
         if reason := self._reason(stream.name, name):
             self.excluded.append(Exclusion(name, reason))
-        else:
-            self.streams.append(replace(stream, name=name))
+            return
+        names = (stream.name, name, *file_names)
+        globs = {each for each in self.fails if any(fnmatchcase(n, each) for n in names)}
+        self.matched |= globs
+        if globs or ends_in_error(stream.events):
+            why = "It is named by `fails`" if globs else "It ends with an error event"
+            remark = f"{why}, so the client should fail on it, and its shorter cuts are not judged."
+            stream = replace(stream, fails=True, remarks=(*stream.remarks, remark))
+        self.streams.append(replace(stream, name=name))
 
     def _reason(self, *names: str) -> str | None:
         for pattern in self.exclude:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from diffcut._core import framings, limits
+from diffcut._core import framings, limits, script
 from diffcut._core.errors import UsageError
 from diffcut._core.payloads import payload
-from diffcut._core.stream import Stream
+from diffcut._core.stream import DONE, Stream
 from diffcut._inputs.files import too_large
-from diffcut._inputs.recordings.recorded import DONE, Body, Items
+from diffcut._inputs.recordings.recorded import Body, Items
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Wire:
     done: bool = False
     comments: bool = False
     content_type: str | None = None
+    placeholders: bool | None = None
+    """Whether to fill `{{request.…}}` in streams. None leaves it to each stream's form."""
 
 
 def to_stream(name: str, recorded: Body | Items, wire: Wire) -> Stream:
@@ -26,8 +28,16 @@ def to_stream(name: str, recorded: Body | Items, wire: Wire) -> Stream:
         raise too_large("The stream", limits.STREAM_BYTES)
     steps, events, remarks = framings.read(body.framing, body.data, comments=wire.comments)
     content_type = wire.content_type or body.content_type or framings.CONTENT_TYPES[body.framing][0]
+    echoes = script.has_placeholder(body.data) and wire.placeholders is not False
+    if echoes and wire.placeholders is None and not script.is_template(body.data):
+        echoes = False
+        remarks += (
+            "Its text holds {{request.…}}, which is sent as recorded. To have it filled from the "
+            "request, set placeholders = true in the probe's header.",
+        )
+    remarks = body.remarks + remarks
     return Stream(
-        name, content_type, body.framing, body.data, steps, events, body.remarks + remarks
+        name, content_type, body.framing, body.data, steps, events, remarks, echoes=echoes
     )
 
 

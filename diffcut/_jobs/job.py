@@ -42,7 +42,7 @@ class Job:
 
     @classmethod
     def read(cls, name: str | Path, options: Options) -> "Job":
-        probe = load_probe(name, options.streams)
+        probe = load_probe(name, options.streams, options.fails)
         probe = replace(probe, timeout=options.timeout or probe.timeout)
         chosen = options.cuts, options.endings, options.spellings
         plan = make_plan(probe, *chosen, thorough=options.thorough)

@@ -79,9 +79,7 @@ def with_history(
     if not isinstance(new, Unbuilt) or new.tree.commit is None:
         return new, None
     if isinstance(old, Published):
-        anchor = history.find_anchor(
-            new.tree, shop.package, old.release.version, options.release_tag
-        )
+        anchor = history.find_anchor(new.tree, old.release.version, options.release_tag, shop)
     elif isinstance(old, Unbuilt) and old.tree.commit and not old.tree.edited:
         commit = new.tree.clone.commit(old.tree.commit)
         if commit is None:
@@ -112,7 +110,7 @@ def _onto_release(release: Origin, candidate: Origin, options: Options, shop: Wo
     if not isinstance(release, Published):
         raise UsageError("--onto-release needs a release as the baseline.", "Drop --baseline.")
     version = release.release.version
-    anchor = history.find_anchor(branch.tree, shop.package, version, options.release_tag)
+    anchor = history.find_anchor(branch.tree, version, options.release_tag, shop)
     if anchor is None:
         raise GuardError(
             f"Refused: {branch.tree.label} has no tag for {shop.package} {version}.",

@@ -24,6 +24,7 @@ from diffcut._core.result import (
     Package,
     ProbeInfo,
     Result,
+    Row,
     Runtime,
     Sent,
     Side,
@@ -71,7 +72,7 @@ def measure(
         job.probe,
         job.plan,
         choose=choose or _chooser(options),
-        known=earlier.rows if earlier else (),
+        known=[*filter(_says_how_told, earlier.rows)] if earlier else (),
         jobs=options.jobs,
         isolate=options.isolate,
         say=options.on_message,
@@ -87,6 +88,11 @@ def measure(
         raise Interrupted(_filled(blank, job, findings, complete=False)) from None
     result = _filled(blank, job, findings, complete=True)
     return _with_patch_checked(result, bench, findings)
+
+
+def _says_how_told(row: Row) -> bool:
+    """A row that an earlier diffcut saved may lack what decides its change, and is run again."""
+    return all(each.told or each.verdict != "reported" for _, each in row.outcomes())
 
 
 def _chooser(options: Options) -> Chooser:
@@ -112,9 +118,17 @@ def _blank(permit: Permit, job: Job, shop: Workshop, bench: Bench) -> Result:
     streams = [(stream.name, stream.content_type, stream.body) for stream in probe.streams]
     probe_digest = digest(probe.text, streams, probe.timeout)
     contents = sorted((side, build.contents) for side, build in builds.items())
-    plan_digest = digest(probe_digest, job.plan.series, contents, interpreter.version)
+    failing = [stream.name for stream in probe.streams if stream.fails]
+    plan_digest = digest(probe_digest, job.plan.series, contents, interpreter.version, *failing)
     left_out = [path for env in environments.values() for path in env.contents.left_out]
     remarks = [f"{stream.name}: {text}" for stream in probe.streams for text in stream.remarks]
+    if probe.later == "resume":
+        remarks += [
+            f"{stream.name}: No event has an id, so its cuts cannot be resumed, and a second "
+            "request gets all of it again. --spellings ids adds ids."
+            for stream in probe.streams
+            if not any(event.id for event in stream.events)
+        ]
     if left_out:
         remarks.append(f"The package ships none of these patched files: {', '.join(left_out)}.")
     is_pair = "baseline" in environments
@@ -123,7 +137,9 @@ def _blank(permit: Permit, job: Job, shop: Workshop, bench: Bench) -> Result:
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         command=bench.command,
         package=Package(probe.ecosystem, shop.package, shop.releases.latest.version, options.line),
-        probe=ProbeInfo(probe.name, probe_digest, probe.timeout, [*probe.terminal]),
+        probe=ProbeInfo(
+            probe.name, probe_digest, probe.timeout, [*probe.terminal], [*probe.failure]
+        ),
         runtime=Runtime(
             interpreter.name,
             interpreter.version,
@@ -144,7 +160,7 @@ def _blank(permit: Permit, job: Job, shop: Workshop, bench: Bench) -> Result:
         expect_fix=options.expect_fix,
         plan=Coverage(digest=plan_digest, shard=options.share, only=options.only),
         streams=tuple(
-            Sent(name, spelling, stream.content_type, stream.body, stream.steps)
+            Sent(name, spelling, stream.content_type, stream.body, stream.steps, stream.fails)
             for (name, spelling), stream in job.plan.streams.items()
         ),
     )

@@ -20,6 +20,7 @@ AT_RELEASE = "release"
 _LISTS = ("cuts", "endings", "spellings")
 _REPEATED = {
     "streams": "--stream",
+    "fails": "--fails",
     "with_": "--with",
     "baseline_with": "--baseline-with",
     "candidate_with": "--candidate-with",
@@ -31,6 +32,7 @@ _NO_PART_OF_THE_RESULT = ("jobs", "resume", "on_message", "on_progress")
 @dataclass(frozen=True)
 class Options:
     streams: Sequence[str] = ()
+    fails: Sequence[str] = ()
     cuts: Sequence[str] = ()
     endings: Sequence[str] = ()
     spellings: Sequence[str] = ()

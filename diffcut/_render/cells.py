@@ -42,7 +42,9 @@ class Wording:
         if own is None:
             return ()
         parts: list[Line] = []
-        if own.reason and (own.verdict in _EXPLAINED or not own.error):
+        if own.verdict == "swallowed":
+            parts.append(("no error reached the caller",))
+        elif own.reason and (own.verdict in _EXPLAINED or not own.error):
             parts.append((clip(own.reason, 160),))
         elif own.verdict == "reported" and not own.error:
             if control and own.delivered and self._same(own.settled, control.settled):
@@ -64,7 +66,7 @@ class Wording:
             return ("saving ", *self._loss(own.saved, own.content))
         if control and own.verdict == "altered":
             return self._stray(own.delivered, control.delivered)
-        if control and own.verdict in ("silent", "broken") and not own.error:
+        if control and (own.weak or own.verdict in ("silent", "broken")) and not own.error:
             return self._shortfall(own, control)
         return ()
 
@@ -102,7 +104,8 @@ def gist(outcome: Outcome | None) -> object:
     """What cuts must share to share a cell."""
     if outcome is None:
         return None
-    return outcome.verdict, outcome.verdicts, outcome.flaky, outcome.error and name(outcome.error)
+    error = outcome.error and name(outcome.error)
+    return outcome.verdict, outcome.verdicts, outcome.flaky, outcome.weak, error
 
 
 def cell(outcomes: Sequence[Outcome], detail: Line, glimpse: Line) -> Line:
@@ -110,6 +113,8 @@ def cell(outcomes: Sequence[Outcome], detail: Line, glimpse: Line) -> Line:
     first = outcomes[0]
     verdicts = dict.fromkeys((first.verdict, *first.verdicts))
     head = join(" or ", [(Toned(verdict, _tone(verdict)),) for verdict in verdicts])
+    if first.weak and not first.verdicts:
+        head += (" ", Toned("(weak point)", "doubt"))
     error = (Code(clip(name(first.error), 60)),) if first.error else ()
     time = _time(outcomes) if first.error or first.verdict == "hung" else ()
     flaky = (f"repeats differ in {clip(' and '.join(first.flaky), 80)}",) if first.flaky else ()

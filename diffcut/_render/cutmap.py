@@ -62,7 +62,7 @@ class CutMaps:
         data = {
             "findings": list(FINDINGS),
             "defects": sorted(DEFECTS),
-            "fields": ["error", "reason", *_FIELDS, "requests", "repeats differ in"],
+            "fields": ["told", "error", "reason", *_FIELDS, "requests", "repeats differ in"],
             "texts": self._texts,
             "outcomes": list(self._outcomes.indexes),
             "bodies": [
@@ -100,6 +100,7 @@ class CutMaps:
         return self._outcomes.index(
             (
                 tuple(dict.fromkeys((outcome.verdict, *outcome.verdicts))),
+                self._text(f"{outcome.told} (a weak point)" if outcome.weak else outcome.told),
                 self._text(f"{error.type}{code}: {error.message}" if error else None),
                 self._text(outcome.reason),
                 *(self._value(getattr(outcome, field)) for field in _FIELDS),

@@ -7,7 +7,7 @@ from diffcut._core.result import Control, Result, is_unmeasured
 from diffcut._core.values import same
 from diffcut._core.words import count
 from diffcut._render.document import Tone
-from diffcut._render.sheet import Entry, Finding, Sheet, is_sound
+from diffcut._render.sheet import Entry, Finding, Sheet, is_sound, is_weak
 
 
 def sentence(result: Result, sheet: Sheet) -> tuple[str, Tone]:
@@ -71,13 +71,16 @@ def _changes(tally: Counter[Finding]) -> tuple[str, Tone]:
 
 def _defects(tally: Counter[Finding], sheet: Sheet) -> tuple[str, Tone]:
     total = tally.total()
+    weak = sum(map(is_weak, sheet.entries))
     if tally["with a defect"]:
         outcomes = (entry.outcomes[0] for entry in sheet.entries)
         kinds = Counter(outcome.verdict for outcome in outcomes if outcome and outcome.is_defect)
         which = ", ".join(f"{number:,} {verdict}" for verdict, number in kinds.most_common())
-        return f"A defect at {_share(tally['with a defect'], total)} ({which})", "bad"
+        also = f", and a weak point at {weak:,}" if weak else ""
+        return f"A defect at {_share(tally['with a defect'], total)} ({which}){also}", "bad"
     if tally["with no defect"]:
-        return f"No defect found at {_share(tally['with no defect'], total)}", "good"
+        claim = f"No defect found at {_share(tally['with no defect'], total)}"
+        return (f"{claim}, but a weak point at {weak:,}", "plain") if weak else (claim, "good")
     return _nothing(total)
 
 
@@ -118,8 +121,9 @@ def _is_unjudged(entry: Entry) -> bool:
 
 
 def _content_differs(control: Control) -> bool:
-    """A side that failed is a row of the table already. Any other difference is not."""
+    """A side that raised or was killed has less content for that reason, which its row shows."""
     before, after = control.baseline, control.candidate
-    if not (before and after and is_sound(before) and is_sound(after)):
+    if not (before and after) or before.error or after.error:
         return False
-    return not same(before.content, after.content)
+    both_ended = (is_sound(before) and is_sound(after)) or same(before.settled, after.settled)
+    return both_ended and not same(before.content, after.content)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from diffcut._core.result import Difference, Result
+from diffcut._core.result import Difference, Result, is_unfixed
 from diffcut._core.words import count
 from diffcut._render import document as doc
 from diffcut._render.document import Code, Line
@@ -11,7 +11,20 @@ from diffcut._render.folding import gather
 
 def alerts(result: Result) -> doc.Alerts:
     cautions = [(caution,) for caution in result.cautions]
-    return doc.Alerts([*_waivers(result), *_coverage(result), *_expectation(result), *cautions])
+    lines = [*_waivers(result), *_coverage(result), *_expectation(result), *_doubts(result)]
+    return doc.Alerts([*lines, *cautions])
+
+
+def weak_points(result: Result) -> list[doc.Block]:
+    """What the term means, if the first table uses it."""
+    shown = (row for row in result.rows if row.change != "unchanged")
+    if not any(outcome.weak for row in shown for _, outcome in row.outcomes()):
+        return []
+    meaning = (
+        "At a weak point, part of the answer is lost and nothing is raised. Only the value that "
+        "the call settles with, such as a missing finish reason, tells the caller."
+    )
+    return [doc.Paragraph((meaning,))]
 
 
 def exclusions(result: Result) -> list[doc.Block]:
@@ -68,6 +81,12 @@ def _waivers(result: Result) -> Iterator[Line]:
         yield ("Run with ", Code("--allow-unproven-order"), f": {risk}")
 
 
+def _doubts(result: Result) -> Iterator[Line]:
+    for each in result.excluded:
+        if each.in_doubt:
+            yield ("Stream ", Code(each.stream), f" could not be measured: {each.reason}.")
+
+
 def _coverage(result: Result) -> Iterator[Line]:
     plan = result.plan
     if not plan.complete:
@@ -82,7 +101,7 @@ def _coverage(result: Result) -> Iterator[Line]:
 def _expectation(result: Result) -> Iterator[Line]:
     if not result.expect_fix or result.fix_confirmed:
         return
-    if broken := sum(row.change == "still-broken" for row in result.rows):
+    if broken := sum(map(is_unfixed, result.rows)):
         yield (Code("--expect-fix"), f" is not met: {count(broken, 'cut')} still broken.")
     elif result.plan.shard:
         yield (Code("--expect-fix"), " is undecided: no cut of this shard is fixed.")

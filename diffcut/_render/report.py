@@ -61,10 +61,12 @@ def _single(result: Result, sheet: Sheet, rerun_hint: bool) -> Iterator[doc.Bloc
     tables = Tables(sheet)
     if sheet.compared:
         yield tables.main
+        yield from margins.weak_points(result)
         yield from changed_notes(result.rows)
     else:
         yield from figures(result)
         yield tables.main
+        yield from margins.weak_points(result)
         yield from grids(sheet)
     yield from margins.exclusions(result)
     yield margins.appendix(result, tables.rest)

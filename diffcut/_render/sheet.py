@@ -112,6 +112,12 @@ def is_sound(control: Outcome) -> bool:
     return not control.error and control.verdict not in ("unmeasured", "crashed", "hung", "broken")
 
 
+def is_weak(entry: Entry) -> bool:
+    """Whether the build under test, the candidate or a sweep's, has a weak point at this cut."""
+    outcome = entry.row.candidate or entry.row.build
+    return outcome is not None and outcome.weak and not outcome.is_defect
+
+
 def _alone(outcome: Outcome | None) -> Finding:
     if outcome and outcome.is_defect:
         return "with a defect"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from diffcut._core.result import CutKind, Ending, Outcome, Result, Row, Side
-from diffcut._core.values import Json, is_terminal, same
+from diffcut._core.values import Json, is_listed, same
 from diffcut._render.folding import gather
 from diffcut._render.glimpse import show
 from diffcut._render.memo import by_identity
@@ -53,7 +53,7 @@ def summarise(result: Result, side: Side) -> list[Summary]:
 
 def _summary(cuts: list[_Cut], whole: Mapping[str, Outcome], terminal: Sequence[Json]) -> Summary:
     equal = by_identity(same)
-    ended = by_identity(lambda items: any(is_terminal(item, terminal) for item in items))
+    ended = by_identity(lambda items: any(is_listed(item, terminal) for item in items))
     inner = [(row, outcome) for row, outcome in cuts if 0 < row.k < row.of]
     quiet = [(row, outcome) for row, outcome in inner if outcome.error is None]
     answered = [

@@ -8,7 +8,7 @@ from diffcut._render import ranges
 from diffcut._render.cells import Wording, cell
 from diffcut._render.document import Code, Line, Table, TableRow, Toned, some
 from diffcut._render.folding import Lot, fold
-from diffcut._render.sheet import FINDINGS, Entry, Sheet
+from diffcut._render.sheet import FINDINGS, Entry, Sheet, is_weak
 from diffcut._render.text import clip
 
 _CUT_TITLES = {"events": "cut", "bytes": "cut at byte", "splits": "split at byte"}
@@ -63,7 +63,7 @@ class Tables:
 
 def _is_news(entry: Entry) -> bool:
     if entry.finding != "unchanged":
-        return entry.finding != "with no defect"
+        return entry.finding != "with no defect" or is_weak(entry)
     # The latest release, in a third column, may behave unlike both sides.
     return len({outcome.verdict for outcome in entry.outcomes if outcome}) > 1
 

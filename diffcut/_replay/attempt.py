@@ -14,7 +14,8 @@ from diffcut._core.result import AS_RECORDED, Control, Cut, Exclusion, Row, Side
 from diffcut._core.stream import Stream
 from diffcut._replay.assignment import Assignment, Findings
 from diffcut._replay.audit import Audit
-from diffcut._replay.rows import FINDINGS, RowMaker, Runs, fails_whole, together
+from diffcut._replay.counters import CounterSearch
+from diffcut._replay.rows import FINDINGS, RowMaker, Runs, StateLeakError, fails_whole, together
 
 _CONTROLS_THAT_LIST_FILES = 3
 _MOST_DOUBTED = 200
@@ -22,15 +23,23 @@ _MOST_DOUBTED = 200
 
 @dataclass
 class Attempt:
-    """One go at the whole assignment. A state leak ends it, and another begins."""
+    """One go at the whole assignment. A state leak or a clock ends it, and another begins."""
 
     maker: RowMaker
     environments: Mapping[Side, Environment]
     assignment: Assignment
     findings: Findings
+    counters: CounterSearch
     _control_runs: dict[Cut, Runs] = field(default_factory=dict)
 
     async def measure(self, width: int) -> None:
+        try:
+            await self._measure(width)
+        except StateLeakError:
+            await self.counters.look_again(self._control_runs)  # A clock's tick looks like a leak.
+            raise
+
+    async def _measure(self, width: int) -> None:
         findings, assignment = self.findings, self.assignment
         findings.rows, findings.controls, findings.cautions = {}, [], []
         findings.excluded = [*assignment.probe.excluded]
@@ -70,6 +79,7 @@ class Attempt:
 
         progress(len(rows), total)
         await together([audit_early(), *(work() for _ in range(width))])
+        await self.counters.look_again(self._control_runs)
         await audit.control_again(*next(iter(self._control_runs.items())))
         await audit.sample()
 
@@ -85,7 +95,7 @@ class Attempt:
                 continue
             standards = self.maker.standards[stream.name]
             self.findings.controls.append(result)
-            self.findings.cautions += [standards.caution] if standards.caution else []
+            self.findings.cautions += [*standards.cautions, *self.counters.cautions(stream.name)]
             compared = (c for side, c in standards.against.items() if side != "release")
             items[stream.name] = max(len(control.delivered) for control in compared)
         if not items:
@@ -101,9 +111,14 @@ class Attempt:
 
     async def _control(self, stream: Stream, list_files: bool) -> Control | Exclusion:
         cut, players = whole_cut(stream, AS_RECORDED), self.maker.players
+        if stream.name in self.counters.excluded:
+            return self.counters.excluded[stream.name]
         first = await together(player.play(cut, files=list_files) for player in players.values())
         second = await self.maker.run(cut, 1)
         runs = {side: [seen, *second[side]] for side, seen in zip(players, first, strict=True)}
+        await self.counters.look(cut, runs)
+        if stream.name in self.counters.excluded:
+            return self.counters.excluded[stream.name]
         await self.maker.rule_out_leaks(cut, runs)
         standards = assess(stream, runs)
         if isinstance(standards, Exclusion):
@@ -112,7 +127,7 @@ class Attempt:
         self._control_runs[cut] = runs
         for side, player in players.items():
             sound = runs[side][1] if side not in standards.broken else standards.against[side]
-            player.learn(stream.name, sound)
+            player.learn(stream.name, runs[side][1], sound)
         outcomes = {side: self.maker.outcome(side, cut, runs[side]) for side in players}
         return Control(stream.name, **{str(side): each for side, each in outcomes.items()})
 
@@ -123,19 +138,17 @@ class Attempt:
             for (name, spelling), stream in self.assignment.plan.streams.items()
             if name in items and (spelling != AS_RECORDED or self._control_is_odd(name))
         ]
-        rows = await together(map(self.maker.make, cuts))
-        # A failure that comes and goes is no finding, so it must not cover for the other cuts.
-        failing = (row for row in rows if fails_whole(row) and row.change != "flaky")
-        self.maker.broken_spellings |= {(row.stream, row.spelling) for row in failing}
+        rows = await together(map(self.maker.make_whole, cuts))
         return dict(zip(cuts, rows, strict=True))
 
     def _control_is_odd(self, stream: str) -> bool:
         standards = self.maker.standards[stream]
-        return bool(standards.broken or standards.caution)
+        return bool(standards.broken or standards.cautions or standards.error)
 
     async def _doubt_findings(self) -> None:
         rows = self.findings.rows
-        if any(each.verdicts for row in rows.values() for _, each in row.outcomes()):
+        outcomes = (each for row in rows.values() for _, each in row.outcomes())
+        if any(each.verdicts or "weak" in each.flaky for each in outcomes):
             cuts = [cut for cut, row in rows.items() if row.change in FINDINGS][:_MOST_DOUBTED]
             doubted = await together(self.maker.doubt(rows[cut]) for cut in cuts)
             rows.update(zip(cuts, doubted, strict=True))
@@ -167,5 +180,6 @@ def _nothing_left(excluded: Sequence[Exclusion]) -> MeasureError:
     return MeasureError(
         f"No stream is left to measure, since no control passed:{reasons}",
         "A control is the whole stream, ended cleanly. Mend the probe or the stream until that "
-        "passes, with the same result each time. --only clean/0 shows the logs and the traceback.",
+        "passes, with the same result each time. --only clean/0 shows the logs and the traceback. "
+        "If an error is the right outcome of a stream, name the stream with --fails.",
     )

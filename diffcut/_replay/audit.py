@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 
 from diffcut._core.observation import Observation, differences
 from diffcut._core.result import Cut, Outcome, Row, Side
-from diffcut._core.verdicts import variation
+from diffcut._core.verdicts import ends_by_chance, variation
 from diffcut._replay.rows import FINDINGS, RowMaker, Runs, StateLeakError, together
 
 _LEAST_SAMPLES = 2
@@ -59,18 +59,19 @@ class Audit:
     async def _check(self, side: Side, cut: Cut) -> None:
         maker, player = self._maker, self._maker.players[side]
         first = await player.play(cut, fresh=True)
-        if _agrees(maker.outcome(side, cut, [first]), getattr(self._rows[cut], side), first):
+        fresh, warm = maker.outcome(side, cut, [first]), getattr(self._rows[cut], side)
+        if _agrees(fresh, warm, first):
             return
         second = await player.play(cut, fresh=True)
         if not variation(first, second):
-            raise StateLeakError(side)
+            raise StateLeakError(side, differences(fresh, warm) or ["verdict"])
         self._rows[cut] = await maker.repeat(cut, {side: [first, second]}, _REPEATS)
 
 
 def _agrees(fresh: Outcome, warm: Outcome, seen: Observation) -> bool:
     if fresh.verdict not in (warm.verdict, *warm.verdicts):
         return False
-    return bool(seen.killed) or set(differences(fresh, warm)) <= set(warm.flaky)
+    return ends_by_chance(seen) or set(differences(fresh, warm)) <= set(warm.flaky)
 
 
 def _kinds(rows: Mapping[Cut, Row], side: Side) -> tuple[dict[Hashable, list[Cut]], ...]:
@@ -79,7 +80,7 @@ def _kinds(rows: Mapping[Cut, Row], side: Side) -> tuple[dict[Hashable, list[Cut
     for cut, row in rows.items():
         outcome: Outcome = getattr(row, side)
         if row.change in FINDINGS or outcome.is_defect:
-            levels[0].setdefault((row.change, outcome.verdict), []).append(cut)
+            levels[0].setdefault((row.change, outcome.verdict, outcome.weak), []).append(cut)
         levels[1].setdefault((cut.ending, outcome.verdict), []).append(cut)
         way = cut.stream, cut.spelling, cut.cuts, cut.ending
         seen = outcome.error and outcome.error.type, id(outcome.delivered), id(outcome.content)

@@ -9,14 +9,17 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from diffcut._core import limits
+from diffcut._core.counters import Places, hide
 from diffcut._core.noise import Scrubber
 from diffcut._core.observation import Observation
-from diffcut._core.plan import Plan
+from diffcut._core.plan import Plan, whole_cut
 from diffcut._core.probe import Probe
 from diffcut._core.result import AS_RECORDED, Cut
 from diffcut._core.script import cut_offset
 from diffcut._core.stream import Stream
 from diffcut._core.transcript import Values
+from diffcut._core.values import is_listed
 from diffcut._ecosystems.base import Launch
 from diffcut._replay.gate import Gate
 from diffcut._replay.pool import Pool
@@ -49,6 +52,8 @@ class Stage:
     scratch: Path
     ports: Ports = field(default_factory=Ports)
     values: Values = field(default_factory=Values)
+    counters: dict[str, Places] = field(default_factory=dict)
+    """By stream, the clocks and counters that are taken out of every observation."""
     _payload_files: dict[tuple[str, str], Path] = field(default_factory=dict)
 
     def payloads(self, cut: Cut) -> Path:
@@ -88,12 +93,16 @@ class Player:
         self._numbers = count()
         self._reuses = False
         self._fatal: set[Cut] = set()
+        self._looping: set[Cut] = set()
         self._controls: dict[str, Observation] = {}
+        self._never_asks: dict[str, Observation] = {}
         self._delivered: dict[tuple[str, str, str, int], int] = {}
 
-    def learn(self, stream: str, control: Observation) -> None:
-        """Take a stream's control as the measure of how fast this build consumes it."""
-        self._controls[stream] = control
+    def learn(self, stream: str, own: Observation, sound: Observation) -> None:
+        """Take a sound control as the measure of how fast this build consumes a stream."""
+        self._controls[stream] = sound
+        if own.before_request:
+            self._never_asks[stream] = own
 
     async def prepare(self, control: Cut | None, plan_size: int) -> None:
         """Choose how much cuts may share: the least that keeps a plan of this size quick."""
@@ -110,16 +119,24 @@ class Player:
 
     async def play(self, cut: Cut, *, fresh: bool = False, files: bool = False) -> Observation:
         """One sound run of a cut. A run that something else may have spoiled is made again."""
+        stream = self._stage.plan.streams[cut.stream, AS_RECORDED]
+        if cut.stream in self._never_asks and cut != whole_cut(stream, AS_RECORDED):
+            return self._never_asks[cut.stream]  # It fails before any cut could show.
+        has_asked = cut.stream in self._controls and cut.stream not in self._never_asks
         for alone in (False, True, True):
             is_fresh = fresh or not self.warm or cut in self._fatal
             run = await self._run(cut, "fresh" if is_fresh else "warm", alone=alone, files=files)
             if run.inherited:
                 self._fatal.add(cut)
                 run = await self._run(cut, "fresh", alone=alone, files=files)
-            if not run.disturbed:
+            # A client that also times out alone, before its request, is not just slow.
+            is_stuck = run.seen.before_request and not has_asked
+            if not run.disturbed or (is_stuck and (alone or cut.stream in self._never_asks)):
                 break
         else:
             return replace(run.seen, unmeasured=run.seen.unmeasured or _TOO_SLOW)
+        if run.seen.before_request and has_asked:
+            return replace(run.seen, unmeasured=run.seen.failure)
         if cut.ending == "clean" and cut.cuts != "splits":
             self._delivered[cut.stream, cut.spelling, cut.cuts, cut.k] = len(run.seen.delivered)
         return run.seen
@@ -152,8 +169,13 @@ class Player:
             self.has_listed_files = True
         scrub = Scrubber(server.port, {str(folder): "<folder>", **self._folders})
         seen, disturbed = watch.observation(stage.values, scrub, cut.ending)
+        announced = not seen.error and is_listed(seen.settled, stage.probe.failure)
+        seen = hide(replace(seen, announced=announced), stage.counters.get(cut.stream, ()))
+        if is_looping := bool(seen.killed and seen.requests > limits.USUAL_REQUESTS):
+            self._looping.add(cut)
         # A timer that an earlier cut left behind can end the process, or block it.
-        return _Run(seen, disturbed, not was_fresh and (watch.died or seen.killed is not None))
+        is_blocked = seen.killed is not None and not is_looping
+        return _Run(seen, disturbed, not was_fresh and (watch.died or is_blocked))
 
     def _release(self, worker: Worker, watch: Watch, how: _How) -> None:
         if self.show_log:
@@ -206,6 +228,7 @@ class Player:
             kill_after=2 * (timeout + control.elapsed_ms / 1000) + _GRACE,
             quiet=min(max(3 * control.lag, _LEAST_QUIET), timeout / 3),
             expected=expected,
+            awaits_retries=cut not in self._looping,
         )
 
 

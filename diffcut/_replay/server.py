@@ -29,6 +29,9 @@ class Client(Protocol):
     def requested(self) -> int:
         """Count a request for the stream, and say how many there have been."""
 
+    def replied(self) -> None:
+        """Another request has had its scripted reply."""
+
     def sent(self) -> None: ...
 
     def ended(self) -> None:
@@ -111,7 +114,10 @@ class Server:
                     break
                 http.start_next_cycle()
         except MissingFieldError as error:
-            self._client.cannot_serve(f"the request has no {error} to echo")
+            self._client.cannot_serve(
+                f"the request has no {error} to echo; if the stream holds that placeholder as "
+                "plain text, set placeholders = false in the header"
+            )
         except h11.LocalProtocolError as error:
             self._client.cannot_serve(f"a scripted reply is not valid HTTP: {error}")
         except (OSError, h11.RemoteProtocolError):
@@ -149,6 +155,7 @@ class Server:
             body = b"" if asked.method == "HEAD" else script.fill(reply.body, asked)
             head = _head(reply, asked, {"content-length": str(len(body))})
             await self._send(connection, http, head, h11.Data(body), h11.EndOfMessage())
+            self._client.replied()
             return
         later = self._probe.later if self._client.requested() > 1 else None
         # Chunked, and never `Connection: close`, under which some clients take a FIN for the end.

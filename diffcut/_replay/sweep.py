@@ -17,6 +17,7 @@ from diffcut._core.result import Side
 from diffcut._ecosystems.base import Ecosystem
 from diffcut._replay.assignment import Assignment, Findings
 from diffcut._replay.attempt import Attempt
+from diffcut._replay.counters import CounterFoundError, CounterSearch
 from diffcut._replay.gate import Gate
 from diffcut._replay.player import Player, Stage
 from diffcut._replay.pool import LoadError
@@ -62,16 +63,20 @@ async def _sweep(
         players[side].isolated = assignment.isolate or assignment.show_log is not None
     try:
         await together(_open(players[side], env, probe) for side, env in environments.items())
+        counters = CounterSearch(stage, players)
         while True:
             try:
-                attempt = Attempt(RowMaker(stage, players), environments, assignment, findings)
+                maker = RowMaker(stage, players)
+                attempt = Attempt(maker, environments, assignment, findings, counters)
                 return await attempt.measure(stage.gate.width)
+            except CounterFoundError:
+                assignment = replace(assignment, known=())
             except StateLeakError as leak:
                 players[leak.side].isolated = True
                 assignment = replace(assignment, known=())  # Those rows may be tainted too.
                 remark = (
                     f"On the {leak.side}, a cut's result depended on earlier cuts in the same "
-                    "process, so each cut ran in a fresh one."
+                    f"process (in: {', '.join(leak.fields)}), so each cut ran in a fresh one."
                 )
                 assignment.say(remark)
                 findings.remarks.append(remark)

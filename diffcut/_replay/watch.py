@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from diffcut._core import limits, timing
+from diffcut._core.blame import names_a_timeout
 from diffcut._core.noise import Scrubber
-from diffcut._core.observation import Observation, describe
+from diffcut._core.observation import Observation
 from diffcut._core.result import Ending
 from diffcut._core.transcript import Clocks, Transcript, Values
 from diffcut._replay.workers import Worker
@@ -35,6 +36,8 @@ class Pace:
     """A silence after which the consumer is taken to have caught up."""
     expected: Callable[[], int | None] = lambda: None
     """How many items this prefix delivers, once that is known."""
+    awaits_retries: bool = True
+    """Whether a new request restarts `kill_after`."""
 
 
 class Watch:
@@ -50,6 +53,7 @@ class Watch:
         self._transcript = Transcript()
         self._clocks: Clocks | None = None
         self._requests = 0
+        self._replied = False
         self._syncs = 0
         self._news: list[asyncio.Future[None]] = []
         self._over = asyncio.Event()
@@ -70,11 +74,15 @@ class Watch:
     def requested(self) -> int:
         if self._clocks is None:
             self._requests += 1
-            self._last_request = time.monotonic()
+            if self._requests <= limits.USUAL_REQUESTS and self._pace.awaits_retries:
+                self._last_request = time.monotonic()
             self._ended, self._waited = None, 0
             if self._requests > limits.REQUESTS:
                 self._give_up(f"it asked for the stream more than {limits.REQUESTS} times")
         return self._requests
+
+    def replied(self) -> None:
+        self._replied = True
 
     def sent(self) -> None:
         self._sent = time.time()
@@ -148,10 +156,15 @@ class Watch:
         clock = timing.Timing(
             self._pace.timeout, elapsed, self._waited, clocks.cpu, clocks.starved, since_end
         )
-        words = f"{describe(seen.error)} {seen.error.code}" if seen.error else seen.settled
-        says_so = isinstance(words, str) and timing.names_a_timeout(words)
+        is_timeout = seen.blame.is_timeout or (
+            isinstance(seen.settled, str) and names_a_timeout(seen.settled)
+        )
         waited = timing.waited_out(
-            clock, says_so=says_so, read_timeout=seen.read_timeout, requests=self._requests
+            clock,
+            raised=seen.error is not None,
+            is_timeout=is_timeout,
+            read_timeout=seen.read_timeout,
+            requests=self._requests,
         )
         # An SDK that swallows the exception from `deliver` is not at fault for waiting on.
         hung = waited and ending != "stall" and "abort" not in self._transcript.marks
@@ -164,15 +177,20 @@ class Watch:
             waited_out=hung,
             lag=self._lag,
         )
-        why = self._unmeasured or seen.unmeasured or self._never_asked(seen)
-        disturbed = timing.timed_out_too_soon(clock, says_so=says_so, waited=waited)
-        return replace(seen, unmeasured=why) if why else seen, disturbed
+        if self._unmeasured:
+            seen = replace(seen, unmeasured=self._unmeasured)
+        elif not (self._requests or "events" in self._transcript.marks or seen.unmeasured):
+            seen = self._never_asked(seen)
+        return seen, timing.timed_out_too_soon(clock, is_timeout=is_timeout, waited=waited)
 
-    def _never_asked(self, seen: Observation) -> str | None:
-        if self._requests or "events" in self._transcript.marks:
-            return None
+    def _never_asked(self, seen: Observation) -> Observation:
+        """A client can fail that early. So can a probe that does not fit this version of it."""
+        origin = seen.blame.origin
+        if seen.failure and (origin == "client" or (origin == "call" and self._replied)):
+            return replace(seen, before_request=True)
         cause = f" ({seen.failure})" if seen.failure else ""
-        return f"the probe neither requested the stream nor read cut.events{cause}"
+        why = f"the probe neither requested the stream nor read cut.events{cause}"
+        return replace(seen, unmeasured=why)
 
     def _hear(self, kind: str, at: float, text: str) -> None:
         if kind == "synced":

@@ -10,6 +10,8 @@ INNER = Cut("s", "crlf", "events", "drop", 1, 3)
 WHOLE = Cut("s", "crlf", "events", "clean", 3, 3)
 DROPPED_AFTER = Cut("s", "crlf", "events", "drop", 3, 3)
 COIN = Outcome("silent", flaky=("verdict",), verdicts=("reported", "silent"))
+RAISED = Outcome("reported", error=Raised("Cut"), told="raised")
+WEAK = Outcome("reported", told="implied", weak=True)
 
 
 def between(before, after, cut=INNER, **options):
@@ -66,10 +68,57 @@ def test_once_the_answer_has_arrived_a_report_is_the_fault():
     assert between("reported", Outcome("unjudged", reason="killed"), DROPPED_AFTER) == "changed"
 
 
-def test_a_broken_spelling_is_judged_at_its_whole_stream_alone():
-    assert between("reported", "silent", spelling_broken=True) == "changed"
-    assert between("silent", "silent", spelling_broken=True) == "unchanged"
-    assert between("broken", "intact", WHOLE, spelling_broken=True) == "fixed"
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (RAISED, WEAK, "regressed"),
+        (WEAK, RAISED, "fixed"),
+        (WEAK, "intact", "fixed"),
+        (WEAK, WEAK, "unchanged"),
+        (WEAK, "silent", "regressed"),
+        ("hung", WEAK, "fixed"),
+        (WEAK, "unjudged", "changed"),
+        (WEAK, Outcome("reported", flaky=("weak",)), "flaky"),
+    ],
+)
+def test_a_weak_point_lies_between_a_report_and_a_defect(before, after, expected):
+    assert between(before, after) == expected
+
+
+def test_an_exception_from_half_a_frame_decides_nothing():
+    clean = Cut("s", "crlf", "bytes", "clean", 1, 3)
+    assert between(WEAK, RAISED, clean, inside_frame=True) == "changed"
+    assert between(RAISED, WEAK, clean, inside_frame=True) == "changed"
+    assert between(WEAK, RAISED, clean) == between(WEAK, RAISED, inside_frame=True) == "fixed"
+    assert between(RAISED, "silent", clean, inside_frame=True) == "regressed"
+
+
+def test_a_cut_is_left_to_its_whole_stream_only_if_it_fails_in_the_same_way():
+    chokes = Outcome("reported", error=Raised("SyntaxError", "at 3"))
+    failures = {"failures": (Outcome("broken", error=Raised("SyntaxError", "at 9")), None)}
+    assert between(chokes, "silent", **failures) == "changed"
+    assert between(RAISED, "silent", **failures) == "regressed"
+    assert between("silent", "silent", **failures) == "still-broken"
+    assert between(chokes, "hung", **failures) == between(chokes, "crashed", **failures)
+    assert between(chokes, "hung", **failures) == "regressed"
+    assert between("broken", "intact", WHOLE, **failures) == "fixed"
+
+
+def test_a_baseline_that_garbles_the_text_can_still_have_raised_for_the_cut():
+    failures = {"failures": (Outcome("broken", delivered=["a", "b"]), None)}
+    garbled = Outcome("altered", delivered=["a"])
+    assert between(garbled, "silent", **failures) == "changed"
+    garbled = Outcome("altered", delivered=["a"], error=Raised("E"))
+    assert between(garbled, "silent", **failures) == "regressed"
+    assert between(garbled, RAISED, **failures) == "changed"
+
+
+def test_a_side_with_some_defect_in_every_repeat_is_defective():
+    either = Outcome("silent", flaky=("verdict",), verdicts=("crashed", "silent"))
+    assert between("reported", either) == "regressed"
+    assert between(either, "reported") == "fixed"
+    assert between("silent", either) == "still-broken"
+    assert between("crashed", COIN) == "flaky"
 
 
 def test_only_stable_verdicts_decide():
@@ -95,3 +144,5 @@ def test_exit_codes():
     assert exit_code() == exit_code(fixed, ("intact", "unmeasured")) == 4
     assert (exit_code(("reported", COIN)), exit_code((COIN, "reported"))) == (4, 0)
     assert exit_code(regressed, ("intact", "unmeasured"), ("reported", COIN)) == 1
+    assert exit_code(fixed, ("silent", COIN), expect_fix=True) == 1
+    assert exit_code((RAISED, Outcome("reported", flaky=("weak",)))) == 4

@@ -1,20 +1,23 @@
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from diffcut._core.controls import assess
 from diffcut._core.observation import Observation
 from diffcut._core.result import Exclusion, Raised
 from diffcut._core.stream import Event, Stream
 
-EVENTS = tuple(Event({"text": text}, 0) for text in ("ha", "ha", " hello"))
+EVENTS = tuple(Event({"text": text}, 0) for text in ("ha", "ha", " hello", "pay"))
 STREAM = Stream("s", "text/event-stream", "sse", b"", (0,), EVENTS)
-GOOD = Observation(settled="done", content={"text": "hello", "calls": [1, 2]})
+GOOD = Observation(settled="done", content={"text": "haha hello", "calls": ["pay"]})
 FAILS = [
     Observation(error=Raised("E")),
     Observation(killed="why"),
     Observation(crash="why"),
     replace(GOOD, waited_out=True),
+    replace(GOOD, announced=True),
 ]
 
 
@@ -26,7 +29,7 @@ def test_sound_controls_judge_their_own_side():
     other = replace(GOOD, settled="finished", violation="not failing")
     standards = twice(baseline=GOOD, candidate=other)
     assert (standards.against, standards.broken) == ({"baseline": GOOD, "candidate": other}, {})
-    assert standards.caution is None
+    assert standards.cautions == ()
 
 
 @pytest.mark.parametrize("failing", FAILS)
@@ -39,7 +42,13 @@ def test_a_failing_control(failing):
 
 @pytest.mark.parametrize(
     "content",
-    [None, {"text": "hlo", "calls": [1, 2]}, {"text": "hello", "calls": [2]}, {"text": "hello"}],
+    [
+        None,
+        {"text": "haha hlo", "calls": ["pay"]},
+        {"text": "ha hello", "calls": ["pay"], "new": None},
+        {"text": "haha hello", "calls": []},
+        {"text": None, "calls": ["pay"]},
+    ],
 )
 def test_content_with_something_missing_is_broken(content):
     assert [*twice(baseline=replace(GOOD, content=content), candidate=GOOD).broken] == ["baseline"]
@@ -47,11 +56,48 @@ def test_content_with_something_missing_is_broken(content):
 
 def test_any_other_difference_in_content_is_pointed_out():
     standards = twice(
-        baseline=GOOD, candidate=replace(GOOD, content={"text": "hallo", "calls": [1, 2]})
+        baseline=GOOD, candidate=replace(GOOD, content={"text": "haha hallo", "calls": ["pay"]})
     )
     assert standards.broken == {}
-    assert "hello" in standards.caution
-    assert "hallo" in standards.caution
+    assert "hello" in standards.cautions[0]
+    assert "hallo" in standards.cautions[0]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"audio": None},
+        {"audio": {}},
+        {"preview": "haha hello"},
+        {"calls": ["pay", ""]},
+        {"calls": ["pay", None]},
+        {"calls": ["pay", "[DONE]"]},
+        {"text": "haha hello[DONE]"},
+        {"text": "haha hello\n"},
+        {"text": "haha hello [1]"},
+    ],
+)
+def test_what_the_stream_did_not_carry_as_content_makes_nothing_a_fix(more):
+    assert twice(baseline=GOOD, candidate=replace(GOOD, content=GOOD.content | more)).broken == {}
+
+
+def test_a_new_field_is_no_fix_but_dropping_one_with_content_is_a_loss():
+    less = replace(GOOD, content={"text": "haha hello"})
+    assert twice(baseline=less, candidate=GOOD).broken == {}
+    assert [*twice(baseline=GOOD, candidate=less).broken] == ["candidate"]
+    described = replace(GOOD, content=GOOD.content | {"model": "pay"})
+    assert twice(baseline=described, candidate=GOOD).broken == {}
+
+
+@given(st.lists(st.text("ab ", min_size=1, max_size=3), min_size=2, max_size=6), st.data())
+def test_repeating_a_piece_is_never_a_fix_and_skipping_one_never_faults_the_other_side(parts, data):
+    stream = replace(STREAM, events=tuple(Event({"text": part}, 0) for part in parts))
+    at = data.draw(st.integers(0, len(parts) - 1))
+    for wrong in (parts[: at + 1] + parts[at:], parts[:at] + parts[at + 1 :]):
+        for shown in (list, "".join):
+            sides = {"baseline": parts, "candidate": wrong}
+            runs = {side: [Observation(content=shown(each))] * 2 for side, each in sides.items()}
+            assert "baseline" not in assess(stream, runs).broken
 
 
 def test_a_control_that_differs_from_itself_names_the_field():
@@ -59,6 +105,10 @@ def test_a_control_that_differs_from_itself_names_the_field():
         STREAM, {"baseline": [GOOD, GOOD], "candidate": [GOOD, replace(GOOD, settled=1)]}
     )
     assert excluded.reason.endswith("on the candidate: settled")
+    assert excluded.in_doubt
+    unsteady = [GOOD, replace(GOOD, settled=1)]
+    assert not assess(STREAM, {"baseline": unsteady, "candidate": unsteady}).in_doubt
+    assert assess(STREAM, {"build": [GOOD, FAILS[0]]}).in_doubt
 
 
 def test_a_random_id_does_not_hide_a_control_that_fails():
@@ -70,12 +120,12 @@ def test_a_random_id_does_not_hide_a_control_that_fails():
 
 def test_content_that_only_repeats_the_stream_does_not_condemn_the_other_side():
     right = Observation(content="haha hello", delivered=["ha", "ha", " hello"])
-    for repeating in (
-        Observation(content="haha hello hello"),
-        Observation(content="haha hello!", delivered=right.delivered * 2),
-    ):
-        standards = twice(baseline=right, candidate=repeating)
-        assert standards.broken == {}
-        assert "different content" in standards.caution
+    for repeating in ("haha hello hello", "hahahaha hello hello", "haha hello[DONE]"):
+        assert [*twice(baseline=right, candidate=Observation(content=repeating)).broken] == [
+            "candidate"
+        ]
+    standards = twice(baseline=right, candidate=Observation(content="haha hello!"))
+    assert standards.broken == {}
+    assert "different content" in standards.cautions[0]
     lost_one = Observation(content="ha hello", delivered=["ha", " hello"])
     assert [*twice(baseline=lost_one, candidate=right).broken] == ["baseline"]

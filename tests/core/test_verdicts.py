@@ -6,17 +6,21 @@ from hypothesis import strategies as st
 
 from diffcut._core.observation import Observation
 from diffcut._core.result import DEFECTS, Cut, Raised
-from diffcut._core.verdicts import conclude, judge
+from diffcut._core.verdicts import Judgement, conclude, judge
 
 CONTROL = Observation(settled="done", delivered=["a", "b", "END"], content="ab", requests=1)
 ERROR = Raised("Error", "cut")
 TERMINAL = ["END", "FAILED"]
 
 
-def verdict(control=CONTROL, *, k=1, ending="clean", cuts="events", **seen):
+def verdict(*control, **seen):
+    return judged(*control, **seen).verdict
+
+
+def judged(control=CONTROL, *, k=1, ending="clean", cuts="events", **seen):
     short = {"delivered": ["a"], "content": "a"} if k == 1 and cuts == "events" else {}
     cut = Cut("s", "as-recorded", cuts, ending, k, 3)
-    return judge(replace(CONTROL, **{**short, **seen}), control, cut, TERMINAL)[0]
+    return judge(replace(CONTROL, **{**short, **seen}), control, cut, TERMINAL)
 
 
 LADDER = [
@@ -49,6 +53,30 @@ def test_only_a_whole_and_clean_stream_can_be_broken(fault):
 def test_another_settled_value_is_a_report():
     assert verdict(settled="length") == "reported"
     assert verdict(replace(CONTROL, settled=1), settled=True) == "reported"
+
+
+@pytest.mark.parametrize(
+    ("seen", "told", "weak"),
+    [
+        ({"error": ERROR, "settled": None}, "raised", False),
+        ({"delivered": ["a", "FAILED"], "settled": None}, "announced", False),
+        ({"settled": "error", "announced": True}, "announced", False),
+        ({"settled": None}, "implied", True),
+        ({"settled": None, "content": "ab"}, "implied", True),  # Only an item is lost.
+        ({"settled": None, "ending": "abort"}, "implied", False),
+        ({"settled": None, "k": 2}, "implied", False),  # Nothing is lost.
+        ({}, None, False),
+    ],
+)
+def test_how_the_caller_is_told(seen, told, weak):
+    assert judged(**seen)[2:] == (told, weak)
+
+
+def test_a_weak_point_holds_only_if_every_repeat_has_it():
+    weak, raised = Judgement("reported", None, "implied", True), Judgement("reported")
+    assert conclude([CONTROL] * 2, [weak, weak]).weak
+    mixed = conclude([CONTROL] * 2, [weak, raised])
+    assert (mixed.weak, mixed.flaky) == (False, ("weak",))
 
 
 def test_without_content_there_is_nothing_to_judge():
@@ -111,8 +139,8 @@ def test_a_sound_client_is_never_condemned(items, settled, content, ending, data
 
 def test_repeats_give_the_usual_verdict_and_name_what_varied():
     runs = [replace(CONTROL, error=ERROR), CONTROL, CONTROL]
-    outcome = conclude(runs, [("reported", None), ("intact", None), ("intact", None)])
+    outcome = conclude(runs, [*map(Judgement, ["reported", "intact", "intact"])])
     assert (outcome.verdict, outcome.error) == ("intact", None)
     assert (outcome.flaky, outcome.verdicts) == (("error", "verdict"), ("intact", "reported"))
-    slower = conclude([CONTROL, replace(CONTROL, elapsed_ms=900)], [("intact", None)] * 2)
+    slower = conclude([CONTROL, replace(CONTROL, elapsed_ms=900)], [Judgement("intact")] * 2)
     assert (slower.flaky, slower.verdicts) == ((), ())

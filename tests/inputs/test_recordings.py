@@ -213,3 +213,76 @@ def test_real_recordings_have_their_known_events(tmp_path):
     assert len(corpus) == 68
     for path, stream in zip(corpus, load_probe(probe, corpus).streams, strict=True):
         assert payloads(stream) == json.loads(path.read_bytes())["stream"]
+
+
+METER = (
+    "  % Total    % Received % Xferd  Average Speed   Time    Time     Time  Current\n"
+    "                                 Dload  Upload   Total   Spent    Left  Speed\n"
+)
+TICK = "\r100    63    0    63    0     0     52      0 --:--:--  0:00:01 --:--:--    52"
+FRAME = 'data: {"text":"a"}\n'
+
+
+@pytest.mark.parametrize("name", ["x.sse", "x.txt", "x.jsonl"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"{METER}{TICK}{FRAME}\n{FRAME}\n", "progress meter"),
+        (f"{FRAME}\n{TICK}{FRAME}\n", "progress meter"),
+        (f"{FRAME}\n#=#=#{' ' * 70}\r{FRAME}\n", "progress meter"),
+        (f"{FRAME}\ncurl: (18) transfer closed\n", "error messages"),
+        ('\tmessage\t{"text":"a"}\t12:00:01.123\n' * 2, "EventStream tab"),
+        ('delta\t{"text":"a"}\t\n12:00:01.123\n' * 2, "EventStream tab"),
+        ("Id\tType\tData\tTime\n1\tmessage\thello\t12:00:01.123\n", "EventStream tab"),
+    ],
+)
+def test_text_from_a_screen_is_refused_with_its_cause(tmp_path, name, text, cause):
+    for data in (text.encode(), RESAVED["utf-16"](text)):
+        assert cause in refusal(load_file, tmp_path, name, data)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FRAME * 3,
+        f"{FRAME}\n{FRAME}{FRAME}\n",
+        "data: a\ndata: b\ndata: [DONE]\n\n",
+        "event: x\ndata: a\nevent: y\ndata: b\n\n",
+    ],
+)
+def test_events_with_no_blank_line_between_them_are_refused(tmp_path, text):
+    assert "no blank lines between" in refusal(load_file, tmp_path, "x.sse", text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "data: two\ndata: lines\n\n",
+        'data: {"a":\ndata: {"b": 1}\ndata: }\n\n',
+        'data: {"text": "  % Total    % Received\\ncurl: (18) x"}\n\n',
+        "data: message\tx\t12:00:01.123\n\n",
+    ],
+)
+def test_a_stream_that_only_resembles_such_a_mistake_is_read(tmp_path, text):
+    [stream] = load_file(tmp_path, "x.sse", text)
+    assert (stream.body, len(stream.events)) == (text.encode(), 1)
+
+
+@pytest.mark.parametrize(
+    ("data", "echoes"),
+    [
+        ('{"id": "{{request.json.id}}"}', True),
+        ('{"id": {{request.json.id}}, "a": 1}', True),
+        ('{"run_id": "run-{{request.json.id}}"}', True),
+        ('{"text": "{{request.headers.x-name}}"}', True),
+        ('{"path": "{{request.path}}"}', True),
+        ('{"text": "{{request.path}}"}', False),
+        ('{"text": "Hello, {{request.json.name}}, bye"}', False),
+        ('{"id": "a", "text": "{{request.user}}"}', False),
+    ],
+)
+def test_a_placeholder_in_a_file_is_filled_only_if_it_looks_deliberate(tmp_path, data, echoes):
+    text = f"data: {data}\n\n"
+    assert load_file(tmp_path, "x.sse", text)[0].echoes is echoes
+    assert load_file(tmp_path, "x.sse", text, "placeholders = true")[0].echoes
+    assert not load_file(tmp_path, "x.sse", text, "placeholders = false")[0].echoes

@@ -38,13 +38,22 @@ def test_a_named_dependency_carries_the_order(own_kit):
         own_kit.compare(baseline_with=new)
 
 
-def test_a_dependency_is_held_equal_even_if_the_baseline_must_give_way(own_kit):
+def test_the_baseline_keeps_the_dependency_that_its_users_get(own_kit):
     with_parser(own_kit)
     files = own_kit.files_using("parser")
     own_kit.registry.publish("toy", "2.0.0", files, dependencies=[own_kit.pin("parser", "1.0.0")])
     result = own_kit.compare(**ONE)
-    assert result.dependencies == ()
-    assert changes(result) == ["still-broken"]
+    assert result.dependencies == (Difference("parser", "1.1.0", "1.0.0"),)
+    assert changes(result) == ["regressed"]
+
+
+def test_the_candidate_keeps_the_baselines_dependency_where_it_fits(own_kit):
+    own_kit.publish("1.0.0", "silent", name="parser")
+    own_kit.publish("1.1.0", "sound", name="parser")
+    files = own_kit.files_using("parser")
+    own_kit.registry.publish("toy", "1.0.0", files, dependencies=[own_kit.pin("parser", "1.0.0")])
+    own_kit.registry.publish("toy", "2.0.0", files, dependencies=["parser"])
+    assert own_kit.compare(**ONE).dependencies == ()
 
 
 def test_dependencies_can_be_pinned_or_frozen_at_a_date(own_kit):

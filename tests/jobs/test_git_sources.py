@@ -181,6 +181,24 @@ def test_a_change_that_conflicts_with_the_release_or_is_in_it_is_an_error(kit):
             compare(kit, f"{repo.url}@fix", onto_release=True)
 
 
+def test_a_tag_counts_only_if_its_tree_has_that_version(kit):
+    """As in a monorepo whose bare tags are another package's."""
+    repo = Repo(kit, version="0.3.0", tag="1.0.0")
+    repo.fix()
+    for options in ({}, {"release_tag": "1.0.0"}):
+        with pytest.raises(diffcut.GuardError, match=r"0\.3\.0"):
+            compare(kit, f"{repo.url}@fix", **options)
+
+    repo.write("silent", "1.0.0")
+    repo.commit("Release")
+    repo.git("tag", "sdk==1.0.0")
+    with pytest.raises(diffcut.GuardError, match=r"older.*lacks 1 commit of sdk==1\.0\.0"):
+        compare(kit, f"{repo.url}@fix")
+    repo.write("sound", "1.0.0")
+    repo.commit("Fix")
+    assert compare(kit, f"{repo.url}@main").guard.evidence.startswith("contains sdk==1.0.0")
+
+
 @only("pypi")
 def test_an_unusual_tag_can_be_named(kit):
     repo = Repo(kit, tag="shipped/1.0.0-final")

@@ -1,6 +1,7 @@
 import pytest
 
 from diffcut._core.errors import UsageError
+from diffcut._ecosystems.pypi import projects
 from support.pypi_registry import write_project, write_workspace
 
 
@@ -60,3 +61,30 @@ def test_a_wrong_subdirectory(pypi, home, subdirectory, message):
 def test_a_computed_name_is_left_for_the_build_to_check(pypi, home):
     (home / "setup.py").write_text("setup(name=about['title'])")
     assert pypi.find_project(home, "sdk", None).folder == home
+
+
+NAMED = '[project]\nname = "my-sdk"\n'
+IN_MODULE = {"src/my_sdk/__init__.py": '__version__: str = "1.2"  # Bumped.\n'}
+
+
+@pytest.mark.parametrize(
+    ("files", "version"),
+    [
+        ({"pyproject.toml": NAMED + 'version = "1.2"'}, "1.2"),
+        ({"pyproject.toml": '[tool.poetry]\nname = "my-sdk"\nversion = "1.2"'}, "1.2"),
+        (
+            {"pyproject.toml": NAMED + '[tool.hatch.version]\npath = "src/my_sdk/__init__.py"'},
+            "1.2",
+        ),
+        ({"pyproject.toml": NAMED + '[tool.setuptools.dynamic]\nversion.attr = "my_sdk.V"'}, "1.2"),
+        ({"pyproject.toml": NAMED + '[build-system]\nbuild-backend = "flit_core.buildapi"'}, "1.2"),
+        ({"setup.cfg": "[metadata]\nname = my-sdk\nversion = file: V", "V": "1.2\n"}, "1.2"),
+        ({"setup.py": 'V = "1.2"\nsetup(name="my-sdk", version=V)'}, "1.2"),
+        ({"pyproject.toml": NAMED + '[tool.hatch.version]\nsource = "vcs"'}, None),
+    ],
+)
+def test_the_version_that_a_tree_states(tmp_path, files, version):
+    for name, text in (IN_MODULE | files).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert projects.stated_version(projects.find_project(tmp_path, "my-sdk", None)) == version

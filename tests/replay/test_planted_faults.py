@@ -147,7 +147,8 @@ def test_a_control_that_fails_on_one_side_is_the_finding(kit):
     result = kit.between("raises", "silent", endings="drop")
     control = rows(result, ending="clean")
     assert [(r.k, r.baseline.verdict, r.change) for r in control] == [(4, "broken", "fixed")]
-    assert "regressed" not in changes(result)
+    # At k=0 the baseline has nothing to choke on, and raises for the cut. The candidate does not.
+    assert changes(result, ending="drop") == ["regressed"] + ["changed"] * 4
 
 
 def test_a_control_with_something_missing_is_broken(kit):
@@ -303,6 +304,8 @@ def test_delivering_everything_twice_is_not_called_a_fix(kit):
     result = kit.between("sound", "doubles", expect_fix=True)
     assert ("fixed" in changes(result), result.exit_code) == (False, 1)
     assert "content of 1 whole stream differs" in diffcut.render(result)
+    assert changes(result, ending="clean")[-1] == "regressed"
+    assert "repeats text" in rows(result, ending="clean")[-1].candidate.reason
 
 
 @only("pypi")

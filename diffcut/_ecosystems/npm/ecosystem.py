@@ -76,6 +76,10 @@ class Npm:
     def find_project(self, root: Path, name: str, subdirectory: str | None) -> Project:
         return workspace.find_project(root, name, subdirectory)
 
+    def stated_version(self, project: Project) -> str | None:
+        found = manifest.read_manifest(project.folder)
+        return found.version if found else None
+
     def build_project(
         self, project: Project, interpreter: Interpreter, command: str | None, out: Path
     ) -> Sequence[Archive]:

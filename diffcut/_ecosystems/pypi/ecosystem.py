@@ -109,6 +109,9 @@ class PyPI:
     def find_project(self, root: Path, name: str, subdirectory: str | None) -> Project:
         return projects.find_project(root, name, subdirectory)
 
+    def stated_version(self, project: Project) -> str | None:
+        return projects.stated_version(project)
+
     def build_project(
         self, project: Project, interpreter: Interpreter, command: str | None, out: Path
     ) -> Sequence[Archive]:

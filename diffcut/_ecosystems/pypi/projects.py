@@ -3,6 +3,7 @@
 import ast
 import configparser
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,11 @@ from diffcut._ecosystems.base import Project
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _NOT_SOURCE = ("node_modules", "site-packages", "__pycache__")
 _SHOWN = 8
+_VERSION_LINE = re.compile(
+    r"""^(?:__version__|VERSION|version)\b[^=\n]*= *["']([^"'\n]+)["'] *(?:#.*)?$"""
+    r"|\A\s*(\S+)\s*\Z",  # A file that holds nothing else.
+    re.MULTILINE,
+)
 
 
 def find_project(root: Path, name: str, subdirectory: str | None) -> Project:
@@ -66,13 +72,45 @@ def read_project(root: Path, folder: Path) -> Project | None:
             _table(pyproject, "project").get("requires-python"),
         ),
         (poetry.get("name"), None),
-        _from_setup_cfg(folder / "setup.cfg"),
-        _from_setup_py(folder / "setup.py"),
+        *((it.get("name"), it.get("python_requires")) for it in _setup_arguments(folder)),
     ):
         if isinstance(name, str):
             needs = requires if isinstance(requires, str) else None
             return Project(root, folder, canonicalize_name(name), needs)
     return Project(root, folder, "") if (folder / "setup.py").is_file() else None
+
+
+def stated_version(project: Project) -> str | None:
+    """From the manifest, or from the file in which the build backend is told to look."""
+    pyproject, setups = _pyproject(project.folder), _setup_arguments(project.folder)
+    tool = _table(pyproject, "tool")
+    for table in (_table(pyproject, "project"), _table(tool, "poetry"), *setups):
+        if isinstance(version := table.get("version"), str) and ":" not in version:
+            return version
+    for file in _version_files(project, pyproject, str(setups[0].get("version"))):
+        try:
+            if found := _VERSION_LINE.search(file.read_text(encoding="utf-8-sig")):
+                return found[1] or found[2]
+        except (OSError, ValueError):
+            continue
+    return None
+
+
+def _version_files(project: Project, pyproject: dict[str, Any], directive: str) -> Iterator[Path]:
+    """`directive` is setup.cfg's `attr: NAME` or `file: PATH`."""
+    tool = _table(pyproject, "tool")
+    kind, _, value = directive.partition(":")
+    setuptools = _table(tool, "setuptools", "dynamic", "version") or {kind.strip(): value.strip()}
+    paths = [_table(tool, name, "version").get("path") for name in ("hatch", "pdm")]
+    paths += files if isinstance(files := setuptools.get("file"), list) else [files]
+    module = str(setuptools.get("attr", "")).rpartition(".")[0]
+    if str(_table(pyproject, "build-system").get("build-backend")).startswith("flit_core"):
+        module = _table(tool, "flit", "module").get("name") or project.name.replace("-", "_")
+    if stem := str(module).replace(".", "/"):
+        paths += [f"{top}{stem}{end}" for top in ("", "src/") for end in (".py", "/__init__.py")]
+    for path in paths:
+        if isinstance(path, str) and path and not path.startswith("/"):
+            yield project.folder / path
 
 
 def local_sources(project: Project) -> dict[str, Path]:
@@ -144,36 +182,39 @@ def _table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
     return document
 
 
-def _from_setup_cfg(file: Path) -> tuple[object, object]:
+def _setup_arguments(folder: Path) -> list[dict[str, object]]:
+    return [_from_setup_cfg(folder / "setup.cfg"), _from_setup_py(folder / "setup.py")]
+
+
+def _from_setup_cfg(file: Path) -> dict[str, object]:
     parser = configparser.RawConfigParser()
     try:
         parser.read(file, encoding="utf-8")
     except (configparser.Error, UnicodeError):
-        return None, None
-    name = parser.get("metadata", "name", fallback=None)
-    return name, parser.get("options", "python_requires", fallback=None)
+        return {}
+    sections = [name for name in ("metadata", "options") if name in parser]
+    return {key: value for name in sections for key, value in parser[name].items()}
 
 
-def _from_setup_py(file: Path) -> tuple[object, object]:
+def _from_setup_py(file: Path) -> dict[str, object]:
     """Arguments of `setup` that are literals, or names of literals."""
     try:
         nodes = list(ast.walk(ast.parse(file.read_bytes())))
     except (OSError, SyntaxError, ValueError):
-        return None, None
+        return {}
     constants = {
         ast.unparse(node.targets[0]): node.value.value
         for node in nodes
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
     }
-    arguments = {
-        it.arg: it.value.value
+    return {
+        str(it.arg): it.value.value
         if isinstance(it.value, ast.Constant)
         else constants.get(ast.unparse(it.value))
         for node in nodes
         if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] == "setup"
         for it in node.keywords
     }
-    return arguments.get("name"), arguments.get("python_requires")
 
 
 def _some(items: list[str]) -> str:

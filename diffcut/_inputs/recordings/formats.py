@@ -12,7 +12,16 @@ from diffcut._core.errors import UsageError
 from diffcut._core.payloads import well_formed
 from diffcut._core.stream import Stream
 from diffcut._inputs.files import decode, read_bytes, utf16_codec
-from diffcut._inputs.recordings import curl, har, json_document, json_lines, raw, responses, vcr
+from diffcut._inputs.recordings import (
+    curl,
+    har,
+    json_document,
+    json_lines,
+    mistakes,
+    raw,
+    responses,
+    vcr,
+)
 from diffcut._inputs.recordings.recorded import Body, Items
 from diffcut._inputs.wire import Wire, to_stream
 
@@ -39,6 +48,8 @@ def load_recording(path: Path, wire: Wire) -> list[Stream]:
         raise UsageError("The file is empty.", "Record the stream again.")
     if responses.is_gzip(data):
         raise UsageError("The file is compressed with gzip.", "Unzip it first.")
+    if _suffix(path) not in (".har", ".yaml", ".yml", ".eventstream"):
+        mistakes.refuse_screen_text(decode(data).encode() if utf16_codec(data) else data)
     recorded = FORMATS[_suffix(path) or _sniff(data)](data)
     streams = [to_stream(stem(path), one, wire) for one in recorded]
     kept = [stream for stream in streams if stream.events]

@@ -2,9 +2,10 @@
 
 from diffcut._core import limits
 from diffcut._core.errors import UsageError
+from diffcut._core.stream import DONE
 from diffcut._inputs.files import clean_text, too_large
 from diffcut._inputs.recordings import json_text
-from diffcut._inputs.recordings.recorded import DONE, Items
+from diffcut._inputs.recordings.recorded import Items
 
 
 def read(data: bytes) -> list[Items]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from diffcut._core.errors import UsageError
 from diffcut._core.payloads import check_nesting, is_json, too_deep
+from diffcut._core.stream import DONE
 from diffcut._core.values import Json
-from diffcut._inputs.recordings.recorded import DONE, Items
+from diffcut._inputs.recordings.recorded import Items
 
 
 @dataclass(frozen=True, slots=True)

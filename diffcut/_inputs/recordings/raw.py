@@ -6,7 +6,7 @@ from dataclasses import replace
 from diffcut._core import sse
 from diffcut._core.stream import Framing
 from diffcut._inputs.files import decode, utf16_codec
-from diffcut._inputs.recordings import curl
+from diffcut._inputs.recordings import curl, mistakes
 from diffcut._inputs.recordings.recorded import Body
 
 _FIELDS = (b"data", b"event", b"id", b"retry", b"")
@@ -25,8 +25,12 @@ def read(framing: Framing, data: bytes) -> list[Body]:
             remarks.append("The file starts with a BOM, which is sent too.")
         if b"\r" in body.data:
             remarks.append("The file has CR or CRLF line ends, which are sent as they are.")
-    if body.framing == "sse" and (stray := _stray_lines(body.data)):
-        remarks.append(f"Lines that are no SSE field, which a conforming reader skips: {stray}.")
+    if body.framing == "sse":
+        mistakes.refuse_merged_events(body.data)
+        if stray := _stray_lines(body.data):
+            remarks.append(
+                f"Lines that are no SSE field, which a conforming reader skips: {stray}."
+            )
     return [replace(body, remarks=(*remarks, *body.remarks))]
 
 

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from diffcut._core.stream import Framing
 
-DONE = "[DONE]"
-
 
 @dataclass(frozen=True)
 class Body:

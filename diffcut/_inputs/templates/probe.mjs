@@ -4,6 +4,7 @@
 // [tool.diffcut]
 // package = "PACKAGE"
 // events = [{ text = "Hello, " }, { text = "wörld" }, "[DONE]"]
+// failure = []  # What replay() returns when the SDK says that the run failed, such as "error".
 // ///
 
 /** @param {import("./cut.d.ts").Cut} cut */
@@ -11,14 +12,17 @@ export async function replay(cut) {
   // Import the SDK above, and replace the `throw` with its call, made the way its users make it:
   //
   //   const client = new Client({ baseURL: cut.url, apiKey: "unused", timeout: cut.timeout * 1000 });
-  //   let text = "";
+  //   let [text, finishReason] = ["", null];
   //   for await (const event of client.stream("Hi", { signal: cut.signal })) {
   //     cut.deliver(event.type); // Each item that the consumer is handed.
   //     text += event.text;
   //     cut.content(text); // All that it has been shown so far.
+  //     finishReason = event.finishReason ?? finishReason;
   //   }
-  //   return "finished"; // How the SDK says that the run ended.
+  //   return finishReason;
   //
+  // Return the SDK's own sign that the answer is complete, such as a finish reason or a status.
+  // A constant would make every cut look silent, and the text would make every cut look reported.
   // Let the SDK's exceptions through: diffcut records them.
   throw new Error("This probe does not call the SDK yet. Edit its replay().");
 }

@@ -6,6 +6,7 @@ const VERDICT_SIGNS = {
   unjudged: "–",
   unmeasured: "?",
   silent: "S",
+  swallowed: "W",
   unsaved: "U",
   altered: "A",
   broken: "B",

@@ -8,18 +8,30 @@ const state = { leftover: "", soured: false };
 
 class TruncatedError extends Error {}
 
-export async function* stream(url, timeout, fault = FAULT) {
+/** `faults` may join two with a plus. `run` gets the finish reason. */
+export async function* stream(url, timeout, faults = FAULT, run = {}) {
+  const [fault, onCut] = faults.split("+");
   let lastId, text;
+  if (fault === "pool-is-full") {
+    await sleep(timeout * 1000);
+    throw new DOMException("no free connection", "TimeoutError");
+  }
   for (let attempt = 0; ; attempt++) {
     try {
       for await (const [id, event] of events(url, timeout, fault, lastId)) {
+        if (event.error) {
+          if (fault === "swallows") return;
+          if (fault === "hands-on") return yield { type: "error" };
+          throw new RangeError(event.error);
+        }
         if (event.end) {
+          run.finish = "stop";
           if (fault !== "reads-on") return;
           text = true;
           continue;
         }
         if (fault === "raises") throw new RangeError("cannot parse");
-        if (fault !== "resumes-from-the-start") lastId = fault === "resumes-late" ? `${+id + 1}` : id;
+        if (fault !== "resumes-from-the-start") lastId = fault === "resumes-late" ? `${+id + 1}` : (id ?? lastId);
         text = event.text;
         yield fault === "shortens" ? text.slice(0, 1) : text;
         if (fault === "doubles") yield text;
@@ -29,10 +41,12 @@ export async function* stream(url, timeout, fault = FAULT) {
       if (["reads-on", "names-the-ending"].includes(fault)) throw new TruncatedError(error.cause.code);
     }
     if (text === true) return;
-    if (!(fault === "reconnects" || (fault.startsWith("resumes") && attempt < 1))) break;
+    if (fault === "reconnects-slowly") await sleep(200);
+    else if (!(fault === "reconnects" || (fault.startsWith("resumes") && attempt < 1))) break;
   }
   if (fault === "repeats" && text) yield text;
-  await cutShort(url, timeout, fault);
+  if (fault === "announces") run.finish = "error";
+  else await cutShort(url, timeout, onCut ?? fault);
 }
 
 async function cutShort(url, timeout, fault) {
@@ -46,7 +60,16 @@ async function cutShort(url, timeout, fault) {
   }
   if (fault === "sleeps") await new Promise(() => {});
   while (fault === "spins");
-  if (fault === "exits") process.exit(7);
+  if (fault === "exits" || (fault === "silent-or-exits" && Math.random() < 0.5)) process.exit(7);
+  if (fault === "silent-or-exits") return;
+  if (fault === "recurses") (function again() { return 1 + again(); })();
+  if (fault === "allocates") "x".repeat(2 ** 40);
+  if (fault === "misspells") throw new TruncatedEror("the stream was cut");
+  if (fault === "miscalls") throw new state.TruncatedError("the stream was cut");
+  if (fault === "pauses") {
+    await sleep(250);
+    throw new DOMException("no end mark before the timeout", "TimeoutError");
+  }
   const messages = {
     "random-id": `request ${randomUUID()} was cut`,
     wordy: "the request timed out or was interrupted",

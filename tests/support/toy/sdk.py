@@ -18,12 +18,26 @@ class TruncatedError(Exception):
     pass
 
 
-def stream(url, timeout, fault=FAULT):
+def stream(url, timeout, fault=FAULT, run=None):
+    """`fault` may join two with a plus. `run` gets the finish reason."""
+    fault, _, on_cut = fault.partition("+")
+    run = {} if run is None else run
     last_id = text = None
+    if fault == "pool-is-full":
+        time.sleep(timeout)
+        raise TimeoutError("no free connection")
     for attempt in range(10_000):
         try:
             for event_id, event in _events(url, timeout, fault, last_id):
+                if event.get("error"):
+                    if fault == "swallows":
+                        return
+                    if fault == "hands-on":
+                        yield {"type": "error"}
+                        return
+                    raise ValueError(event["error"])
                 if event.get("end"):
+                    run["finish"] = "stop"
                     if fault != "reads-on":
                         return
                     text = True
@@ -31,7 +45,8 @@ def stream(url, timeout, fault=FAULT):
                 if fault == "raises":
                     raise ValueError("cannot parse")
                 if fault != "resumes-from-the-start":
-                    last_id = str(int(event_id) + 1) if fault == "resumes-late" else event_id
+                    late = fault == "resumes-late"
+                    last_id = str(int(event_id) + 1) if late else event_id or last_id
                 text = event["text"]
                 yield text[:1] if fault == "shortens" else text
                 if fault == "doubles":
@@ -41,11 +56,16 @@ def stream(url, timeout, fault=FAULT):
                 raise TruncatedError(type(error).__name__) from None
         if text is True:
             return
-        if not (fault == "reconnects" or (fault.startswith("resumes") and attempt < 1)):
+        if fault == "reconnects-slowly":
+            time.sleep(0.2)
+        elif not (fault == "reconnects" or (fault.startswith("resumes") and attempt < 1)):
             break
     if fault == "repeats" and text:
         yield text
-    _cut_short(url, timeout, fault)
+    if fault == "announces":
+        run["finish"] = "error"
+    else:
+        _cut_short(url, timeout, on_cut or fault)
 
 
 def _cut_short(url, timeout, fault):
@@ -61,8 +81,21 @@ def _cut_short(url, timeout, fault):
         time.sleep(3600)
     while fault == "spins":
         pass
-    if fault == "exits":
+    if fault == "exits" or (fault == "silent-or-exits" and secrets.randbits(1)):
         os._exit(7)
+    if fault == "silent-or-exits":
+        return
+    if fault == "recurses":
+        _cut_short(url, timeout, fault)
+    if fault == "allocates":
+        bytearray(1 << 60)
+    if fault == "misspells":
+        raise TruncatedEror("the stream was cut")  # noqa: F821
+    if fault == "miscalls":
+        raise http.client.IncompleteRaed("the stream was cut")
+    if fault == "pauses":
+        time.sleep(0.25)
+        raise TimeoutError("no end mark before the timeout")
     messages = {
         "random-id": f"request {secrets.token_hex(8)} was cut",
         "wordy": "the request timed out or was interrupted",

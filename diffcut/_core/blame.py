@@ -1,0 +1,97 @@
+"""Whose fault an exception is: the probe's, the client's own code's, or nobody's.
+
+Only the last kind is a client's report of a cut. The workers say where each exception was raised,
+and the rules for both languages are here. The messages matched below are the runtimes' own, for
+errors that have no type to themselves. What an SDK writes in a message decides nothing.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+_MISTAKES = re.compile(
+    r"(Name|UnboundLocal|Reference|Attribute|Type|Key|Index|Value|Range|ZeroDivision|Import"
+    r"|ModuleNotFound)Error|Stop(Async)?Iteration"
+)
+_UNKNOWN_NAME = ("NameError", "UnboundLocalError", "ReferenceError")
+_EXHAUSTED = ("MemoryError", "RecursionError", "SystemError")
+_BROKEN_CODE = {
+    "ImportError": "",
+    "ModuleNotFoundError": "",
+    # A missing attribute of None or of plain data comes from what the stream held, not a typo.
+    "AttributeError": r"\A(?!'(NoneType|str|bytes|int|float|bool|list|dict)' object)",
+    "TypeError": r"\(\) (missing|takes|got)|is not a (function|constructor)\Z|is not callable",
+    "RangeError": r"Maximum call stack|Invalid (string|array) length|allocation failed",
+}
+_WRONG_CALL = re.compile(r"(Type|Value|Validation|Zod|Attribute|NotImplemented)Error")
+_TIMEOUT = re.compile(r"time[d\s_-]*out|deadline", re.IGNORECASE)
+
+
+class Thrown(Struct, frozen=True):
+    """One exception, as a worker describes it. envs/README.md explains the fields."""
+
+    type: str
+    message: str = ""
+    code: str | int | None = None
+    link: Literal["own", "cause", "context"] = "own"
+    builtin: bool = False
+    line: int | None = None
+    deliberate: bool = False
+    feeding: bool = False
+
+
+class Blame(NamedTuple):
+    probe: str | None = None
+    """How the probe's own code failed, if it did."""
+    client: str | None = None
+    """How the client's own code failed, if it did."""
+    is_timeout: bool = False
+    origin: Literal["probe", "call", "client"] = "client"
+    """Where it was raised. `call` is inside the client, with a type that suggests a wrong call."""
+
+
+def blame(trace: Sequence[Thrown]) -> Blame:
+    """`trace` has the exceptions with which a replay ended, each followed by what led to it."""
+    if not trace:
+        return Blame()
+    probe = (f"the probe failed at line {t.line}: {_text(t)}" for t in trace if _is_mistake(t))
+    client = (f"its own code failed: {_text(t)}" for t in trace if _is_broken_code(t))
+    first = trace[0]
+    return Blame(
+        next(probe, None),
+        next(client, None),
+        is_timeout=any(names_a_timeout(f"{each.type} {each.code}") for each in trace),
+        origin="probe" if first.line else "call" if _WRONG_CALL.search(first.type) else "client",
+    )
+
+
+def names_a_timeout(name: str) -> bool:
+    return _TIMEOUT.search(name) is not None
+
+
+def _is_mistake(thrown: Thrown) -> bool:
+    if thrown.line is None or thrown.deliberate or not thrown.builtin or thrown.link == "context":
+        return False
+    # A probe that plays the model in process lets it fail by running out of `cut.events`.
+    if thrown.feeding and thrown.type in ("IndexError", "StopIteration"):
+        return False
+    return _MISTAKES.fullmatch(thrown.type) is not None
+
+
+def _is_broken_code(thrown: Thrown) -> bool:
+    if not thrown.builtin or (thrown.line and thrown.deliberate) or thrown.link == "context":
+        return False
+    if thrown.type in _UNKNOWN_NAME:
+        return True
+    if thrown.link == "cause":  # To turn a parser's overflow into a proper error is sound.
+        return False
+    if thrown.type in _EXHAUSTED:
+        return True
+    pattern = None if thrown.deliberate else _BROKEN_CODE.get(thrown.type)
+    return pattern is not None and re.search(pattern, thrown.message) is not None
+
+
+def _text(thrown: Thrown) -> str:
+    return f"{thrown.type}: {thrown.message}" if thrown.message else thrown.type
