@@ -1,6 +1,11 @@
+import json
+from pathlib import Path
+
 import pytest
 
 import diffcut
+from diffcut._system.resources import PROBES
+from support.kit import run
 from support.real import FROZEN, TEXT, column, compare, errors, shared_data, sweep, verdicts
 
 pytestmark = pytest.mark.real
@@ -100,3 +105,37 @@ def test_node_7_17_reads_an_event_that_lacks_its_blank_line(tmp_path):
     assert [cut.delivered for cut in after[-3:]] == [[["Hi"]]] * 3
     assert set(errors(before)) == {None}
     assert errors(after).count("SyntaxError") > len(frame) * 0.8
+
+
+def patched(name, *words):
+    patch = Path(__file__).with_name(f"openai-{name}.patch")
+    sides = ["--baseline", "3.76.1", "--candidate", "3.76.1", "--patch", patch]
+    pinned = ["--allow-stale", "--as-of", FROZEN["as_of"], "--format", "json"]
+    finished = run("compare", "openai", *sides, *pinned, *words)
+    return finished.returncode, [row["change"] for row in json.loads(finished.stdout)["rows"]]
+
+
+def test_a_patch_that_swallows_every_connection_error_is_a_regression():
+    assert patched("swallows") == (
+        1,
+        ["unchanged"] * 6 + ["regressed"] * 4 + ["changed", "unchanged"],
+    )
+
+
+def test_a_patch_that_raises_when_the_stream_ends_early_is_a_fix():
+    assert patched("raises", "--expect-fix") == (0, ["fixed"] * 4 + ["changed"] + ["unchanged"] * 7)
+
+
+def test_chunks_that_gain_an_empty_field_are_no_fix(tmp_path):
+    text = (PROBES / "openai.py").read_text().replace("[text, *arguments.values()]", "shown")
+    text = text.replace("        messages =", "        shown = []\n        messages =")
+    text = text.replace(
+        "            cut.deliver(", "            shown += [chunk]\n            cut.deliver("
+    )
+    (tmp_path / "probe.py").write_text(text)
+    result = compare(
+        tmp_path / "probe.py", "2.7.0", "3.76.1", streams=PROBES / "streams/chat.jsonl"
+    )
+
+    assert {row.change for row in result.rows} <= {"changed", "unchanged"}
+    assert "different content" in result.cautions[0]
