@@ -1,5 +1,5 @@
 import sys
 
-from diffcut._cli.main import main
+from diffcut._commands.cli.main import main
 
 sys.exit(main())

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from diffcut._core.errors import UsageError
-from diffcut._core.result import Result
-from diffcut._jobs import saved
+from diffcut._model import saved
+from diffcut._model.errors import UsageError
+from diffcut._model.result import Result
 
 if TYPE_CHECKING:
-    from diffcut._jobs.check import Checked
+    from diffcut._commands.check import Checked
 
 Format = Literal["terminal", "markdown", "json", "html"]
 
@@ -26,24 +26,24 @@ def compare(
     The options are those of `diffcut compare`, with underscores. A regression is a result, not an
     error: look at `result.exit_code` or `result.rows`.
     """
-    from diffcut._jobs import compare as job
-    from diffcut._jobs.options import Options
+    from diffcut._commands import compare as job
+    from diffcut._commands.options import Options
 
     return job.compare(probe, _source(baseline), _source(candidate), Options.read(options))
 
 
 def sweep(probe: str | Path, *, build: str | Path = "latest", **options: Any) -> Result:
     """Measure one build alone."""
-    from diffcut._jobs import single
-    from diffcut._jobs.options import Options
+    from diffcut._commands import sweep
+    from diffcut._commands.options import Options
 
-    return single.sweep(probe, _source(build), Options.read(options, without=_OF_TWO_SIDES))
+    return sweep.sweep(probe, _source(build), Options.read(options, without=_OF_TWO_SIDES))
 
 
 def bisect(probe: str | Path, *, first: str, last: str = "latest", **options: Any) -> Result:
     """Find the releases from `first` to `last` at which outcomes flip."""
-    from diffcut._jobs import bisect as job
-    from diffcut._jobs.options import Options
+    from diffcut._commands import bisect as job
+    from diffcut._commands.options import Options
 
     unused = (*_OF_TWO_SIDES, *_OF_UNRELEASED_BUILDS, *_OF_ONE_PLAN, "allow_stale")
     return job.bisect(probe, first, last, Options.read(options, without=unused))
@@ -51,8 +51,8 @@ def bisect(probe: str | Path, *, first: str, last: str = "latest", **options: An
 
 def check(package: str, version: str | None = None, **options: Any) -> "Checked":
     """Raise GuardError if a version of `pypi:NAME` or `npm:NAME`, or the one here, is stale."""
-    from diffcut._jobs import check as job
-    from diffcut._jobs.options import Options
+    from diffcut._commands import check as job
+    from diffcut._commands.options import Options
 
     return job.check(package, version, Options.read(options))
 
@@ -83,19 +83,19 @@ def render(
     """A report. Several sweeps of the same stream are set side by side."""
     results = [result] if isinstance(result, Result) else [*result]
     if format == "terminal":
-        from diffcut._render.terminal import terminal
+        from diffcut._report.formats.terminal import terminal
 
         return terminal(results, colour=colour, width=width)
     if format == "markdown":
-        from diffcut._render.markdown import markdown
+        from diffcut._report.formats.markdown import markdown
 
         return markdown(results)
     if format == "html":
-        from diffcut._render.html import html
+        from diffcut._report.formats.html import html
 
         return html(results)
     if format == "json":
-        from diffcut._core.resultfile import encode
+        from diffcut._model.resultfile import encode
 
         texts = [b"".join(encode(each)).decode() for each in results]
         return texts[0] if len(texts) == 1 else f"[{','.join(texts)}]\n"

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from diffcut._ecosystems.base import Settings
-from diffcut._ecosystems.known import open_ecosystem
+from diffcut._builds.ecosystem import Settings
+from diffcut._builds.ecosystems import open_ecosystem
 from diffcut._system.cache import Cache
 from support.kit import Kit, registries
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from diffcut._cli import arguments
-from diffcut._inputs import header
+from diffcut._commands.cli import arguments
+from diffcut._probe import header
 from support.kit import DIFFCUT
 
 ROOT = Path(__file__).parent.parent

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from diffcut._builds.context import BuildContext
+from diffcut._builds.ecosystem import Installed, Lock, Recipe
 from diffcut._builds.patch import Patch
-from diffcut._builds.workshop import Workshop
-from diffcut._core.errors import MeasureError
-from diffcut._core.result import Difference, Side
-from diffcut._ecosystems.base import Installed, Lock, Recipe
+from diffcut._model.errors import MeasureError
+from diffcut._model.result import Difference, Side
 from diffcut._system import process
 from diffcut._system.files import digest, file_digest
 
@@ -53,17 +53,21 @@ class Environment:
 
 
 def build_all(
-    wanted: Mapping[Side, Wanted], free: frozenset[str], shop: Workshop, *, alike: bool = True
+    wanted: Mapping[Side, Wanted],
+    free: frozenset[str],
+    context: BuildContext,
+    *,
+    alike: bool = True,
 ) -> dict[Side, Environment]:
     """`free` names the dependencies that are meant to differ."""
     recipes = [each.recipe for each in wanted.values()]
     locks = (
-        _resolve_alike(recipes, free, shop)
+        _resolve_alike(recipes, free, context)
         if alike
-        else [_resolve(recipe, None, free, shop) for recipe in recipes]
+        else [_resolve(recipe, None, free, context) for recipe in recipes]
     )
     pairs = zip(wanted.values(), locks, strict=True)
-    built = process.side_by_side(lambda pair: _build(*pair, shop), pairs)
+    built = process.side_by_side(lambda pair: _build(*pair, context), pairs)
     return dict(zip(wanted, built, strict=True))
 
 
@@ -76,41 +80,54 @@ def differing(baseline: Environment, candidate: Environment) -> tuple[Difference
     )
 
 
-def _resolve_alike(recipes: Sequence[Recipe], free: frozenset[str], shop: Workshop) -> list[Lock]:
+def _resolve_alike(
+    recipes: Sequence[Recipe], free: frozenset[str], context: BuildContext
+) -> list[Lock]:
     """The baseline gets what its users get, and the others keep its choices wherever they fit."""
     first, *others = recipes
-    lock = _resolve(first, None, free, shop)
-    return [lock, *(lock if each == first else _resolve(each, lock, free, shop) for each in others)]
+    lock = _resolve(first, None, free, context)
+    return [
+        lock,
+        *(lock if each == first else _resolve(each, lock, free, context) for each in others),
+    ]
 
 
-def _resolve(recipe: Recipe, prefer: Lock | None, free: frozenset[str], shop: Workshop) -> Lock:
+def _resolve(
+    recipe: Recipe, prefer: Lock | None, free: frozenset[str], context: BuildContext
+) -> Lock:
     def resolve(folder: Path) -> None:
-        shop.say(f"Resolving the dependencies of {recipe.package.name} {recipe.package.version}")
-        lock = shop.ecosystem.resolve(recipe, prefer, free)
+        context.say(f"Resolving the dependencies of {recipe.package.name} {recipe.package.version}")
+        lock = context.ecosystem.resolve(recipe, prefer, free)
         (folder / "lock.json").write_bytes(msgspec.json.encode(lock))
 
     # A resolution holds for the day. After that, a user would get newer dependencies.
     today = datetime.now(UTC).date()
     seed = (prefer.text, sorted(free)) if prefer else None
-    key = digest(_identity(recipe, shop), recipe.requirements, recipe.as_of, today, seed)
-    folder = shop.cache.entry("resolutions", key, resolve)
+    key = digest(_identity(recipe, context), recipe.requirements, recipe.as_of, today, seed)
+    folder = context.cache.entry("resolutions", key, resolve)
     return msgspec.json.decode((folder / "lock.json").read_bytes(), type=Lock)
 
 
-def _identity(recipe: Recipe, shop: Workshop) -> object:
+def _identity(recipe: Recipe, context: BuildContext) -> object:
     archives = [archive.sha256 for archive in (recipe.package, *recipe.siblings)]
     # What a URL or a path holds may have changed, so such an environment serves one run only.
-    run = shop.scratch if any(map(_LOCATION.search, recipe.requirements)) else None
-    return shop.ecosystem.identity, shop.ecosystem.installer, recipe.interpreter, archives, run
+    run = context.scratch if any(map(_LOCATION.search, recipe.requirements)) else None
+    return (
+        context.ecosystem.identity,
+        context.ecosystem.installer,
+        recipe.interpreter,
+        archives,
+        run,
+    )
 
 
-def _build(wanted: Wanted, lock: Lock, shop: Workshop) -> Environment:
+def _build(wanted: Wanted, lock: Lock, context: BuildContext) -> Environment:
     recipe, patch = wanted.recipe, wanted.patch
 
     def install(folder: Path) -> None:
-        shop.say(f"Installing {recipe.package.name} {recipe.package.version}")
-        shop.ecosystem.install(recipe, lock, folder)
-        (folder / _MANIFEST).write_bytes(msgspec.json.encode(_read_back(folder, wanted, shop)))
+        context.say(f"Installing {recipe.package.name} {recipe.package.version}")
+        context.ecosystem.install(recipe, lock, folder)
+        (folder / _MANIFEST).write_bytes(msgspec.json.encode(_read_back(folder, wanted, context)))
 
     def is_untouched(folder: Path) -> bool:
         try:
@@ -118,8 +135,8 @@ def _build(wanted: Wanted, lock: Lock, shop: Workshop) -> Environment:
         except (OSError, msgspec.DecodeError):
             return False
 
-    key = digest(_identity(recipe, shop), lock.text, patch and patch.sections)
-    folder = shop.cache.entry("environments", key, install, is_untouched)
+    key = digest(_identity(recipe, context), lock.text, patch and patch.sections)
+    folder = context.cache.entry("environments", key, install, is_untouched)
     return Environment(folder, recipe, _manifest(folder))
 
 
@@ -127,16 +144,16 @@ def _manifest(folder: Path) -> Contents:
     return msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=Contents)
 
 
-def _read_back(folder: Path, wanted: Wanted, shop: Workshop) -> Contents:
+def _read_back(folder: Path, wanted: Wanted, context: BuildContext) -> Contents:
     recipe = wanted.recipe
     copies: dict[str, list[Installed]] = {}
-    for each in shop.ecosystem.read_back(folder):
+    for each in context.ecosystem.read_back(folder):
         copies.setdefault(each.name, []).append(each)
     for archive in (recipe.package, *recipe.siblings):
         found = copies[archive.name][0].version if archive.name in copies else None
         if found is None and archive is not recipe.package:
             continue  # A sibling that only an extra needs.
-        if found is None or not shop.ecosystem.scheme.identical(found, archive.version):
+        if found is None or not context.ecosystem.scheme.identical(found, archive.version):
             raise MeasureError(
                 f"{archive.name} {archive.version} was to be installed, "
                 f"but the environment holds {found or 'none'}.",
@@ -146,7 +163,7 @@ def _read_back(folder: Path, wanted: Wanted, shop: Workshop) -> Contents:
     patched: list[str] = []
     left_out: tuple[str, ...] = ()
     if wanted.patch:
-        with shop.cache.scratch() as scratch:
+        with context.cache.scratch() as scratch:
             fitted = wanted.patch.apply(package, scratch)
         patched, left_out = [*fitted.sections], fitted.left_out
 

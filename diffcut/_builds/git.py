@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from diffcut._core.errors import MeasureError
-from diffcut._core.redact import redact
+from diffcut._model.errors import MeasureError
+from diffcut._model.redact import redact
 from diffcut._system import process
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest

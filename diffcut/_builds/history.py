@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from diffcut._builds import git
+from diffcut._builds.context import BuildContext
 from diffcut._builds.git import Clone
 from diffcut._builds.trees import Tree, checked_out
-from diffcut._builds.workshop import Workshop
-from diffcut._core.errors import GuardError, MeasureError, UsageError
-from diffcut._core.order import History
-from diffcut._core.tags import release_tags
+from diffcut._guard.order import History
+from diffcut._guard.tags import release_tags
+from diffcut._model.errors import GuardError, MeasureError, UsageError
 from diffcut._system.cache import remove
 
 _TRUNKS = (
@@ -24,7 +24,7 @@ _TRUNKS = (
 
 
 @dataclass(frozen=True)
-class Anchor:
+class BaselineCommit:
     """The baseline's place in the candidate's repository."""
 
     name: str
@@ -32,7 +32,7 @@ class Anchor:
 
 
 @dataclass(frozen=True)
-class Fork:
+class BranchPoint:
     """Where a branch left the one that it is meant for."""
 
     commit: str
@@ -41,7 +41,9 @@ class Fork:
     trunk: str
 
 
-def find_anchor(tree: Tree, version: str, override: str | None, shop: Workshop) -> Anchor | None:
+def find_release_commit(
+    tree: Tree, version: str, override: str | None, context: BuildContext
+) -> BaselineCommit | None:
     """The tag of a release. In a monorepo, one with the right number may be another package's."""
     clone = tree.clone
     if override:
@@ -50,36 +52,36 @@ def find_anchor(tree: Tree, version: str, override: str | None, shop: Workshop) 
             raise UsageError(
                 f"{tree.label} has no tag {name}.", "Check --release-tag against git tag --list."
             )
-        if objection := _objection(tree.at(commit, name, shop), version, shop):
+        if objection := _objection(tree.at(commit, name, context), version, context):
             raise GuardError(
-                f"Refused: {name} is not the tag of {shop.package} {version}: {objection}.",
+                f"Refused: {name} is not the tag of {context.package} {version}: {objection}.",
                 "Name the release's own tag, or use --baseline merge-base, which needs none.",
             )
-        return Anchor(name, commit)
+        return BaselineCommit(name, commit)
     tags = clone.tags()
-    project = shop.ecosystem.find_project(tree.folder, shop.package, tree.subdirectory)
+    project = context.ecosystem.find_project(tree.folder, context.package, tree.subdirectory)
     folder = project.folder.relative_to(project.root).parts
-    for tag in release_tags(tags, shop.package, folder, version):
+    for tag in release_tags(tags, context.package, folder, version):
         if commit := clone.commit(f"refs/tags/{tag.name}"):
-            tagged = tree.at(commit, tag.name, shop)
-            objection = _objection(tagged, version, shop, needs_version=tag.is_doubtful)
+            tagged = tree.at(commit, tag.name, context)
+            objection = _objection(tagged, version, context, needs_version=tag.is_doubtful)
             remove(tagged.folder)
             if not objection:
-                return Anchor(tag.name, commit)
-            shop.say(
-                f"The tag {tag.name} does not count for {shop.package} {version}: {objection}."
+                return BaselineCommit(tag.name, commit)
+            context.say(
+                f"The tag {tag.name} does not count for {context.package} {version}: {objection}."
             )
     return None
 
 
 def _objection(
-    tagged: Tree, version: str, shop: Workshop, *, needs_version: bool = False
+    tagged: Tree, version: str, context: BuildContext, *, needs_version: bool = False
 ) -> str | None:
     """Why a tree is not that of a release, if its files show that."""
-    ecosystem, scheme = shop.ecosystem, shop.ecosystem.scheme
+    ecosystem, scheme = context.ecosystem, context.ecosystem.scheme
     for subdirectory in dict.fromkeys([tagged.subdirectory, None]):  # It may have moved since.
         with suppress(UsageError):
-            project = ecosystem.find_project(tagged.folder, shop.package, subdirectory)
+            project = ecosystem.find_project(tagged.folder, context.package, subdirectory)
             break
     else:
         return "its tree does not hold that package"
@@ -91,30 +93,32 @@ def _objection(
     return None if scheme.identical(stated, version) else f"its tree has the version {stated}"
 
 
-def examine(tree: Tree, anchor: Anchor | None, shop: Workshop) -> tuple[Tree, History]:
+def examine(
+    tree: Tree, released: BaselineCommit | None, context: BuildContext
+) -> tuple[Tree, History]:
     """A pull request whose head lacks the release is measured as merged, if that is up to date."""
     clone, commit = tree.clone, str(tree.commit)
-    if anchor is None:
+    if released is None:
         return tree, History()
     remark = ""
-    if tree.merge and not clone.contains(commit, anchor.commit):
+    if tree.merge and not clone.contains(commit, released.commit):
         if not _merge_is_fresh(tree):
             remark = "Its merge ref lags behind its head, so that was not used."
-        elif clone.contains(tree.merge, anchor.commit):
-            tree = tree.at(tree.merge, f"{tree.label} (as merged, head {commit[:7]})", shop)
+        elif clone.contains(tree.merge, released.commit):
+            tree = tree.at(tree.merge, f"{tree.label} (as merged, head {commit[:7]})", context)
             commit = str(tree.commit)
-    contains = clone.contains(commit, anchor.commit)
+    contains = clone.contains(commit, released.commit)
     return tree, History(
-        tag=anchor.name,
+        tag=released.name,
         contains=contains,
-        ahead=clone.count(commit, anchor.commit),
-        lacking=None if clone.is_shallow else clone.count(anchor.commit, commit),
+        ahead=clone.count(commit, released.commit),
+        lacking=None if clone.is_shallow else clone.count(released.commit, commit),
         dirty=tree.edited is not None,
         remark=remark,
     )
 
 
-def find_fork(tree: Tree, base: str | None, *, is_folder: bool) -> Fork:
+def find_branch_point(tree: Tree, base: str | None, *, is_folder: bool) -> BranchPoint:
     clone, head = tree.clone, str(tree.commit)
     name, trunk = _trunk(tree, base, is_folder)
     if not is_folder and trunk != head and clone.contains(trunk, head):
@@ -130,26 +134,28 @@ def find_fork(tree: Tree, base: str | None, *, is_folder: bool) -> Fork:
             f"Refused: {tree.label} has no change of its own beyond {name}.",
             "Name the branch or commit that it starts from with --base.",
         )
-    return Fork(commit, clone.count(head, commit), name)
+    return BranchPoint(commit, clone.count(head, commit), name)
 
 
-def onto_release(tree: Tree, fork: Fork, anchor: Anchor, shop: Workshop) -> Tree:
+def onto_release(
+    tree: Tree, start: BranchPoint, released: BaselineCommit, context: BuildContext
+) -> Tree:
     """The branch's whole change as one commit on the release's tag."""
-    picked = tree.at(anchor.commit, anchor.name, shop)
+    picked = tree.at(released.commit, released.name, context)
     clone, files = picked.clone, f"{tree.edited or tree.commit}^{{tree}}"
-    change = tree.clone.git("commit-tree", files, "-p", fork.commit, "-m", "The change")
+    change = tree.clone.git("commit-tree", files, "-p", start.commit, "-m", "The change")
     # A shallow repository's copy does not share its objects.
     clone.git("fetch", "-q", "--update-shallow", str(tree.folder), change)
     if git.run(clone.folder, "cherry-pick", "--no-commit", change).status:
         conflicts = clone.git("diff", "--name-only", "--diff-filter=U").splitlines()
         raise MeasureError(
-            f"The change in {tree.label} does not apply to {anchor.name}: "
+            f"The change in {tree.label} does not apply to {released.name}: "
             f"it conflicts in {', '.join(conflicts[:8])}.",
             "Use --baseline merge-base in place of --onto-release.",
         )
     if clone.ask("diff", "--cached", "--quiet") is not None:
         raise MeasureError(
-            f"The change in {tree.label} changes nothing in {anchor.name}, which has it already.",
+            f"The change in {tree.label} changes nothing in {released.name}, which has it already.",
             "To see its effect, use --baseline merge-base in place of --onto-release.",
         )
     clone.git("commit", "-q", "-m", "The change")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 
 from diffcut._builds.environments import Environment
-from diffcut._core.errors import MeasureError
+from diffcut._model.errors import MeasureError
 
 
 def check_loaded(environment: Environment, loaded: Collection[str], probe: str) -> list[str]:

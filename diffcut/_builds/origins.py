@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from diffcut._builds.context import BuildContext
+from diffcut._builds.ecosystem import Archive, Interpreter, Project
 from diffcut._builds.trees import Tree
-from diffcut._builds.workshop import Workshop
-from diffcut._core.errors import MeasureError
-from diffcut._core.guard import Claim
-from diffcut._core.releases import Release
-from diffcut._core.result import Build
-from diffcut._ecosystems.base import Archive, Interpreter, Project
+from diffcut._guard.current import Claim
+from diffcut._guard.releases import Release
+from diffcut._model.errors import MeasureError
+from diffcut._model.result import Build
 from diffcut._system.files import digest
 
 
@@ -23,7 +23,7 @@ class Origin(Protocol):
     def requires(self) -> str | None:
         """The runtimes that it accepts."""
 
-    def pack(self, interpreter: Interpreter, shop: Workshop) -> list[Archive]:
+    def pack(self, interpreter: Interpreter, context: BuildContext) -> list[Archive]:
         """The package, then any siblings built with it."""
 
     def describe(self, version: str) -> Build: ...
@@ -41,14 +41,14 @@ class Published:
     def requires(self) -> str | None:
         return self.release.requires
 
-    def pack(self, interpreter: Interpreter, shop: Workshop) -> list[Archive]:
+    def pack(self, interpreter: Interpreter, context: BuildContext) -> list[Archive]:
         version = self.release.version
-        archive = shop.ecosystem.download(shop.package, version, interpreter)
-        if archive.name != shop.package or not shop.ecosystem.scheme.identical(
+        archive = context.ecosystem.download(context.package, version, interpreter)
+        if archive.name != context.package or not context.ecosystem.scheme.identical(
             archive.version, version
         ):
             raise MeasureError(
-                f"The registry's file for {shop.package} {version} "
+                f"The registry's file for {context.package} {version} "
                 f"holds {archive.name} {archive.version}.",
                 "The registry or its mirror is at fault. Try another with --index-url.",
             )
@@ -73,8 +73,8 @@ class Packed:
     def requires(self) -> str | None:
         return self.archive.requires
 
-    def pack(self, interpreter: Interpreter, shop: Workshop) -> list[Archive]:
-        return [shop.ecosystem.prepare(self.archive, interpreter)]
+    def pack(self, interpreter: Interpreter, context: BuildContext) -> list[Archive]:
+        return [context.ecosystem.prepare(self.archive, interpreter)]
 
     def describe(self, version: str) -> Build:
         return Build(version, published=False, source=self.label)
@@ -90,8 +90,8 @@ class Unbuilt:
     is_folder: bool = False
 
     @classmethod
-    def of(cls, tree: Tree, command: str | None, shop: Workshop) -> "Unbuilt":
-        project = shop.ecosystem.find_project(tree.folder, shop.package, tree.subdirectory)
+    def of(cls, tree: Tree, command: str | None, context: BuildContext) -> "Unbuilt":
+        project = context.ecosystem.find_project(tree.folder, context.package, tree.subdirectory)
         return cls(tree, project, command)
 
     @property
@@ -102,18 +102,20 @@ class Unbuilt:
     def requires(self) -> str | None:
         return self.project.requires
 
-    def pack(self, interpreter: Interpreter, shop: Workshop) -> list[Archive]:
+    def pack(self, interpreter: Interpreter, context: BuildContext) -> list[Archive]:
         def build(folder: Path) -> None:
-            shop.say(f"Building {self.claim.label}")
-            built = shop.ecosystem.build_project(self.project, interpreter, self.command, folder)
+            context.say(f"Building {self.claim.label}")
+            built = context.ecosystem.build_project(self.project, interpreter, self.command, folder)
             names = [str(archive.path.relative_to(folder)) for archive in built]
             (folder / "built.json").write_text(json.dumps(names))
 
         place = self.project.folder.relative_to(self.project.root).as_posix()
-        how = shop.ecosystem.identity, interpreter.version, self.command
-        folder = shop.cache.entry("builds", digest(self.tree.key, shop.package, place, how), build)
+        how = context.ecosystem.identity, interpreter.version, self.command
+        folder = context.cache.entry(
+            "builds", digest(self.tree.key, context.package, place, how), build
+        )
         names = json.loads((folder / "built.json").read_text())
-        return [shop.ecosystem.read_archive(folder / name) for name in names]
+        return [context.ecosystem.read_archive(folder / name) for name in names]
 
     def describe(self, version: str) -> Build:
         return Build(

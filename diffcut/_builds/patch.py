@@ -4,10 +4,9 @@ import codecs
 from dataclasses import dataclass
 from pathlib import Path
 
-from diffcut._builds import git
-from diffcut._core import patches
-from diffcut._core.errors import MeasureError, UsageError
-from diffcut._ecosystems.base import Installed
+from diffcut._builds import diffs, git
+from diffcut._builds.ecosystem import Installed
+from diffcut._model.errors import MeasureError, UsageError
 from diffcut._system import process
 from diffcut._system.cache import remove
 
@@ -15,7 +14,7 @@ from diffcut._system.cache import remove
 @dataclass(frozen=True)
 class Patch:
     name: str
-    sections: tuple[patches.Section, ...]
+    sections: tuple[diffs.Section, ...]
 
     @classmethod
     def read(cls, path: Path) -> "Patch":
@@ -31,10 +30,10 @@ class Patch:
         # A header that ends in CRLF means that the whole patch was converted, not its target.
         if any(line[:4] == b"+++ " and line.endswith(b"\r") for line in data.split(b"\n")):
             data = data.replace(b"\r\n", b"\n")
-        return cls(path.name, tuple(patches.parse(data, path.name)))
+        return cls(path.name, tuple(diffs.parse(data, path.name)))
 
-    def apply(self, package: Installed, scratch: Path) -> patches.Fitted:
-        fitted = patches.fit(self.sections, frozenset(package.files), self.name)
+    def apply(self, package: Installed, scratch: Path) -> diffs.Fitted:
+        fitted = diffs.fit(self.sections, frozenset(package.files), self.name)
         files = [package.root / path for path in fitted.sections]
         before = [_contents(file) for file in files]
         for file, (path, section) in zip(files, fitted.sections.items(), strict=True):

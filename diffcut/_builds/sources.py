@@ -5,11 +5,11 @@ from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from diffcut._builds import trees
+from diffcut._builds.context import BuildContext
 from diffcut._builds.origins import Origin, Packed, Published, Unbuilt
-from diffcut._builds.workshop import Workshop
-from diffcut._core.errors import UsageError
-from diffcut._core.pulls import parse_pull
-from diffcut._core.redact import redact
+from diffcut._builds.pulls import parse_pull
+from diffcut._model.errors import UsageError
+from diffcut._model.redact import redact
 from diffcut._system.download import download
 from diffcut._system.files import shown_path
 
@@ -19,41 +19,41 @@ _FORMS = (
 )
 
 
-def locate(source: str, shop: Workshop, build_command: str | None) -> Origin:
+def locate(source: str, context: BuildContext, build_command: str | None) -> Origin:
     """Find a source, and fetch it if it is remote. None of its code runs."""
-    if source in ("latest", "previous") or shop.ecosystem.scheme.is_version(source):
-        return Published(shop.releases.named(source))
+    if source in ("latest", "previous") or context.ecosystem.scheme.is_version(source):
+        return Published(context.releases.named(source))
     place, subdirectory = _split_subdirectory(source)
     if place.startswith("git+"):
         url, ref = _split_ref(place.removeprefix("git+"))
-        return Unbuilt.of(trees.from_url(url, ref, subdirectory, shop), build_command, shop)
+        return Unbuilt.of(trees.from_url(url, ref, subdirectory, context), build_command, context)
     if pull := parse_pull(place):
-        return Unbuilt.of(trees.from_pull(pull, subdirectory, shop), build_command, shop)
+        return Unbuilt.of(trees.from_pull(pull, subdirectory, context), build_command, context)
     if place.startswith(("http://", "https://")):
-        shop.say(f"Fetching {redact(source)}")
-        return _archive(download(source, shop.cache), redact(source), shop)
+        context.say(f"Fetching {redact(source)}")
+        return _archive(download(source, context.cache), redact(source), context)
     path = Path(unquote(urlsplit(place).path) if place.startswith("file://") else place)
     path = path.expanduser() if place.startswith("~/") else path
     if place and path.is_dir():
-        tree = trees.from_folder(path, shown_path(path), subdirectory, shop)
-        return replace(Unbuilt.of(tree, build_command, shop), is_folder=True)
+        tree = trees.from_folder(path, shown_path(path), subdirectory, context)
+        return replace(Unbuilt.of(tree, build_command, context), is_folder=True)
     if path.is_file():
-        return _archive(shop.cache.keep(path), path.name, shop)
+        return _archive(context.cache.keep(path), path.name, context)
     raise UsageError(f"There is no version, file or folder '{redact(source)}'.", _FORMS)
 
 
-def _archive(path: Path, label: str, shop: Workshop) -> Origin:
-    archive = shop.ecosystem.read_archive(path)
-    if archive.name != shop.package:
+def _archive(path: Path, label: str, context: BuildContext) -> Origin:
+    archive = context.ecosystem.read_archive(path)
+    if archive.name != context.package:
         raise UsageError(
-            f"{label} holds {archive.name}, but the probe measures {shop.package}.",
+            f"{label} holds {archive.name}, but the probe measures {context.package}.",
             "To vary a dependency, use --baseline-with and --candidate-with.",
         )
     # A file may call itself the latest release. Only the registry's own bytes are that.
-    latest = shop.releases.latest
-    if shop.ecosystem.scheme.identical(archive.version, latest.version):
+    latest = context.releases.latest
+    if context.ecosystem.scheme.identical(archive.version, latest.version):
         needs = {label: archive.requires} if archive.requires else {}
-        theirs = Published(latest).pack(shop.ecosystem.interpreter(needs), shop)[0]
+        theirs = Published(latest).pack(context.ecosystem.interpreter(needs), context)[0]
         if theirs.sha256 == archive.sha256:
             return Published(latest)
     return Packed(archive, label)

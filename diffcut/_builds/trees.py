@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from diffcut._builds import git
+from diffcut._builds.context import BuildContext
 from diffcut._builds.git import Clone
-from diffcut._builds.workshop import Workshop
-from diffcut._core.errors import UsageError
-from diffcut._core.pulls import Pull
-from diffcut._core.redact import redact
+from diffcut._builds.pulls import Pull
+from diffcut._model.errors import UsageError
+from diffcut._model.redact import redact
 from diffcut._system.files import digest, file_digest
 
 _ASKED = "refs/diffcut/asked"
@@ -35,14 +35,14 @@ class Tree:
     def clone(self) -> Clone:
         return Clone(self.folder)
 
-    def at(self, commit: str, label: str, shop: Workshop) -> "Tree":
+    def at(self, commit: str, label: str, context: BuildContext) -> "Tree":
         """Another commit of the same repository, in a clone of its own."""
-        return checked_out(self.clone.copy(shop.new_path()), commit, label, self.subdirectory)
+        return checked_out(self.clone.copy(context.new_path()), commit, label, self.subdirectory)
 
 
-def from_url(url: str, ref: str | None, subdirectory: str | None, shop: Workshop) -> Tree:
-    shop.say(f"Fetching {redact(url)}")
-    clone = git.clone(url, [f"+{ref}:{_ASKED}"] if ref else [], shop.cache, shop.new_path())
+def from_url(url: str, ref: str | None, subdirectory: str | None, context: BuildContext) -> Tree:
+    context.say(f"Fetching {redact(url)}")
+    clone = git.clone(url, [f"+{ref}:{_ASKED}"] if ref else [], context.cache, context.new_path())
     # A short hash cannot be fetched by name, but the history has it.
     commit = (clone.commit(_ASKED) or clone.commit(ref)) if ref else clone.commit(git.HEAD)
     if commit is None:
@@ -53,10 +53,10 @@ def from_url(url: str, ref: str | None, subdirectory: str | None, shop: Workshop
     return checked_out(clone, commit, redact(url) + (f"@{ref}" if ref else ""), subdirectory)
 
 
-def from_pull(pull: Pull, subdirectory: str | None, shop: Workshop) -> Tree:
-    shop.say(f"Fetching {pull.label}")
+def from_pull(pull: Pull, subdirectory: str | None, context: BuildContext) -> Tree:
+    context.say(f"Fetching {pull.label}")
     refs = f"refs/pull/{pull.number}"
-    clone = git.clone(pull.clone_url, [f"+{refs}/*:{refs}/*"], shop.cache, shop.new_path())
+    clone = git.clone(pull.clone_url, [f"+{refs}/*:{refs}/*"], context.cache, context.new_path())
     head = clone.commit(f"{refs}/head")
     if head is None:
         raise UsageError(f"There is no pull request {pull.label}.", "Check its number.")
@@ -64,15 +64,15 @@ def from_pull(pull: Pull, subdirectory: str | None, shop: Workshop) -> Tree:
     return replace(tree, merge=clone.commit(f"{refs}/merge"))
 
 
-def from_folder(path: Path, label: str, subdirectory: str | None, shop: Workshop) -> Tree:
+def from_folder(path: Path, label: str, subdirectory: str | None, context: BuildContext) -> Tree:
     """A snapshot, uncommitted edits included. The folder itself is only read."""
-    path, copy = path.resolve(), shop.new_path()
+    path, copy = path.resolve(), context.new_path()
     root = _repository_of(path)
     if root is None:
-        key = _copy(path, _walk(path, shop.cache.root), copy)
+        key = _copy(path, _walk(path, context.cache.root), copy)
         return Tree(label, copy, key, subdirectory)
 
-    clone = git.clone(str(root), ["+refs/remotes/*:refs/remotes/*"], shop.cache, copy)
+    clone = git.clone(str(root), ["+refs/remotes/*:refs/remotes/*"], context.cache, copy)
     commit = clone.git("rev-parse", git.HEAD)
     clone.git("update-ref", "--no-deref", "HEAD", commit)
     clone.git("read-tree", "HEAD")
@@ -80,7 +80,7 @@ def from_folder(path: Path, label: str, subdirectory: str | None, shop: Workshop
     files = [
         file
         for name in dict.fromkeys(filter(None, listed.split("\0")))
-        for file in _walk(root / name, shop.cache.root)
+        for file in _walk(root / name, context.cache.root)
     ]
     key = digest(_copy(root, files, copy), _tags_behind(clone, commit), commit)
     clone.git("add", "--all", "--force")

@@ -13,7 +13,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from diffcut._core.errors import UsageError
+from diffcut._model.errors import UsageError
 from diffcut._system.files import digest, file_digest
 
 _KEY_LENGTH = 24

@@ -3,8 +3,8 @@
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from diffcut._core.errors import MeasureError, UsageError
-from diffcut._core.redact import redact
+from diffcut._model.errors import MeasureError, UsageError
+from diffcut._model.redact import redact
 from diffcut._system.cache import Cache
 from diffcut._system.files import file_digest
 

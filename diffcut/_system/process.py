@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TypeVar
 
-from diffcut._core.errors import MeasureError
-from diffcut._core.redact import redact
+from diffcut._model.errors import MeasureError
+from diffcut._model.redact import redact
 from diffcut._system.cache import Cache
 
 _T = TypeVar("_T")

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from diffcut._core.observation import Observation
-from diffcut._core.result import Raised
-from diffcut._core.verdicts import judge
+from diffcut._judge.observation import Observation
+from diffcut._judge.verdicts import judge
+from diffcut._model.result import Raised
 
 HERE = Path(__file__).parent
 

@@ -1,7 +1,7 @@
 import pytest
 
-from diffcut._core.result import Build, Guard, Outcome, Package, ProbeInfo, Result, Row
-from diffcut._jobs.saved import save
+from diffcut._model.result import Build, Guard, Outcome, Package, ProbeInfo, Result, Row
+from diffcut._model.saved import save
 from support.github import USER, GitHub
 
 

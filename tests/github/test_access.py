@@ -1,8 +1,8 @@
 import pytest
 
-from diffcut._core.errors import UsageError
-from diffcut._core.pulls import parse_pull
-from diffcut._github.access import find_access
+from diffcut._builds.pulls import parse_pull
+from diffcut._commands.github.access import find_access
+from diffcut._model.errors import UsageError
 
 
 def access(host=None, **environment):

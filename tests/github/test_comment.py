@@ -1,10 +1,10 @@
 import pytest
 from msgspec.structs import replace
 
-from diffcut._core.errors import MeasureError, UsageError
-from diffcut._core.result import Coverage, Outcome, Row
-from diffcut._github.comment import comment
-from diffcut._jobs.saved import read
+from diffcut._commands.github.comment import comment
+from diffcut._model.errors import MeasureError, UsageError
+from diffcut._model.result import Outcome, PlanInfo, Row
+from diffcut._model.saved import read
 from support.github import (
     ACTIONS,
     APP,
@@ -89,7 +89,7 @@ def test_each_probe_and_pull_request_has_its_own_comment(github, post, saved):
 def test_shards_make_one_comment(github, post, saved):
     row = read(saved()).rows[0]
     files = [
-        saved(f"{i}.json", plan=Coverage(2, "plan", (i, 2)), rows=[replace(row, k=i)])
+        saved(f"{i}.json", plan=PlanInfo(2, "plan", (i, 2)), rows=[replace(row, k=i)])
         for i in (1, 2)
     ]
     with pytest.raises(UsageError, match="2/2 is missing"):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from diffcut._ecosystems.base import Recipe, Settings
-from diffcut._ecosystems.npm.ecosystem import Npm
+from diffcut._builds.ecosystem import Recipe, Settings
+from diffcut._builds.npm.ecosystem import Npm
 from support.npm_registry import Registry
 
 

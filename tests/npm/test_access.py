@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from diffcut._core.errors import GuardError, MeasureError, UsageError
-from diffcut._ecosystems.npm import ecosystem
-from diffcut._ecosystems.npm.access import parse_access
-from diffcut._ecosystems.npm.npmrc import parse
+from diffcut._builds.npm import ecosystem
+from diffcut._builds.npm.access import parse_access
+from diffcut._builds.npm.npmrc import parse
+from diffcut._model.errors import GuardError, MeasureError, UsageError
 from support.npm_registry import Registry, pack, write_files, write_project, write_workspace
 
 SECRET = "s3cr3t-t0ken"

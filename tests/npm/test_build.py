@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from diffcut._core.errors import MeasureError
-from diffcut._ecosystems.base import Recipe
+from diffcut._builds.ecosystem import Recipe
+from diffcut._model.errors import MeasureError
 from diffcut._system.cache import Cache
 from support.npm_registry import write_files, write_project, write_workspace
 

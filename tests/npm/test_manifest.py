@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from diffcut._core.errors import UsageError
-from diffcut._ecosystems.npm.manifest import parse_manifest
+from diffcut._builds.npm.manifest import parse_manifest
+from diffcut._model.errors import UsageError
 from support.npm_registry import pack
 
 

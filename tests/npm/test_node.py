@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from diffcut._core.errors import UsageError
-from diffcut._ecosystems.npm.node import best_fit
+from diffcut._builds.npm.runtimes import best_fit
+from diffcut._model.errors import UsageError
 from diffcut._system.cache import Cache
 from support.npm_registry import pack, write_files
 

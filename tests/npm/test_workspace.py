@@ -1,8 +1,8 @@
 import pytest
 
-from diffcut._core.errors import UsageError
-from diffcut._ecosystems.npm.tools import NPM, PNPM, YARN_BERRY, YARN_CLASSIC, detect
-from diffcut._ecosystems.npm.workspace import Workspace, workspace_root
+from diffcut._builds.npm.projects import Workspace, workspace_root
+from diffcut._builds.npm.tools import NPM, PNPM, YARN_BERRY, YARN_CLASSIC, detect
+from diffcut._model.errors import UsageError
 from support.npm_registry import write_files, write_project, write_workspace
 
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from diffcut._ecosystems.base import Settings
-from diffcut._ecosystems.pypi.ecosystem import PyPI
+from diffcut._builds.ecosystem import Settings
+from diffcut._builds.pypi.ecosystem import PyPI
 from diffcut._system.cache import Cache
 from support.pypi_registry import Registry
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from diffcut._core.errors import MeasureError
-from diffcut._ecosystems.base import Project, Recipe
+from diffcut._builds.ecosystem import Project, Recipe
+from diffcut._model.errors import MeasureError
 from support.pypi_registry import pack, write_project, write_workspace
 from support.pypi_steps import install, output_of
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from diffcut._core.errors import GuardError, MeasureError, UsageError
-from diffcut._ecosystems.pypi.config import choose_indexes
+from diffcut._builds.pypi.config import choose_indexes
+from diffcut._model.errors import GuardError, MeasureError, UsageError
 from support.pypi_registry import pack, pack_sdist
 from support.pypi_steps import install, recipe_for, resolve, versions_in
 

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from diffcut._core.errors import GuardError, UsageError
+from diffcut._model.errors import GuardError, UsageError
 from support.pypi_registry import Registry
 from support.pypi_steps import recipe_for, resolve
 

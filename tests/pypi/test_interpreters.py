@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from diffcut._core.errors import MeasureError, UsageError
-from diffcut._ecosystems.base import Interpreter
-from diffcut._ecosystems.pypi.interpreters import wheel_rank
+from diffcut._builds.ecosystem import Interpreter
+from diffcut._builds.pypi.runtimes import wheel_rank
+from diffcut._model.errors import MeasureError, UsageError
 from support.pypi_steps import install, recipe_for
 
 RUNNING = platform.python_version()

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from diffcut._core.errors import MeasureError
-from diffcut._ecosystems.base import Recipe
+from diffcut._builds.ecosystem import Recipe
+from diffcut._model.errors import MeasureError
 from diffcut._system.cache import Cache
 from support.pypi_registry import pack, pack_sdist
 from support.pypi_steps import install, output_of, recipe_for, resolve, versions_in

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from diffcut._core.errors import GuardError
-from diffcut._ecosystems.pypi.pages import Link, catalog_of, files_of, parse_html, version_in
+from diffcut._builds.pypi.pages import Link, catalog_of, files_of, parse_html, version_in
+from diffcut._model.errors import GuardError
 
 
 def catalog(links):

@@ -2,8 +2,8 @@ from itertools import combinations
 
 import pytest
 
-from diffcut._core.errors import UsageError
-from diffcut._ecosystems.pypi.versions import SCHEME, accepts
+from diffcut._builds.pypi.versions import SCHEME, accepts
+from diffcut._model.errors import UsageError
 
 ASCENDING = ["0.9", "1.0.dev1", "1.0a1", "1.0rc1", "1.0", "1.0.post1", "1.9", "1.10", "1!0.1"]
 

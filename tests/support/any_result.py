@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from diffcut._core.result import Result
+from diffcut._model.result import Result
 from support.results import HOSTILE
 
 _MARKS = [*"`|\\*_~<>[]()!#@:$&-+=.,;\"' \n\t\r\x00é1a", "```", "~~~", "---", "1. ", "    ", "www."]

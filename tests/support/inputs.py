@@ -2,8 +2,8 @@
 
 import pytest
 
-from diffcut._core.errors import UsageError
-from diffcut._inputs.probe import load_probe
+from diffcut._model.errors import UsageError
+from diffcut._probe.loading import load_probe
 
 
 def write_probe(folder, keys="", *, top="", name="probe.py"):

@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from diffcut._ecosystems.base import Recipe
+from diffcut._builds.ecosystem import Recipe
 
 
 def recipe_for(pypi, name, version, *requirements, as_of=None):

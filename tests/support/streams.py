@@ -8,8 +8,8 @@ from zlib import crc32
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from diffcut._core import framings
-from diffcut._core.stream import Stream
+from diffcut._streams import framings
+from diffcut._streams.stream import Stream
 
 PEER = "eventsource-parser@4.1.3"
 _PEER_SCRIPT = """

@@ -1,0 +1,161 @@
+"""The one interface behind which PyPI and npm sit."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from diffcut._guard.releases import Catalog, Scheme
+from diffcut._system.cache import Cache
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The user's choices that concern registries, installers and runtimes."""
+
+    cache: Cache
+    say: Callable[[str], None] = lambda _: None
+    """Tells the user of a slow or surprising step."""
+    index_url: str | None = None
+    installer: str | None = None
+    python: str | None = None
+    node: str | None = None
+    install_scripts: bool = False
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    name: str
+    """"Python" or "Node"."""
+    version: str
+    executable: Path
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A wheel, an sdist or an npm tarball, with what its own metadata says."""
+
+    path: Path
+    name: str
+    """Normalised."""
+    version: str
+    sha256: str
+    requires: str | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    """A package's source, inside a tree that may hold others."""
+
+    root: Path
+    folder: Path
+    name: str
+    requires: str | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides what an environment holds."""
+
+    interpreter: Interpreter
+    package: Archive
+    siblings: tuple[Archive, ...] = ()
+    """Built from the same commit. Each replaces every published copy of itself."""
+    requirements: tuple[str, ...] = ()
+    """The probe's dependencies and the user's pins."""
+    as_of: datetime | None = None
+    """Nothing published later is chosen. The archives above are exempt."""
+
+
+@dataclass(frozen=True)
+class Lock:
+    """A finished resolution."""
+
+    pins: dict[str, str]
+    """Each dependency's version by normalised name; several copies are joined with ", "."""
+    text: str
+    """What `install` needs, in the ecosystem's own form. It holds no login."""
+
+
+@dataclass(frozen=True)
+class Installed:
+    """One copy of one package, as read from an environment."""
+
+    name: str
+    version: str
+    root: Path
+    files: tuple[str, ...]
+    """Its code and data, relative to `root`, without metadata that an installer or packer wrote."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a worker. The number of its channel's descriptor is appended to `argv`."""
+
+    argv: tuple[str, ...]
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+class Ecosystem(Protocol):
+    """Methods may be called from several threads at once."""
+
+    @property
+    def scheme(self) -> Scheme: ...
+
+    @property
+    def installer(self) -> str:
+        """The installer's name, for the report."""
+
+    @property
+    def identity(self) -> str:
+        """The registries and installer settings in force, for cache keys. It holds no login."""
+
+    def catalog(self, name: str) -> Catalog:
+        """Ask the registry, never a cache.
+
+        UsageError if it has no such package; GuardError if it cannot be asked or names no latest.
+        """
+
+    def installed_here(self, name: str) -> str | None:
+        """The version in the user's own environment or project."""
+
+    def interpreter(self, needs: Mapping[str, str]) -> Interpreter:
+        """One runtime within every range. The keys say who needs each, for the refusal."""
+
+    def download(self, name: str, version: str, interpreter: Interpreter) -> Archive:
+        """A release's file, checked against the registry's hash, and ready to install."""
+
+    def read_archive(self, path: Path) -> Archive:
+        """Read an archive's metadata and run none of its code. UsageError if it is no archive."""
+
+    def prepare(self, archive: Archive, interpreter: Interpreter) -> Archive:
+        """The archive in a form that installs without building: an sdist becomes a wheel."""
+
+    def find_project(self, root: Path, name: str, subdirectory: str | None) -> Project:
+        """Find a package in a source tree by its name, running none of its code."""
+
+    def stated_version(self, project: Project) -> str | None:
+        """The version that a project's files state. None where only its build would tell."""
+
+    def build_project(
+        self, project: Project, interpreter: Interpreter, command: str | None, out: Path
+    ) -> Sequence[Archive]:
+        """Build into `out` the package, then the workspace siblings that it needs.
+
+        The tree is a private copy and may be written to. `command` replaces the build step.
+        """
+
+    def resolve(self, recipe: Recipe, prefer: Lock | None, free: frozenset[str]) -> Lock:
+        """Choose dependencies, keeping those of `prefer` wherever they fit, except `free` ones."""
+
+    def install(self, recipe: Recipe, lock: Lock, folder: Path) -> None:
+        """Install exactly this into an empty folder that shares no file with anything else."""
+
+    def read_back(self, folder: Path) -> Sequence[Installed]:
+        """What is on disk. Of several copies, the one that a probe imports comes first."""
+
+    def launch(
+        self, folder: Path, interpreter: Interpreter, probe: Path, text: str, scratch: Path
+    ) -> Launch:
+        """Lay out in `scratch` what a worker needs to run a probe's `text` in an environment."""

@@ -1,0 +1,72 @@
+"""Node from conda-forge, installed into the cache with no other program."""
+
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from diffcut._builds.npm.versions import SCHEME
+from diffcut._model.errors import MeasureError
+from diffcut._model.redact import redact
+from diffcut._system.cache import Cache
+
+_T = TypeVar("_T")
+_CHANNEL = "conda-forge"
+_KIND = "node"
+
+
+def cached_versions(cache: Cache) -> list[str]:
+    found = (marker.stem.replace("-", ".") for marker in cache.folder(_KIND).glob("*.done"))
+    return list(filter(SCHEME.is_version, found))
+
+
+def published_versions(cache: Cache) -> list[str]:
+    async def query() -> list[str]:
+        import rattler
+
+        gateway = rattler.Gateway(cache_dir=cache.folder("conda-index"))
+        platforms = [rattler.Subdir.current()]
+        found = await gateway.query([_CHANNEL], platforms, ["nodejs"], recursive=False)
+        return sorted({str(record.version) for records in found for record in records})
+
+    return list(filter(SCHEME.is_version, _complete(query)))
+
+
+def install(version: str, cache: Cache) -> Path:
+    """The `node` program of that version. One that is in the cache needs no network."""
+
+    async def fetch(prefix: Path) -> None:
+        import rattler
+
+        records = await rattler.solve(
+            [_CHANNEL],
+            [f"nodejs =={version}"],
+            gateway=rattler.Gateway(cache_dir=cache.folder("conda-index")),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        with cache.scratch() as downloads:
+            await rattler.install(
+                records, prefix, downloads, execute_link_scripts=False, show_progress=False
+            )
+
+    prefix = cache.entry(
+        _KIND,
+        version.replace(".", "-"),
+        lambda path: _complete(lambda: fetch(path)),
+        lambda path: (path / "bin/node").is_file(),
+    )
+    return prefix / "bin/node"
+
+
+def _complete(work: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
+    import asyncio
+
+    try:
+        # In a thread, because whoever calls the Python API may be running an event loop already.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(lambda: asyncio.run(work())).result()
+    except Exception as error:  # py-rattler's errors have no base class of their own.
+        raise MeasureError(
+            f"Cannot fetch Node from conda-forge: {redact(str(error)).strip()}",
+            "Check your connection, or install a Node that fits and give its path to --node.",
+        ) from None

@@ -1,0 +1,232 @@
+"""Asking a registry for a package's releases, and fetching their tarballs."""
+
+import base64
+import hashlib
+import os
+import re
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urljoin, urlsplit
+
+import msgspec
+
+from diffcut._builds.ecosystem import Archive
+from diffcut._builds.npm.access import Access
+from diffcut._builds.npm.manifest import node_range, read_archive
+from diffcut._builds.npm.versions import SCHEME, in_order, is_final
+from diffcut._guard.releases import Catalog, Release
+from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._model.redact import redact
+from diffcut._system.cache import Cache
+from diffcut._system.files import digest
+
+_CONNECT_SECONDS = 5
+_READ_SECONDS = 20
+_HASHES = ("sha512", "sha384", "sha256", "sha1")
+_FRESH = {"Accept": "application/json", "Cache-Control": "no-cache", "Pragma": "no-cache"}
+
+
+class _Dist(msgspec.Struct, frozen=True):
+    tarball: str | None = None
+    integrity: str | None = None
+    shasum: str | None = None
+
+
+class _Version(msgspec.Struct, frozen=True):
+    dist: _Dist = _Dist()
+    engines: object = None
+    deprecated: object = None
+
+
+class _Packument(msgspec.Struct, frozen=True):
+    """The full form, since the abbreviated one has no dates."""
+
+    versions: dict[str, _Version] = {}
+    tags: dict[str, object] = msgspec.field(name="dist-tags", default_factory=dict)
+    time: dict[str, object] = {}
+
+
+@dataclass
+class _Failure(Exception):
+    cause: str
+    status: int | None = None
+
+    @property
+    def hint(self) -> str:
+        if self.status in (401, 403):
+            return "Check its login in your .npmrc, and that any variable named there is set."
+        return "Check the registry's address and your connection, then try again."
+
+
+class Registry:
+    def __init__(self, access: Access, default: Callable[[], str], cache: Cache) -> None:
+        self._access = access
+        self._default = default
+        self._cache = cache
+        self._seen: dict[str, _Packument] = {}
+
+    def catalog(self, name: str) -> Catalog:
+        packument = self._ask(name)
+        releases = self.releases(name)
+        tagged = packument.tags.get("latest")
+        latest = next((release for release in releases if release.version == tagged), None)
+        if latest is None:
+            raise GuardError(
+                f"{self.url(name)} names no latest release of {name}.",
+                "It may have been unpublished. If this is a mirror, try --index-url.",
+            )
+        return Catalog(name, releases, latest)
+
+    def releases(self, name: str) -> tuple[Release, ...]:
+        """Lowest first, from this run's last answer if there is one."""
+        packument = self._recall(name)
+        return tuple(
+            Release(
+                version,
+                published=_date(packument.time.get(version)),
+                requires=node_range(packument.versions[version].engines),
+                final=is_final(version),
+                deprecated=bool(packument.versions[version].deprecated),
+            )
+            for version in sorted(filter(SCHEME.is_version, packument.versions), key=in_order)
+        )
+
+    def download(self, name: str, version: str) -> Archive:
+        version = version.removeprefix("v")
+        release = self._recall(name).versions.get(version)
+        if release is None:
+            raise UsageError(
+                f"{self.url(name)} has no version {version} of {name}.",
+                f"`npm view {name} versions` lists those that it has.",
+            )
+        dist, file = release.dist, f"{name.lstrip('@').replace('/', '-')}-{version}.tgz"
+
+        def fill(folder: Path) -> None:
+            data = self._tarball(name, version, dist)
+            if not _matches(data, dist):
+                raise MeasureError(
+                    f"The file of {name} {version} does not have the hash that the registry gives.",
+                    "Try again. If it stays so, the registry or a proxy serves a damaged file.",
+                )
+            (folder / file).write_bytes(data)
+
+        def is_sound(folder: Path) -> bool:
+            return (folder / file).is_file() and _matches((folder / file).read_bytes(), dist)
+
+        key = digest(name, version, dist.integrity, dist.shasum)
+        folder = self._cache.entry("npm-releases", key, fill, is_sound)
+        return _checked(folder / file, name, version)
+
+    def url(self, name: str) -> str:
+        return self._access.registry_for(name) or self._default()
+
+    def _recall(self, name: str) -> _Packument:
+        return self._seen.get(name) or self._ask(name)
+
+    def _ask(self, name: str) -> _Packument:
+        registry = self.url(SCHEME.normalise(name))
+        try:
+            body = self._get(registry + name.replace("/", "%2f"), registry, _FRESH)
+            self._seen[name] = _decode(body)
+        except _Failure as failure:
+            if failure.status == 404:
+                raise UsageError(
+                    f"{registry} has no package named {name}.",
+                    "Check the name. A private package also needs its login in your .npmrc.",
+                ) from None
+            raise GuardError(
+                f"Cannot ask {registry} about {name}: {failure.cause}.", failure.hint
+            ) from None
+        return self._seen[name]
+
+    def _tarball(self, name: str, version: str, dist: _Dist) -> bytes:
+        if not dist.tarball or not (dist.integrity or dist.shasum):
+            raise MeasureError(
+                f"The registry gives no file and hash for {name} {version}.",
+                "Choose another version, or another registry with --index-url.",
+            )
+        registry = self.url(name)
+        url = urljoin(registry, dist.tarball)
+        parts = urlsplit(url)
+        # A plain mirror leaves the default registry's addresses in place, and npm redirects them.
+        if parts.hostname != urlsplit(registry).hostname and url.startswith(self._default()):
+            url = registry + parts.path.lstrip("/")
+        try:
+            return self._get(url, registry, {"Accept-Encoding": "identity"})
+        except _Failure as failure:
+            raise MeasureError(
+                f"Cannot fetch {name} {version} from {redact(url)}: {failure.cause}.", failure.hint
+            ) from None
+
+    def _get(self, url: str, registry: str, headers: dict[str, str]) -> bytes:
+        import httpx2
+
+        if login := self._access.login_for(url, registry):
+            headers = {**headers, "Authorization": f"{login.kind} {login.secret}"}
+        timeout = httpx2.Timeout(_READ_SECONDS, connect=_CONNECT_SECONDS)
+        try:
+            transport = httpx2.HTTPTransport(
+                verify=_trust(self._access), proxy=self._access.proxy_for(url)
+            )
+            # httpx2 drops the login when a redirect leaves the origin.
+            with httpx2.Client(transport=transport, follow_redirects=True) as client:
+                response = client.get(url, headers=headers, timeout=timeout)
+        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ImportError, OSError) as error:
+            cause = redact(str(error), self._access.secrets).rstrip(".")
+            raise _Failure(cause or type(error).__name__) from None
+        if response.status_code != 200:
+            raise _Failure(f"it answered with status {response.status_code}", response.status_code)
+        return response.content
+
+
+def _trust(access: Access) -> ssl.SSLContext | bool:
+    extra = Path(os.environ.get("NODE_EXTRA_CA_CERTS", ""))
+    if not access.strict_ssl:
+        return False
+    if access.authorities:
+        return ssl.create_default_context(cadata=access.authorities)
+    if not extra.is_file() or str(extra) == os.environ.get("SSL_CERT_FILE"):
+        return True
+    import httpx2
+
+    context = httpx2.create_ssl_context()
+    context.load_verify_locations(extra)
+    return context
+
+
+def _decode(body: bytes) -> _Packument:
+    try:
+        return msgspec.json.decode(body, type=_Packument)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        raise _Failure("its answer is not a list of npm releases") from None
+
+
+def _date(value: object) -> datetime | None:
+    try:
+        date = datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
+    return date if date.tzinfo else date.replace(tzinfo=UTC)
+
+
+def _matches(data: bytes, dist: _Dist) -> bool:
+    for algorithm in _HASHES:
+        if given := re.findall(rf"{algorithm}-([\w+/=]+)", dist.integrity or ""):
+            return base64.b64encode(hashlib.new(algorithm, data).digest()).decode() in given
+    return hashlib.sha1(data).hexdigest() == (dist.shasum or "").lower()
+
+
+def _checked(path: Path, name: str, version: str) -> Archive:
+    try:
+        archive = read_archive(path)
+    except UsageError as error:
+        raise MeasureError(error.message, "That release is broken. Choose another.") from None
+    if archive.name != name or SCHEME.compare(archive.version, version) != 0:
+        raise MeasureError(
+            f"The registry's file for {name} {version} holds {archive.name} {archive.version}.",
+            "Choose another version, or another registry with --index-url.",
+        )
+    return archive

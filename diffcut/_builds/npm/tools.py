@@ -1,0 +1,148 @@
+"""The package managers that source trees are built with, and fetching the right one."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from diffcut._builds.npm.manifest import read_manifest
+from diffcut._builds.npm.registry import Registry
+from diffcut._builds.npm.shell import Shell
+from diffcut._builds.npm.versions import is_range, satisfies
+from diffcut._guard.releases import Release
+from diffcut._model.errors import MeasureError
+from diffcut._system.files import digest
+
+_PNPM_FOR_LOCKFILE = {"5": "^7", "6": "^8"}
+_USUAL_PNPM = "^10"
+
+
+@dataclass(frozen=True)
+class Tool:
+    """In its arguments and variables, `{name}`, `{out}`, `{store}` and `{registry}` are filled."""
+
+    package: str
+    program: str
+    install: tuple[str, ...]
+    """Runs no script, since logins are at hand meanwhile."""
+    run_install_scripts: tuple[str, ...]
+    pack: tuple[str, ...]
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+NPM = Tool(
+    "npm",
+    "npm",
+    install=("npm", "install", "--ignore-scripts", "--no-save", "--include=dev"),
+    run_install_scripts=("npm", "rebuild"),
+    pack=("npm", "pack", "--pack-destination", "{out}"),
+    variables={"npm_config_allow_remote": "all"},
+)
+PNPM = Tool(
+    "pnpm",
+    "pnpm",
+    install=(
+        "pnpm",
+        "install",
+        "--ignore-scripts",
+        "--no-frozen-lockfile",
+        "--filter",
+        "{name}...",
+    ),
+    run_install_scripts=("pnpm", "rebuild", "--recursive", "--pending"),
+    pack=("pnpm", "pack", "--pack-destination", "{out}"),
+    variables={
+        "npm_config_store_dir": "{store}",
+        # From version 11 on, pnpm reads variables of its own.
+        "pnpm_config_store_dir": "{store}",
+        "pnpm_config_registry": "{registry}",
+        "pnpm_config_update_notifier": "false",
+        "pnpm_config_verify_deps_before_run": "false",
+    },
+)
+YARN_CLASSIC = Tool(
+    "yarn",
+    "yarn",
+    install=("yarn", "install", "--ignore-scripts", "--pure-lockfile", "--non-interactive"),
+    run_install_scripts=("npm", "rebuild"),
+    pack=("yarn", "pack", "--filename", "{out}/package.tgz"),
+    variables={
+        "YARN_REGISTRY": "{registry}",
+        # Otherwise it sends a registry's login for scoped packages only.
+        "npm_config_always_auth": "true",
+        "YARN_DISABLE_SELF_UPDATE_CHECK": "true",
+    },
+)
+YARN_BERRY = Tool(
+    "@yarnpkg/cli-dist",
+    "yarn",
+    install=("yarn", "install", "--mode=skip-build"),
+    run_install_scripts=("yarn", "rebuild"),
+    pack=("yarn", "pack", "--out", "{out}/package.tgz"),
+    variables={
+        "YARN_NPM_REGISTRY_SERVER": "{registry}",
+        "YARN_GLOBAL_FOLDER": "{store}",
+        "YARN_ENABLE_IMMUTABLE_INSTALLS": "false",
+        "YARN_ENABLE_TELEMETRY": "false",
+    },
+)
+
+
+def detect(root: Path) -> tuple[Tool, str | None] | None:
+    """A tree's tool and its version or range, which is None for the npm that Node comes with.
+
+    None if the tree names a tool that diffcut does not know.
+    """
+    manifest = read_manifest(root)
+    if manifest and manifest.package_manager:
+        name, _, version = manifest.package_manager.partition("+")[0].partition("@")
+        yarn = YARN_CLASSIC if version.startswith(("0.", "1.")) else YARN_BERRY
+        tool = {"npm": NPM, "pnpm": PNPM, "yarn": yarn}.get(name)
+        return (tool, version) if tool and is_range(version) else None
+    if (root / "pnpm-lock.yaml").is_file() or (root / "pnpm-workspace.yaml").is_file():
+        found = re.search(r"lockfileVersion: ['\"]?(\d+)", _start_of(root / "pnpm-lock.yaml"))
+        return PNPM, _PNPM_FOR_LOCKFILE.get(found[1] if found else "", _USUAL_PNPM)
+    if (root / "yarn.lock").is_file():
+        is_berry = "__metadata:" in _start_of(root / "yarn.lock")
+        return (YARN_BERRY, "^4") if is_berry else (YARN_CLASSIC, "^1")
+    return NPM, None
+
+
+def find_release(tool: Tool, wanted: str, registry: Registry) -> Release:
+    fitting = [r for r in registry.releases(tool.package) if satisfies(r.version, wanted)]
+    if not fitting:
+        raise MeasureError(
+            f"The source is built with {tool.program} {wanted}, which the registry lacks.",
+            "Check `packageManager` in its package.json, or pack it yourself and give the tarball.",
+        )
+    return fitting[-1]
+
+
+def with_tool(shell: Shell, tool: Tool, version: str) -> Shell:
+    """A shell with that version of the tool first on its PATH."""
+    spec = f"{tool.package}@{version}"
+
+    def fill(folder: Path) -> None:
+        with shell.logged_in():
+            shell.run(
+                ["npm", "install", "--ignore-scripts", "--prefix", folder, spec],
+                folder,
+                f"Cannot fetch {spec}, which the source is built with.",
+                "Check your registry and connection, then try again.",
+            )
+
+    programs = Path("node_modules", ".bin")
+    key = digest(spec, shell.access.registry_for(tool.package))
+    folder = shell.cache.entry(
+        "npm-tools", key, fill, lambda path: (path / programs / tool.program).exists()
+    )
+    path = f"{folder / programs}{os.pathsep}{shell.variables['PATH']}"
+    return shell.with_variables({"PATH": path})
+
+
+def _start_of(file: Path) -> str:
+    if not file.is_file():
+        return ""
+    with file.open(encoding="utf-8", errors="replace") as text:
+        return text.read(1024)

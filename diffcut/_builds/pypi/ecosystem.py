@@ -1,0 +1,148 @@
+"""PyPI behind the ecosystem interface."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from diffcut._builds.ecosystem import (
+    Archive,
+    Installed,
+    Interpreter,
+    Launch,
+    Lock,
+    Project,
+    Recipe,
+    Settings,
+)
+from diffcut._builds.pypi import archives, installed, locks, projects, runtimes
+from diffcut._builds.pypi.access import Indexes
+from diffcut._builds.pypi.building import Builder
+from diffcut._builds.pypi.config import choose_indexes
+from diffcut._builds.pypi.downloads import choose_file, fetch_file
+from diffcut._builds.pypi.installer import Installer
+from diffcut._builds.pypi.pages import File, catalog_of
+from diffcut._builds.pypi.registry import list_files
+from diffcut._builds.pypi.step import Step
+from diffcut._builds.pypi.versions import SCHEME
+from diffcut._builds.pypi.with_pip import Pip
+from diffcut._builds.pypi.with_uv import Uv
+from diffcut._guard.releases import Catalog, Scheme
+from diffcut._model.errors import MeasureError, UsageError
+from diffcut._model.redact import redact
+from diffcut._system.files import digest
+
+_INSTALLERS: dict[str, Installer] = {"uv": Uv(), "pip": Pip()}
+
+
+class PyPI:
+    def __init__(self, settings: Settings) -> None:
+        if settings.installer and settings.installer not in _INSTALLERS:
+            raise UsageError(
+                f"'{settings.installer}' is not an installer for Python packages.",
+                f"Give --installer {' or '.join(_INSTALLERS)}.",
+            )
+        self._settings = settings
+        self._chosen: Indexes | None = None
+        self._choosing = threading.Lock()
+        self._files: dict[str, list[File]] = {}
+
+    @property
+    def scheme(self) -> Scheme:
+        return SCHEME
+
+    @property
+    def installer(self) -> str:
+        return self._settings.installer or "uv"
+
+    @property
+    def identity(self) -> str:
+        indexes = self._indexes
+        places = [(redact(index.url).rstrip("/"), index.flat) for index in indexes.ordered]
+        # A digest, since some indexes carry a token in their path.
+        return f"{self.installer}-{digest(places, indexes.first_wins, indexes.pip_options)}"
+
+    def catalog(self, name: str) -> Catalog:
+        name = SCHEME.normalise(name)
+        self._files[name] = list_files(name, self._indexes)
+        return catalog_of(name, self._files[name])
+
+    def installed_here(self, name: str) -> str | None:
+        return runtimes.installed_version(SCHEME.normalise(name), self._settings.python)
+
+    def interpreter(self, needs: Mapping[str, str]) -> Interpreter:
+        return runtimes.choose_interpreter(needs, self._settings.python)
+
+    def download(self, name: str, version: str, interpreter: Interpreter) -> Archive:
+        name = SCHEME.normalise(name)
+        files = self._files.get(name) or list_files(name, self._indexes)
+        file = choose_file(name, version, files, interpreter)
+        path = fetch_file(file, self._indexes, self._settings.cache)
+        try:
+            archive = archives.read_archive(path)
+        except UsageError as error:
+            raise MeasureError(error.message, "Measure another release.") from None
+        if archive.name != name or not SCHEME.identical(archive.version, version):
+            raise MeasureError(
+                f"The index's {path.name} really holds {archive.name} {archive.version}.",
+                "Measure another release, or tell whoever runs the index.",
+            )
+        return archive if file.is_wheel else self.prepare(archive, interpreter)
+
+    def read_archive(self, path: Path) -> Archive:
+        return archives.read_archive(path)
+
+    def prepare(self, archive: Archive, interpreter: Interpreter) -> Archive:
+        cache, say = self._settings.cache, self._settings.say
+        if archives.is_wheel(archive.path):
+            return archives.keep_wheel(archive, cache)
+
+        def build(out: Path) -> None:
+            say(f"Building {archive.name} {archive.version} from its sdist.")
+            with self._step() as step:
+                Builder(step, interpreter, out, say).from_sdist(archive)
+
+        key = digest(archive.sha256, interpreter)
+        folder = cache.entry("sdist-wheels", key, build, lambda it: any(it.glob("*.whl")))
+        return archives.read_archive(next(folder.glob("*.whl")))
+
+    def find_project(self, root: Path, name: str, subdirectory: str | None) -> Project:
+        return projects.find_project(root, name, subdirectory)
+
+    def stated_version(self, project: Project) -> str | None:
+        return projects.stated_version(project)
+
+    def build_project(
+        self, project: Project, interpreter: Interpreter, command: str | None, out: Path
+    ) -> Sequence[Archive]:
+        out.mkdir(parents=True, exist_ok=True)
+        with self._step() as step:
+            builder = Builder(step, interpreter, out.absolute(), self._settings.say)
+            return builder.from_tree(project, command)
+
+    def resolve(self, recipe: Recipe, prefer: Lock | None, free: frozenset[str]) -> Lock:
+        with self._step() as step:
+            return locks.resolve(_INSTALLERS[self.installer], step, recipe, prefer, free)
+
+    def install(self, recipe: Recipe, lock: Lock, folder: Path) -> None:
+        with self._step() as step:
+            locks.install(_INSTALLERS[self.installer], step, recipe, lock, folder)
+
+    def read_back(self, folder: Path) -> Sequence[Installed]:
+        return installed.read_back(folder)
+
+    def launch(
+        self, folder: Path, interpreter: Interpreter, probe: Path, text: str, scratch: Path
+    ) -> Launch:
+        return installed.launch(folder, probe, text, scratch)
+
+    @property
+    def _indexes(self) -> Indexes:
+        settings = self._settings
+        with self._choosing:
+            if self._chosen is None:
+                self._chosen = choose_indexes(settings.index_url, self.installer, settings.say)
+            return self._chosen
+
+    def _step(self) -> AbstractContextManager[Step]:
+        return Step.open(self._settings.cache, self._indexes)

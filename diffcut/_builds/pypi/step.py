@@ -1,0 +1,72 @@
+"""Running installers and builds apart from the user's folder, variables and caches."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from diffcut._builds.pypi.access import LOOPBACK, Indexes
+from diffcut._builds.pypi.http import proxy_url
+from diffcut._system import process
+from diffcut._system.cache import Cache
+from diffcut._system.variables import for_builds
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step's private folder. Logins go in files there, never in arguments or variables."""
+
+    cache: Cache
+    indexes: Indexes
+    folder: Path
+
+    @classmethod
+    @contextmanager
+    def open(cls, cache: Cache, indexes: Indexes) -> Iterator["Step"]:
+        with cache.scratch() as folder:
+            (folder / "home").mkdir()
+            yield cls(cache, indexes, folder)
+
+    def write(self, name: str, lines: Iterable[str]) -> Path:
+        path = self.folder / name
+        path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        return path
+
+    def option(self, flag: str, lines: Sequence[str]) -> list[str | Path]:
+        """An option that takes a file of these lines. uv warns of an empty one."""
+        return [flag, self.write(f"{flag.lstrip('-')}.txt", lines)] if lines else []
+
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        variables: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> process.Finished:
+        return process.run(
+            argv,
+            cwd=cwd or self.folder,
+            variables={**self._variables(), **(variables or {})},
+            secrets=self.indexes.secrets,
+        )
+
+    def check(self, finished: process.Finished, what: str, hint: str) -> None:
+        if finished.status != 0:
+            raise process.failure(finished, self.cache, what, hint)
+
+    def _variables(self) -> dict[str, str]:
+        variables = for_builds(self.folder / "home")
+        connection = self.indexes.connection
+        unproxied = variables.get("no_proxy") or variables.get("NO_PROXY")
+        if unproxied != "*":
+            unproxied = ",".join(filter(None, (unproxied, *LOOPBACK)))
+        proxy = proxy_url(connection)
+        chosen = {
+            "SSL_CERT_FILE": connection.certificates,
+            "REQUESTS_CA_BUNDLE": connection.certificates or variables.get("SSL_CERT_FILE"),
+            "SSL_CLIENT_CERT": connection.client_certificate,
+            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy),
+            **dict.fromkeys(("NO_PROXY", "no_proxy"), unproxied),
+            # A tree with no history must not take its version from a repository around the cache.
+            "GIT_CEILING_DIRECTORIES": str(self.cache.root),
+        }
+        return variables | {name: value for name, value in chosen.items() if value}

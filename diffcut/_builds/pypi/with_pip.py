@@ -1,0 +1,151 @@
+"""Resolving and installing with virtualenv and pip."""
+
+import os
+import re
+import site
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+from packaging.utils import canonicalize_name
+
+from diffcut._builds.ecosystem import Interpreter
+from diffcut._builds.pypi.installed import python_in
+from diffcut._builds.pypi.installer import Choice, Problem
+from diffcut._builds.pypi.step import Step
+from diffcut._system.files import digest
+from diffcut._system.process import Finished
+
+_BLAMED = re.compile(r"(?:\(constraint\)|No matching distribution found for) ([\w.-]+)")
+_VARIABLES = {
+    # What counts of the user's configuration is passed on below, and the rest must not leak.
+    "PIP_CONFIG_FILE": os.devnull,
+    # Else a cached page hides a new release. As a variable, a pip without the option ignores it.
+    "PIP_REFRESH_PACKAGE": ":all:",
+}
+
+
+class _Metadata(msgspec.Struct):
+    name: str
+    version: str
+
+
+class _Vcs(msgspec.Struct):
+    vcs: str
+    commit_id: str
+
+
+class _Origin(msgspec.Struct):
+    url: str
+    vcs_info: _Vcs | None = None
+    subdirectory: str | None = None
+
+
+class _Item(msgspec.Struct):
+    metadata: _Metadata
+    download_info: _Origin
+    is_direct: bool
+
+
+class _Report(msgspec.Struct):
+    install: list[_Item]
+
+
+class Pip:
+    undated = "does not provide upload-time metadata"
+
+    def resolve(self, step: Step, problem: Problem) -> list[Choice] | Finished:
+        """pip knows no preferences, so they start as constraints and go once pip blames them."""
+        held = dict(problem.prefer)
+        report = step.folder / "report.json"
+        while True:
+            pins = [*problem.constraints, *(f"{name}=={it}" for name, it in held.items())]
+            finished = _pip(
+                step,
+                problem.interpreter,
+                problem.requirements,
+                *("install", "--dry-run", "--ignore-installed", "--report", report),
+                *step.option("--constraint", pins),
+                *([f"--uploaded-prior-to={problem.as_of}"] if problem.as_of else []),
+            )
+            if finished.status == 0:
+                items = msgspec.json.decode(report.read_bytes(), type=_Report).install
+                return [_choice(item) for item in items]
+            blamed = held.keys() & set(map(canonicalize_name, _BLAMED.findall(finished.log)))
+            if not blamed:
+                return finished
+            held = {name: version for name, version in held.items() if name not in blamed}
+
+    def install(
+        self, step: Step, interpreter: Interpreter, requirements: Sequence[str], folder: Path
+    ) -> Finished:
+        # pip works from outside, so that the environment holds the lock and nothing else.
+        created = _virtualenv(step, interpreter, folder, "--no-seed")
+        if created.status != 0:
+            return created
+        command = ("--python", python_in(folder), "install", "--no-deps", "--no-compile")
+        return _pip(step, interpreter, requirements, *command)
+
+
+def _pip(
+    step: Step, interpreter: Interpreter, requirements: Sequence[str], *arguments: str | Path
+) -> Finished:
+    connection = step.indexes.connection
+    argv = [
+        *(_python_with_pip(step, interpreter), "-I", "-m", "pip", *arguments),
+        *step.option("--requirement", [*_index_lines(step), *requirements]),
+        *("--cache-dir", step.cache.folder("pip")),
+        *("--disable-pip-version-check", "--no-input", "--progress-bar=off"),
+        # Else pip starts itself for build dependencies, with the logins among the arguments.
+        "--use-feature=inprocess-build-deps",
+        *(["--client-cert", it] if (it := connection.client_certificate) else []),
+        *step.indexes.pip_options,
+    ]
+    return step.run(argv, _VARIABLES)
+
+
+def _index_lines(step: Step) -> list[str]:
+    indexes = step.indexes
+    simple = [index.url_with_login for index in reversed(indexes.ordered) if not index.flat]
+    # pip would pass over a plain-HTTP index that the look-up has used.
+    addresses = [urlsplit(index.url) for index in indexes.ordered]
+    plain = [it.netloc if it.port else f"{it.netloc}:80" for it in addresses if it.scheme == "http"]
+    return [
+        f"--index-url {simple[0]}" if simple else "--no-index",
+        *(f"--extra-index-url {url}" for url in simple[1:]),
+        *(f"--find-links {index.url_with_login}" for index in indexes.ordered if index.flat),
+        *(f"--trusted-host {host}" for host in (*indexes.connection.unverified_hosts, *plain)),
+    ]
+
+
+def _python_with_pip(step: Step, interpreter: Interpreter) -> Path:
+    def fill(folder: Path) -> None:
+        step.check(
+            _virtualenv(step, interpreter, folder, "--no-setuptools", "--no-periodic-update"),
+            f"virtualenv cannot set up pip for Python {interpreter.version}.",
+            "Give a newer Python with --python, or use --installer uv.",
+        )
+
+    key = digest(interpreter, metadata.version("virtualenv"))
+    return python_in(step.cache.entry("pip-tools", key, fill, lambda it: python_in(it).exists()))
+
+
+def _virtualenv(step: Step, interpreter: Interpreter, folder: Path, *options: str) -> Finished:
+    argv: list[str | Path] = [sys.executable, "-m", "virtualenv", folder, *options]
+    argv += ["--python", interpreter.executable, "--app-data", step.cache.folder("virtualenv")]
+    # diffcut may be installed under the real home, which this process does not get.
+    return step.run(argv, {"PYTHONUSERBASE": site.getuserbase()})
+
+
+def _choice(item: _Item) -> Choice:
+    origin = item.download_info
+    url = origin.url
+    if origin.vcs_info:
+        url = f"{origin.vcs_info.vcs}+{url}@{origin.vcs_info.commit_id}"
+    if origin.subdirectory:
+        url += f"#subdirectory={origin.subdirectory}"
+    name = canonicalize_name(item.metadata.name)
+    return Choice(name, item.metadata.version, url if item.is_direct else None)

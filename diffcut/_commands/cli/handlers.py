@@ -1,0 +1,181 @@
+"""What each command does with its arguments. Each returns its exit code."""
+
+import json
+import os
+import shlex
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+import diffcut
+from diffcut._commands.cli import console
+from diffcut._model import saved
+from diffcut._model.errors import UsageError
+from diffcut._model.result import Result
+
+INTERRUPTED = 130
+
+
+def compare(arguments: Namespace) -> int:
+    return _measure(diffcut.compare, arguments)
+
+
+def sweep(arguments: Namespace) -> int:
+    return _measure(diffcut.sweep, arguments)
+
+
+def bisect(arguments: Namespace) -> int:
+    return _measure(diffcut.bisect, arguments)
+
+
+def check(arguments: Namespace) -> int:
+    checked = diffcut.check(**_keywords(arguments), on_message=console.say)
+    is_json = arguments.format == "json"
+    console.write(msgspec.json.encode(checked).decode() if is_json else checked.summary)
+    return 0
+
+
+def report(arguments: Namespace) -> int:
+    results = saved.load(arguments.files)
+    if arguments.expect_fix:
+        results = [msgspec.structs.replace(result, expect_fix=True) for result in results]
+    if arguments.output:
+        diffcut.save(_the_only(results), arguments.output)
+    console.show(results, arguments.format)
+    codes = {result.exit_code for result in results}
+    return 1 if 1 in codes else max(codes)
+
+
+def comment(arguments: Namespace) -> int:
+    from diffcut._commands.github.comment import comment as post
+
+    if text := post(arguments.files, arguments.pr, dry_run=arguments.dry_run, say=console.say):
+        console.write(text)
+    return 0
+
+
+def probes(arguments: Namespace) -> int:
+    from tabulate import tabulate
+
+    from diffcut._probe.loading import builtin_probes
+
+    listed = builtin_probes()
+    if arguments.format == "json":
+        console.write(json.dumps([vars(each) for each in listed], default=str, indent=2))
+        return 0
+    rows = [(each.name, f"{each.ecosystem}:{each.package}", each.description) for each in listed]
+    console.write(tabulate(rows, ("probe", "package", "what it replays"), disable_numparse=True))
+    console.say("\nTo start from one: diffcut new pypi:NAME|npm:NAME --like PROBE")
+    return 0
+
+
+def new(arguments: Namespace) -> int:
+    from diffcut._builds.ecosystems import split_package
+    from diffcut._probe.scaffold import new_probe
+
+    path = new_probe(
+        *split_package(arguments.package),
+        stream=arguments.stream,
+        like=arguments.like,
+        output=arguments.output,
+    )
+    console.write(str(path))
+    console.say(
+        f"Put the SDK's call into replay(), then run: diffcut sweep {shlex.quote(str(path))}"
+    )
+    return 0
+
+
+def cache(arguments: Namespace) -> int:
+    from tabulate import tabulate
+
+    from diffcut._system.cache import Cache
+
+    store = Cache.default()
+    if not arguments.days >= 0:
+        raise UsageError(f"--days {arguments.days:g} is no age.", "Give 0 or more, or --all.")
+    if arguments.action == "prune":
+        console.write(f"Freed {_megabytes(store.prune(0 if arguments.all else arguments.days))}.")
+        return 0
+    if arguments.all:
+        raise UsageError("--all goes with prune.", "Run: diffcut cache prune --all")
+    rows = [(each.kind, each.entries, _megabytes(each.size)) for each in store.usage()]
+    table = tabulate(rows, ("kind", "entries", "size")) if rows else "It is empty."
+    console.write(f"The cache is in {store.root}\n{table}")
+    return 0
+
+
+def _measure(job: Callable[..., Result], arguments: Namespace) -> int:
+    output: Path | None = arguments.output
+    if output:
+        _check_output(output, arguments)
+    try:
+        with console.Progress() as progress:
+            result = job(**_keywords(arguments), on_message=console.say, on_progress=progress)
+    except diffcut.Interrupted as stopped:
+        rows, path = len(stopped.result.rows), _keep(stopped.result, output)
+        console.say(
+            f"Interrupted. {rows:,} rows are saved in {path}, marked incomplete.\n"
+            f"To go on, run the same command with --resume {shlex.quote(str(path))}"
+        )
+        return INTERRUPTED
+    if output and (path := _keep(result, output)) != output:
+        console.show([result], arguments.format)
+        raise UsageError(f"The result is saved in {path} instead.", "Move it where you want it.")
+    console.show([result], arguments.format)
+    return result.exit_code
+
+
+def _check_output(output: Path, arguments: Namespace) -> None:
+    from diffcut._probe.loading import input_files
+
+    saved.check_writable(output)
+    named = (vars(arguments).get(name) for name in ("patch", "baseline", "candidate", "build"))
+    inputs = [
+        *map(Path, filter(None, named)),
+        *input_files(arguments.probe, arguments.streams or ()),
+    ]
+    if output.exists() and any(os.path.isfile(each) and output.samefile(each) for each in inputs):  # noqa: PTH113
+        raise UsageError(
+            f"--output would overwrite {output}, which this run reads.",
+            "Name another file, such as result.json.",
+        )
+    if output.suffix in (".html", ".md"):
+        console.say(f"--output saves JSON. For a report, redirect stdout: > {output}")
+
+
+def _keep(result: Result, output: Path | None) -> Path:
+    """Save where the user asked, else in the cache: a measurement is never thrown away."""
+    from diffcut._system.cache import Cache
+
+    if output:
+        try:
+            diffcut.save(result, output)
+        except UsageError as error:
+            console.say(error.message)
+        else:
+            return output
+    path = Cache.default().folder("results") / f"{result.plan.digest[:12]}.json"
+    diffcut.save(result, path)
+    return path
+
+
+def _keywords(arguments: Namespace) -> dict[str, Any]:
+    ours = ("command", "show_version", "format", "output")
+    return {name: value for name, value in vars(arguments).items() if name not in ours}
+
+
+def _the_only(results: list[Result]) -> Result:
+    if len(results) > 1:
+        raise UsageError(
+            "--output saves one result, and these files hold several.",
+            "Give the shards of one run, or drop --output.",
+        )
+    return results[0]
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"

@@ -1,0 +1,121 @@
+"""`diffcut comment`: one comment per probe and pull request, made from saved results alone."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from diffcut._builds.pulls import Pull, parse_pull
+from diffcut._commands.github.access import find_access
+from diffcut._model.errors import MeasureError, UsageError
+from diffcut._model.redact import redact
+from diffcut._model.result import Result
+from diffcut._model.saved import load
+from diffcut._report.formats.markdown import markdown
+from diffcut._system.files import digest
+
+_MOST_COMMENTS = 20
+_SUMMARY_BYTES = 1024 * 1024
+_GRANT = (
+    "Use a token that may write to pull requests. In a workflow that is `permissions: "
+    "pull-requests: write`, and for a fork's pull request a `workflow_run` workflow."
+)
+
+
+def comment(
+    paths: Sequence[Path],
+    pr: str,
+    *,
+    dry_run: bool,
+    say: Callable[[str], None],
+    sleep: Callable[[float], None] = time.sleep,
+) -> str:
+    """Post or update the comments and return their URLs, a line each. A dry run returns bodies."""
+    pull = parse_pull(pr)
+    if pull is None:
+        raise UsageError(
+            f"--pr {redact(pr)!r} does not name a pull request.",
+            "Give OWNER/REPO#N or the pull request's URL.",
+        )
+    results = load(paths)
+    bodies = _bodies(results)
+    for label in _other_pulls(results, pull):
+        say(f"Warning: the result was measured on {label}, but the comment is for {pull.label}.")
+    if dry_run:
+        return "\n".join(bodies.values())
+    return "".join(f"{url}\n" for url in _post(bodies, pull, say, sleep))
+
+
+def _bodies(results: Sequence[Result]) -> dict[str, str]:
+    """Each comment's text, by its marker."""
+    if len(results) > _MOST_COMMENTS:
+        raise UsageError(
+            f"The files hold {len(results)} results, and one command posts at most "
+            f"{_MOST_COMMENTS} comments.",
+            "Give fewer files at a time.",
+        )
+    bodies = {}
+    for result in results:
+        if (marker := _marker(result)) in bodies:
+            raise UsageError(
+                f"Two results are of the probe {result.probe.name!r}, which has one comment.",
+                "Give one result for each probe.",
+            )
+        bodies[marker] = f"{marker}\n\n{markdown([result])}"
+    return bodies
+
+
+def _marker(result: Result) -> str:
+    """A digest, so that no text of the file can end it. Comments already posted depend on it."""
+    package = result.package
+    names = (name.encode() for name in (package.ecosystem, package.name, result.probe.name))
+    return f"<!-- diffcut:{digest(*names)[:24]} -->"
+
+
+def _other_pulls(results: Sequence[Result], pull: Pull) -> list[str]:
+    builds = [build for result in results if (build := result.candidate or result.build)]
+    names = [name for build in builds for name in (build.source, build.patch) if name]
+    labels = {named.label for name in names if (named := parse_pull(name))}
+    return sorted(label for label in labels if label.lower() != pull.label.lower())
+
+
+def _post(
+    bodies: dict[str, str], pull: Pull, say: Callable[[str], None], sleep: Callable[[float], None]
+) -> list[str]:
+    from diffcut._commands.github.api import Api
+    from diffcut._commands.github.thread import NotAllowed, Thread
+
+    access = find_access(pull, os.environ)
+    urls: list[str] = []
+    with closing(Api(access, say, sleep)) as api:
+        thread = Thread(api, pull)
+        for marker, body in bodies.items():
+            if urls:
+                sleep(1)  # GitHub asks for a second between writes.
+            try:
+                urls.append(thread.put(marker, body))
+            except NotAllowed as refusal:
+                cause = f"{access.token_name} may not comment on {pull.label} ({refusal.message})"
+                _write_summary(list(bodies.values())[len(urls) :], cause)
+                say(f"{cause}, so the report went to the step summary instead. {_GRANT}")
+                break
+            except MeasureError as error:
+                message = f"Cannot comment on {pull.label}. {error.message}"
+                raise MeasureError(message, error.hint) from None
+    return urls
+
+
+def _write_summary(bodies: Sequence[str], cause: str) -> None:
+    if not (name := os.environ.get("GITHUB_STEP_SUMMARY")):
+        raise MeasureError(f"{cause}.", f"{_GRANT} --dry-run prints the comment.")
+    text = "".join(f"\n{body}\n" for body in bodies).encode()
+    try:
+        with Path(name).open("ab") as summary:
+            # GitHub drops the whole of a summary that is too long.
+            if os.fstat(summary.fileno()).st_size + len(text) > _SUMMARY_BYTES:
+                raise MeasureError(f"{cause}, and the step summary would exceed 1 MiB.", _GRANT)
+            summary.write(text)
+    except OSError as error:
+        message = f"{cause}, and the step summary cannot be written: {error.strerror}."
+        raise MeasureError(message, _GRANT) from None

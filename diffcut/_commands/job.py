@@ -1,0 +1,139 @@
+"""The steps that compare, sweep and bisect share."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from diffcut._builds.context import BuildContext
+from diffcut._builds.ecosystem import Ecosystem, Interpreter, Recipe, Settings
+from diffcut._builds.ecosystems import open_ecosystem
+from diffcut._builds.origins import Origin, Published
+from diffcut._commands.options import AT_RELEASE, Options
+from diffcut._guard.current import Releases
+from diffcut._guard.releases import Scheme
+from diffcut._model.errors import UsageError
+from diffcut._model.redact import redact
+from diffcut._model.result import Side
+from diffcut._model.words import count
+from diffcut._probe.loading import load_probe
+from diffcut._probe.probe import Probe
+from diffcut._scenario.plan import Plan, make_plan
+from diffcut._system import process
+from diffcut._system.cache import Cache
+from diffcut._system.files import shown_path
+
+# A release's siblings are often published some minutes after it.
+_AFTER_A_RELEASE = timedelta(hours=6)
+_PIN = re.compile(r".[<>=@]")
+
+
+@dataclass(frozen=True)
+class Job:
+    """The user's inputs, all read and checked before the registry is asked."""
+
+    probe: Probe
+    plan: Plan
+    options: Options
+    named: str
+    """The probe as the command line names it."""
+
+    @classmethod
+    def read(cls, name: str | Path, options: Options) -> "Job":
+        probe = load_probe(name, options.streams, options.fails)
+        probe = replace(probe, timeout=options.timeout or probe.timeout)
+        chosen = options.cuts, options.endings, options.spellings
+        plan = make_plan(probe, *chosen, thorough=options.thorough)
+        if options.thorough:
+            options.on_message(f"The plan has about {count(plan.estimate(), 'cut')} a side.")
+        named = shown_path(name) if "/" in str(name) else str(name)
+        return cls(probe, plan, options, named)
+
+    @contextmanager
+    def build_context(self) -> Iterator[BuildContext]:
+        """Ask the registry for the latest release."""
+        cache = Cache.default()
+        with cache.in_use(), cache.scratch() as scratch:
+            ecosystem = ecosystem_for(self.probe.ecosystem, self.options, cache)
+            self._check_requirements(ecosystem.scheme)
+            releases = releases_of(ecosystem, self.probe.package, self.options)
+            yield BuildContext(ecosystem, releases, cache, scratch, self.options.on_message)
+
+    def interpreter(self, origins: Mapping[Side, Origin], context: BuildContext) -> Interpreter:
+        """One runtime for all sides, so that it cannot be the cause of a difference."""
+        needs = {
+            f"{context.package} {each.claim.label}": each.requires for each in origins.values()
+        }
+        needs[f"probe {self.probe.name}"] = self.probe.requires
+        return context.ecosystem.interpreter({who: need for who, need in needs.items() if need})
+
+    def recipes(
+        self, origins: Mapping[Side, Origin], interpreter: Interpreter, context: BuildContext
+    ) -> dict[Side, Recipe]:
+        """Fetch or build each side's archives."""
+
+        def recipe(side: Side) -> Recipe:
+            package, *siblings = origins[side].pack(interpreter, context)
+            # A later pin replaces an earlier one for the same package.
+            named = {context.ecosystem.scheme.named_by(r): r for r in self._requirements(side)}
+            as_of = self._as_of(origins[side])
+            return Recipe(interpreter, package, tuple(siblings), tuple(named.values()), as_of)
+
+        return dict(zip(origins, process.side_by_side(recipe, origins), strict=True))
+
+    def free(self, context: BuildContext) -> tuple[str, ...]:
+        """The dependencies that are pinned for one side."""
+        pins = (*self.options.baseline_with, *self.options.candidate_with)
+        return tuple(dict.fromkeys(map(context.ecosystem.scheme.named_by, pins)))
+
+    def _check_requirements(self, scheme: Scheme) -> None:
+        package = scheme.normalise(self.probe.package)
+        for requirement in {*self._requirements("baseline"), *self._requirements("candidate")}:
+            is_own = scheme.named_by(requirement) == package
+            is_pin = requirement not in self.probe.dependencies and _PIN.search(requirement)
+            if is_own and is_pin:
+                raise UsageError(
+                    f"{requirement} pins the package that is being measured.",
+                    "Give its version as --baseline, --candidate or --build.",
+                )
+
+    def _requirements(self, side: Side) -> tuple[str, ...]:
+        own = {"baseline": self.options.baseline_with, "candidate": self.options.candidate_with}
+        return (*self.probe.dependencies, *self.options.with_, *own.get(side, ()))
+
+    def _as_of(self, origin: Origin) -> datetime | None:
+        if self.options.as_of != AT_RELEASE:
+            return self.options.frozen_at
+        if not isinstance(origin, Published) or origin.release.published is None:
+            raise UsageError(
+                f"--as-of release needs a date for {origin.claim.label}, and none is known.",
+                "Give --as-of a date.",
+            )
+        return origin.release.published + _AFTER_A_RELEASE
+
+
+def ecosystem_for(name: str, options: Options, cache: Cache) -> Ecosystem:
+    settings = Settings(
+        cache,
+        say=options.on_message,
+        index_url=options.index_url,
+        installer=options.installer,
+        python=options.python,
+        node=options.node,
+        install_scripts=options.install_scripts,
+    )
+    return open_ecosystem(name, settings)
+
+
+def releases_of(ecosystem: Ecosystem, package: str, options: Options) -> Releases:
+    catalog = ecosystem.catalog(ecosystem.scheme.normalise(package))
+    return Releases.of(ecosystem.scheme, catalog, options.line)
+
+
+def as_typed(source: str, origin: Origin) -> str:
+    """A source for the command that reproduces a run: `latest` moves on, a version does not."""
+    if isinstance(origin, Published):
+        return origin.release.version
+    return shown_path(source) if "://" not in source and source.startswith("/") else redact(source)

@@ -1,1 +1,0 @@
-"""Rules and records. Nothing here does I/O."""

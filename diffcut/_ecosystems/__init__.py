@@ -1,1 +1,0 @@
-"""PyPI and npm behind one interface."""

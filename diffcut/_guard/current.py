@@ -1,0 +1,155 @@
+"""The guard's first rule, that a run is current, and the permit that a sweep needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+
+from diffcut._guard.releases import Catalog, Release, Scheme
+from diffcut._model.errors import GuardError, UsageError
+from diffcut._model.result import Guard
+from diffcut._model.words import count
+
+_DAYS_A_MONTH = 30.44
+
+
+@dataclass(frozen=True)
+class Permit:
+    """The guard's word that a run may go ahead. No probe code runs without one."""
+
+    guard: Guard
+    cautions: tuple[str, ...] = ()
+
+    def __and__(self, other: "Permit") -> "Permit":
+        """Both rules' findings together. The evidence is the second's."""
+        fields = {name: getattr(other.guard, name) for name in Guard.__struct_fields__}
+        fields["waivers"] = (*self.guard.waivers, *other.guard.waivers)
+        return replace(self, guard=Guard(**fields), cautions=(*self.cautions, *other.cautions))
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What is known of one side."""
+
+    label: str
+    version: str | None = None
+    """None for a source tree that is yet to be built."""
+    published: bool = False
+    """Whether it is the registry's own file, with no patch."""
+
+
+@dataclass(frozen=True)
+class Releases:
+    """A package's releases, with the latest as this run means it."""
+
+    scheme: Scheme
+    catalog: Catalog
+    latest: Release
+    line: str | None = None
+
+    @classmethod
+    def of(cls, scheme: Scheme, catalog: Catalog, line: str | None) -> "Releases":
+        if line is None or scheme.within(catalog.latest.version, line):
+            return cls(scheme, catalog, catalog.latest, line)
+        inside = [r for r in _usable(catalog.releases) if scheme.within(r.version, line)]
+        if not inside:
+            raise UsageError(
+                f"{catalog.name} has no release in the line {line}.",
+                f"Its latest release is {catalog.latest.version}. Change --line, or drop it.",
+            )
+        return cls(scheme, catalog, inside[-1], line)
+
+    @property
+    def name(self) -> str:
+        return self.catalog.name
+
+    def find(self, version: str) -> Release | None:
+        identical = self.scheme.identical
+        return next((r for r in self.catalog.releases if identical(r.version, version)), None)
+
+    def named(self, text: str) -> Release:
+        """`latest`, `previous`, or a version that the registry has."""
+        if text == "latest":
+            return self.latest
+        if text == "previous":
+            earlier = self.between(None, self.latest.version)
+            if not earlier:
+                raise UsageError(
+                    f"{self.name} has no release before {self.latest.version}.",
+                    "Name a file, a folder or a branch to compare it with.",
+                )
+            return earlier[-1]
+        if self.scheme.is_version(text) and (release := self.find(text)):
+            return release
+        close = get_close_matches(text, [r.version for r in reversed(self.catalog.releases)])
+        guess = f"Close to it: {', '.join(close)}. " if close else ""
+        raise UsageError(
+            f"The registry has no {self.name} {text}.",
+            f"{guess}The latest release is {self.latest.version}.",
+        )
+
+    def between(self, low: str | None, high: str) -> list[Release]:
+        """The final, unyanked releases strictly between two versions."""
+        compare = self.scheme.compare
+        return [
+            release
+            for release in _usable(self.catalog.releases)
+            if (low is None or compare(low, release.version) < 0)
+            and compare(release.version, high) < 0
+        ]
+
+    def is_latest(self, claim: Claim) -> bool:
+        return claim.published and self.scheme.identical(str(claim.version), self.latest.version)
+
+    def standing(self, claim: Claim) -> str:
+        """Where a side stands, such as "1.2.0 is 14 releases and 3 months behind"."""
+        if not claim.published or claim.version is None:
+            return f"{claim.label} is not a published release"
+        if self.scheme.compare(claim.version, self.latest.version) >= 0:
+            return f"{claim.version} is not that release"
+        behind = count(len(self.between(claim.version, self.latest.version)) + 1, "release")
+        age = _age(self.find(claim.version), self.latest)
+        return f"{claim.version} is {behind}{f' and {age}' if age else ''} behind"
+
+    def headline(self) -> str:
+        within = f" in the line {self.line}" if self.line else ""
+        return f"the latest release of {self.name}{within} is {self.latest.version}"
+
+
+def require_current(
+    releases: Releases, sides: Sequence[Claim], *, allow_stale: bool, would_pass: str
+) -> Permit:
+    """One of the sides must be the latest release."""
+    cautions = [
+        f"{releases.name} {side.version} has been {'yanked' if found.yanked else 'deprecated'}."
+        for side in sides
+        if side.published and (found := releases.find(str(side.version)))
+        if found.yanked or found.deprecated
+    ]
+    if releases.latest != releases.catalog.latest:
+        newest = releases.catalog.latest.version
+        cautions.append(f"Outside the line {releases.line}, the latest release is {newest}.")
+    if any(map(releases.is_latest, sides)):
+        return Permit(Guard(), tuple(cautions))
+    standings = "; ".join(dict.fromkeys(map(releases.standing, sides)))
+    if not allow_stale:
+        raise GuardError(
+            f"Refused as stale: {releases.headline()}, and {standings}.",
+            f"This would pass:\n  {would_pass}\n"
+            "For a maintained older line, give --line. To measure anyway, give --allow-stale.",
+        )
+    stale = f"Not current: {releases.headline()}, and {standings}."
+    return Permit(Guard(waivers=("allow-stale",)), (stale, *cautions))
+
+
+def _usable(releases: Sequence[Release]) -> list[Release]:
+    return [release for release in releases if release.final and not release.yanked]
+
+
+def _age(old: Release | None, new: Release) -> str | None:
+    # A backport can be younger than the latest release, and some indexes give no dates.
+    if not (old and old.published and new.published and old.published < new.published):
+        return None
+    days = (new.published - old.published).days
+    if days < 2 * _DAYS_A_MONTH:
+        return count(days, "day") if days else "less than a day"
+    return count(round(days / _DAYS_A_MONTH), "month")

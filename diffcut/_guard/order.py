@@ -1,0 +1,175 @@
+"""The guard's second rule: the candidate is newer than the baseline, and not the same."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from diffcut._guard.current import Claim, Permit, Releases
+from diffcut._guard.releases import Scheme
+from diffcut._model.errors import GuardError
+from diffcut._model.result import Guard
+from diffcut._model.words import count
+
+_NO_CHANGE = '"No change" would be a false result.'
+
+
+@dataclass(frozen=True)
+class History:
+    """What a candidate's git history says of the baseline's tag."""
+
+    tag: str | None = None
+    """None where the repository has no tag for the baseline."""
+    contains: bool = False
+    ahead: int = 0
+    lacking: int | None = None
+    """The baseline's commits that the candidate lacks. None where a shallow clone cannot say."""
+    dirty: bool = False
+    remark: str = ""
+
+
+def isolated(how: str = "", commits: int | None = None) -> Permit:
+    evidence = f"this change alone: {how}" if how else "this change alone"
+    return Permit(Guard("isolated", evidence=evidence, commits=commits))
+
+
+def by_history(history: History) -> Permit:
+    """History that holds the tag outranks version numbers, which builds often get wrong."""
+    if not (history.ahead or history.dirty):
+        raise GuardError(
+            f"Refused: the candidate is the very commit of {history.tag}. {_NO_CHANGE}",
+            "Name the branch or the commit that has the change.",
+        )
+    extras = [count(history.ahead, "other commit")] if history.ahead else []
+    extras += ["uncommitted edits"] if history.dirty else []
+    evidence = f"contains {history.tag} and {' and '.join(extras)}"
+    return Permit(Guard("contains-release", evidence=evidence, commits=history.ahead))
+
+
+def by_version(
+    releases: Releases,
+    baseline: Claim,
+    candidate: Claim,
+    history: History | None,
+    *,
+    allow_unproven: bool,
+    remedies: Sequence[str] = (),
+) -> Permit:
+    """For a candidate with no history that holds the baseline.
+
+    `remedies` are the commands with --onto-release and with --baseline merge-base.
+    """
+    scheme, old, new = releases.scheme, str(baseline.version), str(candidate.version)
+    behind = _behind(history)
+    cautions = (f"The candidate {behind}.",) if history and history.lacking else ()
+    placeholders = [
+        str(side.version)
+        for side in (candidate, baseline)
+        if not side.published and scheme.is_placeholder(str(side.version))
+    ]
+    step = 0 if placeholders else scheme.compare(new, old)
+    if step > 0:
+        between = len(releases.between(old, new))
+        evidence = (
+            f"higher version, {count(between, 'release') if between else 'no release'} between"
+        )
+        return Permit(Guard("newer-version", evidence=evidence, releases_between=between), cautions)
+
+    also = f" It {behind}." if behind else ""
+    also += f" {history.remark}" if history and history.remark else ""
+    hint = _remedy(history, remedies)
+    if step < 0:
+        raise GuardError(
+            f"Refused: the candidate, {new}, is older than the baseline, {old}.{also}",
+            hint or "Swap the two sides, or name a newer candidate.",
+        )
+    why = (
+        f"{placeholders[0]} is a placeholder version"
+        if placeholders
+        else f"its version, {new}, is not above the baseline's"
+    )
+    if not allow_unproven:
+        hint = hint or "Give it as a git checkout with its tags, or as --patch on the release."
+        raise GuardError(
+            f"Refused: nothing shows that {candidate.label} is newer than {old}: {why}.{also}",
+            f"{hint}\nTo measure anyway, give --allow-unproven-order.",
+        )
+    return Permit(Guard("unproven", ("allow-unproven-order",), why), cautions)
+
+
+def by_dependency(
+    scheme: Scheme,
+    named: Sequence[str],
+    baseline: Mapping[str, str],
+    candidate: Mapping[str, str],
+    *,
+    allow_unproven: bool,
+) -> Permit:
+    """Both sides are one release, so the rule applies to the dependencies named for one side."""
+    moves = {name: (baseline.get(name), candidate.get(name)) for name in named}
+    moves = {name: pair for name, pair in moves.items() if pair[0] != pair[1]} or moves
+    steps = {name: _step(scheme, *pair) for name, pair in moves.items()}
+    words = {name: f"{name} {a or 'absent'} → {b or 'absent'}" for name, (a, b) in moves.items()}
+    if older := [words[name] for name, step in steps.items() if step < 0]:
+        raise GuardError(
+            f"Refused: the candidate has the older dependency: {', '.join(older)}.",
+            "Swap --baseline-with and --candidate-with.",
+        )
+    first, moved = next(iter(moves)), ", ".join(words.values())
+    if all(steps.values()):
+        return Permit(Guard("newer-version", evidence=f"higher version: {moved}", dependency=first))
+    if not allow_unproven:
+        raise GuardError(
+            f"Refused: nothing shows that the candidate is newer: {moved}.",
+            "Pin the dependency on both sides. To measure anyway, give --allow-unproven-order.",
+        )
+    return Permit(Guard("unproven", ("allow-unproven-order",), moved, dependency=first))
+
+
+def same_contents(label: str) -> GuardError:
+    """No waiver lifts this refusal."""
+    return GuardError(
+        f"Refused: both sides would hold the same contents ({label}). {_NO_CHANGE}",
+        "Name a candidate that has the change. For what the latest release changed, give "
+        "--baseline previous --candidate latest. For one build alone, use diffcut sweep.",
+    )
+
+
+def require_difference(permit: Permit, label: str, *, same_files: bool) -> Permit:
+    """`same_files` is whether the two environments differ in version numbers at most."""
+    if not same_files:
+        return permit
+    if permit.guard.order != "newer-version":
+        raise same_contents(label)
+    caution = "The two sides have the same files. Only their version numbers differ."
+    return Permit(permit.guard, (*permit.cautions, caution))
+
+
+def _step(scheme: Scheme, old: str | None, new: str | None) -> int:
+    if old and new and scheme.is_version(old) and scheme.is_version(new):
+        return (
+            0
+            if scheme.is_placeholder(old) or scheme.is_placeholder(new)
+            else scheme.compare(new, old)
+        )
+    return 0
+
+
+def _behind(history: History | None) -> str:
+    if history is None:
+        return ""
+    if history.lacking:
+        return f"lacks {count(history.lacking, 'commit')} of {history.tag}"
+    if history.tag:
+        return f"is a shallow clone, whose history does not reach {history.tag}"
+    return "has no tag for that release in its repository"
+
+
+def _remedy(history: History | None, remedies: Sequence[str]) -> str:
+    if history is None:
+        return ""
+    if history.lacking and remedies:
+        return "Either of these measures the change alone:\n  " + "\n  ".join(remedies)
+    advice = (
+        "In a checkout, run git fetch --unshallow --tags. If the tag is spelled in an unusual "
+        "way, give --release-tag."
+    )
+    return f"{advice} This needs no tag:\n  {remedies[-1]}" if remedies else advice

@@ -1,1 +1,0 @@
-"""The files that users write or record: probes and streams."""

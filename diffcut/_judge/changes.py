@@ -1,0 +1,131 @@
+"""Comparing the two sides' outcomes at one cut."""
+
+import re
+
+from msgspec.structs import replace
+
+from diffcut._judge.observation import differences
+from diffcut._model.result import (
+    FATAL,
+    Change,
+    Cut,
+    Outcome,
+    Raised,
+    Severity,
+    is_unmeasured,
+    severities,
+)
+
+Failures = tuple[Outcome | None, Outcome | None]
+"""For the baseline and the candidate, its run of a spelling's whole stream, if that failed."""
+
+_LOST_CONNECTION = ("drop", "reset", "stall")
+_UNSPECIFIC = ("Error", "Exception", "RuntimeError")
+
+
+def change(
+    baseline: Outcome,
+    candidate: Outcome,
+    cut: Cut,
+    *,
+    final_event: bool = True,
+    inside_frame: bool = False,
+    failures: Failures = (None, None),
+) -> Change:
+    if is_unmeasured(baseline) or is_unmeasured(candidate):
+        return "unmeasured"
+    half_parsed = inside_frame and cut.ending == "clean"
+    if _is_left_to_whole(baseline, candidate, cut, failures):
+        found = _stopped_raising(baseline, candidate, failures[0], half_parsed)
+    else:
+        found = _by_severity(baseline, candidate, half_parsed)
+        if not found and final_event and cut.is_whole and cut.ending in _LOST_CONNECTION:
+            found = _after_the_answer(baseline, candidate)
+    if found:
+        return found
+    if baseline.flaky or candidate.flaky:
+        return "flaky"
+    return "changed" if differ(baseline, candidate) else "unchanged"
+
+
+def differ(baseline: Outcome, candidate: Outcome) -> bool:
+    return baseline.verdict != candidate.verdict or bool(differences(baseline, candidate))
+
+
+def _by_severity(before: Outcome, after: Outcome, half_parsed: bool) -> Change | None:
+    """Only what holds in every repeat decides, whichever defect each repeat showed."""
+    (best_before, worst_before), (best_after, worst_after) = severities(before), severities(after)
+    found: Change
+    if best_after > worst_before:
+        found, better = "regressed", before
+    elif before.is_defect and after.is_defect:
+        return "still-broken"
+    elif worst_after < min(best_before, Severity.DEFECT):
+        found, better = "fixed", after
+    else:
+        return None
+    if max(worst_before, worst_after) > Severity.WEAK:
+        return found
+    # Only a weak point is at stake. An exception from half a frame is mostly an accident of
+    # parsing, and an `unjudged` side may have lost just as much without any sign.
+    by_accident = half_parsed and better.told == "raised"
+    return None if by_accident or better.verdict == "unjudged" else found
+
+
+def _after_the_answer(before: Outcome, after: Outcome) -> Change | None:
+    """The answer has arrived, so there is no failure to report."""
+    if before.verdicts or after.verdicts:
+        return None
+    if _resolved(before) and after.verdict == "reported":
+        return "regressed"
+    return "fixed" if before.verdict == "reported" and _resolved(after) else None
+
+
+def _resolved(outcome: Outcome) -> bool:
+    """An `unjudged` cut has a reason only if it was killed."""
+    return outcome.verdict in ("intact", "unjudged") and outcome.reason is None
+
+
+def _is_left_to_whole(before: Outcome, after: Outcome, cut: Cut, failures: Failures) -> bool:
+    """Whether the cut only repeats a failure that the whole stream's row shows.
+
+    Otherwise mending a parser would read as a regression, because its cuts no longer throw.
+    """
+    if cut.is_whole and cut.ending == "clean":
+        return False
+    if FATAL.intersection(after.verdicts or [after.verdict]) - {before.verdict}:
+        return False
+    sides = zip(failures, (before, after), (after, before), strict=True)
+    return any(whole and _repeats(whole, own, other, cut) for whole, own, other in sides)
+
+
+def _repeats(whole: Outcome, own: Outcome, other: Outcome, cut: Cut) -> bool:
+    if whole.verdict in FATAL or own.verdict in FATAL:
+        return own.verdict == whole.verdict
+    if whole.error:
+        # An empty stream holds nothing that could trip a parser, so there the type proves little.
+        return own.error is not None and _alike(own.error, whole.error, by_message=cut.k == 0)
+    # It loses content with no error. That shows in what it has delivered so far.
+    shown = {"delivered", "content"}
+    is_stuck = shown.isdisjoint(differences(own, whole))
+    return own.verdict == "altered" or is_stuck or not shown.isdisjoint(differences(own, other))
+
+
+def _alike(one: Raised, other: Raised, *, by_message: bool) -> bool:
+    if (one.type, one.code) != (other.type, other.code):
+        return False
+    if by_message or (one.type in _UNSPECIFIC and one.code is None):
+        return re.sub(r"\d+", "", one.message) == re.sub(r"\d+", "", other.message)
+    return True
+
+
+def _stopped_raising(
+    before: Outcome, after: Outcome, whole: Outcome | None, half_parsed: bool
+) -> Change | None:
+    """A baseline that garbles a stream can still raise for the cut. Losing that is new."""
+    raised_for_the_cut = before.error and not (whole and whole.error) and not before.verdicts
+    if not raised_for_the_cut or before.verdict not in ("altered", "reported"):
+        return None
+    if after.verdict != "silent" and not after.weak:
+        return None
+    return _by_severity(replace(before, verdict="reported", told="raised"), after, half_parsed)

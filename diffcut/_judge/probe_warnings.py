@@ -1,0 +1,94 @@
+"""Signs that a probe sees too little for its verdicts to mean much."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from diffcut._judge.observation import differences
+from diffcut._model.result import AS_RECORDED, SIDES, Control, Outcome, Row
+from diffcut._model.values import is_empty, same, strings_in
+from diffcut._probe.probe import Probe
+
+_CHECK = "Check that it awaits the whole stream and swallows no exception."
+_RETURN = "Return the SDK's own sign of completion, such as its finish reason or its status."
+
+# These read Python and JavaScript alike. A function ends where a line is no longer indented.
+_REPLAY = re.compile(r"^\S.*\breplay\b.*\n(?:[ \t)].*\n|\n)*", re.MULTILINE)
+_RETURNED = re.compile(r"(?:^|[;:{)])[ \t]*return\b(.*)", re.MULTILINE)
+_LITERAL = re.compile(
+    r"""(?:"[^"]*"|'[^']*'|`[^`$]*`|\w+:|\d|(?:[Tt]rue|[Ff]alse|None|null|undefined)\b"""
+    r"|[-.,:;()\[\]{}\s])*+(?:(?:#|//).*)?"
+)
+
+
+def probe_warnings(probe: Probe, controls: Sequence[Control], rows: Sequence[Row]) -> Iterator[str]:
+    """Cautions about the probe, the most basic first."""
+    wholes = [each for control in controls for side in SIDES if (each := getattr(control, side))]
+    # A probe that checks an invariant of its own may need to see no more.
+    if ".violate(" not in probe.text:
+        yield from _sees_too_little(probe, controls, wholes, rows)
+    outcomes = [outcome for row in rows for _, outcome in row.outcomes()]
+    if any(outcome.verdict == "silent" for outcome in outcomes) and _returns_a_constant(probe):
+        yield (
+            "The probe returns a constant, whatever the SDK says. So a cut reads as `silent` even "
+            f"if the SDK tells of it without raising. {_RETURN}"
+        )
+    # With a single event, the last event and the whole content are the same thing.
+    is_long = all(len(stream.events) > 1 for stream in probe.streams)
+    is_implied = any(outcome.told == "implied" for outcome in outcomes)
+    if is_long and is_implied and any(map(_returns_its_content, wholes)):
+        yield (
+            "The probe returns the content. So any cut that loses some reads as `reported`, even "
+            f"if the SDK gave no sign of it. {_RETURN}"
+        )
+
+
+def _sees_too_little(
+    probe: Probe, controls: Sequence[Control], wholes: Sequence[Outcome], rows: Sequence[Row]
+) -> Iterator[str]:
+    """Each of these is said only if it holds for every stream on every side."""
+    failing = {stream.name for stream in probe.streams if stream.fails}
+    if all(control.stream in failing for control in controls):
+        return
+    rows = [row for row in rows if row.stream not in failing]
+    if _suffices(0, controls, rows):
+        yield f"The probe sees the same in an empty stream as in the whole one. {_CHECK}"
+    elif _suffices(1, controls, rows):
+        yield f"The probe sees the same in the first event as in the whole stream. {_CHECK}"
+    elif wholes and all(is_empty(whole.content) for whole in wholes):
+        yield (
+            "The probe shows no content for the whole stream, so a silent loss cannot be seen. "
+            "Pass what a user would see to cut.content."
+        )
+
+
+def _suffices(k: int, controls: Sequence[Control], rows: Sequence[Row]) -> bool:
+    """Whether k events give all that the whole does. A last event may well add nothing."""
+    by_stream = {control.stream: control for control in controls}
+    wanted = AS_RECORDED, "events", "clean", k
+    short = [r for r in rows if (r.spelling, r.cuts, r.ending, r.k) == wanted and r.of > 2 * k]
+    return bool(short) and not any(
+        seen.is_defect or differences(seen, getattr(by_stream[row.stream], side))
+        for row in short
+        for side, seen in row.outcomes()
+    )
+
+
+def _returns_a_constant(probe: Probe) -> bool:
+    """Only the text can tell: an SDK that always says "stop" gives the same observations."""
+    body = "".join(_REPLAY.findall(probe.text))
+    returned = [text.strip(" ;") for text in _RETURNED.findall(body)]
+    # An opening bracket at a line's end may go on with anything.
+    literals = [t for t in returned if _LITERAL.fullmatch(t) and not t.endswith(("(", "[", "{"))]
+    ends_with_one = not returned or returned[-1] in literals
+    return bool(body) and ends_with_one and len(set(literals) - {""}) <= 1
+
+
+def _returns_its_content(whole: Outcome) -> bool:
+    """That is, the content itself, something that holds it, or its length."""
+    shown = whole.delivered if is_empty(whole.content) else whole.content
+    text = "".join(strings_in(shown))
+    lengths = [len(text), len(whole.delivered), *([len(shown)] if isinstance(shown, list) else [])]
+    if is_empty(shown):
+        return False
+    holds_it = bool(text) and text.strip() in "".join(strings_in(whole.settled))
+    return holds_it or any(same(whole.settled, each) for each in (shown, *lengths))

@@ -1,0 +1,144 @@
+"""Judging one cut against the control."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from diffcut._judge.error_events import ErrorSigns
+from diffcut._judge.observation import Observation, differences
+from diffcut._model.result import Cut, Outcome, Told, Verdict
+from diffcut._model.values import Json, is_empty, is_listed, same
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    reason: str | None = None
+    """Why, where the observation does not show it."""
+    told: Told | None = None
+    weak: bool = False
+
+
+def judge(
+    seen: Observation, standard: Observation | ErrorSigns, cut: Cut, terminal: Sequence[Json]
+) -> Judgement:
+    """The first verdict that fits.
+
+    The standard is the control. A stream that is meant to fail has none, only its error.
+    """
+    if seen.unmeasured:
+        return Judgement("unmeasured", seen.unmeasured)
+    if seen.before_request:
+        return Judgement("broken", seen.failure)
+    if seen.crash:
+        return Judgement("crashed", seen.crash)
+    if seen.killed and cut.ending == "stall" and not seen.read_timeout:
+        return Judgement("unjudged", "it was still waiting, and the probe gave it no timeout")
+    if seen.killed or (seen.waited_out and cut.ending != "stall"):
+        return Judgement("hung", seen.killed)
+    if seen.violation is not None:
+        return Judgement("violated", seen.violation)
+    if isinstance(standard, ErrorSigns):
+        return _against_error(seen, standard, cut, terminal)
+    return _against_control(seen, standard, cut, terminal)
+
+
+def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Outcome:
+    """One side's outcome from all its runs of a cut: the usual verdict, and what varied."""
+    verdicts = [each.verdict for each in judgements]
+    usual = verdicts.index(Counter(verdicts).most_common(1)[0][0])
+    seen, judged = runs[usual], judgements[usual]
+    weak = {each.weak for each in judgements if each.verdict == "reported"}
+    varied = {name for other in runs for name in variation(seen, other)}
+    varied |= {name for name, kinds in (("verdict", {*verdicts}), ("weak", weak)) if len(kinds) > 1}
+    return Outcome(
+        verdict=judged.verdict,
+        settled=seen.settled,
+        error=seen.error,
+        delivered=seen.delivered,
+        content=seen.content,
+        saved=seen.saved,
+        notes=seen.notes,
+        requests=seen.requests,
+        elapsed_ms=seen.elapsed_ms,
+        reason=judged.reason,
+        flaky=tuple(sorted(varied)),
+        verdicts=tuple(sorted(set(verdicts))) if "verdict" in varied else (),
+        told=judged.told,
+        weak=weak == {True},
+    )
+
+
+def variation(one: Observation, other: Observation) -> tuple[str, ...]:
+    """How two runs of the same cut disagree."""
+    if one is other or (ends_by_chance(one) and ends_by_chance(other)):
+        return ()
+    ends = {
+        "crash": bool(one.crash) != bool(other.crash),
+        "hang": one.hung != other.hung,
+        "violation": (one.violation is None) != (other.violation is None),
+    }
+    return (*differences(one, other), *(name for name, differs in ends.items() if differs))
+
+
+def ends_by_chance(seen: Observation) -> bool:
+    """Whether a clock decided how far it got: it was killed, or reconnected until its timeout."""
+    return bool(seen.killed) or (seen.waited_out and seen.requests > 1)
+
+
+def _against_error(
+    seen: Observation, signs: ErrorSigns, cut: Cut, terminal: Sequence[Json]
+) -> Judgement:
+    if seen.error:
+        return Judgement("reported", told="raised")
+    if seen.announced or signs.handed_on(seen, terminal):
+        return Judgement("reported", told="announced")
+    # A consumer that stopped of its own accord never came to the error.
+    return Judgement("swallowed" if cut.is_whole and cut.ending != "abort" else "unjudged")
+
+
+def _against_control(
+    seen: Observation, control: Observation, cut: Cut, terminal: Sequence[Json]
+) -> Judgement:
+    if cut.is_whole and cut.ending == "clean" and (seen.error or _result_differs(seen, control)):
+        return Judgement("broken")
+    shared = _shared_prefix(seen.delivered, control.delivered)
+    added = seen.delivered[shared:]
+    if not all(is_listed(item, terminal) for item in added):
+        return Judgement("altered")
+    if _is_unsaved(seen, control, cut):
+        return Judgement("unsaved")
+    if seen.error:
+        return Judgement("reported", told="raised")
+    own_end = added and not (control.delivered and same(added[-1], control.delivered[-1]))
+    if own_end or seen.announced:
+        return Judgement("reported", told="announced")
+    has_all = same(seen.content, control.content) or (
+        seen.content is None and is_empty(control.content)
+    )
+    # A consumer that stopped of its own accord knows that it lacks the rest.
+    stopped = cut.ending == "abort"
+    if not same(seen.settled, control.settled):
+        lost = not has_all or shared < len(control.delivered)
+        return Judgement("reported", told="implied", weak=lost and not stopped)
+    if control.content is None:
+        return Judgement("unjudged")
+    return Judgement("intact" if has_all else "unjudged" if stopped else "silent")
+
+
+def _result_differs(seen: Observation, control: Observation) -> bool:
+    return not {"settled", "delivered", "content"}.isdisjoint(differences(seen, control))
+
+
+def _shared_prefix(items: Sequence[Json], others: Sequence[Json]) -> int:
+    pairs = enumerate(zip(items, others, strict=False))
+    return next((i for i, (a, b) in pairs if not same(a, b)), min(len(items), len(others)))
+
+
+def _is_unsaved(seen: Observation, control: Observation, cut: Cut) -> bool:
+    if control.content is None and seen.content is None:
+        return False
+    # An exception or an abort may skip the probe's own look at the store; a normal end does not.
+    never_saved = control.declared_saved and not seen.error and cut.ending != "abort"
+    if not (seen.declared_saved or never_saved):
+        return False
+    return not (same(seen.saved, seen.content) or (is_empty(seen.saved) and is_empty(seen.content)))

@@ -1,0 +1,370 @@
+"""The records of the result file. Every report is made from these alone.
+
+Saved files must open in every later release, so a field is never renamed or removed, and a new
+one has a default.
+"""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct, field
+
+from diffcut._model.values import Json
+
+SCHEMA = 1
+AS_RECORDED = "as-recorded"
+
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
+Side: TypeAlias = Literal["baseline", "candidate", "release", "build"]
+CutKind: TypeAlias = Literal["events", "bytes", "splits"]
+Ending: TypeAlias = Literal["clean", "drop", "reset", "stall", "abort"]
+Order: TypeAlias = Literal["isolated", "contains-release", "newer-version", "unproven"]
+Waiver: TypeAlias = Literal["allow-stale", "allow-unproven-order"]
+Verdict: TypeAlias = Literal[
+    "unmeasured",
+    "crashed",
+    "hung",
+    "violated",
+    "broken",
+    "altered",
+    "unsaved",
+    "reported",
+    "silent",
+    "intact",
+    "unjudged",
+    "swallowed",
+]
+Told: TypeAlias = Literal["raised", "announced", "implied"]
+Change: TypeAlias = Literal[
+    "unmeasured", "fixed", "regressed", "still-broken", "changed", "unchanged", "flaky"
+]
+
+SIDES: tuple[Side, ...] = ("baseline", "candidate", "release", "build")
+CUT_KINDS: tuple[CutKind, ...] = ("events", "bytes", "splits")
+ENDINGS: tuple[Ending, ...] = ("clean", "drop", "reset", "stall", "abort")
+DEFECTS: frozenset[Verdict] = frozenset(
+    {"crashed", "hung", "violated", "broken", "altered", "unsaved", "silent", "swallowed"}
+)
+FATAL: frozenset[Verdict] = frozenset({"crashed", "hung"})
+
+
+class Severity(IntEnum):
+    """How bad one run is. A cut is fixed or regressed when it moves on this scale."""
+
+    SOUND = 0
+    WEAK = 1
+    DEFECT = 2
+    FATAL = 3
+
+
+class Raised(Struct, frozen=True):
+    """The exception with which a replay ended."""
+
+    type: str
+    message: str = ""
+    code: str | int | None = None
+    """The exception's own `code`, such as `REQUEST_TIMEOUT`, where it has one."""
+
+
+class Outcome(Struct, frozen=True, gc=False):
+    """What one build did at one cut. Equal values are shared between outcomes: change none."""
+
+    verdict: Verdict
+    settled: Json = None
+    error: Raised | None = None
+    delivered: list[Json] = []
+    content: Json = None
+    saved: Json = None
+    notes: dict[str, Json] = {}
+    requests: Count = 0
+    elapsed_ms: Count = 0
+    reason: str | None = None
+    """Why, where the fields above do not show it: the violation, the crash, the kill."""
+    flaky: tuple[str, ...] = ()
+    """The fields in which repeats disagreed."""
+    verdicts: tuple[Verdict, ...] = ()
+    """Every verdict that the repeats gave, if they gave more than one."""
+    told: Told | None = None
+    """How the caller of a `reported` cut learns of it."""
+    weak: bool = False
+    """Whether it is a weak point: content was lost, and nothing but the settled value shows it."""
+
+    @property
+    def is_defect(self) -> bool:
+        """Whether every repeat showed a defect."""
+        return DEFECTS.issuperset(self.verdicts or (self.verdict,))
+
+    @property
+    def may_be_defect(self) -> bool:
+        """Whether any repeat showed a defect."""
+        return not DEFECTS.isdisjoint(self.verdicts or (self.verdict,))
+
+
+def is_unmeasured(outcome: Outcome) -> bool:
+    """Whether any repeat could not be run."""
+    return "unmeasured" in (outcome.verdict, *outcome.verdicts)
+
+
+def severities(outcome: Outcome) -> tuple[Severity, Severity]:
+    """The mildest and the worst of an outcome's repeats."""
+    found = [Severity.WEAK] if "weak" in outcome.flaky else []
+    for verdict in outcome.verdicts or (outcome.verdict,):
+        if verdict in DEFECTS:
+            found.append(Severity.FATAL if verdict in FATAL else Severity.DEFECT)
+        else:
+            is_weak = verdict == "reported" and outcome.weak
+            found.append(Severity.WEAK if is_weak else Severity.SOUND)
+    return min(found), max(found)
+
+
+class Cut(Struct, frozen=True, gc=False):
+    """One point of a plan."""
+
+    stream: str
+    spelling: str
+    cuts: CutKind
+    ending: Ending
+    k: Count
+    of: Count
+
+    @property
+    def id(self) -> str:
+        """The name that `--only` takes."""
+        return f"{self.stream}/{self.spelling}/{self.cuts}/{self.ending}/{self.k}"
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the client is given the whole stream."""
+        return self.k == self.of or self.cuts == "splits"
+
+
+class Row(Cut, frozen=True, gc=False, omit_defaults=True):
+    """One cut, with what each build did there."""
+
+    where: str | None = None
+    """For a byte offset, where it lies: "event 3, inside a UTF-8 character"."""
+    baseline: Outcome | None = None
+    candidate: Outcome | None = None
+    release: Outcome | None = None
+    build: Outcome | None = None
+    change: Change | None = None
+
+    @property
+    def cut(self) -> Cut:
+        return Cut(self.stream, self.spelling, self.cuts, self.ending, self.k, self.of)
+
+    def outcomes(self) -> Iterator[tuple[Side, Outcome]]:
+        for side in SIDES:
+            if (outcome := getattr(self, side)) is not None:
+                yield side, outcome
+
+
+class Package(Struct, frozen=True):
+    ecosystem: str
+    name: str
+    latest: str
+    line: str | None = None
+    """The `--line` within which `latest` was looked up."""
+
+
+class Build(Struct, frozen=True):
+    """What one environment really held."""
+
+    version: str
+    published: bool = True
+    """Whether this is the registry's own file for `version`, before any patch."""
+    source: str | None = None
+    """For any other build, a short name: a file, a folder, `URL@REF`, `OWNER/REPO#N`."""
+    commit: str | None = None
+    dirty: bool = False
+    """Whether a folder had edits beyond `commit`."""
+    patch: str | None = None
+    """The name of the patch file that was laid over it."""
+    sha256: str | None = None
+    """Of the archive that was installed."""
+    contents: str = ""
+    """A digest of every installed file, dependencies included."""
+    dependencies: dict[str, str] = {}
+
+
+class Guard(Struct, frozen=True):
+    order: Order | None = None
+    """None where one build was measured alone."""
+    waivers: tuple[Waiver, ...] = ()
+    evidence: str = ""
+    """A phrase for the order, such as "higher version, 14 releases between"."""
+    releases_between: Count | None = None
+    commits: Count | None = None
+    """Commits that the candidate has and the baseline lacks."""
+    dependency: str | None = None
+    """Where both sides are one release, the dependency to which the order applies."""
+
+
+class Difference(Struct, frozen=True):
+    """A dependency that is not the same on both sides. None means absent."""
+
+    name: str
+    baseline: str | None = None
+    candidate: str | None = None
+
+
+class Runtime(Struct, frozen=True):
+    name: str = ""
+    version: str = ""
+    installer: str = ""
+    platform: str = ""
+    as_of: str | None = None
+
+
+class ProbeInfo(Struct, frozen=True):
+    name: str = ""
+    sha256: str = ""
+    timeout: float = 0
+    terminal: list[Json] = []
+    failure: list[Json] = []
+
+
+class Exclusion(Struct, frozen=True):
+    stream: str
+    reason: str
+    in_doubt: bool = False
+    """Whether the cause may be a fault of the build under test or of the probe."""
+
+
+class Sent(Struct, frozen=True):
+    """One spelling of one stream, as it goes on the wire."""
+
+    stream: str
+    spelling: str
+    content_type: str = ""
+    body: bytes = b""
+    steps: tuple[Count, ...] = ()
+    """The offset in `body` after each event. A cut at k events sends `body[:steps[k - 1]]`."""
+    fails: bool = False
+    """Whether the stream is meant to fail."""
+
+
+class Control(Struct, frozen=True, omit_defaults=True):
+    """What each build made of one stream: whole, as recorded, ended cleanly."""
+
+    stream: str
+    baseline: Outcome | None = None
+    candidate: Outcome | None = None
+    release: Outcome | None = None
+    build: Outcome | None = None
+
+
+class PlanInfo(Struct, frozen=True):
+    """How much of the plan this file holds."""
+
+    size: Count = 0
+    """Rows in the whole plan, over all shards."""
+    digest: str = ""
+    """Equal for runs of one plan with one probe on the same builds."""
+    shard: tuple[Count, Count] | None = None
+    only: str | None = None
+    complete: bool = True
+    """False if the run was interrupted."""
+
+
+class Flip(Struct, frozen=True):
+    """Two releases between which outcomes change. In its rows they are baseline and candidate."""
+
+    before: str
+    after: str
+    rows: list[Row] = []
+    dependencies: tuple[Difference, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Releases between the two that could not be measured: the flip may be in any of them."""
+
+
+class Skipped(Struct, frozen=True):
+    version: str
+    reason: str
+
+
+class Search(Struct, frozen=True):
+    """The ground that a bisection covered."""
+
+    releases: Count = 0
+    measured: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """A whole run.
+
+    A comparison has `baseline` and `candidate`, and perhaps `release`. A sweep has `build`. A
+    bisection has its two ends as `baseline` and `candidate`, the latest release as `release`
+    unless that is the candidate, and `flips`.
+    """
+
+    schema: int = SCHEMA
+    diffcut: str = ""
+    created: str = ""
+    command: str = ""
+    package: Package
+    probe: ProbeInfo = field(default_factory=ProbeInfo)
+    runtime: Runtime = field(default_factory=Runtime)
+    baseline: Build | None = None
+    candidate: Build | None = None
+    release: Build | None = None
+    build: Build | None = None
+    guard: Guard = field(default_factory=Guard)
+    cautions: tuple[str, ...] = ()
+    """Sentences that a reader must see before the table."""
+    remarks: tuple[str, ...] = ()
+    """Sentences of lesser weight, such as how a recording was read."""
+    dependencies: tuple[Difference, ...] = ()
+    expect_fix: bool = False
+    plan: PlanInfo = field(default_factory=PlanInfo)
+    excluded: tuple[Exclusion, ...] = ()
+    streams: tuple[Sent, ...] = ()
+    controls: tuple[Control, ...] = ()
+    search: Search | None = None
+    flips: list[Flip] | None = None
+    rows: list[Row] = []
+
+    @property
+    def fix_confirmed(self) -> bool:
+        """What `--expect-fix` asks: some cut is fixed, and none is still broken."""
+        is_fixed = any(row.change == "fixed" for row in self.rows)
+        return is_fixed and not any(map(is_unfixed, self.rows))
+
+    @property
+    def exit_code(self) -> int:
+        """0 if nothing regressed, 1 for a finding, 4 if the run cannot say."""
+        if any(map(_is_finding, self.rows)):
+            return 1
+        nothing = not self.rows and self.plan.shard is None
+        if nothing or not self.plan.complete or any(map(_is_in_doubt, self.rows)):
+            return 4
+        if any(exclusion.in_doubt for exclusion in self.excluded):
+            return 4
+        # One shard cannot know whether another holds the fix; the merged result decides.
+        if self.plan.shard is not None:
+            return int(self.expect_fix and any(map(is_unfixed, self.rows)))
+        return int(self.expect_fix and not self.fix_confirmed)
+
+
+def _is_finding(row: Row) -> bool:
+    return row.change == "regressed" or (row.build is not None and row.build.is_defect)
+
+
+def is_unfixed(row: Row) -> bool:
+    """Whether the candidate keeps a defect of the baseline's, if only in some repeats."""
+    if row.change != "flaky" or row.baseline is None or row.candidate is None:
+        return row.change == "still-broken"
+    return row.baseline.may_be_defect and row.candidate.may_be_defect
+
+
+def _is_in_doubt(row: Row) -> bool:
+    if any(is_unmeasured(outcome) for _, outcome in row.outcomes()):
+        return True
+    if row.build is not None:
+        return row.build.may_be_defect
+    if row.change != "flaky" or row.baseline is None or row.candidate is None:
+        return row.change == "unmeasured"
+    before, after = severities(row.baseline)[1], severities(row.candidate)[1]
+    return before < after and before < Severity.DEFECT

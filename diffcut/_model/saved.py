@@ -1,0 +1,61 @@
+"""Result files on disk."""
+
+import errno
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from diffcut._model.errors import UsageError
+from diffcut._model.result import Result
+from diffcut._model.resultfile import decode, encode
+from diffcut._model.shards import merge
+from diffcut._system.files import write_atomically
+
+
+def check_writable(path: Path) -> None:
+    """Refuse now what `save` would refuse after the run. Changes nothing on disk."""
+    try:
+        if path.is_dir():
+            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if path.exists() and not path.is_file():  # Opening a pipe would wait for its reader.
+            if not os.access(path, os.W_OK):
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+        else:
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except (OSError, RuntimeError) as error:
+        raise _unwritable(path, error) from None
+
+
+def save(result: Result, path: Path) -> None:
+    """Write the whole file, or leave what was there."""
+    try:
+        write_atomically(path, encode(result))
+    except (OSError, RuntimeError) as error:
+        raise _unwritable(path, error) from None
+
+
+def read(path: Path) -> Result:
+    """One file as it is, even a shard or an interrupted run."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read {path}: {error.strerror}.",
+            "Give the path of a file that `--output` wrote.",
+        ) from None
+    return decode(data, str(path))
+
+
+def load(paths: Sequence[Path]) -> list[Result]:
+    """The results in the files, with shards merged."""
+    return merge([(str(path), read(path)) for path in paths])
+
+
+def _unwritable(path: Path, error: OSError | RuntimeError) -> UsageError:
+    # Before Python 3.13, a loop of symbolic links is a RuntimeError.
+    cause = error.strerror if isinstance(error, OSError) else error
+    return UsageError(
+        f"Cannot write {path}: {cause}.",
+        "Give --output a file in a folder that exists, that you may write to and that has room.",
+    )

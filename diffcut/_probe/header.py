@@ -1,0 +1,181 @@
+"""A probe's PEP 723 block: finding it, and reading its tables key by key."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from diffcut._model import limits
+from diffcut._model.errors import UsageError
+from diffcut._model.result import ENDINGS, Ending
+from diffcut._model.values import Json
+from diffcut._model.words import did_you_mean
+from diffcut._probe.probe import Later
+from diffcut._streams.payloads import check_nesting, too_deep
+
+
+class Language(NamedTuple):
+    comment: str
+    requires: str
+
+
+LANGUAGES = {".py": Language("#", "requires-python"), ".mjs": Language("//", "requires-node")}
+
+
+class Key(NamedTuple):
+    type: object
+    wanted: str
+    """The type, as an error message puts it."""
+
+
+_Word = Annotated[str, Meta(pattern=r"\S")]
+HeaderValue = Annotated[str, Meta(pattern=r"\A(?:[!-~](?:[ -~]*[!-~])?)?\Z")]
+TEXT = Key(_Word, "a string that is not empty")
+FLAG = Key(bool, "true or false")
+TABLE = Key(dict[str, Any], "a table")
+_TEXTS = Key(tuple[_Word, ...], 'an array of strings, such as ["a", "b"]')
+_KEYS = {
+    "package": TEXT,
+    "description": TEXT,
+    "streams": _TEXTS,
+    "events": Key(Annotated[tuple[Any, ...], Meta(min_length=1)], "an array of one item or more"),
+    "exclude": _TEXTS,
+    "fails": _TEXTS,
+    "terminal": Key(tuple[Any, ...], "an array"),
+    "failure": Key(tuple[Any, ...], 'an array, such as ["error"]'),
+    "endings": Key(
+        Annotated[tuple[Ending, ...], Meta(min_length=1)],
+        f"an array of one or more of {', '.join(map(json.dumps, ENDINGS))}",
+    ),
+    "timeout": Key(
+        Annotated[float, Meta(gt=0, le=limits.TIMEOUT_SECONDS)],
+        f"a number of seconds above 0 and up to {limits.TIMEOUT_SECONDS}",
+    ),
+    "wire": FLAG,
+    "final_event": FLAG,
+    "later": Key(Later, '"same", "whole" or "resume"'),
+    "event_names": TEXT,
+    "done": FLAG,
+    "comments": FLAG,
+    "placeholders": FLAG,
+    "content_type": Key(
+        Annotated[HeaderValue, Meta(min_length=1)], 'a content type, such as "text/event-stream"'
+    ),
+    "replies": Key(tuple[dict[str, Any], ...], "an array of tables: [[tool.diffcut.replies]]"),
+}
+
+_STRING_OR_COMMENT = re.compile(
+    r'"{3}(?:[^\\]|\\.?)*?(?:"{3,5}|\Z)|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'{3}.*?(?:'{3,5}|\Z)|'[^'\n]*+'?|#[^\n]*+",
+    re.DOTALL,
+)
+
+
+class Header(NamedTuple):
+    dependencies: tuple[str, ...]
+    requires: str | None
+    keys: Mapping[str, Any]
+    """What [tool.diffcut] sets, each value of its key's type."""
+
+
+def read_header(text: str, language: Language) -> Header:
+    document = _parse(_block(text, language.comment))
+    if misplaced := sorted(document.keys() & _KEYS.keys()):
+        raise UsageError(f"'{misplaced[0]}' is in the wrong place.", "Put it under [tool.diffcut].")
+    top = checked(document, {"dependencies": _TEXTS, language.requires: TEXT, "tool": TABLE})
+    table = top.get("tool", {}).get("diffcut")
+    if not isinstance(table, dict):
+        raise UsageError(
+            "The header has no [tool.diffcut] table.", 'Add one, with package = "NAME" in it.'
+        )
+    if misplaced := sorted(table.keys() & {"dependencies", language.requires}):
+        raise UsageError(f"'{misplaced[0]}' is in the wrong place.", "Put it above [tool.diffcut].")
+    keys = checked(table, _KEYS)
+    if "package" not in keys:
+        raise UsageError("The header names no package.", 'Add package = "NAME" to [tool.diffcut].')
+    return Header(top.get("dependencies", ()), top.get(language.requires), keys)
+
+
+def checked(table: Mapping[str, Any], keys: Mapping[str, Key]) -> dict[str, Any]:
+    """The table with each value converted to its key's type."""
+    values = {}
+    for name, value in table.items():
+        if name not in keys:
+            raise unknown_key(name, keys)
+        try:
+            values[name] = msgspec.convert(value, keys[name].type)
+        except (msgspec.ValidationError, OverflowError):
+            raise UsageError(f"'{name}' has a wrong value.", f"Give {keys[name].wanted}.") from None
+        _check_is_json(name, value)
+    return values
+
+
+def unknown_key(name: str, known: Iterable[str]) -> UsageError:
+    return UsageError(f"Unknown key {name!r}.", did_you_mean(name, known))
+
+
+def compact(value: Json) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+def _check_is_json(name: str, value: object) -> None:
+    if name in ("tool", "replies"):  # Their keys are checked one by one, or are another tool's.
+        return
+    try:
+        compact(value)
+    except (TypeError, ValueError):
+        raise UsageError(
+            f"'{name}' holds a date, a time or a number that JSON cannot hold.", "Put it in quotes."
+        ) from None
+
+
+def block_lines(lines: list[str], comment: str) -> range:
+    """The numbers of the lines between the block's opening and closing lines."""
+    opening, closing = f"{comment} /// script", f"{comment} ///"
+    starts = [number for number, line in enumerate(lines) if line.rstrip() == opening]
+    if not starts:
+        raise UsageError(
+            f"It has no header: no line reads '{opening}'.",
+            "`diffcut new` writes a probe with one.",
+        )
+    end = None
+    for number in range(starts[0] + 1, len(lines)):
+        line = lines[number].rstrip()
+        if line == closing:
+            end = number
+        elif not (f"{line} ".startswith(f"{comment} ") if line else end is None):
+            break  # Code ends the search. So does a blank line, once the block could be closed.
+    if end is None:
+        raise UsageError(
+            f"The header that starts on line {starts[0] + 1} is not closed.",
+            f"Start each of its lines with '{comment} ', and end it with '{closing}'.",
+        )
+    if len(starts) > 1:
+        raise UsageError(f"A second header starts on line {starts[1] + 1}.", "Keep one.")
+    return range(starts[0] + 1, end)
+
+
+def _block(text: str, comment: str) -> str:
+    """The block's TOML, placed so that its line numbers are the file's."""
+    lines = text.split("\n")
+    numbers = block_lines(lines, comment)
+    return "\n" * numbers.start + "".join(lines[n][len(comment) + 1 :] + "\n" for n in numbers)
+
+
+def _parse(toml: str) -> dict[str, Any]:
+    # tomllib takes quadratic time over a long dotted key, so those are refused first.
+    bare = _STRING_OR_COMMENT.sub("", toml)
+    if any(run.count(".") > limits.NESTING for run in re.split("[=,\n]", bare)):
+        raise too_deep()
+    try:
+        document = tomllib.loads(toml)
+    except ValueError as error:
+        raise UsageError(f"The header is not valid TOML: {error}.", "Correct that line.") from None
+    except RecursionError:
+        raise too_deep() from None
+    check_nesting(document)
+    return document

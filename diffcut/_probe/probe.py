@@ -1,0 +1,51 @@
+"""A probe, as its header describes it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from diffcut._model.result import Ending, Exclusion
+from diffcut._model.values import Json
+from diffcut._streams.stream import Stream
+
+Later: TypeAlias = Literal["same", "whole", "resume"]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A scripted answer to the requests that `when` describes."""
+
+    when: Mapping[str, Json]
+    """`method`, `path`, `headers.NAME` or `json.A.B`, each with a value or a glob pattern."""
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: bytes = b""
+    stream: bool = False
+    """Give the stream, ahead of any later rule that would match."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    path: Path
+    text: str
+    """The file, decoded, with LF line ends. Workers run this, not the file."""
+    ecosystem: str
+    package: str
+    streams: tuple[Stream, ...]
+    excluded: tuple[Exclusion, ...] = ()
+    dependencies: tuple[str, ...] = ()
+    requires: str | None = None
+    """The runtimes that the probe itself needs: `requires-python` or `requires-node`."""
+    terminal: tuple[Json, ...] = ()
+    failure: tuple[Json, ...] = ()
+    """Settled values with which the SDK says that the run failed."""
+    endings: tuple[Ending, ...] | None = None
+    timeout: float = 2.0
+    wire: bool = True
+    final_event: bool = True
+    """Whether the stream's last event tells a client that the answer is complete."""
+    later: Later = "same"
+    """What a second request for the stream gets."""
+    replies: tuple[Reply, ...] = ()

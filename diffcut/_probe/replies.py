@@ -1,0 +1,69 @@
+"""The `replies` of a probe's header."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from diffcut._model.errors import UsageError
+from diffcut._model.values import Json
+from diffcut._probe.header import FLAG, TABLE, HeaderValue, Key, checked, compact, unknown_key
+from diffcut._probe.probe import Reply
+
+_HeaderName = Annotated[str, Meta(pattern=r"\A[-!#$%&'*+.^_`|~0-9A-Za-z]+\Z")]
+_KEYS = {
+    "when": TABLE,
+    "status": Key(Annotated[int, Meta(ge=200, le=599)], "an HTTP status from 200 to 599"),
+    "headers": Key(dict[_HeaderName, HeaderValue], "a table of HTTP headers with ASCII strings"),
+    "json": Key(Any, "any value"),
+    "body": Key(str, "a string"),
+    "stream": FLAG,
+}
+
+
+def read_reply(table: Mapping[str, Any]) -> Reply:
+    keys = checked(table, _KEYS)
+    stream = keys.get("stream", False)
+    if ("json" in keys) + ("body" in keys) + stream > 1:
+        raise UsageError("It has more than one of 'json', 'body' and 'stream'.", "Keep one.")
+    if "when" not in keys:
+        raise UsageError(
+            "It has no 'when'.", 'Say which requests it answers: when = { method = "GET" }.'
+        )
+    headers = {name.lower(): value for name, value in keys.get("headers", {}).items()}
+    body = keys.get("body", "")
+    if "json" in keys:
+        body = compact(keys["json"])
+        headers.setdefault("content-type", "application/json")
+    return Reply(_when(keys["when"]), keys.get("status", 200), headers, body.encode(), stream)
+
+
+def _when(table: Mapping[str, Json]) -> dict[str, Json]:
+    when: dict[str, Json] = {}
+    for written, written_value in _flattened(table):
+        key, value = _condition(written, written_value)
+        if key in when:
+            raise UsageError(f"'when' has {key!r} twice.", "Keep one.")
+        when[key] = value
+    return when
+
+
+def _flattened(table: Mapping[str, Json], prefix: str = "") -> Iterator[tuple[str, Json]]:
+    for key, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _condition(key: str, value: Json) -> tuple[str, Json]:
+    part, _, rest = key.partition(".")
+    if part == "json" and rest:
+        return key, value
+    if key not in ("method", "path") and not (part == "headers" and rest):
+        raise unknown_key(
+            key, ("method", "path", f"headers.{rest or 'NAME'}", f"json.{rest or 'NAME'}")
+        )
+    if not isinstance(value, str):
+        raise UsageError(f"{key!r} has a wrong value.", "Give a string.")
+    return key.lower(), value.upper() if key == "method" else value

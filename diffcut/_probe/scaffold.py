@@ -1,0 +1,123 @@
+"""`diffcut new`: a probe to start from."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from diffcut._builds.ecosystems import SUFFIXES
+from diffcut._model.errors import UsageError
+from diffcut._probe.header import LANGUAGES, Header
+from diffcut._probe.header_edit import Change, edit_header
+from diffcut._probe.loading import find_probe, load_probe, read_probe
+from diffcut._streams.loading import find_files
+from diffcut._system import resources
+from diffcut._system.text_files import about
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_PACKAGE = re.compile(r"(@[\w.~-]+/)?\w[\w.~-]*", re.ASCII)
+_TYPES = "cut.d.ts"
+_TYPED = re.compile(r"""import\((["'])[^"'\n]*cut\.d\.ts\1\)""")
+_REPLAY = re.compile(r"^(?=export (?:async )?function\*? replay\(cut\))", re.MULTILINE)
+
+
+def new_probe(
+    ecosystem: str, package: str, *, stream: Path | None, like: str | None, output: Path | None
+) -> Path:
+    """Write the probe and what it needs, and return its path. No file is ever replaced."""
+    output = _output(ecosystem, package, output)
+    model = _model(output.suffix, like)
+    text, header = read_probe(model)
+    reference = _relative(stream, output.parent) if stream else None
+    load_probe(model, [stream] if stream else [])  # Refuse a bad stream before anything is written.
+    changes: dict[str, Change] = {"package": package}
+    if package != header.keys["package"]:
+        changes["description"] = None
+    files: dict[Path, bytes] = {}
+    if reference:
+        changes |= {"streams": (reference,), "events": None}
+    elif copies := _copies(header, model, output):
+        files = {output.parent / name: source.read_bytes() for name, source in copies.items()}
+        changes["streams"] = tuple(copies)
+    with about(model):
+        text = edit_header(text, LANGUAGES[output.suffix], changes)
+    if output.suffix == ".mjs":
+        text = _typed(text)
+        if not os.path.lexists(output.with_name(_TYPES)):
+            files[output.with_name(_TYPES)] = (resources.ENVS / _TYPES).read_bytes()
+    _create({output: text.encode(), **files})
+    return output
+
+
+def _output(ecosystem: str, package: str, output: Path | None) -> Path:
+    if not _PACKAGE.fullmatch(package):
+        raise UsageError(f"{package!r} is not a package name.", "Give the name with no version.")
+    suffix = next(suffix for suffix, name in SUFFIXES.items() if name == ecosystem)
+    if output is None:
+        return Path(f"{package.removeprefix('@').replace('/', '-')}-probe{suffix}")
+    if output.suffix != suffix:
+        raise UsageError(
+            f"A probe for a package on {ecosystem} must end in {suffix}, and {output} does not.",
+            f"Pass --output {output.stem or 'probe'}{suffix}.",
+        )
+    return output
+
+
+def _model(suffix: str, like: str | None) -> Path:
+    if like is None:
+        return _TEMPLATES / f"probe{suffix}"
+    model = find_probe(like)
+    if model.suffix != suffix:
+        raise UsageError(
+            f"{like} measures a package on {SUFFIXES[model.suffix]}, not {SUFFIXES[suffix]}.",
+            "`diffcut probes` lists the built-in probes with their registries.",
+        )
+    return model
+
+
+def _relative(stream: Path, folder: Path) -> str:
+    """The user's recording stays where it is: it can hold credentials."""
+    if not os.path.isfile(stream):  # noqa: PTH113 (pathlib raises for a name that is too long)
+        raise UsageError(f"There is no file at {stream}.", "Pass one recording, saved on disk.")
+    relative = os.path.relpath(stream.parent.resolve() / stream.name, folder.resolve())
+    if not relative.isprintable():
+        raise UsageError(f"A header cannot hold the path {relative!r}.", "Rename the file.")
+    return relative
+
+
+def _copies(header: Header, model: Path, output: Path) -> dict[str, Path]:
+    """The model's stream files, by their paths from the new probe. Their names stay the same."""
+    copies: dict[str, Path] = {}
+    for number, source in enumerate(find_files(header.keys.get("streams", ()), model.parent), 1):
+        folder = f"{output.stem}-streams"
+        if f"{folder}/{source.name}" in copies:
+            folder += f"/{number}"
+        copies[f"{folder}/{source.name}"] = source
+    return copies
+
+
+def _typed(text: str) -> str:
+    reference = f'import("./{_TYPES}")'
+    if _TYPED.search(text):
+        return _TYPED.sub(reference, text)
+    return _REPLAY.sub(f"/** @param {{{reference}.Cut}} cut */\n", text)
+
+
+def _create(files: Mapping[Path, bytes]) -> None:
+    """All of the files or none."""
+    for path in files:
+        if os.path.lexists(path):
+            raise UsageError(f"{path} already exists.", "Choose another name with --output.")
+    created = []
+    try:
+        for path, data in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                created.append(path)
+                file.write(data)
+    except OSError as error:
+        for done in created:
+            done.unlink()
+        raise UsageError(
+            f"{path} cannot be written: {error.strerror}.", "Choose another place with --output."
+        ) from None

@@ -1,0 +1,184 @@
+"""What a report says, apart from how it looks. Every string in it is raw and untrusted."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from diffcut._model.words import count
+from diffcut._report.text import clip, one_line
+
+Tone: TypeAlias = Literal["bad", "good", "doubt", "plain"]
+
+
+class Code(Struct, frozen=True):
+    """A name or a value, shown exactly."""
+
+    text: str
+
+
+class Toned(Struct, frozen=True):
+    """Prose that is coloured where there is colour."""
+
+    text: str
+    tone: Tone
+
+
+Span: TypeAlias = str | Code | Toned
+Line: TypeAlias = tuple[Span, ...]
+
+
+class Headline(Struct, frozen=True):
+    """The result in one sentence, then what was measured."""
+
+    sentence: Line
+    tone: Tone
+    subject: Line
+
+
+class Heading(Struct, frozen=True):
+    line: Line
+
+
+class Paragraph(Struct, frozen=True):
+    line: Line
+
+
+class Alerts(Struct, frozen=True):
+    """What a reader must see before believing the table."""
+
+    lines: Sequence[Line]
+
+
+class Bullets(Struct, frozen=True):
+    lines: Sequence[Line]
+
+
+class TableRow(Struct, frozen=True):
+    cells: Sequence[Line]
+    tally: Mapping[str, int] = {}
+    """The cuts that it stands for, by finding. They are counted aloud if the row is left out."""
+
+
+class Table(Struct, frozen=True):
+    header: Sequence[Line]
+    rows: Sequence[TableRow]
+
+
+class Command(Struct, frozen=True):
+    text: str
+
+
+class Collapsed(Struct, frozen=True):
+    title: str
+    blocks: "Sequence[Block]"
+
+
+class Rule(Struct, frozen=True):
+    """The line between two reports."""
+
+
+Block: TypeAlias = (
+    Headline | Heading | Paragraph | Alerts | Bullets | Table | Command | Collapsed | Rule
+)
+
+
+class Capacity(Struct, frozen=True):
+    """How much a format can hold."""
+
+    rows: int
+    """In a table or a list."""
+    collapsed_rows: int
+    characters: int
+    """In one span."""
+
+
+_TOP = Capacity(rows=20, collapsed_rows=0, characters=600)
+"""The headline and the alerts keep their capacity, however little the rest has."""
+
+_LEAST_BULLETS = 8
+
+
+def text_of(span: Span) -> str:
+    return span if isinstance(span, str) else span.text
+
+
+def join(separator: str, lines: Iterable[Line]) -> Line:
+    """The lines that are not empty, as one."""
+    spans = [span for line in lines if line for span in (separator, *line)]
+    return tuple(spans[1:])
+
+
+def some(lines: Sequence[Line], most: int, separator: str = ", ") -> Line:
+    """The first few, and how many more there are."""
+    shown = join(separator, lines[:most])
+    return (*shown, f" and {len(lines) - most:,} more") if len(lines) > most else shown
+
+
+def fit(blocks: Iterable[Block], capacity: Capacity) -> Iterator[Block]:
+    """The blocks with all text printable and on one line, and with what does not fit counted."""
+    for block in blocks:
+        match block:
+            case Headline(sentence, tone, subject):
+                yield Headline(_fit_line(sentence, _TOP), tone, _fit_line(subject, _TOP))
+            case Heading(line) | Paragraph(line):
+                yield type(block)(_fit_line(line, capacity))
+            case Alerts(lines) if lines:
+                yield Alerts(_fit_list(lines, _TOP))
+            case Bullets(lines) if lines:
+                yield Bullets(_fit_list(lines, capacity))
+            case Table(_, rows) if rows:
+                yield from _fit_table(block, capacity)
+            case Command(text):
+                yield Command(one_line(clip(text, 10 * capacity.characters)))
+            case Collapsed(title, inner):
+                less = Capacity(
+                    capacity.collapsed_rows, capacity.collapsed_rows, capacity.characters
+                )
+                yield Collapsed(title, list(fit(inner, less)))
+            case Rule():
+                yield block
+
+
+def left_out(what: str, rows: Iterable[TableRow]) -> Paragraph:
+    """Says what a report has no room for."""
+    tally: Counter[str] = Counter()
+    for row in rows:
+        tally.update(row.tally)
+    findings = ", ".join(f"{count(number, 'cut')} {name}" for name, number in tally.items())
+    detail = f" ({findings})" if findings else ""
+    return Paragraph((f"Not shown: {what}{detail}. The result file has them all.",))
+
+
+def _fit_table(table: Table, capacity: Capacity) -> Iterator[Block]:
+    shown, rest = table.rows[: capacity.rows], table.rows[capacity.rows :]
+    yield Table(
+        [_fit_line(cell, capacity) for cell in table.header],
+        [TableRow([_fit_line(cell, capacity) for cell in row.cells], row.tally) for row in shown],
+    )
+    if rest:
+        yield left_out(count(len(rest), "more row"), rest)
+
+
+def _fit_list(lines: Sequence[Line], capacity: Capacity) -> list[Line]:
+    most = max(capacity.rows, _LEAST_BULLETS)
+    shown = [_fit_line(line, capacity) for line in lines[:most]]
+    if len(lines) > most:
+        shown.append((f"And {len(lines) - most:,} more, in the result file.",))
+    return shown
+
+
+def _fit_line(line: Line, capacity: Capacity) -> Line:
+    return tuple(_fit_span(span, capacity.characters) for span in line)
+
+
+def _fit_span(span: Span, length: int) -> Span:
+    # Spelling characters out makes text longer, so it is clipped on both sides of that.
+    text = clip(one_line(text_of(span)[: length + 1]), length)
+    match span:
+        case Code():
+            return Code(text if text.strip() else f'"{text}"')
+        case Toned(_, tone):
+            return Toned(text, tone)
+    return text

@@ -1,0 +1,112 @@
+"""A report as one self-contained page, with a map of the cuts."""
+
+import hashlib
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from importlib.resources import files
+
+from diffcut._model.result import Result
+from diffcut._report import document as doc
+from diffcut._report.bisection import flip_matrix
+from diffcut._report.formats.cutmap import CutMaps
+from diffcut._report.report import body, parts, shared_matrix, top
+from diffcut._report.text import clip, one_line
+
+_SCRIPTS = ("data.js", "boxes.js", "inspector.js", "map.js")
+"""Joined into one module, in this order, since a page that is one file cannot import."""
+
+_CAPACITY = doc.Capacity(rows=500, collapsed_rows=500, characters=2_000)
+
+
+def html(results: Sequence[Result]) -> str:
+    maps = CutMaps()
+    articles = [_article(part, maps, name_probe=len(results) > 1) for part in parts(results)]
+    names = ", ".join(dict.fromkeys(result.package.name for result in results))
+    style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
+    policy = (
+        f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    return "\n".join(
+        [
+            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>diffcut: {escape(one_line(clip(names, 200)))}</title>",
+            f"<style>{style}</style>\n</head>\n<body>",
+            *articles,
+            f'<script type="application/json" id="cuts">{maps.as_json()}</script>',
+            f'<script type="module">{script}</script>\n</body>\n</html>\n',
+        ]
+    )
+
+
+def _article(part: Sequence[Result], maps: CutMaps, *, name_probe: bool) -> str:
+    head = _blocks(doc.fit(top(part, name_probe=name_probe), _CAPACITY))
+    rest = _blocks(doc.fit(body(part), _CAPACITY))
+    return "\n".join(["<article>", head, *_maps(part, maps), rest, "</article>"])
+
+
+def _maps(part: Sequence[Result], maps: CutMaps) -> Iterator[str]:
+    flips = part[0].flips or []
+    matrices = [(f"Cuts of {flip.before} → {flip.after}", flip_matrix(flip)) for flip in flips]
+    matrices.append(("Cuts of the two ends" if flips else "Map of the cuts", shared_matrix(part)))
+    for title, matrix in matrices:
+        if matrix.entries:
+            yield _blocks(doc.fit([doc.Heading((title,))], _CAPACITY))
+            yield f'<section class="map" data-map="{maps.add(matrix, part)}">'
+            yield "<noscript>The map needs JavaScript. The tables do not.</noscript></section>"
+
+
+def _blocks(blocks: Iterable[doc.Block]) -> str:
+    return "\n".join(map(_block, blocks))
+
+
+def _block(block: doc.Block) -> str:
+    match block:
+        case doc.Headline(sentence, tone, subject):
+            return f'<header class="{tone}">{_tag("h1", sentence)}{_tag("p", subject)}</header>'
+        case doc.Heading(line):
+            return _tag("h2", line)
+        case doc.Paragraph(line):
+            return _tag("p", line)
+        case doc.Alerts(lines):
+            return f'<ul class="alerts">{_tags("li", lines)}</ul>'
+        case doc.Bullets(lines):
+            return f"<ul>{_tags('li', lines)}</ul>"
+        case doc.Table(header, rows):
+            cells = "\n".join(f"<tr>{_tags('td', row.cells)}</tr>" for row in rows)
+            table = f"<thead><tr>{_tags('th', header)}</tr></thead><tbody>{cells}</tbody>"
+            return f'<div class="scroll"><table>{table}</table></div>'
+        case doc.Command(text):
+            return _tag("pre", (text,))
+        case doc.Collapsed(title, inner):
+            return f"<details>{_tag('summary', (title,))}{_blocks(inner)}</details>"
+        case doc.Rule():
+            return "<hr>"
+
+
+def _tags(name: str, lines: Iterable[doc.Line]) -> str:
+    return "".join(_tag(name, line) for line in lines)
+
+
+def _tag(name: str, line: doc.Line) -> str:
+    return f"<{name}>{''.join(map(_span, line))}</{name}>"
+
+
+def _span(span: doc.Span) -> str:
+    match span:
+        case doc.Code(text):
+            return f"<code>{escape(text)}</code>"
+        case doc.Toned(text, tone):
+            return f'<span class="{tone}">{escape(text)}</span>'
+    return escape(span)
+
+
+def _asset(name: str) -> str:
+    return (files("diffcut._report.formats") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return "sha256-" + b64encode(hashlib.sha256(source.encode()).digest()).decode()

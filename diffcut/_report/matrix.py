@@ -1,0 +1,132 @@
+"""Rows as every table sees them: a column for each build, and a finding for each cut."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from diffcut._model.result import SIDES, Change, Outcome, Result, Row, Side, is_unmeasured
+from diffcut._report.document import Line, Tone
+
+Finding: TypeAlias = (
+    Change | Literal["with a defect", "not compared", "differing", "with no defect"]
+)
+
+FINDINGS: dict[Finding, Tone] = {
+    "regressed": "bad",
+    "with a defect": "bad",
+    "fixed": "good",
+    "still-broken": "bad",
+    "flaky": "doubt",
+    "unmeasured": "doubt",
+    "not compared": "doubt",
+    "changed": "plain",
+    "differing": "plain",
+    "unchanged": "plain",
+    "with no defect": "plain",
+}
+"""In the order in which tables list them."""
+
+RANK = {finding: rank for rank, finding in enumerate(FINDINGS)}
+
+_TITLES: dict[Side, str] = {
+    "baseline": "before",
+    "candidate": "after",
+    "release": "latest release",
+    "build": "outcome",
+}
+
+
+class Column(Struct, frozen=True):
+    title: Line
+    controls: Mapping[str, Outcome] = {}
+    """By stream, the whole run against which this build's cuts were judged."""
+
+
+class Entry(Struct, frozen=True, gc=False):
+    row: Row
+    outcomes: tuple[Outcome | None, ...]
+    """One for each column."""
+    finding: Finding
+
+
+class Matrix(Struct, frozen=True):
+    columns: Sequence[Column]
+    entries: Sequence[Entry]
+    compared: bool = False
+    """Whether the first two columns are before and after, and each finding is a change."""
+
+    def tally(self) -> Counter[Finding]:
+        return Counter(entry.finding for entry in self.entries)
+
+
+def is_sweep(result: Result) -> bool:
+    if result.baseline or result.candidate or result.flips is not None:
+        return False
+    return not any(row.change or row.baseline or row.candidate for row in result.rows)
+
+
+def matrix_of(result: Result) -> Matrix:
+    if not is_sweep(result):
+        return comparison(result.rows, {side: controls(result, side) for side in SIDES})
+    entries = [Entry(row, (row.build,), _alone(row.build)) for row in result.rows]
+    return Matrix([Column((_TITLES["build"],), controls(result, "build"))], entries)
+
+
+def comparison(rows: Sequence[Row], whole: Mapping[Side, Mapping[str, Outcome]]) -> Matrix:
+    sides = [*SIDES[:2], *(side for side in SIDES[2:] if any(getattr(row, side) for row in rows))]
+    entries = [
+        Entry(row, tuple(getattr(row, side) for side in sides), row.change or "not compared")
+        for row in rows
+    ]
+    columns = [Column((_TITLES[side],), whole.get(side, {})) for side in sides]
+    return Matrix(columns, entries, compared=True)
+
+
+def beside(sweeps: Sequence[Result], titles: Sequence[Line]) -> Matrix:
+    """Several sweeps, joined on the cut."""
+    joined: dict[tuple[object, ...], tuple[Row, list[Outcome | None]]] = {}
+    for index, sweep in enumerate(sweeps):
+        for row in sweep.rows:
+            key = row.stream, row.spelling, row.cuts, row.ending, row.k, row.of
+            joined.setdefault(key, (row, [None] * len(sweeps)))[1][index] = row.build
+    columns = [
+        Column(title, controls(sweep, "build")) for sweep, title in zip(sweeps, titles, strict=True)
+    ]
+    entries = [Entry(row, tuple(found), _together(found)) for row, found in joined.values()]
+    return Matrix(columns, entries)
+
+
+def controls(result: Result, side: Side) -> dict[str, Outcome]:
+    """By stream, the side's own control or, where that failed, another side's."""
+    found = {}
+    for control in result.controls:
+        choices: Iterable[Outcome | None] = (getattr(control, name) for name in (side, *SIDES))
+        if sound := next((choice for choice in choices if choice and is_sound(choice)), None):
+            found[control.stream] = sound
+    return found
+
+
+def is_sound(control: Outcome) -> bool:
+    return not control.error and control.verdict not in ("unmeasured", "crashed", "hung", "broken")
+
+
+def is_weak(entry: Entry) -> bool:
+    """Whether the build under test, the candidate or a sweep's, has a weak point at this cut."""
+    outcome = entry.row.candidate or entry.row.build
+    return outcome is not None and outcome.weak and not outcome.is_defect
+
+
+def _alone(outcome: Outcome | None) -> Finding:
+    if outcome and outcome.is_defect:
+        return "with a defect"
+    if outcome is None or is_unmeasured(outcome):
+        return "unmeasured"
+    return "flaky" if outcome.verdicts or outcome.flaky else "with no defect"
+
+
+def _together(outcomes: Sequence[Outcome | None]) -> Finding:
+    worst = min(map(_alone, filter(None, outcomes)), key=RANK.__getitem__, default=_alone(None))
+    verdicts = {outcome.verdict for outcome in outcomes if outcome}
+    return "differing" if worst == "with no defect" and len(verdicts) > 1 else worst

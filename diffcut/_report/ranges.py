@@ -1,0 +1,77 @@
+"""Sets of cuts in a few words: which they are, and where in the stream they lie."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from diffcut._model.result import Row
+from diffcut._model.words import count
+from diffcut._report.text import clip
+
+_MOST_RUNS = 6
+_MOST_PLACES = 2
+_EVENT = re.compile(r"(.*?)event (\d{1,9})\b(.*)", re.DOTALL)
+
+_Run = tuple[int, int]
+
+
+def cuts(rows: Sequence[Row]) -> str:
+    """Such as "0–3, 4 (whole)". Every split is the whole stream, so none is marked."""
+    whole = {row.k for row in rows if row.is_whole and row.cuts != "splits"}
+    parts = [numbers({row.k for row in rows} - whole, "cut"), *(f"{k} (whole)" for k in whole)]
+    return ", ".join(filter(None, parts))
+
+
+def numbers(values: Iterable[int], noun: str) -> str:
+    """Such as "2–4, 7", or where that would be long, "3, 13, … 993 (100 cuts)"."""
+    runs = _runs(sorted(set(values)))
+    if len(runs) <= _MOST_RUNS:
+        return ", ".join(map(_spell, runs))
+    total = count(sum(last - first + 1 for first, last in runs), noun)
+    period = f", repeating every {step}" if (step := _period(runs)) else ""
+    return f"{_spell(runs[0])}, {_spell(runs[1])}, … {_spell(runs[-1])} ({total}{period})"
+
+
+def places(rows: Sequence[Row]) -> str:
+    """Such as "events 2–3, inside a UTF-8 character", from each row's own phrase."""
+    events: dict[tuple[str, str], set[int]] = defaultdict(set)
+    others = []
+    for phrase in dict.fromkeys(row.where for row in rows if row.where):
+        if found := _EVENT.fullmatch(phrase):
+            events[found[1], found[3]].add(int(found[2]))
+        else:
+            others.append(phrase)
+    if len(events) > _MOST_PLACES:
+        events = {("in and around ", ""): set().union(*events.values())}
+    phrases = [_place(before, found, after) for (before, after), found in events.items()]
+    phrases += others[:_MOST_PLACES] + ["elsewhere"] * (len(others) > _MOST_PLACES)
+    return "; ".join(clip(phrase, 140) for phrase in phrases)
+
+
+def _place(before: str, events: set[int], after: str) -> str:
+    if len(events) == 1:
+        return f"{before}event {min(events)}{after}"
+    return f"{before}events {numbers(events, 'event')}{after.replace(' its ', ' their ')}"
+
+
+def _runs(values: Sequence[int]) -> list[_Run]:
+    runs: list[_Run] = []
+    for value in values:
+        if runs and runs[-1][1] == value - 1:
+            runs[-1] = runs[-1][0], value
+        else:
+            runs.append((value, value))
+    return runs
+
+
+def _period(runs: Sequence[_Run]) -> int | None:
+    """The distance at which the runs repeat. The first may start late, and the last end early."""
+    steps = {right[0] - left[0] for left, right in pairwise(runs[1:])}
+    steps |= {right[1] - left[1] for left, right in pairwise(runs[:-1])}
+    return steps.pop() if len(steps) == 1 else None
+
+
+def _spell(run: _Run) -> str:
+    first, last = run
+    return str(first) if first == last else f"{first}–{last}"

@@ -1,0 +1,183 @@
+"""Making one row: run the cut on every side, and repeat it until it can be believed."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from diffcut._judge import changes, verdicts
+from diffcut._judge.controls import Standards
+from diffcut._judge.observation import Observation
+from diffcut._model.result import AS_RECORDED, DEFECTS, Cut, Outcome, Row, Side
+from diffcut._runner.side import Player, Stage
+from diffcut._scenario.requests import cut_offset
+from diffcut._streams import framings
+from diffcut._streams.places import places
+
+_T = TypeVar("_T")
+Runs = dict[Side, list[Observation]]
+
+_REPEATS = 2
+_REPEATS_OF_A_FINDING = 4
+_WELL_REPEATED_FINDINGS = 48
+_REPEATS_AMID_NOISE = 8
+_LEAK_CHECKS = 3
+_FAILING = ("broken", "crashed", "hung", "swallowed")
+FINDINGS = ("fixed", "regressed")
+
+
+class StateLeakError(Exception):
+    """A side gave one answer in a process that had run other cuts, and another in a fresh one."""
+
+    def __init__(self, side: Side, fields: Iterable[str]) -> None:
+        super().__init__(side)
+        self.side = side
+        self.fields = tuple(dict.fromkeys(fields))
+
+
+async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
+    """Like gather, but nothing is left running once one has failed."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        return await asyncio.gather(*tasks)
+    except BaseException:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        raise
+
+
+class RowMaker:
+    def __init__(self, stage: Stage, players: Mapping[Side, Player]) -> None:
+        self.players = players
+        self.standards: dict[str, Standards] = {}
+        self.stage = stage
+        self._failures: dict[tuple[str, str], changes.Failures] = {}
+        self._between_frames: dict[tuple[str, str], frozenset[int]] = {}
+        self._findings: dict[Cut, Runs] = {}
+        self._leak_checks: Counter[Side] = Counter()
+        self._places: dict[tuple[str, str], Callable[[int], str]] = {}
+
+    async def make(self, cut: Cut) -> Row:
+        return (await self._believable(cut))[0]
+
+    async def make_whole(self, cut: Cut) -> Row:
+        """A spelling's whole stream. How a side fails on it bears on the spelling's other cuts."""
+        row, runs = await self._believable(cut)
+        # A failure that comes and goes is no finding, so it must not cover for the other cuts.
+        if row.change not in (None, "flaky") and not self.standards[cut.stream].error:
+            before, after = (
+                verdicts.conclude(runs[side], self._judge(side, cut, runs[side]))
+                for side in ("baseline", "candidate")
+            )
+            self._failures[cut.stream, cut.spelling] = _if_failing(before), _if_failing(after)
+        return row
+
+    async def _believable(self, cut: Cut) -> tuple[Row, Runs]:
+        runs = await self.run(cut, 1)
+        row = self._row(cut, runs)
+        if row.change in FINDINGS:
+            self._findings[cut] = runs
+        if repeats := self._repeats(row):
+            runs = await self._with_repeats(cut, runs, repeats)
+            row = self._row(cut, runs)
+        return row, runs
+
+    async def doubt(self, row: Row) -> Row:
+        """Try a finding much harder, because other cuts of the run have shown noise."""
+        earlier = self._findings.get(row.cut)
+        return await self.repeat(row.cut, earlier, _REPEATS_AMID_NOISE) if earlier else row
+
+    async def repeat(self, cut: Cut, earlier: Runs, times: int) -> Row:
+        return self._row(cut, await self._with_repeats(cut, earlier, times))
+
+    async def _with_repeats(self, cut: Cut, earlier: Runs, times: int) -> Runs:
+        later = await self.run(cut, times)
+        runs = {side: [*earlier.get(side, ()), *later[side]] for side in later}
+        await self.rule_out_leaks(cut, runs)
+        return runs
+
+    async def run(self, cut: Cut, times: int) -> Runs:
+        sides = [side for _ in range(times) for side in self.players]
+        seen = await together(self.players[side].play(cut) for side in sides)
+        return {side: seen[at :: len(self.players)] for at, side in enumerate(self.players)}
+
+    async def rule_out_leaks(self, cut: Cut, runs: Runs) -> None:
+        """Warm runs that disagree are only flaky if fresh ones disagree too."""
+        for side, player in self.players.items():
+            first, *others = runs[side]
+            varies = [name for other in others for name in verdicts.variation(first, other)]
+            if player.warm and varies and self._leak_checks[side] < _LEAK_CHECKS:
+                self._leak_checks[side] += 1
+                fresh = await together(player.play(cut, fresh=True) for _ in range(2))
+                if not verdicts.variation(*fresh):
+                    raise StateLeakError(side, varies)
+
+    def outcome(self, side: Side, cut: Cut, runs: Sequence[Observation]) -> Outcome:
+        standards, judged = self.standards[cut.stream], self._judge(side, cut, runs)
+        is_control = cut.spelling == AS_RECORDED and cut.k == cut.of and cut.ending == "clean"
+        if is_control and side in standards.broken:
+            broken = verdicts.Judgement("broken", standards.broken[side])
+            judged = [broken if each.verdict in DEFECTS else each for each in judged]
+        return verdicts.conclude(runs, judged)
+
+    def _judge(self, side: Side, cut: Cut, runs: Sequence[Observation]) -> list[verdicts.Judgement]:
+        standards = self.standards[cut.stream]
+        standard = standards.error or standards.against[side]
+        return [verdicts.judge(run, standard, cut, self.stage.probe.terminal) for run in runs]
+
+    def _repeats(self, row: Row) -> int:
+        if row.change in FINDINGS:
+            few = len(self._findings) <= _WELL_REPEATED_FINDINGS
+            return _REPEATS_OF_A_FINDING if few else _REPEATS
+        if row.baseline and row.candidate and changes.differ(row.baseline, row.candidate):
+            return _REPEATS
+        if row.build and row.build.is_defect:
+            return 1
+        return int(any(each.verdict in ("hung", "crashed") for _, each in row.outcomes()))
+
+    def _row(self, cut: Cut, runs: Runs) -> Row:
+        outcomes = {side: self.outcome(side, cut, runs[side]) for side in runs}
+        change = None
+        if "build" not in outcomes:
+            change = changes.change(
+                outcomes["baseline"],
+                outcomes["candidate"],
+                cut,
+                final_event=self.stage.probe.final_event and not self.standards[cut.stream].error,
+                inside_frame=self._is_inside_frame(cut),
+                failures=self._failures.get((cut.stream, cut.spelling), (None, None)),
+            )
+        return Row(
+            *(cut.stream, cut.spelling, cut.cuts, cut.ending, cut.k, cut.of),
+            where=None if cut.cuts == "events" else self._place(cut),
+            baseline=outcomes.get("baseline"),
+            candidate=outcomes.get("candidate"),
+            release=outcomes.get("release"),
+            build=outcomes.get("build"),
+            change=change,
+        )
+
+    def _is_inside_frame(self, cut: Cut) -> bool:
+        if cut.is_whole or cut.ending == "abort":
+            return False
+        key = cut.stream, cut.spelling
+        stream = self.stage.plan.streams[key]
+        if key not in self._between_frames:
+            self._between_frames[key] = framings.between_frames(stream)
+        return cut_offset(stream, cut) not in self._between_frames[key]
+
+    def _place(self, cut: Cut) -> str:
+        key = cut.stream, cut.spelling
+        if key not in self._places:
+            self._places[key] = places(self.stage.plan.streams[key])
+        return self.stage.values.share(self._places[key](cut.k))
+
+
+def _if_failing(whole: Outcome) -> Outcome | None:
+    return whole if whole.verdict in _FAILING else None
+
+
+def fails_whole(row: Row) -> bool:
+    """Whether a compared side cannot take this whole, cleanly ended stream."""
+    return any(side != "release" and each.verdict in _FAILING for side, each in row.outcomes())

@@ -1,0 +1,36 @@
+"""What a sweep is asked to do, and what it has found so far."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from diffcut._model.result import Control, Cut, Exclusion, Row, Side
+from diffcut._probe.probe import Probe
+from diffcut._scenario.plan import Plan
+
+
+@dataclass(frozen=True)
+class Assignment:
+    probe: Probe
+    plan: Plan
+    choose: Callable[[list[Cut]], list[Cut]] = list
+    """This run's share of the plan."""
+    known: Sequence[Row] = ()
+    """Rows that an interrupted run has measured already."""
+    jobs: int | None = None
+    isolate: bool = False
+    say: Callable[[str], None] = lambda _: None
+    progress: Callable[[int, int], None] = lambda _done, _total: None
+    show_log: Callable[[Side, str], None] | None = None
+
+
+@dataclass
+class Findings:
+    """Filled as the sweep goes, so that an interrupt loses nothing."""
+
+    rows: dict[Cut, Row] = field(default_factory=dict)
+    size: int = 0
+    excluded: list[Exclusion] = field(default_factory=list)
+    controls: list[Control] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    loaded: dict[Side, set[str]] = field(default_factory=dict)

@@ -1,0 +1,73 @@
+"""AWS event-stream messages: a prelude, headers, a payload and a checksum."""
+
+import re
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+from zlib import crc32
+
+from diffcut._model.errors import UsageError
+from diffcut._streams.lines import Framed, steps_to_end
+from diffcut._streams.payloads import payload
+from diffcut._streams.stream import Event
+
+_PRELUDE = struct.Struct(">III")
+_CHECKSUM = 4
+# A header is its name, 7 for a string, two bytes of length, and the value.
+_FAILURE = re.compile(rb":message-type\x07\x00.(?:exception|error)", re.DOTALL)
+
+
+class Message(NamedTuple):
+    """The offset of each part."""
+
+    start: int
+    headers: int
+    payload: int
+    checksum: int
+    end: int
+
+
+def has_prelude(body: bytes, start: int = 0) -> bool:
+    prelude = body[start : start + _PRELUDE.size]
+    return len(prelude) == _PRELUDE.size and _is_sound(prelude)
+
+
+def messages(body: bytes) -> Iterator[Message]:
+    start = 0
+    while start < len(body):
+        if not has_prelude(body, start):
+            raise _damaged(start, "has no valid prelude")
+        length, headers_length, _ = _PRELUDE.unpack_from(body, start)
+        headers, end = start + _PRELUDE.size, start + length
+        message = Message(start, headers, headers + headers_length, end - _CHECKSUM, end)
+        if message.payload > message.checksum:
+            raise _damaged(start, "is shorter than its headers")
+        if end > len(body):
+            raise _damaged(start, "is cut short")
+        if not _is_sound(body[start:end]):
+            raise _damaged(start, "fails its checksum")
+        yield message
+        start = end
+
+
+def read(body: bytes) -> Framed:
+    events = tuple(
+        Event(
+            payload(body[message.payload : message.checksum]),
+            message.end,
+            name="error" if _FAILURE.search(body, message.headers, message.payload) else None,
+        )
+        for message in messages(body)
+    )
+    return Framed(steps_to_end([event.end for event in events], body), events)
+
+
+def _is_sound(part: bytes) -> bool:
+    return crc32(part[:-_CHECKSUM]) == int.from_bytes(part[-_CHECKSUM:])
+
+
+def _damaged(start: int, fault: str) -> UsageError:
+    return UsageError(
+        f"The AWS event-stream message at byte {start} {fault}.",
+        "Record it again, and keep the body as bytes: saving it as text damages it.",
+    )

@@ -1,0 +1,89 @@
+"""Where a byte offset lies in a stream, in words that neighbouring offsets share."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+from diffcut._streams import eventstream, ndjson, sse
+from diffcut._streams.lines import after_bom
+from diffcut._streams.stream import Framing, Stream
+
+_Marks: TypeAlias = Iterator[tuple[int, str, str]]
+"""In order: the offset from which a phrase holds, its subject, and the part of the subject."""
+
+_FIELDS = {
+    b"data": "inside its data",
+    b"event": "inside its name",
+    b"id": "inside its id",
+    b"": "inside a comment",
+}
+
+
+def places(stream: Stream) -> Callable[[int], str]:
+    """A function that says where the cut falls that leaves so many bytes sent."""
+    body = stream.body
+    marks = [(0, "before event 1", ""), *_MARKS[stream.framing](body)]
+    starts = [start for start, _, _ in marks]
+    is_text = stream.framing != "eventstream"
+
+    def place(offset: int) -> str:
+        if offset == 0:
+            return "start"
+        if offset < after_bom(body):
+            return "inside the BOM"
+        _, subject, part = marks[bisect_right(starts, offset) - 1]
+        if is_text and body[offset - 1 : offset + 1] == b"\r\n":
+            part = "between CR and LF"
+        elif (is_text or part == _FIELDS[b"data"]) and _splits_a_character(body, offset):
+            part = "inside a UTF-8 character"
+        return f"{subject}, {part}" if part else subject
+
+    return place
+
+
+def _splits_a_character(body: bytes, offset: int) -> bool:
+    return offset < len(body) and body[offset] & 0xC0 == 0x80 and body[offset - 1] >= 0x80
+
+
+def _between(count: int) -> str:
+    return f"after event {count}" if count else "before event 1"
+
+
+def _sse(body: bytes) -> _Marks:
+    count = 0
+    for block in sse.blocks(body):
+        if block.data is None:
+            subject = _between(count)
+            part = "inside a comment" if block.values(b"") else "inside a block with no data"
+            yield block.lines[0].start + 1, subject, part
+        else:
+            count += 1
+            subject = f"event {count}" if block.blank else "the unterminated last event"
+            for line in block.lines:
+                yield line.start + 1, subject, _FIELDS.get(sse.field(line)[0], "inside a field")
+            yield block.lines[-1].text_end, subject, "before its blank line"
+        if block.blank:
+            yield block.blank.end, _between(count), ""
+
+
+def _ndjson(body: bytes) -> _Marks:
+    for count, line in enumerate(ndjson.records(body), 1):
+        yield line.start + 1, f"event {count}", "inside its data"
+        yield line.text_end, f"event {count}", "before its line ends"
+        yield line.end, _between(count), ""
+
+
+def _eventstream(body: bytes) -> _Marks:
+    for count, message in enumerate(eventstream.messages(body), 1):
+        yield message.start + 1, f"event {count}", "inside its prelude"
+        yield message.headers, f"event {count}", "inside its headers"
+        yield message.payload, f"event {count}", "inside its data"
+        yield message.checksum, f"event {count}", "inside its checksum"
+        yield message.end, _between(count), ""
+
+
+_MARKS: dict[Framing, Callable[[bytes], _Marks]] = {
+    "sse": _sse,
+    "ndjson": _ndjson,
+    "eventstream": _eventstream,
+}

@@ -1,0 +1,93 @@
+"""The recording formats. A new one is a module with a `read`, and a row of FORMATS."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+
+from diffcut._model import limits
+from diffcut._model.errors import UsageError
+from diffcut._streams.payloads import well_formed
+from diffcut._streams.recordings import (
+    curl,
+    har,
+    json_document,
+    json_lines,
+    mistakes,
+    raw,
+    responses,
+    vcr,
+)
+from diffcut._streams.recordings.recorded import Body, Items
+from diffcut._streams.settings import StreamSettings, to_stream
+from diffcut._streams.stream import Stream
+from diffcut._system.text_files import decode, read_bytes, utf16_codec
+
+Reader: TypeAlias = Callable[[bytes], Sequence[Body | Items]]
+
+FORMATS: dict[str, Reader] = {
+    ".sse": partial(raw.read, "sse"),
+    ".ndjson": partial(raw.read, "ndjson"),
+    ".eventstream": partial(raw.read, "eventstream"),
+    ".jsonl": json_lines.read,
+    ".chunks.txt": json_lines.read,
+    ".json": json_document.read,
+    ".har": har.read,
+    ".yaml": vcr.read,
+    ".yml": vcr.read,
+}
+
+_CASSETTE = re.compile(rb"^(?:http_)?interactions:", re.MULTILINE)
+
+
+def load_recording(path: Path, wire: StreamSettings) -> list[Stream]:
+    data = read_bytes(path, limits.RECORDING_BYTES)
+    if not data.strip():
+        raise UsageError("The file is empty.", "Record the stream again.")
+    if responses.is_gzip(data):
+        raise UsageError("The file is compressed with gzip.", "Unzip it first.")
+    if _suffix(path) not in (".har", ".yaml", ".yml", ".eventstream"):
+        mistakes.refuse_screen_text(decode(data).encode() if utf16_codec(data) else data)
+    recorded = FORMATS[_suffix(path) or _sniff(data)](data)
+    streams = [to_stream(stem(path), one, wire) for one in recorded]
+    kept = [stream for stream in streams if stream.events]
+    if not kept:
+        raise UsageError(
+            "It holds no complete event.",
+            "An SSE event is a 'data:' line and then a blank line. JSON items go in a .jsonl file.",
+        )
+    if empty := len(streams) - len(kept):
+        remark = f"Streamed responses that hold no event were left out of this file: {empty}."
+        kept[0] = replace(kept[0], remarks=(*kept[0].remarks, remark))
+    if len(kept) == 1:
+        return kept
+    return [replace(one, name=f"{one.name}-{number}") for number, one in enumerate(kept, 1)]
+
+
+def stem(path: Path) -> str:
+    name = path.name[: -len(suffix)] if (suffix := _suffix(path)) else path.stem
+    return well_formed(name.removesuffix(".vcr") or path.name)
+
+
+def _suffix(path: Path) -> str | None:
+    return next((suffix for suffix in FORMATS if path.name.lower().endswith(suffix)), None)
+
+
+def _sniff(data: bytes) -> str:
+    """The suffix that the contents call for."""
+    if utf16_codec(data):
+        data = decode(data).encode()
+    if curl.has_head(data):
+        return ".sse"
+    if framing := responses.sniff(data):
+        return ".jsonl" if framing == "ndjson" else f".{framing}"
+    if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[")):
+        return ".json"
+    if _CASSETTE.search(data.removeprefix(b"\xef\xbb\xbf")):
+        return ".yaml"
+    raise UsageError(
+        "Neither its name nor its contents show a format that diffcut reads.",
+        f"Give it one of these suffixes: {', '.join(FORMATS)}.",
+    )

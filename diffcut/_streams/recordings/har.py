@@ -1,0 +1,48 @@
+"""HTTP Archive files, as browsers, proxies and Polly.JS save them."""
+
+import json
+from contextlib import suppress
+
+from diffcut._model.errors import UsageError
+from diffcut._streams.recordings import json_text
+from diffcut._streams.recordings.recorded import Body
+from diffcut._streams.recordings.responses import (
+    Response,
+    at,
+    from_base64,
+    from_text,
+    header,
+    streamed,
+)
+from diffcut._system.text_files import clean_text
+
+
+def read(data: bytes) -> list[Body]:
+    return bodies(json_text.parse(clean_text(data)))
+
+
+def bodies(document: object) -> list[Body]:
+    entries = at(document, "log", "entries")
+    if not isinstance(entries, list):
+        raise UsageError("It has no 'log.entries', so it is not a HAR file.", "Export it again.")
+    return streamed(_response(at(entry, "response")) for entry in entries)
+
+
+def _response(response: object) -> Response:
+    headers, content = at(response, "headers"), at(response, "content")
+    content_type = header(headers, "content-type") or header(content, "mimetype")
+    return Response(content_type, header(headers, "content-encoding"), lambda: _content(content))
+
+
+def _content(content: object) -> bytes:
+    text = at(content, "text")
+    if not isinstance(text, str):
+        return b""
+    is_base64 = at(content, "encoding") == "base64"
+    if is_base64 or at(content, "_isBinary") is True:
+        # Polly.JS keeps a compressed body as a JSON array of chunks, in base64 or, earlier, hex.
+        with suppress(ValueError, TypeError, RecursionError):
+            chunks = json.loads(text) if text.startswith('["') else [text]
+            if all(isinstance(chunk, str) for chunk in chunks):
+                return b"".join(map(from_base64 if is_base64 else bytes.fromhex, chunks))
+    return from_text(text)

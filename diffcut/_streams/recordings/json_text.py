@@ -1,0 +1,59 @@
+"""JSON in a recording, read so that it can be written again with its numbers as they were."""
+
+import json
+from dataclasses import dataclass
+
+from diffcut._model.errors import UsageError
+from diffcut._model.values import Json
+from diffcut._streams.payloads import check_nesting, is_json, too_deep
+from diffcut._streams.recordings.recorded import Items
+from diffcut._streams.stream import DONE
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    text: str
+
+
+_decode = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number).decode
+
+
+def parse(text: str, first_line: int = 1) -> Json:
+    try:
+        return _decode(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        fault = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise UsageError(
+            f"Line {line}, column {error.colno} is not valid JSON: {fault}.",
+            "Correct it. Raw SSE, or a stream that is broken on purpose, goes in a .sse file.",
+        ) from None
+    except RecursionError:
+        raise too_deep() from None
+
+
+def write(value: Json) -> str:
+    """Compact, and with escapes for all but ASCII."""
+    check_nesting(value)
+    return _write(value)
+
+
+def items(texts: list[str]) -> Items:
+    """`"[DONE]"` is the only way that a JSON file can hold the bare word."""
+    texts = [DONE if text == f'"{DONE}"' else text for text in texts]
+    suspects = (text for text in texts if "NaN" in text or "Infinity" in text)
+    if all(is_json(text.encode()) for text in suspects):
+        return Items(tuple(texts))
+    return Items(
+        tuple(texts), ("An item holds NaN or Infinity, which JSON lacks. It is sent as text.",)
+    )
+
+
+def _write(value: Json) -> str:
+    if isinstance(value, Number):
+        return value.text
+    if isinstance(value, list):
+        return f"[{','.join(map(_write, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{json.dumps(k)}:{_write(v)}" for k, v in value.items()) + "}"
+    return json.dumps(value)

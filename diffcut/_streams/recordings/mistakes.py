@@ -1,0 +1,55 @@
+"""Files that look like a recording but are not what the server sent. Each is refused by name."""
+
+import re
+
+from diffcut._model.errors import UsageError
+from diffcut._streams import sse
+from diffcut._streams.payloads import is_json
+from diffcut._streams.stream import DONE
+
+_RECORD = "Record it with: curl -sN URL > FILE"
+_CURL_OUTPUT = re.compile(
+    rb"(?:\A|[\r\n])(?:\xef\xbb\xbf)? *% Total +% Received"
+    rb"|(?:\A|[\r\n]) *+(?:[\d.]++[kMG]? ++){8}[ \d:-]{0,20}[\d-]:[\d-]{2}:[\d-]{2} "
+    rb"|(?:\A|[\r\n])[ =O-]{0,200}+#[ #=O-]{8,200}+(?:\r(?!\n)|\d+\.\d%)"  # With -#.
+    rb"|(?:\A|[\r\n])curl: \(\d+\) "
+)
+# The tab's columns are Id, Type, Data and Time.
+_DEVTOOLS_ROW = re.compile(
+    rb"^(?:\xef\xbb\xbf)?(?:[\w.:-]{0,80}\t)?[A-Za-z][\w.-]{0,80}\t(?:[{\[\"]|Data\b)"
+    rb"|^(?:[\w.:-]{0,80}\t)?message\t|\t\r?\n?\d\d:\d\d:\d\d\.\d{3}\r?$",
+    re.MULTILINE,
+)
+_DATA_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])data:")
+
+
+def refuse_screen_text(data: bytes) -> None:
+    if _CURL_OUTPUT.search(data):
+        raise UsageError(
+            "It has curl's progress meter or error messages among its lines, as `&>` or `2>&1` "
+            "saves them. They would be sent to the SDK, and they can hide events.",
+            f"{_RECORD}, with no redirection of stderr.",
+        )
+    if b"\t" in data and not _DATA_LINE.search(data) and _DEVTOOLS_ROW.search(data):
+        raise UsageError(
+            "It looks like rows copied from the EventStream tab of a browser's DevTools. "
+            "That table is not what the server sent.",
+            f"Copy the Response tab instead, or save the requests as a HAR file. Or: {_RECORD}",
+        )
+
+
+def refuse_merged_events(body: bytes) -> None:
+    """Several `data:` lines in one block are legal, unless each is plainly an event of its own."""
+    for block in sse.blocks(body):
+        values = [value.strip() for value in block.values(b"data")]
+        if len(values) < 2 or is_json(block.data or b""):
+            continue
+        are_objects = all(value.startswith(b"{") and is_json(value) for value in values)
+        if are_objects or DONE.encode() in values or len(block.values(b"event")) > 1:
+            line = body.count(b"\n", 0, block.lines[0].start) + 1
+            raise UsageError(
+                f"From line {line} on, {len(values)} 'data:' lines have no blank lines between "
+                "them, so an SDK would read them as one event.",
+                "Put a blank line after each event. If the server really sends this, write the "
+                "bytes under 'events' in the probe's header.",
+            )

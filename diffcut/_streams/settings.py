@@ -1,0 +1,81 @@
+"""From what a recording holds to the bytes and steps that go on the wire."""
+
+from dataclasses import dataclass
+
+from diffcut._model import limits
+from diffcut._model.errors import UsageError
+from diffcut._scenario import requests
+from diffcut._streams import framings
+from diffcut._streams.payloads import payload
+from diffcut._streams.recordings.recorded import Body, Items
+from diffcut._streams.stream import DONE, Stream
+from diffcut._system.text_files import too_large
+
+
+@dataclass(frozen=True)
+class StreamSettings:
+    """The header keys that say how streams are sent."""
+
+    event_names: str | None = None
+    done: bool = False
+    comments: bool = False
+    content_type: str | None = None
+    placeholders: bool | None = None
+    """Whether to fill `{{request.…}}` in streams. None leaves it to each stream's form."""
+
+
+def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream:
+    body = _framed(recorded, wire) if isinstance(recorded, Items) else recorded
+    if len(body.data) > limits.STREAM_BYTES:
+        raise too_large("The stream", limits.STREAM_BYTES)
+    steps, events, remarks = framings.read(body.framing, body.data, comments=wire.comments)
+    content_type = wire.content_type or body.content_type or framings.CONTENT_TYPES[body.framing][0]
+    echoes = requests.has_placeholder(body.data) and wire.placeholders is not False
+    if echoes and wire.placeholders is None and not requests.is_template(body.data):
+        echoes = False
+        remarks += (
+            "Its text holds {{request.…}}, which is sent as recorded. To have it filled from the "
+            "request, set placeholders = true in the probe's header.",
+        )
+    remarks = body.remarks + remarks
+    return Stream(
+        name, content_type, body.framing, body.data, steps, events, remarks, echoes=echoes
+    )
+
+
+def _framed(items: Items, wire: StreamSettings) -> Body:
+    texts = list(items.texts)
+    if wire.done and texts[-1:] != [DONE]:
+        texts.append(DONE)
+    framing = framings.framing_of(wire.content_type or "") or "sse"
+    if framing == "sse":
+        frames = [_event_line(text, wire.event_names) + _data_lines(text) for text in texts]
+    elif framing == "ndjson" and all(text.strip() and "\n" not in text for text in texts):
+        frames = [f"{text}\n" for text in texts]
+    else:
+        raise UsageError(
+            f"These items cannot be sent as {wire.content_type}.",
+            "Remove 'content_type', or give a recording of the bytes.",
+        )
+    remarks = items.remarks
+    if wire.event_names and framing == "sse" and not any(f.startswith("event") for f in frames):
+        remarks += (f"No item has a string {wire.event_names!r}, so no event has a name.",)
+    return Body("".join(frames).encode(), framing, remarks=remarks)
+
+
+def _event_line(text: str, field: str | None) -> str:
+    item = payload(text.encode()) if field else None
+    name = item.get(field) if isinstance(item, dict) else None
+    if not isinstance(name, str):
+        return ""
+    if "\n" in name or "\r" in name:
+        raise UsageError(
+            f"An item's {field!r} holds a line break, so it cannot name an event.",
+            "Correct the item, or remove 'event_names'.",
+        )
+    return f"event: {name}\n"
+
+
+def _data_lines(text: str) -> str:
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return "".join(f"data: {line}\n" for line in lines) + "\n"

@@ -1,0 +1,46 @@
+"""A stream, ready for the wire."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from diffcut._model.values import Json
+
+Framing: TypeAlias = Literal["sse", "ndjson", "eventstream"]
+
+DONE = "[DONE]"
+"""The event with which many servers mark the end. It is no content."""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One event that a conforming reader gets."""
+
+    payload: Json
+    """Parsed where it is JSON, else the text."""
+    end: int
+    """The offset in the body at which it is complete."""
+    id: str | None = None
+    """The `id:` field of its own block, if it has one."""
+    name: str | None = None
+    """Its `event:` field, or "error" for an AWS message that is an exception."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    name: str
+    content_type: str
+    framing: Framing
+    body: bytes
+    steps: tuple[int, ...]
+    """The offset after each step of k. There is at least one, and the last is the body's end."""
+    events: tuple[Event, ...]
+    remarks: tuple[str, ...] = ()
+    """What a reader of the report should know about how the file was read."""
+    fails: bool = False
+    """Whether the right outcome of the whole stream is an error."""
+    echoes: bool = False
+    """Whether `{{request.…}}` in the body is a placeholder to fill, and not just text."""
+
+    def offset(self, k: int) -> int:
+        """How many bytes the first k steps take."""
+        return self.steps[k - 1] if k else 0

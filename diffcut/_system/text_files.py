@@ -1,0 +1,62 @@
+"""Reading a user's file: within a size, in any usual encoding, with errors that name it."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from diffcut._model import limits
+from diffcut._model.errors import UsageError
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Say which file, or which part of one, a refusal is about."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{subject}: {error.message}", error.hint) from None
+
+
+def too_large(what: str, limit: int) -> UsageError:
+    return UsageError(
+        f"{what} is larger than the limit of {limit // limits.MIB} MiB.", "Use a shorter one."
+    )
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise UsageError(f"It cannot be read: {reason}.", "Check the path.") from None
+    if len(data) > limit:
+        raise too_large("The file", limit)
+    return data
+
+
+def utf16_codec(data: bytes) -> str | None:
+    """The codec of a file that has UTF-16's BOM, or starts with two ASCII characters in UTF-16."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    zeros = [byte == 0 for byte in data[:4]]
+    if zeros == [False, True, False, True]:
+        return "utf-16-le"
+    return "utf-16-be" if zeros == [True, False, True, False] else None
+
+
+def decode(data: bytes) -> str:
+    """The text without its BOM."""
+    try:
+        return data.decode(utf16_codec(data) or "utf-8").removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        raise UsageError(
+            f"It is not UTF-8 or UTF-16 text (byte {error.start}).", "Save it as UTF-8."
+        ) from None
+
+
+def clean_text(data: bytes) -> str:
+    """The text as a Unix editor saves it: no BOM, LF line ends, a final newline."""
+    text = decode(data).replace("\r\n", "\n").replace("\r", "\n")
+    return text if text.endswith("\n") else text + "\n"

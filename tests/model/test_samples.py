@@ -1,0 +1,46 @@
+"""Files that released versions saved. They are never edited, and must always open whole."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import diffcut
+from diffcut._model import saved
+from diffcut._model.result import SCHEMA
+
+SAMPLES = Path(__file__).parent.parent / "samples"
+
+
+def is_within(old, new):
+    if isinstance(old, dict):
+        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*/*.json")), ids=lambda path: path.name)
+def test_nothing_is_lost(path):
+    result = saved.read(path)
+    assert is_within(json.loads(path.read_bytes()), json.loads(diffcut.render(result, "json")))
+    for format in ("terminal", "markdown", "html"):
+        assert result.package.name in diffcut.render(result, format)
+
+
+def test_every_format_version_has_samples():
+    assert {path.name for path in SAMPLES.iterdir()} == {f"schema-{n + 1}" for n in range(SCHEMA)}
+
+
+def test_schema_1_still_means_the_same():
+    folder = SAMPLES / "schema-1"
+    compared = diffcut.load(folder / "compare.json")
+    assert [row.change for row in compared.rows] == (["fixed"] * 4 + ["unchanged"]) * 2
+    assert (compared.exit_code, diffcut.load(folder / "sweep.json").exit_code) == (0, 1)
+    bisected = diffcut.load(folder / "bisect.json")
+    [flip] = bisected.flips
+    # The flip's own table must say which spelling it is about, although all its rows share it.
+    assert "raw-unicode" in diffcut.render(bisected, "markdown").split("The two ends")[0]
+    assert (flip.before, flip.after) == ("0.4.1", "0.4.2")
+    merged = diffcut.load(*folder.glob("shard-*.json"))
+    assert len(merged.rows) == merged.plan.size == 10
