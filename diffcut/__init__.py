@@ -4,10 +4,9 @@ The names in `__all__` are the whole public interface. docs/python-api.md descri
 """
 
 from diffcut._api import bisect, check, compare, load, render, save, sweep
-from diffcut._commands.interrupted import Interrupted
 from diffcut._cut import Cut
 from diffcut._model.errors import DiffcutError, GuardError, MeasureError, UsageError
-from diffcut._model.result import Result
+from diffcut._model.result import Interrupted, Result
 
 __all__ = [
     "Cut",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from diffcut._commands.options import Options
 from diffcut._model import saved
 from diffcut._model.errors import UsageError
 from diffcut._model.result import Result
@@ -12,10 +13,6 @@ if TYPE_CHECKING:
     from diffcut._commands.check import Checked
 
 Format = Literal["terminal", "markdown", "json", "html"]
-
-_OF_TWO_SIDES = ("onto_release", "base", "baseline_with", "candidate_with", "expect_fix")
-_OF_UNRELEASED_BUILDS = ("patch", "release_tag", "build_command", "allow_unproven_order")
-_OF_ONE_PLAN = ("only", "shard", "resume")
 
 
 def compare(
@@ -27,32 +24,29 @@ def compare(
     error: look at `result.exit_code` or `result.rows`.
     """
     from diffcut._commands import compare as job
-    from diffcut._commands.options import Options
 
-    return job.compare(probe, _source(baseline), _source(candidate), Options.read(options))
+    return job.compare(
+        probe, _source(baseline), _source(candidate), Options.read(options, "compare")
+    )
 
 
 def sweep(probe: str | Path, *, build: str | Path = "latest", **options: Any) -> Result:
     """Measure one build alone."""
-    from diffcut._commands import sweep
-    from diffcut._commands.options import Options
+    from diffcut._commands import sweep as job
 
-    return sweep.sweep(probe, _source(build), Options.read(options, without=_OF_TWO_SIDES))
+    return job.sweep(probe, _source(build), Options.read(options, "sweep"))
 
 
 def bisect(probe: str | Path, *, first: str, last: str = "latest", **options: Any) -> Result:
     """Find the releases from `first` to `last` at which outcomes flip."""
     from diffcut._commands import bisect as job
-    from diffcut._commands.options import Options
 
-    unused = (*_OF_TWO_SIDES, *_OF_UNRELEASED_BUILDS, *_OF_ONE_PLAN, "allow_stale")
-    return job.bisect(probe, first, last, Options.read(options, without=unused))
+    return job.bisect(probe, first, last, Options.read(options, "bisect"))
 
 
 def check(package: str, version: str | None = None, **options: Any) -> "Checked":
     """Raise GuardError if a version of `pypi:NAME` or `npm:NAME`, or the one here, is stale."""
     from diffcut._commands import check as job
-    from diffcut._commands.options import Options
 
     return job.check(package, version, Options.read(options))
 

@@ -1,7 +1,7 @@
 // Runs a JavaScript probe inside a measured environment. README.md has the line protocol.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { spawnSync } from "node:child_process";
-import { readFileSync, writeSync } from "node:fs";
+import { openSync, readFileSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { setFlagsFromString } from "node:v8";
@@ -12,8 +12,14 @@ if (process.version.startsWith("v20.")) setFlagsFromString("--liftoff-only --no-
 const [copy, , descriptor] = process.argv.slice(2);
 const LINGER_MS = 1000;
 const LONGEST_CHAIN = 8;
+const LEAST_PAUSE_MS = 3;
+// Up to this many items, all of an array or an object is checked for changes on every call.
+const SHORT = 16;
+const DEEPEST_EDIT = 8;
+// Edits that replace a value stay in the journal, so it may outgrow what was observed.
+const JOURNAL_FACTOR = 8;
 // A probe may install fake timers, or replace these.
-const { setTimeout, setImmediate } = globalThis;
+const { setTimeout, clearTimeout, setImmediate } = globalThis;
 const now = Date.now;
 const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -21,13 +27,13 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 /** The cut whose code is running, also in a timer that outlives it. */
 const owner = new AsyncLocalStorage();
 let current = null;
+let journal = null;
 
 /** Stops the consumer under the abort ending, unless the probe took `cut.signal`. */
 class Aborted extends Error {}
 
-function send(kind, text = "") {
-  const line = Buffer.from(`${kind} ${now() / 1000} ${text}\n`);
-  // At once and whole, so that a kill loses nothing.
+function send(text) {
+  const line = Buffer.from(`${text}\n`);
   for (let sent = 0; sent < line.length; ) {
     try {
       sent += writeSync(Number(descriptor), line, sent);
@@ -79,9 +85,67 @@ function plain(key, value) {
   return value;
 }
 
-function encode(value) {
-  const escape = (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return (JSON.stringify(value, plain) ?? "null").replace(/[\u007f-\uffff]/g, escape);
+const isObject = (value) => typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+
+/** JSON.stringify is several times as fast with no replacer, and most values need none. */
+function isJson(value, depth = 0) {
+  if (typeof value !== "object" || value === null) {
+    return typeof value !== "bigint" && (typeof value !== "number" || Number.isFinite(value));
+  }
+  if (depth > DEEPEST_EDIT || value.toJSON || !(Array.isArray(value) || isObject(value))) return false;
+  return (Array.isArray(value) ? value : Object.values(value)).every((item) => isJson(item, depth + 1));
+}
+
+const encode = (value) => JSON.stringify(value, isJson(value) ? undefined : plain) ?? "null";
+
+/**
+ * Turns the calls of `content` or `saved` into edits, at about the cost of what was added.
+ *
+ * What was last sent is kept as a tree. A leaf is a text, or `{ json }` for another value. A branch
+ * has its `items`, and an object's `keys`. Of a long branch only the last old item is looked at
+ * again, unless `exact`.
+ */
+function editor(json) {
+  let sent;
+  function edit(old, value, path, edits, exact) {
+    const add = (operation, text) => edits.push(`${operation}\t${JSON.stringify(path)}\t${text}`);
+    // Half a surrogate pair cannot be sent alone and joined later.
+    if (typeof value === "string" && typeof old === "string" && value.startsWith(old) && !/[\ud800-\udbff]/.test(old.slice(-1))) {
+      if (value.length > old.length) add("+", encode(value.slice(old.length)));
+      return value;
+    }
+    const isBranch = path.length < DEEPEST_EDIT && (Array.isArray(value) || isObject(value)) && !value.toJSON;
+    const isKept = (key) => !["undefined", "function", "symbol"].includes(typeof value[key]);
+    const keys = isBranch && !Array.isArray(value) ? Object.keys(value).filter(isKept) : null;
+    const { length } = keys ?? (isBranch ? value : []);
+    const fits = isBranch && old?.items?.length <= length && (keys ? old.keys?.every((key, at) => key === keys[at]) : !old.keys);
+    if (fits) {
+      const first = exact || old.items.length <= SHORT ? 0 : old.items.length - 1;
+      state.skipped ||= first > 0;
+      for (let at = first; at < length; at++) {
+        const key = keys ? keys[at] : at;
+        old.items[at] = edit(old.items[at], value[key], [...path, key], edits, exact);
+      }
+      return { keys, items: old.items };
+    }
+    const text = json(value);
+    if (old?.json === text || old === value && old !== undefined) return old;
+    if (isBranch && (old !== undefined || !path.length)) {
+      add("=", keys ? "{}" : "[]"); // It changes, so take it apart.
+      return edit({ keys: keys && [], items: [] }, value, path, edits, exact);
+    }
+    add("=", text);
+    return typeof value === "string" ? value : { json: text };
+  }
+  const state = {
+    skipped: false,
+    to(value, exact) {
+      const edits = [];
+      sent = edit(sent, (state.value = value), [], edits, exact);
+      return edits;
+    },
+  };
+  return state;
 }
 
 /** Seconds on a core, and seconds spent waiting for one (which only Linux tells). */
@@ -98,36 +162,48 @@ function clocks() {
 function begin(job) {
   const began = clocks();
   const controller = new AbortController();
-  const sent = { content: "", saved: "" };
   let [open, delivered, hasSignal, events] = [true, 0, false, null];
-  const tell = (kind, text) => open && send(kind, text);
+  let [last, deliveredBytes, journalBytes] = [now(), 0, 0];
+  let awaited = null;
+  // At once, so that a kill loses nothing. A late callback belongs to no row.
+  const write = (...lines) => {
+    const before = last;
+    last = now();
+    if (last - before > LEAST_PAUSE_MS) lines.unshift(`pause ${before / 1000} ${last / 1000}`);
+    if (!open || !lines.length) return;
+    journalBytes += writeSync(journal, `${lines.join("\n")}\n`);
+    if (Math.max(deliveredBytes, journalBytes / JOURNAL_FACTOR) > job.limit) {
+      open = false;
+      writeSync(journal, "mark overflow\n");
+      send("done false");
+    }
+  };
   const json = (value) => {
     try {
       return encode(value);
     } catch (error) {
       // This is the probe's fault, and must not read as the SDK's.
       const why = String(error?.message).split("\n")[0];
-      tell("unmeasured", encode(`the probe passed a value that has no JSON form (${why})`));
+      write(`unmeasured ${encode(`the probe passed a value that has no JSON form (${why})`)}`);
       return "null";
     }
   };
-  // Content mostly grows at its end, so only the new end is sent.
+  const editors = { content: editor(json), saved: editor(json) };
   const update = (kind) => (value) => {
-    const [old, text] = [sent[kind], json(value)];
-    let back = 1;
-    while (back < old.length && !text.startsWith(old.slice(0, -back))) back *= 4;
-    const kept = Math.max(0, old.length - back);
-    sent[kind] = text;
-    tell(kind, `${kept} ${text.slice(kept)}`);
+    const hadSkipped = editors[kind].skipped;
+    const lines = editors[kind].to(value, job.exact).map((edit) => `${kind} ${edit}`);
+    if (editors[kind].skipped && !hadSkipped) lines.push("mark skipped");
+    write(...(lines.length ? [lines.join("\n")] : []));
   };
+  write(`start ${last / 1000} ${began.starved}`);
   const cut = {
     url: job.url,
     get timeout() {
-      tell("mark", "timeout");
+      write("mark timeout");
       return job.timeout;
     },
     get events() {
-      tell("mark", "events");
+      write("mark events");
       return (events ??= JSON.parse(readFileSync(job.events, "utf8")).slice(0, job.count));
     },
     get aborted() {
@@ -141,27 +217,52 @@ function begin(job) {
       if (cut.aborted) {
         controller.abort();
         if (hasSignal || !open) return;
-        tell("mark", "abort");
+        write("mark abort");
         throw new Aborted("the consumer stopped");
       }
+      const text = json(item);
       delivered += 1;
-      tell("deliver", json(item));
+      deliveredBytes += text.length;
+      write(`deliver ${text}`);
+      if (delivered >= awaited?.items) awaited.wake();
       if (cut.aborted) controller.abort();
     },
     content: update("content"),
     saved: update("saved"),
-    note: (name, value) => void tell("note", `${encode(String(name))}\t${json(value)}`),
-    violate: (reason) => void tell("violate", encode(String(reason))),
+    note: (name, value) => write(`note ${encode(String(name))}\t${json(value)}`),
+    violate: (reason) => write(`violate ${encode(String(reason))}`),
   };
   const end = (kind, value) => {
-    if (kind === "error") for (const facts of trace(value)) tell("thrown", encode(facts));
-    if (kind) tell(kind, json(kind === "error" ? describe(value) : value));
+    if (!open) return;
+    if (kind === "error") write(`error ${json(describe(value))}`, ...thrown(value));
+    else if (kind) write(`${kind} ${json(value)}`);
     const { cpu, starved } = clocks();
-    tell("clocks", encode({ cpu: cpu - began.cpu, starved: starved - began.starved, starved_ever: starved }));
-    open = false; // A late callback belongs to no row.
+    write(`end ${last / 1000} ${cpu - began.cpu} ${starved - began.starved}`);
+    if (Object.values(editors).some((each) => each.skipped && each.to(each.value, true).length)) write("mark stale");
+    open = false;
+    awaited?.wake();
   };
-  return { cut, end, job };
+  /** Wait for the items that the prefix is known to give, else for a silence. */
+  const catchUp = async (items, quiet) => {
+    const asked = now();
+    while (open) {
+      const [hasAll, before] = [delivered >= items, last];
+      const left = Math.max(last, asked) + quiet * 1000 - now();
+      if (left > 0 && !hasAll) {
+        let timer;
+        await new Promise((wake) => ([awaited, timer] = [{ items, wake }, setTimeout(wake, left).unref()]));
+        clearTimeout(timer);
+        continue;
+      }
+      // Loopback bytes were there before this order, so a few turns hand them to the consumer.
+      for (let turn = 0; turn < 3; turn++) await nextTurn();
+      if (hasAll || last === before) return; // It was silent because it was idle, not held up.
+    }
+  };
+  return { cut, end, catchUp, job };
 }
+
+const thrown = (error) => [...trace(error)].map((facts) => `thrown ${encode(facts)}`);
 
 /** What would keep a real program alive. */
 const liveHandles = () => process.getActiveResourcesInfo?.().length ?? 0;
@@ -169,9 +270,9 @@ const liveHandles = () => process.getActiveResourcesInfo?.().length ?? 0;
 async function run(replay, job, idleHandles) {
   process.chdir(job.folder);
   process.env.HOME = process.env.TMPDIR = job.folder;
+  journal ??= openSync(job.journal, "a");
   const mine = (current = begin(job));
   const crashed = new Promise((resolve) => (mine.onCrash = resolve));
-  send("start");
   const finished = owner.run(mine, async () => {
     try {
       mine.end("settled", await replay(mine.cut));
@@ -185,14 +286,15 @@ async function run(replay, job, idleHandles) {
   await Promise.race([finished, crashed.then(() => Promise.race([finished, pause(100)]))]);
   const settled = await Promise.race([finished.then(() => true), nextTurn()]);
   mine.end();
+  send("over");
   // A real program would live until its timers and sockets are done, and die of what they throw.
   const deadline = now() + LINGER_MS;
   for (let turn = 0; turn < 2 || (liveHandles() > idleHandles && now() < deadline); turn++) {
     await (turn < 8 ? nextTurn() : sleep(Math.min(turn - 7, 20)));
   }
-  if (job.files) send("files", encode(await loadedFiles()));
+  if (job.files) send(`files ${encode(await loadedFiles())}`);
   current = null;
-  send("done", encode(settled === true && liveHandles() <= idleHandles));
+  send(`done ${settled === true && liveHandles() <= idleHandles}`);
 }
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms).unref());
@@ -208,8 +310,7 @@ function onFatal(what, ...events) {
       current.end("settled", "aborted");
     } else {
       const { type, message } = describe(error);
-      for (const facts of trace(error)) send("thrown", encode(facts));
-      send("crash", encode(`${what}: ${type}: ${message}`));
+      writeSync(journal, [...thrown(error), `crash ${encode(`${what}: ${type}: ${message}`)}\n`].join("\n"));
     }
     current.onCrash();
   };
@@ -229,10 +330,9 @@ async function loadedFiles() {
   return [...files];
 }
 
-async function sync() {
-  // Loopback bytes were there before this order, so a few turns hand them to the consumer.
-  for (let turn = 0; turn < 3; turn++) await nextTurn();
-  send("synced");
+async function sync({ sync: name, items, quiet }) {
+  await current?.catchUp(items ?? Infinity, quiet);
+  send(`synced ${name}`);
 }
 
 function whyBroken(error) {
@@ -254,7 +354,7 @@ channel.on("data", (data) => {
   pending = lines.pop();
   for (const order of lines.map((line) => JSON.parse(line))) {
     if (order.cut) run(replay, order.cut, (idleHandles ??= liveHandles()));
-    else sync();
+    else sync(order);
   }
 });
 try {
@@ -265,7 +365,7 @@ try {
   await nextTurn();
   process.on("unhandledRejection", onFatal("unhandled rejection", "unhandledRejection", "uncaughtException"));
   process.on("uncaughtException", onFatal("uncaught exception", "uncaughtException"));
-  send("ready", encode({ forks: false, stays_warm: true }));
+  send("ready false");
 } catch (error) {
-  send("broken", encode(whyBroken(error)));
+  send(`broken ${encode(whyBroken(error))}`);
 }

@@ -28,17 +28,24 @@ import threading
 import time
 import traceback
 import types
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 OPEN_FILES = Path("/dev/fd")
+APPENDING = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 POLL = 0.0002
 LONGEST_POLL = 0.02
 STDLIB = f"{Path(os.__file__).parent}{os.sep}"
 # These run on behalf of the line that reads an attribute or an item.
 ACCESSORS = ("__getattr__", "__getattribute__", "__getitem__", "__missing__")
 LONGEST_CHAIN = 8
+LEAST_PAUSE = 0.003
+# Up to this many items, all of a list or a table is checked for changes on every call.
+SHORT = 16
+DEEPEST_EDIT = 8
+# Edits that replace a value stay in the journal, so it may outgrow what was observed.
+JOURNAL_FACTOR = 8
 
 
 class Aborted(BaseException):
@@ -53,10 +60,9 @@ class Channel:
         self.descriptors = array.array("i")
         self._lock = threading.Lock()
 
-    def send(self, kind: str, text: str = "") -> None:
-        line = f"{kind} {time.time():.4f} {text}\n".encode()
+    def send(self, *lines: str) -> None:
         with self._lock:
-            self.socket.sendall(line)
+            self.socket.sendall("".join(f"{line}\n" for line in lines).encode())
 
     def orders(self) -> Iterator[dict[str, Any]]:
         pending = b""
@@ -73,27 +79,84 @@ class Channel:
             yield from map(json.loads, lines)
 
 
+class Edits:
+    """Turns the calls of `content` or `saved` into edits, at about the cost of what was added.
+
+    What was last sent is kept as a tree. A leaf is a text, or a 1-tuple with another value's JSON.
+    A branch is a list of two: the indexes or keys, and their trees. Of a long branch only the last
+    old item is looked at again, unless `exact`.
+    """
+
+    def __init__(self, encode: Callable[[object], str]) -> None:
+        self.value: object = None
+        self.skipped = False
+        self._encode = encode
+        self._sent: Any = None
+
+    def to(self, value: object, *, exact: bool) -> list[str]:
+        edits: list[str] = []
+        self.value = value
+        self._sent = self._edit(self._sent, value, [], edits, exact)
+        return edits
+
+    def _edit(self, old: Any, new: Any, path: list[Any], edits: list[str], exact: bool) -> Any:
+        if type(new) is str and type(old) is str and new.startswith(old):
+            if len(new) > len(old):
+                edits.append(f"+\t{to_json(path)}\t{to_json(new[len(old) :])}")
+            return new
+        keys = _keys(new) if len(path) < DEEPEST_EDIT else None
+        if keys is not None and type(old) is list and keys[: len(old[0])] == old[0]:
+            known, items = len(old[0]), old[1]
+            first = 0 if exact or known <= SHORT else known - 1
+            self.skipped |= first > 0
+            items += [None] * (len(keys) - known)
+            for at in range(first, len(keys)):
+                items[at] = self._edit(items[at], new[keys[at]], [*path, keys[at]], edits, exact)
+            return [keys, items]
+        text = self._encode(new)
+        if old == (text,):
+            return old
+        if keys is not None and (old is not None or not path):  # It changes, so take it apart.
+            edits.append(f"=\t{to_json(path)}\t{'{}' if type(new) is dict else '[]'}")
+            return self._edit([keys[:0], []], new, path, edits, exact)
+        edits.append(f"=\t{to_json(path)}\t{text}")
+        return new if type(new) is str else (text,)
+
+
+def _keys(value: Any) -> Sequence[Any] | None:
+    if type(value) in (list, tuple):
+        return range(len(value))
+    return [*value] if type(value) is dict and {*map(type, value)} <= {str} else None
+
+
 class Cut:
     """What a probe's `replay` is given. docs/probes.md describes each member."""
 
-    def __init__(self, job: Mapping[str, Any], channel: Channel) -> None:
+    def __init__(self, job: Mapping[str, Any], channel: Channel, journal: int) -> None:
         self.url: str = job["url"]
         self._job = job
-        self._channel: Channel | None = channel
+        self._channel = channel
+        self._journal = journal
         self._events: list[Any] | None = None
-        self._delivered = 0
-        self._sent = {"content": "", "saved": ""}
+        self._delivered = self._delivered_bytes = self._journal_bytes = 0
+        self._edits = {"content": Edits(self._encode), "saved": Edits(self._encode)}
         self._lock = threading.RLock()
+        self._awaited = math.inf
+        self._news = threading.Event()
+        self._is_open = True
+        self._began = clocks()
+        self._last = time.time()
+        self._write(f"start {self._last} {self._began[1]}")
 
     @property
     def timeout(self) -> float:
-        self._send("mark", "timeout")
+        self._write("mark timeout")
         return float(self._job["timeout"])
 
     @property
     def events(self) -> list[Any]:
         if self._events is None:
-            self._send("mark", "events")
+            self._write("mark events")
             self._events = json.loads(Path(self._job["events"]).read_bytes())[: self._job["count"]]
         return self._events
 
@@ -104,10 +167,14 @@ class Cut:
 
     def deliver(self, item: object) -> None:
         if self.aborted:
-            self._send("mark", "abort")
+            self._write("mark abort")
             raise Aborted
+        text = self._encode(item)
         self._delivered += 1
-        self._send("deliver", self._encode(item))
+        self._delivered_bytes += len(text)
+        self._write(f"deliver {text}")
+        if self._delivered >= self._awaited:
+            self._news.set()
 
     def content(self, value: object) -> None:
         self._update("content", value)
@@ -116,60 +183,90 @@ class Cut:
         self._update("saved", value)
 
     def note(self, name: str, value: object) -> None:
-        self._send("note", f"{json.dumps(str(name))}\t{self._encode(value)}")
+        self._write(f"note {to_json(str(name))}\t{self._encode(value)}")
 
     def violate(self, reason: object) -> None:
-        self._send("violate", json.dumps(str(reason)))
+        self._write(f"violate {to_json(str(reason))}")
 
     def _update(self, kind: str, value: object) -> None:
-        """Content mostly grows at its end, so only the new end is sent."""
         with self._lock:
-            old, new = self._sent[kind], self._encode(value)
-            kept = next((n for n in _shorter(len(old)) if new.startswith(old[:n])), 0)
-            self._sent[kind] = new
-            self._send(kind, f"{kept} {new[kept:]}")
+            edits = self._edits[kind]
+            had_skipped = edits.skipped
+            lines = [f"{kind} {edit}" for edit in edits.to(value, exact=self._job["exact"])]
+            self._write(*lines, *["mark skipped"] * (edits.skipped > had_skipped))
 
     def _encode(self, value: object) -> str:
         try:
-            return json.dumps(plain(value), separators=(",", ":"))
+            return to_json(value)
         except Exception as error:  # This is the probe's fault, and must not read as the SDK's.
             why = f"the probe passed a value that has no JSON form ({type(error).__name__})"
-            self._send("unmeasured", json.dumps(why))
+            self._write(f"unmeasured {to_json(why)}")
             return "null"
 
-    def _send(self, kind: str, text: str) -> None:
-        channel = self._channel
-        if channel is not None:
-            channel.send(kind, text)
+    def _write(self, *lines: str) -> None:
+        """At once, so that a kill loses nothing. A late callback belongs to no row."""
+        last, self._last = self._last, time.time()
+        if self._last - last > LEAST_PAUSE:
+            lines = (f"pause {last} {self._last}", *lines)
+        if self._is_open and lines:
+            self._journal_bytes += os.write(self._journal, "\n".join((*lines, "")).encode())
+            size = max(self._delivered_bytes, self._journal_bytes / JOURNAL_FACTOR)
+            if size > self._job["limit"]:
+                self._is_open = False
+                os.write(self._journal, b"mark overflow\n")
+                self._channel.send("done false")
 
-    def _end(self, began: tuple[float, float], value: object, error: BaseException | None) -> None:
-        if self._channel is None:
+    def _end(self, value: object, error: BaseException | None) -> None:
+        if not self._is_open:
             return
         leaves = list(_leaves(error)) if error else []
         if any(isinstance(leaf, Aborted) for leaf in leaves):
-            self._send("settled", '"aborted"')
+            self._write('settled "aborted"')
         elif leaves and isinstance(leaves[0], SystemExit):
-            self._send("crash", json.dumps(f"it called sys.exit({leaves[0].code!r})"))
+            self._write("crash " + to_json(f"it called sys.exit({leaves[0].code!r})"))
         elif error:
-            self._send("error", json.dumps(describe(leaves[0])))
-            for leaf in leaves:
-                for facts in trace(leaf, reads_events=self._events is not None):
-                    self._send("thrown", json.dumps(facts))
+            chain = (
+                t for leaf in leaves for t in trace(leaf, reads_events=self._events is not None)
+            )
+            self._write(
+                f"error {to_json(describe(leaves[0]))}", *(f"thrown {to_json(t)}" for t in chain)
+            )
             if self._job["logs"]:
                 traceback.print_exception(type(error), error, error.__traceback__)
         else:
-            self._send("settled", self._encode(value))
+            self._write(f"settled {self._encode(value)}")
         cpu, starved = clocks()
-        spent = {"cpu": cpu - began[0], "starved": starved - began[1], "starved_ever": starved}
-        self._send("clocks", json.dumps(spent))
-        self._channel = None  # A late callback belongs to no row.
+        self._write(f"end {self._last} {cpu - self._began[0]} {starved - self._began[1]}")
+        with self._lock:
+            if any(e.skipped and e.to(e.value, exact=True) for e in self._edits.values()):
+                self._write("mark stale")
+            self._is_open = False
+        self._news.set()
 
+    def _catch_up(self, items: int | None, quiet: float) -> None:
+        """Wait for the items that the prefix is known to give, else for a silence."""
+        self._awaited, asked = math.inf if items is None else items, time.time()
+        while self._is_open:
+            self._news.clear()
+            has_all, last = self._delivered >= self._awaited, self._last
+            left = max(last, asked) + quiet - time.time()
+            if left > 0 and not has_all and self._is_open:
+                self._news.wait(left)
+                continue
+            self._until_read()
+            if has_all or self._last == last:  # It was silent because it was idle, not held up.
+                return
 
-def _shorter(length: int) -> Iterator[int]:
-    back = 1
-    while back < length:
-        yield length - back
-        back *= 4
+    def _until_read(self) -> None:
+        pause = POLL
+        while self._is_open:
+            before = time.process_time() - time.thread_time()
+            time.sleep(pause)
+            is_idle = time.process_time() - time.thread_time() - before < pause / 10
+            # A client that polls, or has a busy thread, is never idle.
+            if (is_idle or pause > LONGEST_POLL) and not has_unread(self._job["port"]):
+                return
+            pause *= 1 if pause > LONGEST_POLL else 1.5
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:
@@ -224,37 +321,51 @@ def is_runtime(file: str) -> bool:
     return is_stdlib or file == __file__ or file.startswith("<frozen")
 
 
-def plain(value: Any) -> Any:
-    """A value as JSON, keeping all that could tell it from another."""
+def simpler(value: Any) -> Any:
+    """One step towards JSON, keeping all that could tell the value from another."""
     if isinstance(value, enum.Enum):
-        return plain(value.value)
-    if value is None or isinstance(value, (str, int)):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else repr(value)
+        return value.value
     if isinstance(value, (bytes, bytearray, memoryview)):
         return bytes(value).decode(errors="backslashreplace")
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
+        return dict(value)
     if isinstance(value, (set, frozenset)):
         return sorted(map(plain, value), key=repr)
     if isinstance(value, BaseException):
         return describe(value)
     if hasattr(type(value), "model_dump"):
-        return plain(value.model_dump())
+        return value.model_dump()
     if hasattr(type(value), "__dataclass_fields__"):
-        return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
-    if repr(value) == object.__repr__(value):
-        return plain(vars(value))
-    return repr(value)
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    return vars(value) if repr(value) == object.__repr__(value) else repr(value)
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else repr(value)
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    is_json = value is None or (isinstance(value, (str, int)) and not isinstance(value, enum.Enum))
+    return value if is_json else plain(simpler(value))
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), default=simpler, allow_nan=False).encode
+
+
+def to_json(value: object) -> str:
+    try:
+        return _encode(value)
+    except (TypeError, ValueError):  # It has a NaN, or a key that JSON cannot have.
+        return _encode(plain(value))
 
 
 def clocks() -> tuple[float, float]:
     """Seconds on a core, and seconds spent waiting for one (which only Linux tells)."""
     try:
-        starved = int(Path("/proc/self/schedstat").read_bytes().split()[1]) / 1e9
+        with open("/proc/self/schedstat", "rb", buffering=0) as file:  # noqa: PTH123
+            starved = int(file.read(99).split()[1]) / 1e9
     except OSError:
         starved = 0
     return time.process_time(), starved
@@ -287,7 +398,8 @@ class Runner:
         self.replay = replay
         self.channel = channel
         self.jobs: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-        self.port: int | None = None
+        self.cut: Cut | None = None
+        self.journal = 0
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -295,40 +407,17 @@ class Runner:
             threads = threading.active_count()
             job = self.jobs.get()
             self._run(job)
-            if job["files"]:
-                self.channel.send("files", json.dumps(loaded_files()))
-            self.channel.send("done", json.dumps(threading.active_count() <= threads))
-
-    def rehearse(self) -> None:
-        """Run one cut with no thread of our own, so that the process can still fork afterwards."""
-        opened = descriptors()
-        self._run(next(self.channel.orders())["cut"])
-        gc.collect()
-        forks = can_fork(opened)
-        self.channel.send("done", json.dumps(forks))
-        if forks:
-            fork_on_request(self.replay, self.channel)
+            files = [f"files {to_json(loaded_files())}"] if job["files"] else []
+            self.channel.send(*files, f"done {to_json(threading.active_count() <= threads)}")
 
     def _listen(self) -> None:
         for order in self.channel.orders():
             if "cut" in order:
-                self.port = order["cut"]["port"]
                 self.jobs.put(order["cut"])
-            else:
-                self._sync()
+            elif self.cut:
+                self.cut._catch_up(order["items"], order["quiet"])
+                self.channel.send(f"synced {order['sync']}")
         os.killpg(0, signal.SIGKILL)  # The host is gone.
-
-    def _sync(self) -> None:
-        port, pause = self.port, POLL
-        while port is not None and self.port == port:
-            before = time.process_time() - time.thread_time()
-            time.sleep(pause)
-            is_idle = time.process_time() - time.thread_time() - before < pause / 10
-            # A client that polls, or has a busy thread, is never idle.
-            if (is_idle or pause > LONGEST_POLL) and not has_unread(port):
-                self.channel.send("synced")
-                return
-            pause *= 1 if pause > LONGEST_POLL else 1.5
 
     def _run(self, job: Mapping[str, Any]) -> None:
         os.chdir(job["folder"])
@@ -339,16 +428,17 @@ class Runner:
             import logging
 
             logging.basicConfig(level=logging.DEBUG)
-        cut, began = Cut(job, self.channel), clocks()
+        self.journal = self.journal or os.open(job["journal"], APPENDING)
+        cut = self.cut = Cut(job, self.channel, self.journal)
 
         async def finish(pending: Awaitable[object]) -> None:
             # Inside the loop, so that a task which resists cancelling cannot hide the result.
             try:
-                cut._end(began, await pending, None)
+                cut._end(await pending, None)
             except BaseException as error:
-                cut._end(began, None, error)
+                cut._end(None, error)
+            self.channel.send("over")
 
-        self.channel.send("start")
         try:
             value = self.replay(cut)
             if isinstance(value, Awaitable):
@@ -356,10 +446,9 @@ class Runner:
 
                 asyncio.run(finish(value))
             else:
-                cut._end(began, value, None)
+                cut._end(value, None)
         except BaseException as error:
-            cut._end(began, None, error)
-        self.port = None
+            cut._end(None, error)
 
 
 def loaded_files() -> list[str]:
@@ -415,14 +504,10 @@ def become_copy(
         os.setpgid(0, 0)
         for other in (inherited.socket.detach(), *inherited.descriptors):
             os.close(other)
-        log = os.open(order["fork"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        log = os.open(order["fork"], APPENDING)
         os.dup2(log, 1)
         os.dup2(log, 2)
-        runner = Runner(replay, Channel(descriptor))
-        if order["rehearse"]:
-            runner.rehearse()
-        else:
-            runner.serve()
+        Runner(replay, Channel(descriptor)).serve()
     finally:
         os._exit(1)
 
@@ -440,7 +525,7 @@ def fork_on_request(replay: Callable[[Cut], Any], channel: Channel) -> None:
                     code = (
                         -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
                     )
-                    os.write(channel.socket.fileno(), f"exited 0 {pid} {code}\n".encode())
+                    os.write(channel.socket.fileno(), f"exited {pid} {code}\n".encode())
 
     theirs = signal.signal(signal.SIGCHLD, reap)
     gc.freeze()  # Otherwise each copy's collector touches, and so copies, every page.
@@ -454,7 +539,7 @@ def fork_on_request(replay: Callable[[Cut], Any], channel: Channel) -> None:
             os.close(descriptor)
             with contextlib.suppress(OSError):
                 os.setpgid(pid, pid)
-            channel.send("forked", str(pid))
+            channel.send(f"forked {pid}")
             children.add(pid)
             reap()
     finally:
@@ -472,10 +557,10 @@ def main() -> None:
     try:
         replay = load(copy, path)
     except BaseException as error:
-        channel.send("broken", json.dumps(why_broken(error, path)))
+        channel.send(f"broken {to_json(why_broken(error, path))}")
         return
     forks = can_fork(opened)
-    channel.send("ready", json.dumps({"forks": forks, "stays_warm": False}))
+    channel.send(f"ready {to_json(forks)}")
     if forks:
         fork_on_request(replay, channel)
     else:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from diffcut._guard.releases import Catalog, Scheme
+from diffcut._model.errors import MeasureError
 from diffcut._system.cache import Cache
 
 
@@ -42,6 +43,14 @@ class Archive:
     version: str
     sha256: str
     requires: str | None = None
+
+    def confirm(self, name: str, version: str, scheme: Scheme) -> None:
+        """Refuse a registry's file that is not the release which it was listed as."""
+        if self.name != name or not scheme.identical(self.version, version):
+            raise MeasureError(
+                f"The file for {name} {version} really holds {self.name} {self.version}.",
+                "Measure another release, or try another registry with --index-url.",
+            )
 
 
 @dataclass(frozen=True)

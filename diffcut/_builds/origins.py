@@ -10,7 +10,6 @@ from diffcut._builds.ecosystem import Archive, Interpreter, Project
 from diffcut._builds.trees import Tree
 from diffcut._guard.current import Claim
 from diffcut._guard.releases import Release
-from diffcut._model.errors import MeasureError
 from diffcut._model.result import Build
 from diffcut._system.files import digest
 
@@ -42,17 +41,7 @@ class Published:
         return self.release.requires
 
     def pack(self, interpreter: Interpreter, context: BuildContext) -> list[Archive]:
-        version = self.release.version
-        archive = context.ecosystem.download(context.package, version, interpreter)
-        if archive.name != context.package or not context.ecosystem.scheme.identical(
-            archive.version, version
-        ):
-            raise MeasureError(
-                f"The registry's file for {context.package} {version} "
-                f"holds {archive.name} {archive.version}.",
-                "The registry or its mirror is at fault. Try another with --index-url.",
-            )
-        return [archive]
+        return [context.ecosystem.download(context.package, self.release.version, interpreter)]
 
     def describe(self, version: str) -> Build:
         return Build(version)

@@ -6,11 +6,11 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from diffcut._builds import trees
 from diffcut._builds.context import BuildContext
+from diffcut._builds.download import download
 from diffcut._builds.origins import Origin, Packed, Published, Unbuilt
 from diffcut._builds.pulls import parse_pull
 from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
-from diffcut._system.download import download
 from diffcut._system.files import shown_path
 
 _FORMS = (

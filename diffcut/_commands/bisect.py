@@ -8,18 +8,16 @@ from msgspec.structs import replace
 
 from diffcut._builds.context import BuildContext
 from diffcut._builds.ecosystem import Interpreter
-from diffcut._builds.environments import Wanted, build_all
 from diffcut._builds.origins import Origin, Published
-from diffcut._commands.interrupted import Interrupted
 from diffcut._commands.job import Job
-from diffcut._commands.measure import Bench, measure
-from diffcut._commands.options import AT_RELEASE, Options
+from diffcut._commands.measure import measure
+from diffcut._commands.options import Options
 from diffcut._commands.sides import Sides
-from diffcut._guard import order
 from diffcut._guard.current import Permit
+from diffcut._guard.rules import ForBisection
 from diffcut._judge import bisection
 from diffcut._model.errors import DiffcutError, GuardError, MeasureError, UsageError
-from diffcut._model.result import Cut, Flip, Result, Search, Side, Skipped
+from diffcut._model.result import Cut, Flip, Interrupted, Result, Search, Side, Skipped
 from diffcut._model.words import count
 
 _REASON_LENGTH = 300
@@ -27,17 +25,14 @@ _REASON_LENGTH = 300
 
 def bisect(probe: str | Path, first: str, last: str, options: Options) -> Result:
     job = Job.read(probe, options)
-    with job.build_context() as context:
+    with job.ask_registry() as context:
         low, high = (Published(context.releases.named(end)) for end in (first, last))
         if context.ecosystem.scheme.compare(low.release.version, high.release.version) >= 0:
             raise UsageError(
                 f"--from {low.claim.label} is not below --to {high.claim.label}.",
                 "Give the older release as --from.",
             )
-        # Old versions are the purpose here, so only the order is guarded.
-        permit = order.by_version(
-            context.releases, low.claim, high.claim, None, allow_unproven=False
-        )
+        permit = ForBisection(context.releases).permit(low.claim, high.claim)
         interpreter = job.interpreter({"baseline": low, "candidate": high}, context)
         search = _Search(permit, job, context, interpreter, low.claim.label, high.claim.label)
         try:
@@ -149,18 +144,14 @@ class _Search:
 
     def _measure(self, sides: Mapping[Side, str], cuts: Sequence[Cut] | None = None) -> Result:
         job, context, origins = self.job, self.context, self._origins(sides)
-        recipes = job.recipes(origins, self.interpreter, context)
-        wanted = {side: Wanted(recipe) for side, recipe in recipes.items()}
-        built = build_all(wanted, frozenset(), context, alike=job.options.as_of != AT_RELEASE)
+        built = job.build(Sides(origins), context, interpreter=self.interpreter)
         command = job.options.command("bisect", job.named, "--from", self.low, "--to", self.high)
 
         def choose(planned: list[Cut]) -> list[Cut]:
             streams = {cut.stream for cut in planned}
             return planned if cuts is None else [cut for cut in cuts if cut.stream in streams]
 
-        return measure(
-            self.permit, job, context, Bench(Sides(origins), built, command), None, choose
-        )
+        return measure(self.permit, job, context, built, command, choose)
 
 
 def _outcomes(result: Result, side: Side) -> bisection.Outcomes:

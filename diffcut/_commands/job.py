@@ -1,7 +1,7 @@
 """The steps that compare, sweep and bisect share."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -10,13 +10,18 @@ from pathlib import Path
 from diffcut._builds.context import BuildContext
 from diffcut._builds.ecosystem import Ecosystem, Interpreter, Recipe, Settings
 from diffcut._builds.ecosystems import open_ecosystem
+from diffcut._builds.environments import Wanted, build_all
 from diffcut._builds.origins import Origin, Published
+from diffcut._builds.patch import Patch
 from diffcut._commands.options import AT_RELEASE, Options
+from diffcut._commands.sides import Sides
 from diffcut._guard.current import Releases
 from diffcut._guard.releases import Scheme
+from diffcut._guard.rules import Claims
+from diffcut._model import saved
 from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
-from diffcut._model.result import Side
+from diffcut._model.result import Result, Side
 from diffcut._model.words import count
 from diffcut._probe.loading import load_probe
 from diffcut._probe.probe import Probe
@@ -39,27 +44,51 @@ class Job:
     options: Options
     named: str
     """The probe as the command line names it."""
+    patch: Patch | None
+    earlier: Result | None
+    """The interrupted run to resume."""
 
     @classmethod
     def read(cls, name: str | Path, options: Options) -> "Job":
         probe = load_probe(name, options.streams, options.fails)
         probe = replace(probe, timeout=options.timeout or probe.timeout)
         chosen = options.cuts, options.endings, options.spellings
-        plan = make_plan(probe, *chosen, thorough=options.thorough)
+        sampled = options.sample and options.only is None
+        plan = make_plan(probe, *chosen, thorough=options.thorough, sampled=sampled)
         if options.thorough:
-            options.on_message(f"The plan has about {count(plan.estimate(), 'cut')} a side.")
+            options.on_message(f"The plan has about {count(plan.size(), 'cut')} a side.")
         named = shown_path(name) if "/" in str(name) else str(name)
-        return cls(probe, plan, options, named)
+        patch = Patch.read(Path(options.patch)) if options.patch else None
+        earlier = saved.read(Path(options.resume)) if options.resume else None
+        return cls(probe, plan, options, named, patch, earlier)
 
     @contextmanager
-    def build_context(self) -> Iterator[BuildContext]:
-        """Ask the registry for the latest release."""
+    def ask_registry(self) -> Iterator[BuildContext]:
         cache = Cache.default()
         with cache.in_use(), cache.scratch() as scratch:
             ecosystem = ecosystem_for(self.probe.ecosystem, self.options, cache)
             self._check_requirements(ecosystem.scheme)
             releases = releases_of(ecosystem, self.probe.package, self.options)
             yield BuildContext(ecosystem, releases, cache, scratch, self.options.on_message)
+
+    def build(
+        self,
+        sides: Sides,
+        context: BuildContext,
+        check: Callable[[Claims], None] = lambda _: None,
+        interpreter: Interpreter | None = None,
+    ) -> Sides:
+        """Pack and install every side. `check` may refuse before each of those steps."""
+        check(sides.claims())
+        interpreter = interpreter or self.interpreter(sides.origins, context)
+        sides = replace(sides, recipes=self._recipes(sides.origins, interpreter, context))
+        check(sides.claims())
+        wanted = {
+            side: Wanted(recipe, sides.patch if side in ("candidate", "build") else None)
+            for side, recipe in sides.recipes.items()
+        }
+        free, alike = frozenset(self.free(context)), self.options.as_of != AT_RELEASE
+        return replace(sides, environments=build_all(wanted, free, context, alike=alike))
 
     def interpreter(self, origins: Mapping[Side, Origin], context: BuildContext) -> Interpreter:
         """One runtime for all sides, so that it cannot be the cause of a difference."""
@@ -69,7 +98,7 @@ class Job:
         needs[f"probe {self.probe.name}"] = self.probe.requires
         return context.ecosystem.interpreter({who: need for who, need in needs.items() if need})
 
-    def recipes(
+    def _recipes(
         self, origins: Mapping[Side, Origin], interpreter: Interpreter, context: BuildContext
     ) -> dict[Side, Recipe]:
         """Fetch or build each side's archives."""

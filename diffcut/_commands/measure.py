@@ -1,29 +1,26 @@
 """From built environments and a permit to a result."""
 
 import platform
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from importlib import metadata
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from diffcut._builds.context import BuildContext
-from diffcut._builds.environments import Environment, differing
+from diffcut._builds.environments import differing
 from diffcut._builds.loaded import unloaded_patch
-from diffcut._commands.interrupted import Interrupted
 from diffcut._commands.job import Job
 from diffcut._commands.options import Options
 from diffcut._commands.sides import Sides
 from diffcut._guard.current import Permit
 from diffcut._judge.probe_warnings import probe_warnings
-from diffcut._model import saved
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.result import (
     Build,
     Cut,
+    Interrupted,
     Package,
     PlanInfo,
     ProbeInfo,
@@ -34,41 +31,27 @@ from diffcut._model.result import (
     Side,
 )
 from diffcut._model.shards import row_order
-from diffcut._runner.run import sweep
-from diffcut._runner.task import Assignment, Findings
+from diffcut._runner.run import run_plan
+from diffcut._runner.task import Measured, Task
 from diffcut._scenario.plan import select, share
 from diffcut._system.files import digest
 
 Chooser = Callable[[list[Cut]], list[Cut]]
 
 
-@dataclass(frozen=True)
-class Bench:
-    """The sides, built."""
-
-    sides: Sides
-    environments: Mapping[Side, Environment]
-    command: str
-    remarks: tuple[str, ...] = ()
-
-
-def earlier_run(options: Options) -> Result | None:
-    return saved.read(Path(options.resume)) if options.resume else None
-
-
 def measure(
     permit: Permit,
     job: Job,
     context: BuildContext,
-    bench: Bench,
-    earlier: Result | None = None,
+    built: Sides,
+    command: str,
     choose: Chooser | None = None,
 ) -> Result:
-    options = job.options
-    blank = _blank(permit, job, context, bench)
+    options, earlier = job.options, job.earlier
+    blank = replace(_blank(permit, job, context, built), command=command)
     if earlier:
         _check_resumable(earlier, blank, str(options.resume))
-    assignment = Assignment(
+    task = Task(
         job.probe,
         job.plan,
         choose=choose or _chooser(options),
@@ -79,15 +62,15 @@ def measure(
         progress=options.on_progress,
         show_log=None if options.only is None else partial(_show_log, options, set()),
     )
-    findings = Findings()
+    measured = Measured()
     try:
-        sweep(permit, context.ecosystem, bench.environments, assignment, findings)
+        run_plan(permit, context.ecosystem, built.environments, task, measured)
     except KeyboardInterrupt:
-        if not findings.rows:
+        if not measured.rows:
             raise
-        raise Interrupted(_filled(blank, job, findings, complete=False)) from None
-    result = _filled(blank, job, findings, complete=True)
-    return _with_patch_checked(result, bench, findings)
+        raise Interrupted(_filled(blank, job, measured, complete=False)) from None
+    result = _filled(blank, job, measured, complete=True)
+    return _with_patch_checked(result, built, measured)
 
 
 def _says_how_told(row: Row) -> bool:
@@ -110,16 +93,19 @@ def _show_log(options: Options, shown: set[Side], side: Side, log: str) -> None:
         options.on_message(f"Log of the {side}:\n{log.rstrip() or '(empty)'}")
 
 
-def _blank(permit: Permit, job: Job, context: BuildContext, bench: Bench) -> Result:
+def _blank(permit: Permit, job: Job, context: BuildContext, built: Sides) -> Result:
     """The result as far as it is known before any cut has run."""
-    probe, options, environments = job.probe, job.options, bench.environments
-    builds = {side: _build(side, bench) for side in environments}
+    probe, options, environments = job.probe, job.options, built.environments
+    builds = {side: _build(side, built) for side in environments}
     interpreter = next(iter(environments.values())).recipe.interpreter
     streams = [(stream.name, stream.content_type, stream.body) for stream in probe.streams]
     probe_digest = digest(probe.text, streams, probe.timeout)
     contents = sorted((side, build.contents) for side, build in builds.items())
-    failing = [stream.name for stream in probe.streams if stream.fails]
-    plan_digest = digest(probe_digest, job.plan.series, contents, interpreter.version, *failing)
+    # Each of these counts only where it is used, so that earlier files can still be resumed.
+    extras = [stream.name for stream in probe.streams if stream.fails] + [
+        "sampled"
+    ] * job.plan.sampled
+    plan_digest = digest(probe_digest, job.plan.series, contents, interpreter.version, *extras)
     left_out = [path for env in environments.values() for path in env.contents.left_out]
     remarks = [f"{stream.name}: {text}" for stream in probe.streams for text in stream.remarks]
     if probe.later == "resume":
@@ -135,7 +121,6 @@ def _blank(permit: Permit, job: Job, context: BuildContext, bench: Bench) -> Res
     return Result(
         diffcut=metadata.version("diffcut"),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=bench.command,
         package=Package(
             probe.ecosystem, context.package, context.releases.latest.version, options.line
         ),
@@ -155,12 +140,14 @@ def _blank(permit: Permit, job: Job, context: BuildContext, bench: Bench) -> Res
         build=builds.get("build"),
         guard=permit.guard,
         cautions=permit.cautions,
-        remarks=(*bench.remarks, *remarks),
+        remarks=(*built.remarks, *remarks),
         dependencies=differing(environments["baseline"], environments["candidate"])
         if is_pair
         else (),
         expect_fix=options.expect_fix,
-        plan=PlanInfo(digest=plan_digest, shard=options.share, only=options.only),
+        plan=PlanInfo(
+            digest=plan_digest, shard=options.share, only=options.only, sampled=job.plan.sampled
+        ),
         streams=tuple(
             Sent(name, spelling, stream.content_type, stream.body, stream.steps, stream.fails)
             for (name, spelling), stream in job.plan.streams.items()
@@ -168,10 +155,10 @@ def _blank(permit: Permit, job: Job, context: BuildContext, bench: Bench) -> Res
     )
 
 
-def _build(side: Side, bench: Bench) -> Build:
-    environment, patch = bench.environments[side], bench.sides.patch
+def _build(side: Side, built: Sides) -> Build:
+    environment, patch = built.environments[side], built.patch
     contents = environment.contents
-    build = bench.sides.origins[side].describe(contents.version)
+    build = built.origins[side].describe(contents.version)
     return replace(
         build,
         patch=patch.name if patch and contents.patched else None,
@@ -181,16 +168,16 @@ def _build(side: Side, bench: Bench) -> Build:
     )
 
 
-def _filled(blank: Result, job: Job, findings: Findings, *, complete: bool) -> Result:
-    blind = probe_warnings(job.probe, findings.controls, [*findings.rows.values()])
+def _filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> Result:
+    blind = probe_warnings(job.probe, measured.controls, [*measured.rows.values()])
     return replace(
         blank,
-        cautions=tuple(dict.fromkeys((*blank.cautions, *findings.cautions, *blind))),
-        remarks=(*blank.remarks, *findings.remarks),
-        plan=replace(blank.plan, size=findings.size, complete=complete),
-        excluded=tuple(findings.excluded),
-        controls=tuple(findings.controls),
-        rows=sorted(findings.rows.values(), key=row_order(blank)),
+        cautions=tuple(dict.fromkeys((*blank.cautions, *measured.cautions, *blind))),
+        remarks=(*blank.remarks, *measured.remarks),
+        plan=replace(blank.plan, size=measured.size, complete=complete),
+        excluded=tuple(measured.excluded),
+        controls=tuple(measured.controls),
+        rows=sorted(measured.rows.values(), key=row_order(blank)),
     )
 
 
@@ -202,10 +189,10 @@ def _check_resumable(earlier: Result, now: Result, name: str) -> None:
         )
 
 
-def _with_patch_checked(result: Result, bench: Bench, findings: Findings) -> Result:
+def _with_patch_checked(result: Result, built: Sides, measured: Measured) -> Result:
     """A package may ship the same code several times over, and run only one of them."""
     side: Side = "build" if result.build else "candidate"
-    unloaded = unloaded_patch(bench.environments[side], findings.loaded.get(side, ()))
+    unloaded = unloaded_patch(built.environments[side], measured.loaded.get(side, ()))
     if not unloaded or any(
         row.change not in (None, "unchanged", "still-broken") for row in result.rows
     ):

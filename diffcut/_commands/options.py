@@ -1,73 +1,123 @@
-"""The options that jobs share, checked once, and the command line that spells them."""
+"""Every option, declared once: for the Python API, the command line, and a report's command."""
 
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
 from diffcut._model.words import did_you_mean
+from diffcut._scenario.endings import ENDINGS
 from diffcut._system.files import shown_path
 
 AT_RELEASE = "release"
 """The `--as-of` that freezes each release's dependencies at its own date."""
 
-_LISTS = ("cuts", "endings", "spellings")
-_REPEATED = {
-    "streams": "--stream",
-    "fails": "--fails",
-    "with_": "--with",
-    "baseline_with": "--baseline-with",
-    "candidate_with": "--candidate-with",
-}
-_PATHS = ("streams", "patch", "python", "node")
-_NO_PART_OF_THE_RESULT = ("jobs", "resume", "on_message", "on_progress")
+_COMPARE = ("compare",)
+_ONE_RUN = ("compare", "sweep")
+_MEASURING = ("compare", "sweep", "bisect")
+_ALL = (*_MEASURING, "check")
+
+
+class Spec(NamedTuple):
+    group: str
+    """The heading under which `--help` lists it."""
+    value: str | None
+    """The placeholder for its value. A switch has none."""
+    help: str
+    commands: Sequence[str] = _MEASURING
+    many: Literal["commas", "repeated"] | None = None
+    type: Callable[[str], object] = str
+    is_path: bool = False
+    is_shown: bool = True
+    """Whether it bears on the result, and so belongs in the command that repeats a run."""
+    flag: str = ""
+
+
+def _option(group: str, value: str | None, help: str, *commands: str, **details: Any) -> Any:
+    spec = Spec(group, value, help, commands or _MEASURING, **details)
+    return field(default=() if spec.many else None if value else False, metadata={"spec": spec})
 
 
 @dataclass(frozen=True)
 class Options:
-    streams: Sequence[str] = ()
-    fails: Sequence[str] = ()
-    cuts: Sequence[str] = ()
-    endings: Sequence[str] = ()
-    spellings: Sequence[str] = ()
-    thorough: bool = False
-    timeout: float | None = None
-    patch: str | None = None
-    onto_release: bool = False
-    base: str | None = None
-    release_tag: str | None = None
-    build_command: str | None = None
-    index_url: str | None = None
-    line: str | None = None
-    allow_stale: bool = False
-    allow_unproven_order: bool = False
-    with_: Sequence[str] = ()
-    baseline_with: Sequence[str] = ()
-    candidate_with: Sequence[str] = ()
-    as_of: str | None = None
-    installer: str | None = None
-    python: str | None = None
-    node: str | None = None
-    install_scripts: bool = False
-    expect_fix: bool = False
-    isolate: bool = False
-    jobs: int | None = None
-    only: str | None = None
-    shard: str | None = None
-    resume: str | None = None
+    # fmt: off
+    streams: Sequence[str] = _option(
+        "cuts", "FILE", "a recording to use in place of the probe's streams",
+        many="repeated", is_path=True, flag="--stream")
+    fails: Sequence[str] = _option(
+        "cuts", "GLOB", "streams whose right outcome is an error", many="repeated")
+    cuts: Sequence[str] = _option(
+        "cuts", "KINDS", "events, bytes, splits (default: events)", many="commas")
+    endings: Sequence[str] = _option(
+        "cuts", "NAMES", f"{', '.join(ENDINGS)} (default: the probe's, else clean,drop)",
+        many="commas")
+    spellings: Sequence[str] = _option(
+        "cuts", "NAMES", "other legal spellings to run beside the recording, or all", many="commas")
+    thorough: bool = _option(
+        "cuts", None, "all cuts, endings and spellings, in a sensible combination")
+    sample: bool = _option(
+        "cuts", None, "for a long stream: only the cuts near which something changes", *_ONE_RUN)
+    timeout: float | None = _option("cuts", "SECONDS", "replaces the probe's timeout", type=float)
+    patch: str | None = _option(
+        "unreleased changes", "FILE", "lay a patch over the installed candidate or build",
+        *_ONE_RUN, is_path=True)
+    onto_release: bool = _option(
+        "unreleased changes", None, "put the candidate's commits onto the release's tag", *_COMPARE)
+    base: str | None = _option(
+        "unreleased changes", "BRANCH", "the branch that the candidate is meant for", *_COMPARE)
+    release_tag: str | None = _option(
+        "unreleased changes", "TAG", "the release's tag, if it is unusual; may hold {version}",
+        *_ONE_RUN)
+    build_command: str | None = _option(
+        "unreleased changes", "COMMAND", "a shell command that builds a source tree", *_ONE_RUN)
+    index_url: str | None = _option(
+        "guard", "URL", "the one registry for both the look-up and the install", *_ALL)
+    line: str | None = _option(
+        "guard", "SPEC", "take 'latest' within a maintained line, such as '<2'", *_ALL)
+    allow_stale: bool = _option(
+        "guard", None, "go on although no side is the latest release", *_ONE_RUN, "check")
+    allow_unproven_order: bool = _option(
+        "guard", None, "go on although nothing shows which side is newer", *_ONE_RUN)
+    with_: Sequence[str] = _option(
+        "environments", "REQ", "add or pin a dependency", many="repeated", flag="--with")
+    baseline_with: Sequence[str] = _option(
+        "environments", "REQ", "the same, for the baseline alone", *_COMPARE, many="repeated")
+    candidate_with: Sequence[str] = _option(
+        "environments", "REQ", "the same, for the candidate alone", *_COMPARE, many="repeated")
+    as_of: str | None = _option(
+        "environments", "DATE", "freeze dependencies at a date, or each release's with 'release'")
+    installer: str | None = _option(
+        "environments", "uv|pip", "pip means virtualenv and pip, with pip's configuration", *_ALL)
+    python: str | None = _option("environments", "PYTHON", "a version or path", *_ALL, is_path=True)
+    node: str | None = _option("environments", "NODE", "a version or path", is_path=True)
+    install_scripts: bool = _option("environments", None, "let npm run install scripts")
+    expect_fix: bool = _option(
+        "result", None, "fail unless a cut is fixed and none is still broken", *_COMPARE, "report")
+    isolate: bool = _option("running", None, "a fresh process for every cut, however slow")
+    jobs: int | None = _option(
+        "running", "N", "the most cuts at once (default: one a core, plus those that only wait)",
+        type=int, is_shown=False)
+    only: str | None = _option(
+        "running", "ROW", "one row, with the SDK's logs: its whole name, or just drop/2", *_ONE_RUN)
+    shard: str | None = _option(
+        "running", "I/N", "one share of the plan; diffcut report merges the shares", *_ONE_RUN)
+    resume: str | None = _option(
+        "running", "FILE", "reuse the rows of an interrupted run", *_ONE_RUN, is_shown=False)
+    # fmt: on
     on_message: Callable[[str], None] = lambda _: None
     on_progress: Callable[[int, int], None] = lambda _done, _total: None
 
     @classmethod
-    def read(cls, given: Mapping[str, Any], *, without: Sequence[str] = ()) -> "Options":
-        """From keyword arguments. `without` names those that the job has no use for."""
-        known = [field.name for field in fields(cls) if field.name not in without]
+    def read(cls, given: Mapping[str, Any], command: str | None = None) -> "Options":
+        """From keyword arguments, of which `command` must take each."""
+        unused = {name for name, spec in SPECS.items() if command and command not in spec.commands}
+        known = [each.name for each in fields(cls) if each.name not in unused]
         for name in given:
             if name not in known:
                 raise UsageError(f"This job has no option {name}.", did_you_mean(name, known))
@@ -105,15 +155,12 @@ class Options:
     def command(self, *words: str) -> str:
         """The command line for a job with these options, fit to be published."""
         argv = ["diffcut", *words]
-        for field in fields(self):
-            name, value = field.name, getattr(self, field.name)
-            if name in _NO_PART_OF_THE_RESULT or not value:
-                continue
-            flag = _REPEATED.get(name, f"--{name.replace('_', '-')}")
-            values = value if name in _REPEATED else [",".join(value) if name in _LISTS else value]
-            for each in values:
-                shown = shown_path(each) if name in _PATHS and "/" in each else str(each)
-                argv += [flag] if each is True else [flag, shown]
+        for name, spec in SPECS.items():
+            if (value := getattr(self, name)) and spec.is_shown:
+                one = ",".join(value) if spec.many == "commas" else value
+                for each in value if spec.many == "repeated" else [one]:
+                    shown = shown_path(each) if spec.is_path and "/" in each else str(each)
+                    argv += [spec.flag] if each is True else [spec.flag, shown]
         return shlex.join(map(redact, argv))
 
     def _check(self) -> None:
@@ -125,15 +172,23 @@ class Options:
                 f"--timeout {self.timeout} is out of range.",
                 f"Give seconds, above 0 and up to {limits.TIMEOUT_SECONDS}.",
             )
-        if self.only is not None and self.shard:
-            raise UsageError("--only and --shard each choose the rows.", "Give one of them.")
+        if self.shard and (self.only is not None or self.sample):
+            other = "--sample" if self.sample else "--only"
+            raise UsageError(f"{other} and --shard each choose the rows.", "Give one of them.")
+
+
+SPECS: dict[str, Spec] = {
+    each.name: spec._replace(flag=spec.flag or f"--{each.name.replace('_', '-')}")
+    for each in fields(Options)
+    if (spec := each.metadata.get("spec"))
+}
 
 
 def _normal(name: str, value: Any) -> Any:
     """Python callers may pass one string for a list, paths, and dates."""
-    if name in _LISTS or name in _REPEATED:
+    if name in SPECS and (many := SPECS[name].many):
         items = [str(item) for item in ([value] if isinstance(value, str | Path) else value)]
-        if name in _LISTS:
+        if many == "commas":
             return tuple(filter(None, map(str.strip, ",".join(items).split(","))))
         return tuple(items)
     if isinstance(value, date):

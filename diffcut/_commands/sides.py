@@ -1,17 +1,18 @@
 """Which builds a comparison measures, and the evidence that the candidate is the newer."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from diffcut._builds import history
 from diffcut._builds.context import BuildContext
+from diffcut._builds.ecosystem import Recipe
+from diffcut._builds.environments import Environment
 from diffcut._builds.origins import Origin, Published, Unbuilt
 from diffcut._builds.patch import Patch
 from diffcut._builds.sources import locate
 from diffcut._commands.options import Options
-from diffcut._guard import order
-from diffcut._guard.current import Claim, Permit
-from diffcut._guard.order import History
+from diffcut._guard.current import Claim
+from diffcut._guard.order import History, Isolation
 from diffcut._model.errors import GuardError, UsageError
 from diffcut._model.result import Side
 from diffcut._model.words import count
@@ -21,18 +22,50 @@ MERGE_BASE = "merge-base"
 
 @dataclass(frozen=True)
 class Sides:
-    origins: dict[Side, Origin]
+    origins: Mapping[Side, Origin]
     patch: Patch | None = None
-    """Laid over the candidate."""
-    isolation: Permit | None = None
+    """Laid over the candidate, or a sweep's build."""
+    isolation: Isolation | None = None
     """Present where the candidate is the baseline plus one change."""
     history: History | None = None
+    is_onto_release: bool = False
+    recipes: Mapping[Side, Recipe] = field(default_factory=dict)
+    environments: Mapping[Side, Environment] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
 
-    def claim(self, side: Side) -> Claim:
-        claim = self.origins[side].claim
-        if self.patch and side in ("candidate", "build"):
-            return Claim(f"{claim.label} + {self.patch.name}", claim.version)
-        return claim
+    def claims(self) -> dict[Side, Claim]:
+        """What is known of each side by now."""
+        claims = {}
+        for side, origin in self.origins.items():
+            claim = replace(origin.claim, source=origin)
+            if self.patch and side == "candidate":
+                claim = replace(claim, label=f"{claim.label} + {self.patch.name}", published=False)
+            if recipe := self.recipes.get(side):
+                hashes = [archive.sha256 for archive in (recipe.package, *recipe.siblings)]
+                claim = replace(claim, version=recipe.package.version, source=hashes)
+            if environment := self.environments.get(side):
+                contents = environment.contents
+                claim = replace(claim, files=contents.files, dependencies=contents.dependencies)
+            claims[side] = claim
+        return claims
+
+    def without_rebuilt_release(self) -> "Sides":
+        """If the release's tag builds to the published files, the release can be the baseline."""
+        built = self.environments
+        if not self.is_onto_release:
+            return self
+        if built["baseline"].contents.files != built["release"].contents.files:
+            remark = (
+                "The release's tag does not build to the very files that were published. So the "
+                "baseline is that build, and the published release stands in a third column."
+            )
+            return replace(self, remarks=(remark,))
+        kept: dict[Side, Side] = {"baseline": "release", "candidate": "candidate"}
+        return replace(
+            self,
+            origins={new: self.origins[old] for new, old in kept.items()},
+            environments={new: built[old] for new, old in kept.items()},
+        )
 
 
 def check_usage(baseline: str, candidate: str, options: Options) -> None:
@@ -53,11 +86,7 @@ def check_usage(baseline: str, candidate: str, options: Options) -> None:
         )
 
 
-def read_patch(options: Options) -> Patch | None:
-    return Patch.read(Path(options.patch)) if options.patch else None
-
-
-def line_up(
+def find_sides(
     baseline: str, candidate: str, patch: Patch | None, options: Options, context: BuildContext
 ) -> Sides:
     if baseline == MERGE_BASE:
@@ -67,7 +96,7 @@ def line_up(
     if options.onto_release:
         return _onto_release(old, new, options, context)
     if patch and old == new:
-        return Sides({"baseline": old, "candidate": new}, patch, order.isolated())
+        return Sides({"baseline": old, "candidate": new}, patch, Isolation())
     new, found = with_history(new, old, options, context)
     return Sides({"baseline": old, "candidate": new}, patch, history=found)
 
@@ -79,31 +108,31 @@ def with_history(
     if not isinstance(new, Unbuilt) or new.tree.commit is None:
         return new, None
     if isinstance(old, Published):
-        anchor = history.find_release_commit(
+        released = history.find_release_commit(
             new.tree, old.release.version, options.release_tag, context
         )
     elif isinstance(old, Unbuilt) and old.tree.commit and not old.tree.edited:
         commit = new.tree.clone.commit(old.tree.commit)
         if commit is None:
             return new, None
-        anchor = history.BaselineCommit(f"the baseline's commit {commit[:7]}", commit)
+        released = history.BaselineCommit(f"the baseline's commit {commit[:7]}", commit)
     else:
         return new, None
-    tree, found = history.examine(new.tree, anchor, context)
+    tree, found = history.examine(new.tree, released, context)
     return new if tree is new.tree else Unbuilt.of(tree, new.command, context), found
 
 
 def _from_merge_base(candidate: Origin, options: Options, context: BuildContext) -> Sides:
     branch = _as_branch(candidate, "--baseline merge-base")
-    fork = history.find_branch_point(branch.tree, options.base, is_folder=branch.is_folder)
-    start = branch.tree.at(fork.commit, f"the merge base with {fork.trunk}", context)
+    point = history.find_branch_point(branch.tree, options.base, is_folder=branch.is_folder)
+    start = branch.tree.at(point.commit, f"the merge base with {point.trunk}", context)
     origins: dict[Side, Origin] = {
         "baseline": Unbuilt.of(start, branch.command, context),
         "candidate": branch,
         "release": Published(context.releases.latest),
     }
-    evidence = f"{_change(branch, fork)} on the merge base"
-    return Sides(origins, isolation=order.isolated(evidence, fork.commits))
+    evidence = f"{_change(branch, point)} on the merge base"
+    return Sides(origins, isolation=Isolation(evidence, point.commits))
 
 
 def _onto_release(
@@ -114,22 +143,22 @@ def _onto_release(
     if not isinstance(release, Published):
         raise UsageError("--onto-release needs a release as the baseline.", "Drop --baseline.")
     version = release.release.version
-    anchor = history.find_release_commit(branch.tree, version, options.release_tag, context)
-    if anchor is None:
+    released = history.find_release_commit(branch.tree, version, options.release_tag, context)
+    if released is None:
         raise GuardError(
             f"Refused: {branch.tree.label} has no tag for {context.package} {version}.",
             "Fetch the tags, name the tag with --release-tag, or use --baseline merge-base.",
         )
-    fork = history.find_branch_point(branch.tree, options.base, is_folder=branch.is_folder)
-    picked = history.onto_release(branch.tree, fork, anchor, context)
-    tagged = branch.tree.at(anchor.commit, anchor.name, context)
+    point = history.find_branch_point(branch.tree, options.base, is_folder=branch.is_folder)
+    picked = history.onto_release(branch.tree, point, released, context)
+    tagged = branch.tree.at(released.commit, released.name, context)
     origins: dict[Side, Origin] = {
         "baseline": Unbuilt.of(tagged, branch.command, context),
         "candidate": Unbuilt.of(picked, branch.command, context),
         "release": release,
     }
-    evidence = f"{_change(branch, fork)} put onto {anchor.name}"
-    return Sides(origins, isolation=order.isolated(evidence, fork.commits))
+    evidence = f"{_change(branch, point)} put onto {released.name}"
+    return Sides(origins, isolation=Isolation(evidence, point.commits), is_onto_release=True)
 
 
 def _as_branch(origin: Origin, flag: str) -> Unbuilt:
@@ -141,6 +170,6 @@ def _as_branch(origin: Origin, flag: str) -> Unbuilt:
     return origin
 
 
-def _change(branch: Unbuilt, fork: history.BranchPoint) -> str:
-    parts = [count(fork.commits, "commit")] if fork.commits else []
+def _change(branch: Unbuilt, point: history.BranchPoint) -> str:
+    parts = [count(point.commits, "commit")] if point.commits else []
     return " and ".join(parts + (["uncommitted edits"] if branch.tree.edited else []))

@@ -1,7 +1,7 @@
-"""The guard's first rule, that a run is current, and the permit that a sweep needs."""
+"""The guard's first rule, that a run is current, and the permit that a run needs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 from diffcut._guard.releases import Catalog, Release, Scheme
@@ -35,6 +35,11 @@ class Claim:
     """None for a source tree that is yet to be built."""
     published: bool = False
     """Whether it is the registry's own file, with no patch."""
+    source: object = None
+    """Equal for sides that come from the same place, or were packed into the same archives."""
+    files: str = ""
+    """Once it is installed: a digest of all code and data, without the version numbers."""
+    dependencies: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

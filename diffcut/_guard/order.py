@@ -26,9 +26,17 @@ class History:
     remark: str = ""
 
 
-def isolated(how: str = "", commits: int | None = None) -> Permit:
-    evidence = f"this change alone: {how}" if how else "this change alone"
-    return Permit(Guard("isolated", evidence=evidence, commits=commits))
+@dataclass(frozen=True)
+class Isolation:
+    """How the candidate was made from the baseline and one change."""
+
+    how: str = ""
+    commits: int | None = None
+
+
+def isolated(isolation: Isolation) -> Permit:
+    evidence = ": ".join(filter(None, ["this change alone", isolation.how]))
+    return Permit(Guard("isolated", evidence=evidence, commits=isolation.commits))
 
 
 def by_history(history: History) -> Permit:

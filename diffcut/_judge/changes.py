@@ -19,7 +19,6 @@ from diffcut._model.result import (
 Failures = tuple[Outcome | None, Outcome | None]
 """For the baseline and the candidate, its run of a spelling's whole stream, if that failed."""
 
-_LOST_CONNECTION = ("drop", "reset", "stall")
 _UNSPECIFIC = ("Error", "Exception", "RuntimeError")
 
 
@@ -34,12 +33,12 @@ def change(
 ) -> Change:
     if is_unmeasured(baseline) or is_unmeasured(candidate):
         return "unmeasured"
-    half_parsed = inside_frame and cut.ending == "clean"
+    half_parsed = inside_frame and cut.traits.completes
     if _is_left_to_whole(baseline, candidate, cut, failures):
         found = _stopped_raising(baseline, candidate, failures[0], half_parsed)
     else:
         found = _by_severity(baseline, candidate, half_parsed)
-        if not found and final_event and cut.is_whole and cut.ending in _LOST_CONNECTION:
+        if not found and final_event and cut.is_whole and cut.traits.fails_connection:
             found = _after_the_answer(baseline, candidate)
     if found:
         return found
@@ -91,7 +90,7 @@ def _is_left_to_whole(before: Outcome, after: Outcome, cut: Cut, failures: Failu
 
     Otherwise mending a parser would read as a regression, because its cuts no longer throw.
     """
-    if cut.is_whole and cut.ending == "clean":
+    if cut.is_whole and cut.traits.completes:
         return False
     if FATAL.intersection(after.verdicts or [after.verdict]) - {before.verdict}:
         return False

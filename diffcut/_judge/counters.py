@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple, TypeAlias
+
+from msgspec.structs import replace
 
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
+from diffcut._model.result import OBSERVED
 from diffcut._model.values import Json
 
 HIDDEN = "<varies>"
 
-_FIELDS = ("settled", "delivered", "content", "saved", "notes")
+_FIELDS = [name for name in OBSERVED if name != "requests"]  # The server counts those.
 _NUMBER = re.compile(r"[0-9]+(?:[-:./T][0-9]+)*")
 """A date or a time of day is one number, since its parts take turns to change."""
 

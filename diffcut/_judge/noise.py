@@ -23,15 +23,17 @@ class Scrubber:
     folders: Mapping[str, str]
     """Each path with its stand-in, inner folders first."""
 
-    def data(self, text: str) -> str:
-        """For what the consumer saw. It may hold any number, so only whole addresses change."""
+    def data(self, text: bytes) -> bytes:
+        """For all that was observed. It may hold any number, so only whole addresses change."""
         for path, name in self.folders.items():
-            text = text.replace(path, name)
-        return text.replace(f"127.0.0.1:{self.port}", "127.0.0.1:<port>")
+            text = text.replace(path.encode(errors="replace"), name.encode())
+        return text.replace(b"127.0.0.1:%d" % self.port, b"127.0.0.1:<port>")
 
     def message(self, text: str) -> str:
         """For an error's message or a note."""
-        text = _LOOPBACK_PORT.sub(r"\1<port>", _ADDRESS.sub("0x<address>", self.data(text)))
+        text = _LOOPBACK_PORT.sub(
+            r"\1<port>", _ADDRESS.sub("0x<address>", self.data(text.encode()).decode())
+        )
         if str(self.port) in text:
             text = re.sub(rf"(?<![\w.]){self.port}\b", "<port>", text)
         return text

@@ -1,22 +1,14 @@
 """What one run of a probe showed, before any judgement."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 from diffcut._judge.blame import Blame
 from diffcut._judge.noise import without_durations
-from diffcut._model.result import Outcome, Raised
+from diffcut._model.result import OBSERVED, Observed, Raised
 from diffcut._model.values import Json, canonical, same
 
 
-@dataclass(frozen=True, slots=True)
-class Observation:
-    settled: Json = None
-    error: Raised | None = None
-    delivered: list[Json] = field(default_factory=list)
-    content: Json = None
-    saved: Json = None
-    notes: dict[str, Json] = field(default_factory=dict)
-    requests: int = 0
+class Observation(Observed, frozen=True, gc=False):
     elapsed_ms: int = 0
     declared_saved: bool = False
     read_timeout: bool = False
@@ -27,7 +19,7 @@ class Observation:
     violation: str | None = None
     lag: float = 0
     """The longest pause, in seconds, between two of its observations once the stream was sent."""
-    blame: Blame = field(default_factory=Blame)
+    blame: Blame = Blame()
     before_request: bool = False
     """Whether the client failed before it had asked for the stream, so that no cut can matter."""
     announced: bool = False
@@ -56,18 +48,13 @@ def describe(error: Raised) -> str:
     return f"{error.type}: {error.message}" if error.message else error.type
 
 
-def differences(left: Observation | Outcome, right: Observation | Outcome) -> tuple[str, ...]:
+def differences(left: Observed, right: Observed) -> tuple[str, ...]:
     """The observed fields that differ. Durations do not count; ports and paths are gone by now."""
-    checks = {
-        "settled": same(left.settled, right.settled),
-        "error": _same_error(left.error, right.error),
-        "delivered": same(left.delivered, right.delivered),
-        "content": same(left.content, right.content),
-        "saved": same(left.saved, right.saved),
-        "notes": same(left.notes, right.notes) or _timeless(left.notes) == _timeless(right.notes),
-        "requests": left.requests == right.requests,
-    }
-    return tuple(name for name, equal in checks.items() if not equal)
+    return tuple(
+        name
+        for name in OBSERVED
+        if not _LOOSELY.get(name, same)(getattr(left, name), getattr(right, name))
+    )
 
 
 def _same_error(left: Raised | None, right: Raised | None) -> bool:
@@ -78,5 +65,9 @@ def _same_error(left: Raised | None, right: Raised | None) -> bool:
     )
 
 
-def _timeless(value: Json) -> str:
-    return without_durations(canonical(value).decode())
+def _same_notes(left: Json, right: Json) -> bool:
+    texts = (without_durations(canonical(notes).decode()) for notes in (left, right))
+    return same(left, right) or len(set(texts)) == 1
+
+
+_LOOSELY: dict[str, Callable[[Json, Json], bool]] = {"error": _same_error, "notes": _same_notes}

@@ -7,6 +7,7 @@ from diffcut._judge.observation import differences
 from diffcut._model.result import AS_RECORDED, SIDES, Control, Outcome, Row
 from diffcut._model.values import is_empty, same, strings_in
 from diffcut._probe.probe import Probe
+from diffcut._scenario.endings import CLEAN
 
 _CHECK = "Check that it awaits the whole stream and swallows no exception."
 _RETURN = "Return the SDK's own sign of completion, such as its finish reason or its status."
@@ -64,7 +65,7 @@ def _sees_too_little(
 def _suffices(k: int, controls: Sequence[Control], rows: Sequence[Row]) -> bool:
     """Whether k events give all that the whole does. A last event may well add nothing."""
     by_stream = {control.stream: control for control in controls}
-    wanted = AS_RECORDED, "events", "clean", k
+    wanted = AS_RECORDED, "events", CLEAN, k
     short = [r for r in rows if (r.spelling, r.cuts, r.ending, r.k) == wanted and r.of > 2 * k]
     return bool(short) and not any(
         seen.is_defect or differences(seen, getattr(by_stream[row.stream], side))

@@ -1,12 +1,34 @@
-"""Telling a client that waited out its timeout from one that a busy machine held up."""
+"""Joining the worker's journal with what the host saw, and telling a hang from a busy machine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
+from diffcut._judge.blame import names_a_timeout
+from diffcut._judge.journal import Journal, Values
+from diffcut._judge.observation import Observation
 from diffcut._model import limits
+from diffcut._model.values import is_listed
+from diffcut._scenario.scenario import Scenario
 
 _NEARLY = 0.9
 _MOST = 0.6
 _NOTICEABLE = 0.2
+
+
+@dataclass
+class Served:
+    """What the host saw of one run. Times are seconds since the epoch."""
+
+    requests: int = 0
+    replied: bool = False
+    sends: list[float] = field(default_factory=list)
+    ended: float | None = None
+    """When the answer to the last request had ended or stalled."""
+    starved_at_end: float = 0
+    killed: str | None = None
+    crash: str | None = None
+    unmeasured: str | None = None
 
 
 @dataclass(frozen=True)
@@ -25,6 +47,63 @@ class Timing:
     @property
     def took_timeout(self) -> bool:
         return self.elapsed >= _NEARLY * self.timeout
+
+
+def observe(
+    journal: Journal, served: Served, scenario: Scenario, values: Values, now: float
+) -> tuple[Observation, bool]:
+    """What was seen of a run, and whether a busy machine may have caused it."""
+    probe, seen = scenario.probe, journal.observation(values)
+    [began, starved_before], *_ = journal.numbers("start") or [[now, 0]]
+    [finished, cpu, starved], *_ = journal.numbers("end") or [[now, 0, 0]]
+    sends, ended, starved_at_end = served.sends, served.ended, served.starved_at_end
+    if not probe.wire:  # All of the stream is there from the start.
+        sends, ended, starved_at_end = [began], began, starved_before
+    pauses = journal.numbers("pause")
+    timing = Timing(
+        probe.timeout,
+        elapsed=max(0, finished - began),
+        waited=max([0, *(b - max(a, ended) for a, b in pauses if ended is not None)]),
+        cpu=cpu,
+        starved=starved,
+        starved_since_end=max(0, starved_before + starved - starved_at_end),
+    )
+    is_timeout = seen.blame.is_timeout or (
+        isinstance(seen.settled, str) and names_a_timeout(seen.settled)
+    )
+    waited = waited_out(
+        timing,
+        raised=seen.error is not None,
+        is_timeout=is_timeout,
+        read_timeout=seen.read_timeout,
+        requests=served.requests,
+    )
+    lags = (b - max(a, *earlier) for a, b in pauses if (earlier := [t for t in sends if t <= b]))
+    seen = replace(
+        seen,
+        requests=served.requests,
+        elapsed_ms=round(timing.elapsed * 1000),
+        unmeasured=served.unmeasured or seen.unmeasured,
+        crash=seen.crash or served.crash,
+        killed=served.killed,
+        # An SDK that swallows the exception from `deliver` is not at fault for waiting on.
+        waited_out=waited and not scenario.cut.traits.stays_open and "abort" not in journal.marks,
+        lag=max(lags, default=0),
+        announced=not seen.error and is_listed(seen.settled, probe.failure),
+    )
+    if not (served.requests or "events" in journal.marks or seen.unmeasured):
+        seen = _never_asked(seen, served)
+    return seen, timed_out_too_soon(timing, is_timeout=is_timeout, waited=waited)
+
+
+def _never_asked(seen: Observation, served: Served) -> Observation:
+    """A client can fail that early. So can a probe that does not fit this version of it."""
+    origin = seen.blame.origin
+    if seen.failure and (origin == "client" or (origin == "call" and served.replied)):
+        return replace(seen, before_request=True)
+    cause = f" ({seen.failure})" if seen.failure else ""
+    why = f"the probe neither requested the stream nor read cut.events{cause}"
+    return replace(seen, unmeasured=why)
 
 
 def waited_out(

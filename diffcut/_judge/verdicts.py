@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from diffcut._judge.error_events import ErrorSigns
 from diffcut._judge.observation import Observation, differences
-from diffcut._model.result import Cut, Outcome, Told, Verdict
+from diffcut._model.result import OBSERVED, Cut, Outcome, Told, Verdict
 from diffcut._model.values import Json, is_empty, is_listed, same
 
 
@@ -31,9 +31,9 @@ def judge(
         return Judgement("broken", seen.failure)
     if seen.crash:
         return Judgement("crashed", seen.crash)
-    if seen.killed and cut.ending == "stall" and not seen.read_timeout:
+    if seen.killed and cut.traits.stays_open and not seen.read_timeout:
         return Judgement("unjudged", "it was still waiting, and the probe gave it no timeout")
-    if seen.killed or (seen.waited_out and cut.ending != "stall"):
+    if seen.killed or (seen.waited_out and not cut.traits.stays_open):
         return Judgement("hung", seen.killed)
     if seen.violation is not None:
         return Judgement("violated", seen.violation)
@@ -52,13 +52,7 @@ def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Ou
     varied |= {name for name, kinds in (("verdict", {*verdicts}), ("weak", weak)) if len(kinds) > 1}
     return Outcome(
         verdict=judged.verdict,
-        settled=seen.settled,
-        error=seen.error,
-        delivered=seen.delivered,
-        content=seen.content,
-        saved=seen.saved,
-        notes=seen.notes,
-        requests=seen.requests,
+        **{name: getattr(seen, name) for name in OBSERVED},
         elapsed_ms=seen.elapsed_ms,
         reason=judged.reason,
         flaky=tuple(sorted(varied)),
@@ -93,13 +87,13 @@ def _against_error(
     if seen.announced or signs.handed_on(seen, terminal):
         return Judgement("reported", told="announced")
     # A consumer that stopped of its own accord never came to the error.
-    return Judgement("swallowed" if cut.is_whole and cut.ending != "abort" else "unjudged")
+    return Judgement("swallowed" if cut.is_whole and not cut.traits.counts_items else "unjudged")
 
 
 def _against_control(
     seen: Observation, control: Observation, cut: Cut, terminal: Sequence[Json]
 ) -> Judgement:
-    if cut.is_whole and cut.ending == "clean" and (seen.error or _result_differs(seen, control)):
+    if cut.is_whole and cut.traits.completes and (seen.error or _result_differs(seen, control)):
         return Judgement("broken")
     shared = _shared_prefix(seen.delivered, control.delivered)
     added = seen.delivered[shared:]
@@ -116,7 +110,7 @@ def _against_control(
         seen.content is None and is_empty(control.content)
     )
     # A consumer that stopped of its own accord knows that it lacks the rest.
-    stopped = cut.ending == "abort"
+    stopped = cut.traits.counts_items
     if not same(seen.settled, control.settled):
         lost = not has_all or shared < len(control.delivered)
         return Judgement("reported", told="implied", weak=lost and not stopped)
@@ -131,14 +125,15 @@ def _result_differs(seen: Observation, control: Observation) -> bool:
 
 def _shared_prefix(items: Sequence[Json], others: Sequence[Json]) -> int:
     pairs = enumerate(zip(items, others, strict=False))
-    return next((i for i, (a, b) in pairs if not same(a, b)), min(len(items), len(others)))
+    unlike = (at for at, (a, b) in pairs if a is not b and not same(a, b))
+    return next(unlike, min(len(items), len(others)))
 
 
 def _is_unsaved(seen: Observation, control: Observation, cut: Cut) -> bool:
     if control.content is None and seen.content is None:
         return False
     # An exception or an abort may skip the probe's own look at the store; a normal end does not.
-    never_saved = control.declared_saved and not seen.error and cut.ending != "abort"
+    never_saved = control.declared_saved and not seen.error and not cut.traits.counts_items
     if not (seen.declared_saved or never_saved):
         return False
     return not (same(seen.saved, seen.content) or (is_empty(seen.saved) and is_empty(seen.content)))

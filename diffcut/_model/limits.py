@@ -10,6 +10,9 @@ STREAM_BYTES = 16 * MIB
 
 PROBE_BYTES = MIB
 
+UNPACKED_BYTES = 512 * MIB
+"""A compressed result file, which may come from a fork's CI job."""
+
 NESTING = 100
 """Levels of JSON, YAML or TOML in a stream, a header or an observation."""
 

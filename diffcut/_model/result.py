@@ -6,11 +6,12 @@ one has a default.
 
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, get_args
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from diffcut._model.values import Json
+from diffcut._scenario.endings import ENDINGS, Traits
 
 SCHEMA = 1
 AS_RECORDED = "as-recorded"
@@ -18,7 +19,10 @@ AS_RECORDED = "as-recorded"
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
 Side: TypeAlias = Literal["baseline", "candidate", "release", "build"]
 CutKind: TypeAlias = Literal["events", "bytes", "splits"]
-Ending: TypeAlias = Literal["clean", "drop", "reset", "stall", "abort"]
+if TYPE_CHECKING:
+    Ending: TypeAlias = str
+else:  # So that a file with an unknown ending is refused.
+    Ending = Literal[tuple(ENDINGS)]
 Order: TypeAlias = Literal["isolated", "contains-release", "newer-version", "unproven"]
 Waiver: TypeAlias = Literal["allow-stale", "allow-unproven-order"]
 Verdict: TypeAlias = Literal[
@@ -40,9 +44,8 @@ Change: TypeAlias = Literal[
     "unmeasured", "fixed", "regressed", "still-broken", "changed", "unchanged", "flaky"
 ]
 
-SIDES: tuple[Side, ...] = ("baseline", "candidate", "release", "build")
-CUT_KINDS: tuple[CutKind, ...] = ("events", "bytes", "splits")
-ENDINGS: tuple[Ending, ...] = ("clean", "drop", "reset", "stall", "abort")
+SIDES: tuple[Side, ...] = get_args(Side)
+CUT_KINDS: tuple[CutKind, ...] = get_args(CutKind)
 DEFECTS: frozenset[Verdict] = frozenset(
     {"crashed", "hung", "violated", "broken", "altered", "unsaved", "silent", "swallowed"}
 )
@@ -67,10 +70,9 @@ class Raised(Struct, frozen=True):
     """The exception's own `code`, such as `REQUEST_TIMEOUT`, where it has one."""
 
 
-class Outcome(Struct, frozen=True, gc=False):
-    """What one build did at one cut. Equal values are shared between outcomes: change none."""
+class Observed(Struct, frozen=True, gc=False, kw_only=True):
+    """What is seen of one run and compared between runs. All that handles them reads this list."""
 
-    verdict: Verdict
     settled: Json = None
     error: Raised | None = None
     delivered: list[Json] = []
@@ -78,6 +80,15 @@ class Outcome(Struct, frozen=True, gc=False):
     saved: Json = None
     notes: dict[str, Json] = {}
     requests: Count = 0
+
+
+OBSERVED: tuple[str, ...] = Observed.__struct_fields__
+
+
+class Outcome(Observed, frozen=True, gc=False):
+    """What one build did at one cut. Equal values are shared between outcomes: change none."""
+
+    verdict: Verdict
     elapsed_ms: Count = 0
     reason: str | None = None
     """Why, where the fields above do not show it: the violation, the crash, the kill."""
@@ -131,12 +142,26 @@ class Cut(Struct, frozen=True, gc=False):
     @property
     def id(self) -> str:
         """The name that `--only` takes."""
-        return f"{self.stream}/{self.spelling}/{self.cuts}/{self.ending}/{self.k}"
+        return "/".join([*self.series, str(self.k)])
 
     @property
     def is_whole(self) -> bool:
         """Whether the client is given the whole stream."""
         return self.k == self.of or self.cuts == "splits"
+
+    @property
+    def is_control(self) -> bool:
+        """Whether it is the whole stream, as recorded, ended cleanly."""
+        return self.spelling == AS_RECORDED and self.k == self.of and self.traits.completes
+
+    @property
+    def series(self) -> tuple[str, str, str, str]:
+        """What it shares with the cuts that differ from it only in k."""
+        return self.stream, self.spelling, self.cuts, self.ending
+
+    @property
+    def traits(self) -> Traits:
+        return ENDINGS[self.ending]
 
 
 class Row(Cut, frozen=True, gc=False, omit_defaults=True):
@@ -152,7 +177,7 @@ class Row(Cut, frozen=True, gc=False, omit_defaults=True):
 
     @property
     def cut(self) -> Cut:
-        return Cut(self.stream, self.spelling, self.cuts, self.ending, self.k, self.of)
+        return Cut(*structs.astuple(self)[: len(Cut.__struct_fields__)])
 
     def outcomes(self) -> Iterator[tuple[Side, Outcome]]:
         for side in SIDES:
@@ -266,6 +291,7 @@ class PlanInfo(Struct, frozen=True):
     only: str | None = None
     complete: bool = True
     """False if the run was interrupted."""
+    sampled: bool = False
 
 
 class Flip(Struct, frozen=True):
@@ -368,3 +394,11 @@ def _is_in_doubt(row: Row) -> bool:
         return row.change == "unmeasured"
     before, after = severities(row.baseline)[1], severities(row.candidate)[1]
     return before < after and before < Severity.DEFECT
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C. `result` holds the finished rows, and is marked incomplete."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__()
+        self.result = result

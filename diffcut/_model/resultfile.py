@@ -12,7 +12,7 @@ from msgspec import Raw, structs
 
 from diffcut._model.errors import UsageError
 from diffcut._model.limits import NESTING
-from diffcut._model.result import SCHEMA, SIDES, Control, Flip, Outcome, Result, Row, Side
+from diffcut._model.result import OBSERVED, SCHEMA, SIDES, Control, Flip, Outcome, Result, Row, Side
 
 T = TypeVar("T")
 
@@ -21,7 +21,6 @@ _ONE_ITEM_A_LINE = ("excluded", "streams", "controls", "rows")
 _CONTROLS = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_OBSERVED = ("settled", "error", "delivered", "content", "saved", "notes", "reason")
 _PAIR: tuple[Side, ...] = ("baseline", "candidate")
 _DEEPEST = NESTING + 1  # An observation, inside `delivered` or `notes`.
 _LONGEST_CAUSE = 200
@@ -190,7 +189,7 @@ class _Reader:
     def _outcome(self, outcome: Outcome, key: str) -> Outcome:
         shared = {
             field: self._shared(value, key, field)
-            for field in _OBSERVED
+            for field in (*OBSERVED, "reason")
             if (value := getattr(outcome, field)) is not None
         }
         return structs.replace(outcome, **shared)

@@ -1,16 +1,22 @@
 """Result files on disk."""
 
 import errno
+import lzma
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._model.result import Result
 from diffcut._model.resultfile import decode, encode
 from diffcut._model.shards import merge
 from diffcut._system.files import write_atomically
+
+_XZ = b"\xfd7zXZ\x00"
+# A row mostly repeats the one before. The quickest search finds that, if it looks back far enough.
+_PACKING = {"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 8 * limits.MIB, "nice_len": 273}
 
 
 def check_writable(path: Path) -> None:
@@ -30,7 +36,7 @@ def check_writable(path: Path) -> None:
 def save(result: Result, path: Path) -> None:
     """Write the whole file, or leave what was there."""
     try:
-        write_atomically(path, encode(result))
+        write_atomically(path, _packed(encode(result)) if path.suffix == ".xz" else encode(result))
     except (OSError, RuntimeError) as error:
         raise _unwritable(path, error) from None
 
@@ -44,12 +50,34 @@ def read(path: Path) -> Result:
             f"Cannot read {path}: {error.strerror}.",
             "Give the path of a file that `--output` wrote.",
         ) from None
-    return decode(data, str(path))
+    return decode(_unpacked(data, path) if data.startswith(_XZ) else data, str(path))
 
 
 def load(paths: Sequence[Path]) -> list[Result]:
     """The results in the files, with shards merged."""
     return merge([(str(path), read(path)) for path in paths])
+
+
+def _packed(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    packer = lzma.LZMACompressor(filters=[_PACKING])
+    yield from map(packer.compress, pieces)
+    yield packer.flush()
+
+
+def _unpacked(data: bytes, path: Path) -> bytes:
+    unpacker = lzma.LZMADecompressor(memlimit=limits.UNPACKED_BYTES)
+    try:
+        unpacked = unpacker.decompress(data, limits.UNPACKED_BYTES + 1)
+    except lzma.LZMAError:
+        unpacked = b""
+    if len(unpacked) > limits.UNPACKED_BYTES:
+        raise UsageError(
+            f"{path} unpacks to more than {limits.UNPACKED_BYTES // limits.MIB} MiB.",
+            "If you trust it, unpack it yourself with xz -d, and give that file.",
+        )
+    if not unpacker.eof or unpacker.unused_data:
+        raise UsageError(f"{path} is a damaged xz file.", "Copy it again, or measure again.")
+    return unpacked
 
 
 def _unwritable(path: Path, error: OSError | RuntimeError) -> UsageError:

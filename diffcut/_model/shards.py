@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeVar
 from msgspec import structs
 
 from diffcut._model.errors import UsageError
-from diffcut._model.result import CUT_KINDS, ENDINGS, SIDES, Build, Cut, Result
+from diffcut._model.result import CUT_KINDS, SIDES, Build, Cut, Result
+from diffcut._scenario.endings import ENDINGS
 
 T = TypeVar("T")
 
@@ -31,7 +32,7 @@ def row_order(result: Result) -> Callable[[Cut], tuple[int, str, str, int, int, 
 
     def key(cut: Cut) -> tuple[int, str, str, int, int, int]:
         place = places.get((cut.stream, cut.spelling), len(result.streams))
-        kind, ending = CUT_KINDS.index(cut.cuts), ENDINGS.index(cut.ending)
+        kind, ending = CUT_KINDS.index(cut.cuts), [*ENDINGS].index(cut.ending)
         return place, cut.stream, cut.spelling, kind, ending, cut.k
 
     return key

@@ -11,10 +11,11 @@ from msgspec import Meta
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
-from diffcut._model.result import ENDINGS, Ending
+from diffcut._model.result import Ending
 from diffcut._model.values import Json
 from diffcut._model.words import did_you_mean
 from diffcut._probe.probe import Later
+from diffcut._scenario.endings import ENDINGS
 from diffcut._streams.payloads import check_nesting, too_deep
 
 

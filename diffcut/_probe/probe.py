@@ -49,3 +49,4 @@ class Probe:
     later: Later = "same"
     """What a second request for the stream gets."""
     replies: tuple[Reply, ...] = ()
+    transport: str = "http"

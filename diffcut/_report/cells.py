@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from diffcut._model.result import DEFECTS, Outcome, Raised, Verdict
+from diffcut._model.result import DEFECTS, OBSERVED, Outcome, Raised, Verdict
 from diffcut._model.values import same
 from diffcut._report.document import Code, Line, Tone, Toned, join
 from diffcut._report.excerpts import against, loss, show, stray
@@ -10,7 +10,7 @@ from diffcut._report.matrix import Entry, Matrix
 from diffcut._report.memo import by_identity
 from diffcut._report.text import clip
 
-_COMPARED = ("settled", "requests", "content", "saved", "delivered")
+_COMPARED = [name for name in OBSERVED if name not in ("error", "notes")]  # Those have their own.
 _BULKY = ("content", "saved", "delivered")
 _EXPLAINED: frozenset[Verdict] = frozenset({"violated", "crashed", "unmeasured"})
 
@@ -60,7 +60,7 @@ class Wording:
         own, other, control = self._view(entry, column)
         if own is None:
             return ()
-        if other and (field := next((field for field in changes if field in _BULKY), None)):
+        if other and (field := next((field for field in _BULKY if field in changes), None)):
             return self._field(own, other, field)
         if own.verdict == "unsaved":
             return ("saving ", *self._loss(own.saved, own.content))

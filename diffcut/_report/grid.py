@@ -22,7 +22,9 @@ _Grid = dict[tuple[int, str, str], _Counts]
 
 def grids(matrix: Matrix) -> Iterator[doc.Block]:
     # Under abort, k is itself the number of items.
-    entries = (e for e in matrix.entries if e.row.cuts == "events" and e.row.ending != "abort")
+    entries = (
+        e for e in matrix.entries if e.row.cuts == "events" and not e.row.traits.counts_items
+    )
     by_stream = gather(entries, lambda entry: entry.row.stream)
     found = [
         (group[0].row.stream, _grid(group))

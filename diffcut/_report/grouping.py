@@ -25,16 +25,11 @@ class CutGroup(Struct, frozen=True):
 
 def fold(matrix: Matrix, wording: Wording) -> list[CutGroup]:
     """The gravest findings first, and within one finding, the order of the plan."""
-    strips = gather(matrix.entries, strip_of)
+    strips = gather(matrix.entries, lambda entry: entry.row.series)
     groups = [group for strip in strips for group in _within_strip(strip, wording)]
     groups = _merge(groups, lambda group: group.entries[0].row.spelling)
     groups = _merge(groups, lambda group: frozenset(entry.row.ending for entry in group.entries))
     return sorted(groups, key=lambda group: RANK[group.entries[0].finding])
-
-
-def strip_of(entry: Entry) -> tuple[str, str, str, str]:
-    row = entry.row
-    return row.stream, row.spelling, row.cuts, row.ending
 
 
 def gather(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

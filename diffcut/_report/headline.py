@@ -96,7 +96,8 @@ def _share(part: int, total: int) -> str:
 def _not_run(result: Result) -> Iterator[str]:
     plan = result.plan
     if plan.size > len(result.rows):
-        yield f"{plan.size - len(result.rows):,} more not run"
+        why = "left out by --sample" if plan.sampled and plan.complete else "not run"
+        yield f"{plan.size - len(result.rows):,} more {why}"
     elif not plan.complete:
         yield "run incomplete"
     elif plan.only is not None or (plan.shard and plan.shard[1] != 1):

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from diffcut._model.result import SIDES, Change, Outcome, Result, Row, Side, is_unmeasured
+from diffcut._model.result import SIDES, Change, Cut, Outcome, Result, Row, Side, is_unmeasured
 from diffcut._report.document import Line, Tone
 
 Finding: TypeAlias = (
@@ -86,11 +86,10 @@ def comparison(rows: Sequence[Row], whole: Mapping[Side, Mapping[str, Outcome]])
 
 def beside(sweeps: Sequence[Result], titles: Sequence[Line]) -> Matrix:
     """Several sweeps, joined on the cut."""
-    joined: dict[tuple[object, ...], tuple[Row, list[Outcome | None]]] = {}
+    joined: dict[Cut, tuple[Row, list[Outcome | None]]] = {}
     for index, sweep in enumerate(sweeps):
         for row in sweep.rows:
-            key = row.stream, row.spelling, row.cuts, row.ending, row.k, row.of
-            joined.setdefault(key, (row, [None] * len(sweeps)))[1][index] = row.build
+            joined.setdefault(row.cut, (row, [None] * len(sweeps)))[1][index] = row.build
     columns = [
         Column(title, controls(sweep, "build")) for sweep, title in zip(sweeps, titles, strict=True)
     ]

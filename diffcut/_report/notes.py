@@ -70,7 +70,7 @@ def _extent(rows: Sequence[Row], total: int) -> str:
     if len(rows) == total:
         return "every cut"
     extent = f"{len(rows):,} of {count(total, 'cut')}"
-    strips = gather(rows, lambda row: (row.stream, row.spelling, row.cuts, row.ending))
+    strips = gather(rows, lambda row: row.series)
     if len(strips) == 1:
         return f"{extent} ({rows[0].ending}: {ranges.cuts(rows)})"
     return extent

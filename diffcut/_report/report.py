@@ -109,7 +109,7 @@ def _share_streams(sweeps: Sequence[Result]) -> bool:
             ((sent.stream, sent.spelling), (sent.body, sent.steps)) for sent in sweep.streams
         ]
         # Under abort a stream's length is in items, which each probe counts in its own way.
-        rows = (row for row in sweep.rows if row.ending != "abort")
+        rows = (row for row in sweep.rows if not row.traits.counts_items)
         facts += {((row.stream, row.spelling, row.cuts), row.of) for row in rows}
         if any(known.setdefault(name, fact) != fact for name, fact in facts):
             return False

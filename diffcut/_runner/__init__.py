@@ -1,1 +1,12 @@
-"""The loopback server and the workers that run a probe against it."""
+"""The runner turns a plan into rows, by running the probe in worker processes.
+
+`run` starts each side's workers and lets `measurement` take the plan in order: the controls, each
+spelling's whole stream, then the cuts. `rows` runs one cut on every side and repeats it until it
+can be believed. `side` makes one such run: it takes a worker from the `scheduler`, has a transport
+play the scenario, and lets a `monitor` follow it.
+
+A worker is either fresh, having only imported the probe, or reused. Reuse is many times quicker,
+but one cut may leave state behind for the next. So the `audit` runs a sample of cuts again in fresh
+workers, and `counters` looks for clocks in what was observed. If either finds something, the
+measurement starts over without it.
+"""

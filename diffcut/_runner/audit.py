@@ -1,4 +1,4 @@
-"""Checking rows measured in warm processes against fresh ones."""
+"""Checking rows measured in reused processes against fresh ones."""
 
 import time
 from collections.abc import Hashable, Mapping
@@ -10,7 +10,7 @@ from diffcut._runner.rows import FINDINGS, RowMaker, Runs, StateLeakError, toget
 
 _LEAST_SAMPLES = 2
 _MOST_SAMPLES = 200
-_SHARE = 0.1
+_SHARE = 0.02
 """Of the time that the cuts have taken, what each side's samples may add."""
 _REPEATS = 4
 
@@ -22,19 +22,19 @@ class Audit:
         self._maker = maker
         self._rows = rows
         self._began = time.monotonic()
-        self._checked: dict[Side, set[Cut]] = {side: set() for side in maker.players}
+        self._checked: dict[Side, set[Cut]] = {side: set() for side in maker.runners}
 
     async def sample(self) -> None:
         """Check the rows so far. A later call checks only what is new since."""
-        warm = [side for side, player in self._maker.players.items() if player.warm]
-        await together([self._check(side, cut) for side in warm for cut in self._choose(side)])
+        reused = [side for side, runner in self._maker.runners.items() if runner.reuses]
+        await together([self._check(side, cut) for side in reused for cut in self._choose(side)])
 
     async def control_again(self, cut: Cut, earlier: Runs) -> None:
         """State that builds up slowly shows in the control, once every cut has run."""
         runs = {side: [*seen] for side, seen in earlier.items()}
-        for side, player in self._maker.players.items():
-            if player.warm:
-                runs[side] += await together(player.play(cut) for _ in range(player.pool.idle))
+        for side, runner in self._maker.runners.items():
+            if runner.reuses:
+                runs[side] += await together(runner.run(cut) for _ in [*runner.pool.idle])
         await self._maker.rule_out_leaks(cut, runs)
 
     def _choose(self, side: Side) -> list[Cut]:
@@ -42,14 +42,14 @@ class Audit:
 
         Of each kind it is the cut measured last, when the most state had built up.
         """
-        player, checked = self._maker.players[side], self._checked[side]
+        runner, checked = self._maker.runners[side], self._checked[side]
         affordable = (
-            _SHARE * (time.monotonic() - self._began) / max(player.pool.fresh_seconds, 1e-3)
+            _SHARE * (time.monotonic() - self._began) / max(runner.pool.fresh_seconds, 1e-3)
         )
         most = min(_MOST_SAMPLES, max(_LEAST_SAMPLES, int(affordable)))
-        warm = {cut: row for cut, row in self._rows.items() if cut not in player.ran_fresh}
+        reused = {cut: row for cut, row in self._rows.items() if cut not in runner.ran_fresh}
         chosen: list[Cut] = []
-        for level, kinds in enumerate(_kinds(warm, side)):
+        for level, kinds in enumerate(_kinds(reused, side)):
             for cuts in reversed(kinds.values()):
                 if checked.isdisjoint(cuts) and (level == 0 or len(checked) < most):
                     checked.add(cuts[-1])
@@ -57,21 +57,21 @@ class Audit:
         return chosen
 
     async def _check(self, side: Side, cut: Cut) -> None:
-        maker, player = self._maker, self._maker.players[side]
-        first = await player.play(cut, fresh=True)
-        fresh, warm = maker.outcome(side, cut, [first]), getattr(self._rows[cut], side)
-        if _agrees(fresh, warm, first):
+        maker, runner = self._maker, self._maker.runners[side]
+        first = await runner.run(cut, fresh=True)
+        fresh, reused = maker.outcome(side, cut, [first]), getattr(self._rows[cut], side)
+        if _agrees(fresh, reused, first):
             return
-        second = await player.play(cut, fresh=True)
+        second = await runner.run(cut, fresh=True)
         if not variation(first, second):
-            raise StateLeakError(side, differences(fresh, warm) or ["verdict"])
+            raise StateLeakError(side, differences(fresh, reused) or ["verdict"])
         self._rows[cut] = await maker.repeat(cut, {side: [first, second]}, _REPEATS)
 
 
-def _agrees(fresh: Outcome, warm: Outcome, seen: Observation) -> bool:
-    if fresh.verdict not in (warm.verdict, *warm.verdicts):
+def _agrees(fresh: Outcome, reused: Outcome, seen: Observation) -> bool:
+    if fresh.verdict not in (reused.verdict, *reused.verdicts):
         return False
-    return ends_by_chance(seen) or set(differences(fresh, warm)) <= set(warm.flaky)
+    return ends_by_chance(seen) or set(differences(fresh, reused)) <= set(reused.flaky)
 
 
 def _kinds(rows: Mapping[Cut, Row], side: Side) -> tuple[dict[Hashable, list[Cut]], ...]:
@@ -82,7 +82,6 @@ def _kinds(rows: Mapping[Cut, Row], side: Side) -> tuple[dict[Hashable, list[Cut
         if row.change in FINDINGS or outcome.is_defect:
             levels[0].setdefault((row.change, outcome.verdict, outcome.weak), []).append(cut)
         levels[1].setdefault((cut.ending, outcome.verdict), []).append(cut)
-        way = cut.stream, cut.spelling, cut.cuts, cut.ending
         seen = outcome.error and outcome.error.type, id(outcome.delivered), id(outcome.content)
-        levels[2].setdefault((way, outcome.verdict, seen), []).append(cut)
+        levels[2].setdefault((cut.series, outcome.verdict, seen), []).append(cut)
     return levels

@@ -13,7 +13,7 @@ from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
 from diffcut._model.result import Cut, Exclusion, Side
 from diffcut._runner.rows import Runs, together
-from diffcut._runner.side import Player, Stage
+from diffcut._runner.side import Shared, SideRunner
 
 _TICK = 1.05
 """Seconds in which a clock of whole seconds must have moved."""
@@ -24,14 +24,14 @@ class CounterFoundError(Exception):
 
 
 class CounterSearch:
-    def __init__(self, stage: Stage, players: Mapping[Side, Player]) -> None:
+    def __init__(self, shared: Shared, runners: Mapping[Side, SideRunner]) -> None:
         self.excluded: dict[str, Exclusion] = {}
-        self._stage = stage
-        self._players = players
+        self._shared = shared
+        self._runners = runners
         self._seen_at: dict[Cut, float] = {}
 
     def cautions(self, stream: str) -> Iterator[str]:
-        if places := self._stage.counters.get(stream):
+        if places := self._shared.counters.get(stream):
             yield (
                 f"A clock or a counter was found in {_names(places)}. It was left out of every "
                 f"comparison, and is shown as {counters.HIDDEN}. Leave it out of the probe."
@@ -41,7 +41,7 @@ class CounterSearch:
         """Look at a stream's first controls, and take out of `runs` what is found."""
         self._seen_at[cut] = time.monotonic()
         if any(variation(*runs[side]) for side in _sound(runs)) and await self._find(cut, runs):
-            places = self._stage.counters.get(cut.stream, ())
+            places = self._shared.counters.get(cut.stream, ())
             runs |= {side: [counters.hide(seen, places) for seen in runs[side]] for side in runs}
 
     async def look_again(self, controls: Mapping[Cut, Runs]) -> None:
@@ -50,13 +50,13 @@ class CounterSearch:
             raise CounterFoundError
 
     async def _has_risen(self, cut: Cut, runs: Runs) -> bool:
-        body = self._stage.plan.streams[cut.stream, cut.spelling].body
+        body = self._shared.plan.streams[cut.stream, cut.spelling].body
         numbers = {side: counters.own_numbers(runs[side][0], body) for side in _sound(runs)}
         suspect = [side for side in numbers if numbers[side]]
         # One digit is mostly a count, which is not worth a second of every short run.
         if any(len(number) > 1 for side in suspect for number in numbers[side]):
             await self._tick(cut)
-        later = await together(self._players[side].play(cut) for side in suspect)
+        later = await together(self._runners[side].run(cut) for side in suspect)
         moved = map(variation, (runs[side][0] for side in suspect), later)
         return any(moved) and await self._find(cut, runs)
 
@@ -64,21 +64,21 @@ class CounterSearch:
         """Fresh processes, since a count that only rises within one is a state leak."""
 
         async def series(side: Side) -> list[Observation]:
-            soon = await self._players[side].play(cut, fresh=True)
+            soon = await self._runners[side].run(cut, fresh=True)
             await self._tick(cut)
-            return [runs[side][0], soon, await self._players[side].play(cut, fresh=True)]
+            return [runs[side][0], soon, await self._runners[side].run(cut, fresh=True)]
 
         sides = _sound(runs)
         found = dict(
             zip(sides, map(counters.rising, await together(map(series, sides))), strict=True)
         )
-        known = self._stage.counters.get(cut.stream, frozenset())
+        known = self._shared.counters.get(cut.stream, frozenset())
         if found.get("candidate") and not (found.get("baseline") or known):
             why = f"its control differs from itself on the candidate: {_names(found['candidate'])}"
             self.excluded[cut.stream] = Exclusion(cut.stream, why, in_doubt=True)
             return True
-        self._stage.counters[cut.stream] = known.union(*found.values())
-        return self._stage.counters[cut.stream] != known
+        self._shared.counters[cut.stream] = known.union(*found.values())
+        return self._shared.counters[cut.stream] != known
 
     async def _tick(self, cut: Cut) -> None:
         await asyncio.sleep(max(0, self._seen_at[cut] + _TICK - time.monotonic()))

@@ -1,4 +1,4 @@
-"""The order of a sweep: controls, whole spellings, the cuts, then the checks on them."""
+"""The order of a run: controls, whole spellings, the cuts, then the checks on them."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -13,8 +13,9 @@ from diffcut._model.result import AS_RECORDED, Control, Cut, Exclusion, Row, Sid
 from diffcut._runner.audit import Audit
 from diffcut._runner.counters import CounterSearch
 from diffcut._runner.rows import FINDINGS, RowMaker, Runs, StateLeakError, fails_whole, together
-from diffcut._runner.task import Assignment, Findings
+from diffcut._runner.task import Measured, Task
 from diffcut._scenario.plan import whole_cut
+from diffcut._scenario.sample import further_cuts
 from diffcut._streams.stream import Stream
 
 _CONTROLS_THAT_LIST_FILES = 3
@@ -22,52 +23,56 @@ _MOST_DOUBTED = 200
 
 
 @dataclass
-class Attempt:
-    """One go at the whole assignment. A state leak or a clock ends it, and another begins."""
+class Measurement:
+    """One go at the whole task. A state leak or a clock ends it, and another begins."""
 
     maker: RowMaker
     environments: Mapping[Side, Environment]
-    assignment: Assignment
-    findings: Findings
+    task: Task
+    measured: Measured
     counters: CounterSearch
     _control_runs: dict[Cut, Runs] = field(default_factory=dict)
 
-    async def measure(self, width: int) -> None:
+    async def measure(self) -> None:
         try:
-            await self._measure(width)
+            await self._measure()
         except StateLeakError:
             await self.counters.look_again(self._control_runs)  # A clock's tick looks like a leak.
             raise
 
-    async def _measure(self, width: int) -> None:
-        findings, assignment = self.findings, self.assignment
-        findings.rows, findings.controls, findings.cautions = {}, [], []
-        findings.excluded = [*assignment.probe.excluded]
-        await self._prepare(None, 0)
+    async def _measure(self) -> None:
+        measured, task = self.measured, self.task
+        measured.rows, measured.controls, measured.cautions = {}, [], []
+        measured.excluded = [*task.probe.excluded]
         items = await self._controls()
-        first = assignment.plan.streams[next(iter(items)), AS_RECORDED]
-        await self._prepare(whole_cut(first, AS_RECORDED), assignment.plan.estimate())
         wholes = await self._whole_spellings(items)
-        planned = [*assignment.plan.cuts(items)]
-        planned += _unplanned_findings(wholes, planned)
-        findings.size = len(planned)
-        cuts = assignment.choose(planned)
+        planned = [*task.plan.cuts(items)]
+        unplanned = _unplanned_findings(wholes, planned)
+        measured.size = task.plan.size(items) + len(unplanned)
+        cuts = task.choose(planned + unplanned)
         if self._show_logs():
             wholes = {}  # The chosen row must run with its logs on, even if it has run already.
-        done = wholes | {row.cut: row for row in assignment.known}
-        findings.rows = {cut: done[cut] for cut in cuts if cut in done}
-        await self._rows([cut for cut in cuts if cut not in done], width)
+        done = wholes | {row.cut: row for row in task.known}
+        audit = Audit(self.maker, measured.rows)
+        while cuts:
+            measured.rows.update((cut, done[cut]) for cut in cuts if cut in done)
+            await self._rows([cut for cut in cuts if cut not in done], audit)
+            cuts = [*further_cuts(measured.rows.values())] if task.plan.sampled else []
+        await self.counters.look_again(self._control_runs)
+        await together(
+            [audit.control_again(*next(iter(self._control_runs.items()))), audit.sample()]
+        )
         await self._doubt_findings()
 
-    async def _rows(self, cuts: Sequence[Cut], width: int) -> None:
-        rows, progress = self.findings.rows, self.assignment.progress
-        pending, total = iter(cuts), len(rows) + len(cuts)
-        audit, halfway = Audit(self.maker, rows), asyncio.Event()
+    async def _rows(self, cuts: Sequence[Cut], audit: Audit) -> None:
+        rows, scheduler = self.measured.rows, self.maker.shared.scheduler
+        pending, total, halfway = iter(cuts), len(rows) + len(cuts), asyncio.Event()
 
         async def work() -> None:
             for cut in pending:
                 rows[cut] = await self.maker.make(cut)
-                progress(len(rows), total)
+                scheduler.backlog = total - len(rows)
+                self.task.progress(len(rows), total)
                 if len(rows) >= total / 2:
                     halfway.set()
 
@@ -77,45 +82,43 @@ class Attempt:
                 await halfway.wait()
                 await audit.sample()
 
-        progress(len(rows), total)
-        await together([audit_early(), *(work() for _ in range(width))])
-        await self.counters.look_again(self._control_runs)
-        await audit.control_again(*next(iter(self._control_runs.items())))
-        await audit.sample()
+        scheduler.backlog = len(cuts)
+        self.task.progress(len(rows), total)
+        await together([audit_early(), *(work() for _ in range(scheduler.width))])
 
     async def _controls(self) -> dict[str, int]:
         """Say how many items each stream that is left delivers."""
-        streams = self.assignment.probe.streams
+        streams = self.task.probe.streams
         listing = [at < _CONTROLS_THAT_LIST_FILES for at in range(len(streams))]
         results = await together(map(self._control, streams, listing))
         items = {}
         for stream, result in zip(streams, results, strict=True):
             if isinstance(result, Exclusion):
-                self.findings.excluded.append(result)
+                self.measured.excluded.append(result)
                 continue
             standards = self.maker.standards[stream.name]
-            self.findings.controls.append(result)
-            self.findings.cautions += [*standards.cautions, *self.counters.cautions(stream.name)]
+            self.measured.controls.append(result)
+            self.measured.cautions += [*standards.cautions, *self.counters.cautions(stream.name)]
             compared = (c for side, c in standards.against.items() if side != "release")
             items[stream.name] = max(len(control.delivered) for control in compared)
         if not items:
             if streams and self._show_logs():
                 await self.maker.run(whole_cut(streams[0], AS_RECORDED), 1)
-            raise _nothing_left(self.findings.excluded)
-        for side, player in self.maker.players.items():
-            self.findings.loaded[side] = player.loaded
-            if player.has_listed_files:
-                name = self.assignment.probe.name
-                self.findings.cautions += check_loaded(self.environments[side], player.loaded, name)
+            raise _nothing_left(self.measured.excluded)
+        for side, runner in self.maker.runners.items():
+            self.measured.loaded[side] = runner.loaded or set()
+            if runner.loaded is not None:
+                name = self.task.probe.name
+                self.measured.cautions += check_loaded(self.environments[side], runner.loaded, name)
         return items
 
     async def _control(self, stream: Stream, list_files: bool) -> Control | Exclusion:
-        cut, players = whole_cut(stream, AS_RECORDED), self.maker.players
+        cut, runners = whole_cut(stream, AS_RECORDED), self.maker.runners
         if stream.name in self.counters.excluded:
             return self.counters.excluded[stream.name]
-        first = await together(player.play(cut, files=list_files) for player in players.values())
+        first = await together(runner.run(cut, files=list_files) for runner in runners.values())
         second = await self.maker.run(cut, 1)
-        runs = {side: [seen, *second[side]] for side, seen in zip(players, first, strict=True)}
+        runs = {side: [seen, *second[side]] for side, seen in zip(runners, first, strict=True)}
         await self.counters.look(cut, runs)
         if stream.name in self.counters.excluded:
             return self.counters.excluded[stream.name]
@@ -125,17 +128,17 @@ class Attempt:
             return standards
         self.maker.standards[stream.name] = standards
         self._control_runs[cut] = runs
-        for side, player in players.items():
+        for side, runner in runners.items():
             sound = runs[side][1] if side not in standards.broken else standards.against[side]
-            player.learn(stream.name, runs[side][1], sound)
-        outcomes = {side: self.maker.outcome(side, cut, runs[side]) for side in players}
+            runner.learn(stream.name, runs[side][1], sound)
+        outcomes = {side: self.maker.outcome(side, cut, runs[side]) for side in runners}
         return Control(stream.name, **{str(side): each for side, each in outcomes.items()})
 
     async def _whole_spellings(self, items: Mapping[str, int]) -> dict[Cut, Row]:
         """A spelling's shorter cuts can only be compared once its whole stream has been."""
         cuts = [
             whole_cut(stream, spelling)
-            for (name, spelling), stream in self.assignment.plan.streams.items()
+            for (name, spelling), stream in self.task.plan.streams.items()
             if name in items and (spelling != AS_RECORDED or self._control_is_odd(name))
         ]
         rows = await together(map(self.maker.make_whole, cuts))
@@ -146,27 +149,24 @@ class Attempt:
         return bool(standards.broken or standards.cautions or standards.error)
 
     async def _doubt_findings(self) -> None:
-        rows = self.findings.rows
+        rows = self.measured.rows
         outcomes = (each for row in rows.values() for _, each in row.outcomes())
         if any(each.verdicts or "weak" in each.flaky for each in outcomes):
             cuts = [cut for cut, row in rows.items() if row.change in FINDINGS][:_MOST_DOUBTED]
             doubted = await together(self.maker.doubt(rows[cut]) for cut in cuts)
             rows.update(zip(cuts, doubted, strict=True))
 
-    async def _prepare(self, control: Cut | None, plan_size: int) -> None:
-        await together(each.prepare(control, plan_size) for each in self.maker.players.values())
-
     def _show_logs(self) -> bool:
         """Turn the SDK's logs on, if they were asked for."""
-        if show := self.assignment.show_log:
-            for side, player in self.maker.players.items():
-                player.show_log = partial(show, side)
+        if show := self.task.show_log:
+            for side, runner in self.maker.runners.items():
+                runner.show_log = partial(show, side)
         return show is not None
 
 
 def _unplanned_findings(wholes: Mapping[Cut, Row], planned: Sequence[Cut]) -> list[Cut]:
     """A whole stream that a side cannot take is reported, whatever the plan asked for."""
-    covered = {(c.stream, c.spelling) for c in planned if c.k == c.of and c.ending == "clean"}
+    covered = {(c.stream, c.spelling) for c in planned if c.k == c.of and c.traits.completes}
     return [
         cut
         for cut, row in wholes.items()

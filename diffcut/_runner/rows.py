@@ -3,14 +3,15 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from msgspec import structs
 
 from diffcut._judge import changes, verdicts
 from diffcut._judge.controls import Standards
 from diffcut._judge.observation import Observation
-from diffcut._model.result import AS_RECORDED, DEFECTS, Cut, Outcome, Row, Side
-from diffcut._runner.side import Player, Stage
-from diffcut._scenario.requests import cut_offset
+from diffcut._model.result import DEFECTS, Cut, Outcome, Row, Side
+from diffcut._runner.side import Shared, SideRunner
 from diffcut._streams import framings
 from diffcut._streams.places import places
 
@@ -48,10 +49,10 @@ async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
 
 
 class RowMaker:
-    def __init__(self, stage: Stage, players: Mapping[Side, Player]) -> None:
-        self.players = players
+    def __init__(self, shared: Shared, runners: Mapping[Side, SideRunner]) -> None:
+        self.runners = runners
         self.standards: dict[str, Standards] = {}
-        self.stage = stage
+        self.shared = shared
         self._failures: dict[tuple[str, str], changes.Failures] = {}
         self._between_frames: dict[tuple[str, str], frozenset[int]] = {}
         self._findings: dict[Cut, Runs] = {}
@@ -98,25 +99,24 @@ class RowMaker:
         return runs
 
     async def run(self, cut: Cut, times: int) -> Runs:
-        sides = [side for _ in range(times) for side in self.players]
-        seen = await together(self.players[side].play(cut) for side in sides)
-        return {side: seen[at :: len(self.players)] for at, side in enumerate(self.players)}
+        sides = [side for _ in range(times) for side in self.runners]
+        seen = await together(self.runners[side].run(cut) for side in sides)
+        return {side: seen[at :: len(self.runners)] for at, side in enumerate(self.runners)}
 
     async def rule_out_leaks(self, cut: Cut, runs: Runs) -> None:
-        """Warm runs that disagree are only flaky if fresh ones disagree too."""
-        for side, player in self.players.items():
+        """Reused runs that disagree are only flaky if fresh ones disagree too."""
+        for side, runner in self.runners.items():
             first, *others = runs[side]
             varies = [name for other in others for name in verdicts.variation(first, other)]
-            if player.warm and varies and self._leak_checks[side] < _LEAK_CHECKS:
+            if runner.reuses and varies and self._leak_checks[side] < _LEAK_CHECKS:
                 self._leak_checks[side] += 1
-                fresh = await together(player.play(cut, fresh=True) for _ in range(2))
+                fresh = await together(runner.run(cut, fresh=True) for _ in range(2))
                 if not verdicts.variation(*fresh):
                     raise StateLeakError(side, varies)
 
     def outcome(self, side: Side, cut: Cut, runs: Sequence[Observation]) -> Outcome:
         standards, judged = self.standards[cut.stream], self._judge(side, cut, runs)
-        is_control = cut.spelling == AS_RECORDED and cut.k == cut.of and cut.ending == "clean"
-        if is_control and side in standards.broken:
+        if cut.is_control and side in standards.broken:
             broken = verdicts.Judgement("broken", standards.broken[side])
             judged = [broken if each.verdict in DEFECTS else each for each in judged]
         return verdicts.conclude(runs, judged)
@@ -124,7 +124,7 @@ class RowMaker:
     def _judge(self, side: Side, cut: Cut, runs: Sequence[Observation]) -> list[verdicts.Judgement]:
         standards = self.standards[cut.stream]
         standard = standards.error or standards.against[side]
-        return [verdicts.judge(run, standard, cut, self.stage.probe.terminal) for run in runs]
+        return [verdicts.judge(run, standard, cut, self.shared.probe.terminal) for run in runs]
 
     def _repeats(self, row: Row) -> int:
         if row.change in FINDINGS:
@@ -144,34 +144,25 @@ class RowMaker:
                 outcomes["baseline"],
                 outcomes["candidate"],
                 cut,
-                final_event=self.stage.probe.final_event and not self.standards[cut.stream].error,
+                final_event=self.shared.probe.final_event and not self.standards[cut.stream].error,
                 inside_frame=self._is_inside_frame(cut),
                 failures=self._failures.get((cut.stream, cut.spelling), (None, None)),
             )
-        return Row(
-            *(cut.stream, cut.spelling, cut.cuts, cut.ending, cut.k, cut.of),
-            where=None if cut.cuts == "events" else self._place(cut),
-            baseline=outcomes.get("baseline"),
-            candidate=outcomes.get("candidate"),
-            release=outcomes.get("release"),
-            build=outcomes.get("build"),
-            change=change,
-        )
+        where = None if cut.cuts == "events" else self._place(cut)
+        sides: dict[str, Any] = {str(side): each for side, each in outcomes.items()}
+        return Row(**structs.asdict(cut), where=where, change=change, **sides)
 
     def _is_inside_frame(self, cut: Cut) -> bool:
-        if cut.is_whole or cut.ending == "abort":
-            return False
-        key = cut.stream, cut.spelling
-        stream = self.stage.plan.streams[key]
+        scenario, key = self.shared.scenario(cut), (cut.stream, cut.spelling)
         if key not in self._between_frames:
-            self._between_frames[key] = framings.between_frames(stream)
-        return cut_offset(stream, cut) not in self._between_frames[key]
+            self._between_frames[key] = framings.between_frames(scenario.stream)
+        return not cut.is_whole and scenario.offset not in self._between_frames[key]
 
     def _place(self, cut: Cut) -> str:
         key = cut.stream, cut.spelling
         if key not in self._places:
-            self._places[key] = places(self.stage.plan.streams[key])
-        return self.stage.values.share(self._places[key](cut.k))
+            self._places[key] = places(self.shared.plan.streams[key])
+        return self.shared.values.share(self._places[key](cut.k))
 
 
 def _if_failing(whole: Outcome) -> Outcome | None:

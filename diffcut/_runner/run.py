@@ -1,4 +1,4 @@
-"""The sweep: its permit, its processes and its scratch folder, from start to end."""
+"""A run: its permit, its processes and its scratch folder, from start to end."""
 
 import asyncio
 import contextlib
@@ -16,78 +16,84 @@ from diffcut._model.errors import MeasureError
 from diffcut._model.result import Side
 from diffcut._probe.probe import Probe
 from diffcut._runner.counters import CounterFoundError, CounterSearch
-from diffcut._runner.measurement import Attempt
+from diffcut._runner.measurement import Measurement
 from diffcut._runner.pool import LoadError
 from diffcut._runner.rows import RowMaker, StateLeakError, together
-from diffcut._runner.scheduler import Gate
-from diffcut._runner.side import Player, Stage
-from diffcut._runner.task import Assignment, Findings
+from diffcut._runner.scheduler import MOST_IN_FLIGHT, Scheduler
+from diffcut._runner.side import Shared, SideRunner
+from diffcut._runner.task import Measured, Task
 from diffcut._runner.workers import end_strays
+from diffcut._transports import TRANSPORTS
 
 _OPEN_FILES = 4096
 
 
-def sweep(
+def run_plan(
     permit: Permit,
     ecosystem: Ecosystem,
     environments: Mapping[Side, Environment],
-    assignment: Assignment,
-    findings: Findings,
+    task: Task,
+    measured: Measured,
 ) -> None:
-    """Measure into `findings`. This is the only way to run a probe, and it takes a permit."""
+    """Measure into `measured`. This is the only way to run a probe, and it takes a permit."""
     if not isinstance(permit, Permit):
-        raise TypeError("a sweep needs the guard's permit")
+        raise TypeError("a run needs the guard's permit")
     _allow_many_files()
     with tempfile.TemporaryDirectory(prefix="diffcut-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         try:
-            _run(_sweep(ecosystem, environments, assignment, findings, scratch))
+            _run(_measure(ecosystem, environments, task, measured, scratch))
         finally:
             end_strays(scratch)
 
 
-async def _sweep(
+async def _measure(
     ecosystem: Ecosystem,
     environments: Mapping[Side, Environment],
-    assignment: Assignment,
-    findings: Findings,
+    task: Task,
+    measured: Measured,
     scratch: Path,
 ) -> None:
-    probe = assignment.probe
-    stage = Stage(probe, assignment.plan, Gate(assignment.jobs), scratch)
-    players = {}
+    probe = task.probe
+    shared = Shared(
+        probe,
+        task.plan,
+        Scheduler(task.jobs or MOST_IN_FLIGHT),
+        TRANSPORTS[probe.transport](),
+        scratch,
+    )
+    runners = {}
     for side, env in environments.items():
         (own := scratch / side).mkdir()
         launch = ecosystem.launch(env.folder, env.recipe.interpreter, probe.path, probe.text, own)
-        players[side] = Player(stage, launch, env.folder, own)
-        players[side].isolated = assignment.isolate or assignment.show_log is not None
+        runners[side] = SideRunner(shared, launch, env.folder, own)
+        runners[side].isolated = task.isolate or task.show_log is not None
     try:
-        await together(_open(players[side], env, probe) for side, env in environments.items())
-        counters = CounterSearch(stage, players)
+        await together(_open(runners[side], env, probe) for side, env in environments.items())
+        counters = CounterSearch(shared, runners)
         while True:
             try:
-                maker = RowMaker(stage, players)
-                attempt = Attempt(maker, environments, assignment, findings, counters)
-                return await attempt.measure(stage.gate.width)
+                maker = RowMaker(shared, runners)
+                return await Measurement(maker, environments, task, measured, counters).measure()
             except CounterFoundError:
-                assignment = replace(assignment, known=())
+                task = replace(task, known=())
             except StateLeakError as leak:
-                players[leak.side].isolated = True
-                assignment = replace(assignment, known=())  # Those rows may be tainted too.
+                runners[leak.side].isolated = True
+                task = replace(task, known=())  # Those rows may be tainted too.
                 remark = (
                     f"On the {leak.side}, a cut's result depended on earlier cuts in the same "
                     f"process (in: {', '.join(leak.fields)}), so each cut ran in a fresh one."
                 )
-                assignment.say(remark)
-                findings.remarks.append(remark)
+                task.say(remark)
+                measured.remarks.append(remark)
     finally:
-        for player in players.values():
-            player.pool.close()
+        for runner in runners.values():
+            runner.pool.close()
 
 
-async def _open(player: Player, environment: Environment, probe: Probe) -> None:
+async def _open(runner: SideRunner, environment: Environment, probe: Probe) -> None:
     try:
-        await player.pool.open()
+        await runner.pool.open()
     except LoadError as error:
         build = f"{environment.recipe.package.name} {environment.contents.version}"
         raise MeasureError(

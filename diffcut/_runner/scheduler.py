@@ -1,57 +1,114 @@
-"""How many cuts run at once: as many as there are cores, plus any that are only waiting."""
+"""Which cut runs next, and in which worker.
+
+As many cuts work at once as there are cores. A cut that only waits, as for a timeout, gives up its
+core, so that waits overlap. A side gets a further worker only if that will pay for its start.
+"""
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import time
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import psutil
+
+from diffcut._runner.workers import Worker
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_MOST_IN_FLIGHT = 64
-# One more than the cores, since each cut also waits for the host now and then.
-_MOST_WORKING = CORES + 1
+MOST_IN_FLIGHT = 64
+MOST_WORKERS = 32
+"""Of one side that are kept for reuse."""
+_SPARE_MEMORY = 1 << 30
 
 
-class Gate:
-    def __init__(self, jobs: int | None) -> None:
-        self.width = jobs or _MOST_IN_FLIGHT
-        self._in_flight = 0
-        self._working: set[object] = set()
-        self._door = asyncio.Lock()
-        self._changed = asyncio.Event()
+class Workers(Protocol):
+    idle: list[Worker]
 
     @property
-    def spare_cores(self) -> int:
-        return CORES - len(self._working)
+    def fresh_seconds(self) -> float: ...
+
+
+@dataclass(eq=False)
+class Turn:
+    """One cut's right to run."""
+
+    pool: Workers
+    fresh: bool
+    alone: bool
+    granted: asyncio.Future[None]
+    worker: Worker | None = None
+    """An idle worker to reuse. Without one, the cut gets itself a fresh one."""
+    began: float = 0
+    is_waiting: bool = False
+
+
+@dataclass
+class Scheduler:
+    width: int = MOST_IN_FLIGHT
+    cores: int = CORES
+    clock: Callable[[], float] = time.monotonic
+    backlog: int = 0
+    """How many rows the plan has left, most of which have not asked for a turn yet."""
+    _queues: dict[Workers | str, deque[Turn]] = field(default_factory=lambda: defaultdict(deque))
+    _running: set[Turn] = field(default_factory=set)
+    _seconds: dict[Workers, float] = field(default_factory=lambda: defaultdict(float))
+    """By side, a running mean of what a cut takes in a reused worker."""
 
     @asynccontextmanager
-    async def turn(self, *, alone: bool = False) -> AsyncIterator[Callable[[bool], None]]:
-        """Admit a cut."""
-        places = self.width if alone else 1
-        async with self._door:
-            while self._in_flight + places > self.width or len(self._working) >= _MOST_WORKING:
-                self._changed.clear()
-                await self._changed.wait()
-        self._in_flight += places
+    async def turn(self, pool: Workers, *, fresh: bool, alone: bool) -> AsyncIterator[Turn]:
+        turn = Turn(pool, fresh, alone, asyncio.get_running_loop().create_future())
+        self._queues["alone" if alone else "fresh" if fresh else pool].append(turn)
+        self._dispatch()
         try:
-            with self.work() as working:
-                yield working
+            await turn.granted
+            yield turn
         finally:
-            self._in_flight -= places
+            self._running.discard(turn)
+            if turn.worker:
+                self._seconds[pool] += (self.clock() - turn.began - self._seconds[pool]) / 8
+            self._dispatch()
 
-    @contextmanager
-    def work(self) -> Iterator[Callable[[bool], None]]:
-        """Count something as needing a core. With what it is given, it says when it does not."""
-        token = object()
+    def report(self, turn: Turn, *, is_waiting: bool) -> None:
+        turn.is_waiting = is_waiting
+        self._dispatch()
 
-        def working(is_working: bool) -> None:
-            if is_working:
-                self._working.add(token)
-            else:
-                self._working.discard(token)
-                self._changed.set()
+    def _dispatch(self) -> None:
+        while len(self._running) < self.width and (queue := self._next()):
+            turn = queue.popleft()
+            if not turn.granted.cancelled():
+                if turn.pool.idle and not turn.fresh:
+                    turn.worker = turn.pool.idle.pop()
+                turn.began = self.clock()
+                self._running.add(turn)
+                turn.granted.set_result(None)
 
-        working(True)
-        try:
-            yield working
-        finally:
-            working(False)
+    def _next(self) -> deque[Turn] | None:
+        queues, running = self._queues, self._running
+        if queues["alone"] or any(turn.alone for turn in running):
+            return None if running else queues["alone"]
+        working = sum(not turn.is_waiting for turn in running)
+        # One more than the cores may work, since each cut also waits for the host now and then.
+        if working > self.cores:
+            return None
+        if queues["fresh"]:
+            return queues["fresh"]
+        sides = sorted(filter(None, queues.values()), key=len, reverse=True)
+        reusing = (queue for queue in sides if queue[0].pool.idle)
+        growing = (queue for queue in sides if working < self.cores and self._should_grow(queue))
+        return next(reusing, None) or next(growing, None)
+
+    def _should_grow(self, queue: deque[Turn]) -> bool:
+        pool = queue[0].pool
+        busy = [turn for turn in self._running if turn.pool is pool and not turn.fresh]
+        if not busy:
+            return True
+        ages = (self.clock() - turn.began for turn in busy if turn.is_waiting)
+        seconds_left = max(len(queue), self.backlog) * max([self._seconds[pool], *ages]) / len(busy)
+        return (
+            seconds_left > 2 * pool.fresh_seconds
+            and len(busy) < MOST_WORKERS
+            and psutil.virtual_memory().available > _SPARE_MEMORY
+        )

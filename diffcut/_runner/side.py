@@ -1,39 +1,35 @@
-"""Playing cuts through one side's build."""
+"""Running single cuts through one side's build."""
 
-from bisect import bisect_right
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from diffcut._builds.ecosystem import Launch
 from diffcut._judge.counters import Places, hide
+from diffcut._judge.journal import Journal, Values
 from diffcut._judge.noise import Scrubber
 from diffcut._judge.observation import Observation
-from diffcut._judge.transcript import Values
+from diffcut._judge.timing import observe
 from diffcut._model import limits
 from diffcut._model.result import AS_RECORDED, Cut
-from diffcut._model.values import is_listed
 from diffcut._probe.probe import Probe
-from diffcut._runner.monitor import Pace, Watch
+from diffcut._runner.monitor import Monitor, Patience
 from diffcut._runner.pool import Pool
-from diffcut._runner.scheduler import Gate
-from diffcut._runner.workers import Worker
-from diffcut._scenario.plan import Plan, whole_cut
-from diffcut._scenario.requests import cut_offset
-from diffcut._streams.stream import Stream
+from diffcut._runner.scheduler import Scheduler
+from diffcut._scenario.plan import Plan
+from diffcut._scenario.scenario import Scenario
 from diffcut._system.cache import remove
-from diffcut._transports.http import Ports, Server
+from diffcut._transports.base import Transport
 
-_How = Literal["fresh", "warm", "rehearsal"]
-
-_WORTH_REHEARSING = 0.03
-"""Seconds of set-up in a fresh fork above which cuts are forked after one whole replay."""
-_REUSE_FROM = 150
-"""Cuts in a plan from which a process runs one after another, even where it could be forked."""
+_DEAR_SECONDS = 0.03
+_LONG_PLAN = 150
+"""Workers are reused if a fresh one costs that much, or the plan has this many cuts."""
 _GRACE = 2.0
 _CONTROL_GRACE = 10.0
 _LEAST_QUIET = 0.05
@@ -43,28 +39,30 @@ _TOO_SLOW = (
 
 
 @dataclass(frozen=True)
-class Stage:
+class Shared:
     """What all sides of a run share."""
 
     probe: Probe
     plan: Plan
-    gate: Gate
+    scheduler: Scheduler
+    transport: Transport
     scratch: Path
-    ports: Ports = field(default_factory=Ports)
     values: Values = field(default_factory=Values)
     counters: dict[str, Places] = field(default_factory=dict)
     """By stream, the clocks and counters that are taken out of every observation."""
-    _payload_files: dict[tuple[str, str], Path] = field(default_factory=dict)
+    _payload_files: dict[tuple[str, str], str] = field(default_factory=dict)
 
-    def payloads(self, cut: Cut) -> Path:
+    def scenario(self, cut: Cut) -> Scenario:
+        return Scenario(self.probe, self.plan.streams[cut.stream, cut.spelling], cut)
+
+    def payloads(self, cut: Cut) -> str:
         """A file, so that only a probe which reads `cut.events` pays for them."""
         key = cut.stream, cut.spelling
         if key not in self._payload_files:
             path = self.scratch / f"events-{len(self._payload_files)}.json"
-            path.write_bytes(
-                msgspec.json.encode([e.payload for e in self.plan.streams[key].events])
-            )
-            self._payload_files[key] = path
+            events = self.plan.streams[key].events
+            path.write_bytes(msgspec.json.encode([event.payload for event in events]))
+            self._payload_files[key] = str(path)
         return self._payload_files[key]
 
 
@@ -74,29 +72,36 @@ class _Run(NamedTuple):
     """Whether a busy machine may be to blame."""
     inherited: bool
     """Whether an earlier cut may be to blame."""
+    unchecked: bool
+    """Whether the worker took part of a long value to be unchanged, and could not confirm it."""
 
 
-class Player:
-    def __init__(self, stage: Stage, launch: Launch, environment: Path, scratch: Path) -> None:
-        self.pool = Pool(launch, scratch, stage.gate)
+class SideRunner:
+    def __init__(self, shared: Shared, launch: Launch, environment: Path, scratch: Path) -> None:
+        self.pool = Pool(launch, scratch)
         self.isolated = False
-        """Whether every cut must have a fresh process."""
-        self.loaded: set[str] = set()
-        """The files that the controls loaded."""
-        self.has_listed_files = False
+        """Whether every cut must have a fresh worker."""
+        self.loaded: set[str] | None = None
+        """The files that the controls loaded, if one lived to list them."""
         self.ran_fresh: set[Cut] = set()
-        """Cuts that were due a warm process but got a fresh one, and so need no audit."""
+        """Cuts that were due a reused worker but got a fresh one, and so need no audit."""
         self.show_log: Callable[[str], None] | None = None
-        self._stage = stage
+        self._shared = shared
         self._scratch = scratch
         self._folders = {str(scratch): "<scratch>", str(environment): "<env>"}
         self._numbers = count()
-        self._reuses = False
+        self._is_worth_reusing = shared.plan.size() >= _LONG_PLAN
+        self._edits_in_place = False
         self._fatal: set[Cut] = set()
         self._looping: set[Cut] = set()
         self._controls: dict[str, Observation] = {}
         self._never_asks: dict[str, Observation] = {}
         self._delivered: dict[tuple[str, str, str, int], int] = {}
+
+    @property
+    def reuses(self) -> bool:
+        """Whether cuts run in workers that hold the traces of another."""
+        return self._is_worth_reusing and not self.isolated
 
     def learn(self, stream: str, own: Observation, sound: Observation) -> None:
         """Take a sound control as the measure of how fast this build consumes a stream."""
@@ -104,31 +109,19 @@ class Player:
         if own.before_request:
             self._never_asks[stream] = own
 
-    async def prepare(self, control: Cut | None, plan_size: int) -> None:
-        """Choose how much cuts may share: the least that keeps a plan of this size quick."""
-        may_share = not self.isolated
-        is_dear = self.pool.forks and self.pool.first_cut_seconds > _WORTH_REHEARSING
-        if may_share and control and is_dear and not self.pool.is_rehearsed:
-            await self._run(control, "rehearsal")
-        self._reuses = may_share and (self.pool.stays_warm or plan_size >= _REUSE_FROM)
-
-    @property
-    def warm(self) -> bool:
-        """Whether cuts run in processes that hold the traces of another."""
-        return not self.isolated and (self._reuses or self.pool.is_rehearsed)
-
-    async def play(self, cut: Cut, *, fresh: bool = False, files: bool = False) -> Observation:
+    async def run(self, cut: Cut, *, fresh: bool = False, files: bool = False) -> Observation:
         """One sound run of a cut. A run that something else may have spoiled is made again."""
-        stream = self._stage.plan.streams[cut.stream, AS_RECORDED]
-        if cut.stream in self._never_asks and cut != whole_cut(stream, AS_RECORDED):
+        if cut.stream in self._never_asks and not cut.is_control:
             return self._never_asks[cut.stream]  # It fails before any cut could show.
         has_asked = cut.stream in self._controls and cut.stream not in self._never_asks
         for alone in (False, True, True):
-            is_fresh = fresh or not self.warm or cut in self._fatal
-            run = await self._run(cut, "fresh" if is_fresh else "warm", alone=alone, files=files)
-            if run.inherited:
+            run = await self._once(cut, fresh, alone, files)
+            if run.inherited or run.unchecked:
                 self._fatal.add(cut)
-                run = await self._run(cut, "fresh", alone=alone, files=files)
+                again = await self._once(cut, fresh, alone, files, exact=run.unchecked)
+                # Checking every value in full may be so slow that it is killed sooner.
+                if run.inherited or len(again.seen.delivered) >= len(run.seen.delivered):
+                    run = again
             # A client that also times out alone, before its request, is not just slow.
             is_stuck = run.seen.before_request and not has_asked
             if not run.disturbed or (is_stuck and (alone or cut.stream in self._never_asks)):
@@ -137,103 +130,87 @@ class Player:
             return replace(run.seen, unmeasured=run.seen.unmeasured or _TOO_SLOW)
         if run.seen.before_request and has_asked:
             return replace(run.seen, unmeasured=run.seen.failure)
-        if cut.ending == "clean" and cut.cuts != "splits":
+        if cut.traits.completes:
             self._delivered[cut.stream, cut.spelling, cut.cuts, cut.k] = len(run.seen.delivered)
         return run.seen
 
-    async def _run(self, cut: Cut, how: _How, *, alone: bool = False, files: bool = False) -> _Run:
-        stage, pool = self._stage, self.pool
-        stream = stage.plan.streams[cut.stream, cut.spelling]
-        async with stage.gate.turn(alone=alone) as working:
-            if how == "warm":
-                worker = await pool.warm(working)
-            else:
-                worker = await pool.fresh(rehearse=how == "rehearsal")
+    async def _once(
+        self, cut: Cut, fresh: bool, alone: bool, files: bool, *, exact: bool = False
+    ) -> _Run:
+        shared, scenario = self._shared, self._shared.scenario(cut)
+        fresh, exact = fresh or not self.reuses or cut in self._fatal, exact or self._edits_in_place
+        async with shared.scheduler.turn(self.pool, fresh=fresh, alone=alone) as turn:
+            worker = turn.worker or await self.pool.fresh()
             folder = self._scratch / f"cut-{next(self._numbers)}"
             folder.mkdir()
-            watch = Watch(worker, self._pace(cut), wire=stage.probe.wire)
-            server = Server(stage.ports, stage.probe, stream, cut, watch)
+            monitor = Monitor(
+                worker, self._patience(cut), lambda w: shared.scheduler.report(turn, is_waiting=w)
+            )
+            server = shared.transport.serve(scenario, monitor)
+            job = {
+                "url": server.url,
+                "port": server.port,
+                "timeout": shared.probe.timeout,
+                "events": shared.payloads(cut),
+                "count": scenario.events_sent,
+                "stop_after": cut.k if cut.traits.counts_items else None,
+                "folder": str(folder),
+                "journal": str(worker.journal),
+                "limit": limits.OBSERVATION_BYTES,
+                "exact": exact,
+                "files": files,
+                "logs": self.show_log is not None,
+            }
             try:
-                worker.channel.send({"cut": self._job(cut, stream, server, folder, files)})
-                await watch.until_over(working)
+                worker.send({"cut": job})
+                await monitor.until_over()
             finally:
                 await server.close()
-            await watch.until_done(working)
-            was_fresh = worker.is_fresh
-            self._release(worker, watch, how)
-        _clear(folder)
-        if was_fresh and how == "warm":
+            await monitor.until_done()
+            scrub = Scrubber(server.port, {str(folder): "<folder>", **self._folders})
+            journal = Journal(worker.take_journal(), scrub)
+            if self.show_log:
+                self.show_log(worker.output())
+            for _, cpu, *_ in [] if turn.worker else journal.numbers("end"):
+                self.pool.first_cut_seconds = cpu
+            is_extra = fresh and self.reuses
+            self._is_worth_reusing |= self.pool.fresh_seconds > _DEAR_SECONDS
+            self.pool.give_back(worker, reusable=monitor.reusable and self.reuses and not is_extra)
+        remove(folder)
+        if not (turn.worker or fresh):
             self.ran_fresh.add(cut)
-        if watch.files is not None:
-            self.loaded.update(watch.files)
-            self.has_listed_files = True
-        scrub = Scrubber(server.port, {str(folder): "<folder>", **self._folders})
-        seen, disturbed = watch.observation(stage.values, scrub, cut.ending)
-        announced = not seen.error and is_listed(seen.settled, stage.probe.failure)
-        seen = hide(replace(seen, announced=announced), stage.counters.get(cut.stream, ()))
+        if monitor.files is not None:
+            self.loaded = {*(self.loaded or ()), *monitor.files}
+        if "stale" in journal.marks:
+            self._edits_in_place = True
+            return await self._once(cut, fresh, alone, files)
+        seen, disturbed = observe(journal, monitor.served, scenario, shared.values, time.time())
         if is_looping := bool(seen.killed and seen.requests > limits.USUAL_REQUESTS):
             self._looping.add(cut)
         # A timer that an earlier cut left behind can end the process, or block it.
-        is_blocked = seen.killed is not None and not is_looping
-        return _Run(seen, disturbed, not was_fresh and (watch.died or is_blocked))
+        was_ended = monitor.died or (seen.killed is not None and not is_looping)
+        return _Run(
+            hide(seen, shared.counters.get(cut.stream, ())),
+            disturbed,
+            inherited=was_ended and turn.worker is not None,
+            unchecked=was_ended and "skipped" in journal.marks,
+        )
 
-    def _release(self, worker: Worker, watch: Watch, how: _How) -> None:
-        if self.show_log:
-            self.show_log(worker.output())
-        if worker.is_fresh and watch.cpu is not None:
-            self.pool.first_cut_seconds = watch.cpu
-        worker.is_fresh = False
-        worker.cuts_run += 1
-        if watch.reusable and how == "rehearsal":
-            self.pool.adopt(worker)
-        elif watch.reusable and self._reuses:
-            self.pool.give_back(worker)
-        else:
-            self.pool.retire(worker)
-
-    def _job(
-        self, cut: Cut, stream: Stream, server: Server, folder: Path, files: bool
-    ) -> dict[str, object]:
-        offset = len(stream.body)
-        if cut.ending != "abort" and cut.cuts != "splits":
-            offset = cut_offset(stream, cut)
-        return {
-            "url": server.url,
-            "port": server.port,
-            "timeout": self._stage.probe.timeout,
-            "events": str(self._stage.payloads(cut)),
-            "count": bisect_right(stream.events, offset, key=lambda event: event.end),
-            "stop_after": cut.k if cut.ending == "abort" else None,
-            "folder": str(folder),
-            "files": files,
-            "logs": self.show_log is not None,
-        }
-
-    def _pace(self, cut: Cut) -> Pace:
-        timeout = self._stage.probe.timeout
-        control = self._controls.get(cut.stream)
+    def _patience(self, cut: Cut) -> Patience:
+        timeout, control = self._shared.probe.timeout, self._controls.get(cut.stream)
         if control is None:
-            return Pace(timeout, 2 * timeout + _CONTROL_GRACE)
-        key = cut.stream, cut.spelling, cut.cuts, cut.k
+            return Patience(2 * timeout + _CONTROL_GRACE)
 
-        def expected() -> int | None:
+        def items() -> int | None:
             if not control.delivered:  # The probe tells of no items, so there are none to count.
                 return None
             if cut.is_whole and cut.spelling == AS_RECORDED:
                 return len(control.delivered)
-            return self._delivered.get(key)
+            return self._delivered.get((cut.stream, cut.spelling, cut.cuts, cut.k))
 
-        return Pace(
-            timeout,
+        return Patience(
             kill_after=2 * (timeout + control.elapsed_ms / 1000) + _GRACE,
             quiet=min(max(3 * control.lag, _LEAST_QUIET), timeout / 3),
-            expected=expected,
+            items=items,
             awaits_retries=cut not in self._looping,
         )
-
-
-def _clear(folder: Path) -> None:
-    try:
-        folder.rmdir()
-    except OSError:
-        remove(folder)

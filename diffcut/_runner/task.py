@@ -1,4 +1,4 @@
-"""What a sweep is asked to do, and what it has found so far."""
+"""What the runner is asked to do, and what it has measured so far."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,23 +9,23 @@ from diffcut._scenario.plan import Plan
 
 
 @dataclass(frozen=True)
-class Assignment:
+class Task:
     probe: Probe
     plan: Plan
-    choose: Callable[[list[Cut]], list[Cut]] = list
+    choose: Callable[[list[Cut]], list[Cut]]
     """This run's share of the plan."""
-    known: Sequence[Row] = ()
+    known: Sequence[Row]
     """Rows that an interrupted run has measured already."""
-    jobs: int | None = None
-    isolate: bool = False
-    say: Callable[[str], None] = lambda _: None
-    progress: Callable[[int, int], None] = lambda _done, _total: None
-    show_log: Callable[[Side, str], None] | None = None
+    jobs: int | None
+    isolate: bool
+    say: Callable[[str], None]
+    progress: Callable[[int, int], None]
+    show_log: Callable[[Side, str], None] | None
 
 
 @dataclass
-class Findings:
-    """Filled as the sweep goes, so that an interrupt loses nothing."""
+class Measured:
+    """Filled as the run goes, so that an interrupt loses nothing."""
 
     rows: dict[Cut, Row] = field(default_factory=dict)
     size: int = 0

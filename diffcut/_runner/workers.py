@@ -1,71 +1,102 @@
-"""One worker process, as the host sees it."""
+"""One worker process, as the host sees it. envs/README.md describes what the two say."""
 
 import asyncio
+import contextlib
+import json
 import os
 import signal
 import socket
 import subprocess
 from collections import deque
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import psutil
 
 from diffcut._model.errors import MeasureError
-from diffcut._runner.channel import Channel, Listener
 from diffcut._system import process
 
 _LOG_BYTES = 1 << 20
 
 
 class Worker:
-    """One process, started or forked."""
+    """One process, started or forked. Its lines go to `listener`, and so does `closed`."""
 
     def __init__(self, connection: socket.socket, log: Path) -> None:
         self.log = log
+        self.journal = log.with_suffix(".journal")
         self.pid = 0
         self.child: subprocess.Popen[bytes] | None = None
+        self.status: int | None = None
         self.cuts_run = 0
-        self.is_fresh = True
-        self.listener: Listener | None = None
-        self.status: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self.channel = Channel(connection, self._hear)
+        self.is_open = True
+        self.listener: Callable[[str, str], None] = lambda _kind, _text: None
+        self._socket = connection
+        self._pending = b""
+        asyncio.get_running_loop().add_reader(connection, self.read)
 
-    def _hear(self, kind: str, at: float, text: str) -> None:
-        if self.listener:
-            self.listener(kind, at, text)
+    def send(self, order: object, descriptors: Sequence[int] = ()) -> None:
+        """Orders are small and few, so this does not block. A dead worker shows as `closed`."""
+        line = json.dumps(order).encode() + b"\n"
+        with contextlib.suppress(OSError):
+            if descriptors:
+                socket.send_fds(self._socket, [line], descriptors)
+            else:
+                self._socket.sendall(line)
+
+    def read(self) -> None:
+        try:
+            data = self._socket.recv(1 << 16, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        *lines, self._pending = (self._pending + data).split(b"\n")
+        for line in lines:
+            kind, _, text = line.decode().partition(" ")
+            self.listener(kind, text)
+        if not data:
+            self._close()
+            self.listener("closed", "")
+
+    def take_journal(self) -> bytes:
+        """What it has written of the last cut, leaving the file empty for the next."""
+        with contextlib.suppress(FileNotFoundError), self.journal.open("r+b", buffering=0) as file:
+            data = file.readall()
+            file.truncate(0)
+            return data
+        return b""
 
     def has_exited(self) -> bool:
-        if self.child and not self.status.done() and (code := self.child.poll()) is not None:
-            self.status.set_result(code)
-        return self.status.done()
+        if self.child:
+            self.status = self.child.poll()
+        return self.status is not None
 
     async def how_it_ended(self) -> str:
         for _ in range(200):
-            if self.has_exited():
-                code = self.status.result()
+            if self.has_exited() and (code := self.status) is not None:
                 if code >= 0:
                     return f"the process exited with status {code}"
                 return f"the process died of a signal ({signal.strsignal(-code)})"
             await asyncio.sleep(0.01)
         return "the process closed its channel"
 
-    @cached_property
-    def _process(self) -> psutil.Process:
-        return psutil.Process(self.pid)
-
     def is_asleep(self) -> bool:
+        """On a busy machine the main thread may sleep while the one that it awaits has no core."""
+        tasks = f"/proc/{self.pid}/task"
         try:
-            return self._process.status() in (psutil.STATUS_SLEEPING, psutil.STATUS_IDLE)
-        except psutil.Error:
+            threads = sorted(os.listdir(tasks), key=int)  # noqa: PTH208
+        except OSError:
+            with contextlib.suppress(psutil.Error):
+                return psutil.Process(self.pid).status() != psutil.STATUS_RUNNING
             return True
+        states = (_read_small(f"{tasks}/{each}/stat").rpartition(b") ")[2][:1] for each in threads)
+        return not any(state in (b"R", b"D") for state in states)
 
     def starved(self) -> float:
         """Seconds that it has spent waiting for a core, where the system says."""
-        try:
-            return int(Path(f"/proc/{self.pid}/schedstat").read_bytes().split()[1]) / 1e9
-        except OSError:
-            return 0
+        fields = _read_small(f"/proc/{self.pid}/schedstat").split()
+        return int(fields[1]) / 1e9 if fields else 0
 
     def output(self) -> str:
         try:
@@ -78,32 +109,38 @@ class Worker:
     def end(self) -> None:
         if self.pid:
             process.kill(self.pid)
-        self.channel.close()
+        self._close()
         if self.child:
             self.child.wait()
         self.log.unlink(missing_ok=True)
+        self.journal.unlink(missing_ok=True)
+
+    def _close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            asyncio.get_running_loop().remove_reader(self._socket)
+            self._socket.close()
 
 
 class Template:
-    """A worker that runs no more cuts itself, and forks copies of its state."""
+    """A worker that has imported the probe and runs no cut itself, but forks copies that do."""
 
     def __init__(self, worker: Worker) -> None:
-        self.worker = worker
+        self._worker = worker
         self._forking: deque[tuple[Worker, asyncio.Future[None]]] = deque()
         self._copies: dict[int, Worker] = {}
         worker.listener = self._hear
 
-    async def fork(self, copy: Worker, theirs: socket.socket, *, rehearse: bool) -> None:
+    async def fork(self, copy: Worker, theirs: socket.socket) -> None:
         forked = asyncio.get_running_loop().create_future()
         self._forking.append((copy, forked))
-        order = {"fork": os.fspath(copy.log), "rehearse": rehearse}
-        self.worker.channel.send(order, [theirs.fileno()])
-        theirs.close()
-        if not self.worker.channel.is_open:
-            self._hear("closed", 0, "")
+        with theirs:
+            self._worker.send({"fork": os.fspath(copy.log)}, [theirs.fileno()])
+        if not self._worker.is_open:
+            self._hear("closed", "")
         await forked
 
-    def _hear(self, kind: str, _: float, text: str) -> None:
+    def _hear(self, kind: str, text: str) -> None:
         if kind == "forked":
             copy, forked = self._forking.popleft()
             copy.pid = int(text)
@@ -112,7 +149,7 @@ class Template:
                 forked.set_result(None)
         elif kind == "exited":
             pid, code = map(int, text.split())
-            self._copies.pop(pid).status.set_result(code)
+            self._copies.pop(pid).status = code
         elif kind == "closed":
             died = MeasureError(
                 "The process that held the imported SDK died.",
@@ -127,8 +164,14 @@ def end_strays(scratch: Path) -> None:
     """End what a probe started outside its process group. It still has the home that we gave it."""
     prefix = f"{scratch}{os.sep}"
     for stray in psutil.process_iter():
-        try:
+        with contextlib.suppress(psutil.Error, OSError):
             if stray.environ().get("HOME", "").startswith(prefix):
                 stray.kill()
-        except (psutil.Error, OSError):
-            continue
+
+
+def _read_small(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path would double the time)
+            return file.read(1024)
+    except OSError:
+        return b""

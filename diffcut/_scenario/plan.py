@@ -5,18 +5,21 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
-from diffcut._model.result import AS_RECORDED, CUT_KINDS, ENDINGS, Cut, CutKind, Ending
+from diffcut._model.result import AS_RECORDED, CUT_KINDS, Cut, CutKind, Ending
 from diffcut._model.words import did_you_mean
 from diffcut._probe.probe import Probe
+from diffcut._scenario.endings import CLEAN, ENDINGS, Move
+from diffcut._scenario.sample import first_cuts
 from diffcut._streams.spellings import SPELLINGS, respell
 from diffcut._streams.stream import Stream
 
 _Name = TypeVar("_Name", bound=str)
-_IN_PROCESS: tuple[Ending, ...] = ("clean", "abort")
-_BY_DEFAULT: tuple[Ending, ...] = ("clean", "drop")
-_SPLITS_END: tuple[Ending, ...] = ("clean",)
+_IN_PROCESS = [name for name, traits in ENDINGS.items() if traits.moves == (Move.FINISH,)]
+_BY_DEFAULT = [name for name, traits in ENDINGS.items() if traits.by_default]
 # These put a line end or a character astride two reads in a way that the recording may not.
 _WORTH_SPLITTING = ("crlf", "bom", "raw-unicode")
 
@@ -35,24 +38,28 @@ class Plan:
     series: tuple[Series, ...]
     streams: Mapping[tuple[str, str], Stream]
     """By stream and spelling, as recorded first."""
+    sampled: bool = False
 
     def cuts(self, items: Mapping[str, int]) -> Iterator[Cut]:
-        """Every cut of the streams in `items`, which has the items that each control delivered."""
-        for name, series, ks, of in self._ranges(items):
-            for k in ks:
-                yield Cut(name, series.spelling, series.cuts, series.ending, k, of)
+        """The cuts of the streams in `items`, which has the items that each control delivered."""
+        for whole, ks in self._ranges(items):
+            if self.sampled:
+                yield from first_cuts(self.streams[whole.stream, whole.spelling], whole, ks)
+            else:
+                yield from (replace(whole, k=k) for k in ks)
 
-    def estimate(self) -> int:
-        """The size before any control has run, taking each step to deliver one item."""
-        items = {name: len(stream.steps) for (name, _), stream in self.streams.items()}
-        return sum(len(ks) for _, _, ks, _ in self._ranges(items))
+    def size(self, items: Mapping[str, int] | None = None) -> int:
+        """With no cut left out. Before any control has run, each step is taken to be one item."""
+        items = items or {name: len(stream.steps) for (name, _), stream in self.streams.items()}
+        return sum(len(ks) for _, ks in self._ranges(items))
 
-    def _ranges(self, items: Mapping[str, int]) -> Iterator[tuple[str, Series, range, int]]:
+    def _ranges(self, items: Mapping[str, int]) -> Iterator[tuple[Cut, range]]:
         for ((name, spelling), stream), series in product(self.streams.items(), self.series):
             if name in items and series.spelling == spelling:
                 of = len(stream.steps) if series.cuts == "events" else len(stream.body)
-                of = items[name] if series.ending == "abort" else of
-                yield name, series, range(1, of) if series.cuts == "splits" else range(of + 1), of
+                of = items[name] if ENDINGS[series.ending].counts_items else of
+                ks = range(1, of) if series.cuts == "splits" else range(of + 1)
+                yield Cut(name, spelling, series.cuts, series.ending, of, of), ks
 
 
 def make_plan(
@@ -62,6 +69,7 @@ def make_plan(
     spellings: Sequence[str] = (),
     *,
     thorough: bool = False,
+    sampled: bool = False,
 ) -> Plan:
     if thorough and (cuts or endings or spellings):
         raise UsageError(
@@ -70,24 +78,25 @@ def make_plan(
         )
     wanted = _thorough(probe) if thorough else _chosen(probe, cuts, endings, spellings)
     names = dict.fromkeys([AS_RECORDED, *(series.spelling for series in wanted)])
-    _check_size(_least_size(probe, wanted))
+    # A hopeless plan is refused before any stream is respelled.
+    _check_size(Plan(tuple(wanted), {(s.name, AS_RECORDED): s for s in probe.streams}, sampled))
     spelled = {
         (stream.name, name): stream if name == AS_RECORDED else respell(stream, name)
         for stream, name in product(probe.streams, names)
     }
-    plan = Plan(tuple(wanted), {key: stream for key, stream in spelled.items() if stream})
+    plan = Plan(tuple(wanted), {key: stream for key, stream in spelled.items() if stream}, sampled)
     if spellings and len(names) > 1 and len(plan.streams) == len(probe.streams):
         raise UsageError(
             "None of these spellings applies to the probe's streams.",
             "Spellings are ways to write server-sent events. Drop --spellings.",
         )
-    _check_size(plan.estimate())
+    _check_size(plan)
     return plan
 
 
 def whole_cut(stream: Stream, spelling: str) -> Cut:
     """The whole of one spelling, ended cleanly. As recorded, that is the control."""
-    return Cut(stream.name, spelling, "events", "clean", len(stream.steps), len(stream.steps))
+    return Cut(stream.name, spelling, "events", CLEAN, len(stream.steps), len(stream.steps))
 
 
 def share(cuts: Sequence[Cut], index: int, count: int) -> list[Cut]:
@@ -128,22 +137,24 @@ def _chosen(
     probe: Probe, cuts: Sequence[str], endings: Sequence[str], spellings: Sequence[str]
 ) -> list[Series]:
     kinds = _known("--cuts", cuts, CUT_KINDS) or ["events"]
-    default = probe.endings or (_BY_DEFAULT if probe.wire else ("clean",))
-    ends = _known("--endings", endings or default, ENDINGS)
+    default = probe.endings or (_BY_DEFAULT if probe.wire else [CLEAN])
+    ends = _known("--endings", endings or default, [*ENDINGS])
     others = [name for name in spellings if name != AS_RECORDED]
     names = [AS_RECORDED, *_known("--spellings", others, tuple(SPELLINGS))]
     if not probe.wire and (kinds != ["events"] or names[1:] or set(ends) - set(_IN_PROCESS)):
         raise UsageError(
             f"Probe {probe.name} has wire = false, so no bytes travel and no connection can fail.",
-            "Use event cuts, the endings clean and abort, and no spellings.",
+            f"Use event cuts, the endings {' and '.join(_IN_PROCESS)}, and no spellings.",
         )
-    if kinds == ["bytes"] and ends == ["abort"]:
-        raise UsageError("The abort ending counts items, not bytes.", "Use it with --cuts events.")
+    if kinds == ["bytes"] and all(ENDINGS[name].counts_items for name in ends):
+        raise UsageError(
+            f"The {ends[0]} ending counts items, not bytes.", "Use it with --cuts events."
+        )
     return [
         Series(name, kind, ending)
         for name, kind in product(names, kinds)
-        for ending in (_SPLITS_END if kind == "splits" else ends)
-        if kind == "events" or ending != "abort"
+        for ending in ([CLEAN] if kind == "splits" else ends)
+        if kind == "events" or not ENDINGS[ending].counts_items
     ]
 
 
@@ -153,8 +164,8 @@ def _thorough(probe: Probe) -> list[Series]:
     return [
         *(Series(AS_RECORDED, "events", ending) for ending in ENDINGS),
         *(Series(AS_RECORDED, "bytes", ending) for ending in _BY_DEFAULT),
-        *(Series(name, "events", "clean") for name in SPELLINGS),
-        *(Series(name, "splits", "clean") for name in (AS_RECORDED, *_WORTH_SPLITTING)),
+        *(Series(name, "events", CLEAN) for name in SPELLINGS),
+        *(Series(name, "splits", CLEAN) for name in (AS_RECORDED, *_WORTH_SPLITTING)),
     ]
 
 
@@ -165,15 +176,9 @@ def _known(flag: str, given: Sequence[str], known: Sequence[_Name]) -> list[_Nam
     return [name for name in known if name in given or "all" in given]
 
 
-def _least_size(probe: Probe, wanted: Sequence[Series]) -> int:
-    """Enough to refuse a hopeless plan before any stream is respelled."""
-    recorded = {(stream.name, AS_RECORDED): stream for stream in probe.streams}
-    return Plan(tuple(wanted), recorded).estimate()
-
-
-def _check_size(size: int) -> None:
-    if size > limits.CUTS:
+def _check_size(plan: Plan) -> None:
+    if not plan.sampled and (size := plan.size()) > limits.CUTS:
         raise UsageError(
             f"This plan has {size:,} cuts or more; the limit is {limits.CUTS:,}.",
-            "Use a shorter stream, or fewer kinds of cut, endings or spellings.",
+            "Give --sample, a shorter stream, or fewer kinds of cut, endings or spellings.",
         )

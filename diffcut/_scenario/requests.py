@@ -1,17 +1,13 @@
-"""What each request to a cut's server gets: a scripted reply, or a leg of the stream."""
+"""A client's request: matching it against a rule, and echoing its fields into an answer."""
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from diffcut._model.result import Cut, Ending
 from diffcut._model.values import Json, same
-from diffcut._probe.probe import Later, Reply
-from diffcut._streams import sse
-from diffcut._streams.stream import Stream
 
 _MARK = b"{{request."
 _PLACEHOLDER = re.compile(rb'"\{\{request\.([\w./-]+)\}\}"|\{\{request\.([\w./-]+)\}\}')
@@ -57,60 +53,11 @@ class Request:
             raise MissingFieldError(name) from None
         return value
 
-
-@dataclass(frozen=True)
-class Leg:
-    """One streamed response. Each write reaches the client before the next is sent."""
-
-    writes: tuple[bytes, ...]
-    ending: Ending
-
-
-def scripted(replies: Sequence[Reply], request: Request) -> Reply | None:
-    """The first rule that describes the request."""
-    for reply in replies:
-        if all(_matches(request, name, wanted) for name, wanted in reply.when.items()):
-            return reply
-    return None
-
-
-def leg(stream: Stream, cut: Cut, request: Request, later: Later | None) -> Leg:
-    """The stream's answer to a request. `later` is None for the first one."""
-    body = stream.body
-    if later in ("whole", "resume") or cut.ending == "abort":
-        rest = body[_resume_at(stream, cut, request) :] if later == "resume" else body
-        return Leg((fill(rest, request) if stream.echoes else rest,), "clean")
-    filled, offset = body, cut_offset(stream, cut)
-    if stream.echoes:
-        filled, offset = fill(body, request), _filled_offset(body, offset, request)
-    writes = (filled[:offset], filled[offset:]) if cut.cuts == "splits" else (filled[:offset],)
-    return Leg(writes, cut.ending)
-
-
-def _resume_at(stream: Stream, cut: Cut, request: Request) -> int:
-    """Where a server that honours `Last-Event-ID` goes on.
-
-    An id can stand for several events, as those without one keep the last. A client that names
-    the right id cannot say how many of them it has had, so it gets what it has not been sent.
-    """
-    named = request.headers.get("last-event-id", "")
-    blocks = [(b.blank.end, b) for b in sse.blocks(stream.body) if b.blank]
-    if stream.framing != "sse" or not any(block.id for _, block in blocks):
-        return 0
-    is_whole = cut.is_whole or cut.ending == "abort"
-    offset = len(stream.body) if is_whole else cut_offset(stream, cut)
-    sent = [(end, block) for end, block in blocks if end <= offset]
-    ids = [block for _, block in sent if block.id is not None]
-    # Readers disagree on whether a block with no data sets the id.
-    of_events = [block for block in ids if block.is_event]
-    if named in (found[-1].id if found else "" for found in (ids, of_events)):
-        return sent[-1][0] if sent else 0
-    return next((end for end, block in blocks if named and block.id == named), 0)
-
-
-def cut_offset(stream: Stream, cut: Cut) -> int:
-    """The byte of the stream, as written, at which a cut or a split lies."""
-    return stream.offset(cut.k) if cut.cuts == "events" else cut.k
+    def matches(self, when: Mapping[str, Json]) -> bool:
+        try:
+            return all(_fits(self.field(name), wanted) for name, wanted in when.items())
+        except MissingFieldError:
+            return False
 
 
 def has_placeholder(body: bytes) -> bool:
@@ -135,7 +82,7 @@ def _value(match: re.Match[bytes], request: Request) -> bytes:
     return (text[1:-1] if match[2] and isinstance(value, str) else text).encode()
 
 
-def _filled_offset(template: bytes, offset: int, request: Request) -> int:
+def filled_offset(template: bytes, offset: int, request: Request) -> int:
     """Offsets count the stream as written, so that both sides get one plan whatever their ids."""
     shift = 0
     for match in _PLACEHOLDER.finditer(template) if _MARK in template else ():
@@ -147,11 +94,6 @@ def _filled_offset(template: bytes, offset: int, request: Request) -> int:
     return offset + shift
 
 
-def _matches(request: Request, name: str, wanted: Json) -> bool:
-    try:
-        value = request.field(name)
-    except MissingFieldError:
-        return False
-    if isinstance(value, str) and isinstance(wanted, str):
-        return fnmatchcase(value, wanted.upper() if name == "method" else wanted)
-    return same(value, wanted)
+def _fits(value: Json, wanted: Json) -> bool:
+    is_text = isinstance(value, str) and isinstance(wanted, str)
+    return fnmatchcase(value, wanted) if is_text else same(value, wanted)

@@ -1,4 +1,4 @@
-"""One cut's loopback HTTP server."""
+"""HTTP/1.1 on loopback, with a server for each cut."""
 
 import asyncio
 import contextlib
@@ -6,16 +6,14 @@ import socket
 import struct
 from collections import deque
 from http import HTTPStatus
-from typing import Protocol
 from urllib.parse import urlsplit
 
 import h11
 
-from diffcut._model.result import Cut
-from diffcut._probe.probe import Probe, Reply
-from diffcut._scenario import requests
-from diffcut._scenario.requests import Leg, MissingFieldError, Request
-from diffcut._streams.stream import Stream
+from diffcut._probe.probe import Reply
+from diffcut._scenario.requests import MissingFieldError, Request, fill
+from diffcut._scenario.scenario import Scenario
+from diffcut._transports.base import Client, play
 
 _HOST = "127.0.0.1"
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
@@ -23,30 +21,7 @@ _PORTS_RESTING = 1_000
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 
-class Client(Protocol):
-    """What the server knows of the other end, and tells of its own."""
-
-    def requested(self) -> int:
-        """Count a request for the stream, and say how many there have been."""
-
-    def replied(self) -> None:
-        """Another request has had its scripted reply."""
-
-    def sent(self) -> None: ...
-
-    def ended(self) -> None:
-        """Nothing more will come, whether or not the client can tell."""
-
-    def cannot_serve(self, why: str) -> None: ...
-
-    async def drained(self) -> None:
-        """Return once the client has read all that was sent."""
-
-    async def caught_up(self) -> None:
-        """Return once the consumer has been handed all that it will make of what was sent."""
-
-
-class Ports:
+class Http:
     """Gives each cut a port of its own, so that no late request reaches another cut.
 
     A closed port stays reserved for a minute, and a long sweep would use them all up. So a port
@@ -56,63 +31,56 @@ class Ports:
     def __init__(self) -> None:
         self._resting: deque[int] = deque()
 
-    def listen(self) -> socket.socket:
+    def serve(self, scenario: Scenario, client: Client) -> "_Server":
+        listener = None
         if len(self._resting) > _PORTS_RESTING:
             with contextlib.suppress(OSError):
-                return socket.create_server((_HOST, self._resting.popleft()))
-        return socket.create_server((_HOST, 0))
-
-    def rest(self, port: int) -> None:
-        self._resting.append(port)
+                listener = socket.create_server((_HOST, self._resting.popleft()))
+        listener = listener or socket.create_server((_HOST, 0))
+        return _Server(listener, self._resting, scenario, client)
 
 
-class Server:
+class _Server:
     def __init__(
-        self, ports: Ports, probe: Probe, stream: Stream, cut: Cut, client: Client
+        self, listener: socket.socket, resting: deque[int], scenario: Scenario, client: Client
     ) -> None:
-        self._ports = ports
-        self._probe = probe
-        self._stream = stream
-        self._cut = cut
+        self.port: int = listener.getsockname()[1]
+        self.url = f"http://{_HOST}:{self.port}"
+        self._listener = listener
+        self._resting = resting
+        self._scenario = scenario
         self._client = client
         self._loop = asyncio.get_running_loop()
         self._connections: dict[socket.socket, asyncio.Task[None]] = {}
-        self._listener = ports.listen()
-        self._listener.setblocking(False)
-        self.port: int = self._listener.getsockname()[1]
-        self.url = f"http://{_HOST}:{self.port}"
-        self._loop.add_reader(self._listener, self._accept)
+        listener.setblocking(False)
+        self._loop.add_reader(listener.fileno(), self._accept)
 
     async def close(self) -> None:
-        self._loop.remove_reader(self._listener)
+        self._loop.remove_reader(self._listener.fileno())
         self._listener.close()
-        self._ports.rest(self.port)
-        for task in self._connections.values():
-            task.cancel()
+        self._resting.append(self.port)
         try:
-            ends = await asyncio.gather(*self._connections.values(), return_exceptions=True)
+            if running := [task for task in self._connections.values() if task.cancel()]:
+                await asyncio.wait(running)
         finally:
             for connection in self._connections:
                 connection.close()
-        for end in ends:
-            if isinstance(end, Exception):
-                raise end
+        for task in self._connections.values():
+            if not task.cancelled():
+                task.result()
 
     def _accept(self) -> None:
         with contextlib.suppress(BlockingIOError, ConnectionError):
-            connection, _ = self._listener.accept()
-            connection.setblocking(False)
-            self._connections[connection] = self._loop.create_task(self._serve(connection))
+            accepted, _ = self._listener.accept()
+            accepted.setblocking(False)
+            self._connections[accepted] = self._loop.create_task(self._serve(accepted))
 
-    async def _serve(self, connection: socket.socket) -> None:
-        http = h11.Connection(h11.SERVER)
+    async def _serve(self, accepted: socket.socket) -> None:
+        connection = _Connection(accepted)
         try:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while request := await self._read(connection, http):
-                await self._answer(connection, http, request)
-                if (http.our_state, http.their_state) != (h11.DONE, h11.DONE):
-                    break
-                http.start_next_cycle()
+            accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while request := await connection.next_request():
+                await self._answer(connection, request)
         except MissingFieldError as error:
             self._client.cannot_serve(
                 f"the request has no {error} to echo; if the stream holds that placeholder as "
@@ -122,18 +90,44 @@ class Server:
             self._client.cannot_serve(f"a scripted reply is not valid HTTP: {error}")
         except (OSError, h11.RemoteProtocolError):
             pass  # A client may leave at any time.
-        connection.close()
+        accepted.close()
 
-    async def _read(self, connection: socket.socket, http: h11.Connection) -> Request | None:
+    async def _answer(self, connection: "_Connection", request: Request) -> None:
+        reply = self._scenario.reply(request)
+        if request.method == "HEAD" and (reply is None or reply.stream):
+            reply = Reply({})
+        if reply and not reply.stream:
+            body = b"" if request.method == "HEAD" else fill(reply.body, request)
+            connection.begin(reply, request, {"content-length": str(len(body))})
+            await connection.send(body, finish=True)
+            self._client.replied()
+            return
+        steps = self._scenario.steps(request, self._client.requested())
+        # Chunked, and never `Connection: close`, under which some clients take a FIN for the end.
+        headers = {"content-type": self._scenario.stream.content_type, "cache-control": "no-cache"}
+        connection.begin(reply or Reply({}), request, headers)
+        await play(steps, connection, self._client)
+
+
+class _Connection:
+    def __init__(self, accepted: socket.socket) -> None:
+        self._socket = accepted
+        self._loop = asyncio.get_running_loop()
+        self._http = h11.Connection(h11.SERVER)
+        self._unsent: list[h11.Event] = []
+
+    async def next_request(self) -> Request | None:
         """The whole request: closing with a body unread would turn a clean end into a reset."""
-        head, body = None, bytearray()
-        while True:
+        http, head, body = self._http, None, bytearray()
+        if (http.our_state, http.their_state) == (h11.DONE, h11.DONE):
+            http.start_next_cycle()
+        while http.our_state in (h11.IDLE, h11.SEND_RESPONSE):
             event = http.next_event()
             if event is h11.NEED_DATA:
                 if http.they_are_waiting_for_100_continue:
-                    go_on = h11.InformationalResponse(status_code=100, headers=[])
-                    await self._send(connection, http, go_on)
-                http.receive_data(await self._loop.sock_recv(connection, 65536))
+                    self._unsent.append(h11.InformationalResponse(status_code=100, headers=[]))
+                    await self.send(b"", finish=False)
+                http.receive_data(await self._loop.sock_recv(self._socket, 65536))
             elif isinstance(event, h11.Request):
                 head = event
             elif isinstance(event, h11.Data):
@@ -143,62 +137,26 @@ class Server:
                 path = urlsplit(head.target.decode("latin-1")).path
                 return Request(head.method.decode(), path, headers, bytes(body))
             else:
-                return None
+                break
+        return None
 
-    async def _answer(
-        self, connection: socket.socket, http: h11.Connection, asked: Request
-    ) -> None:
-        reply = requests.scripted(self._probe.replies, asked)
-        if asked.method == "HEAD":
-            reply = reply if reply and not reply.stream else Reply({})
-        if reply and not reply.stream:
-            body = b"" if asked.method == "HEAD" else requests.fill(reply.body, asked)
-            head = _head(reply, asked, {"content-length": str(len(body))})
-            await self._send(connection, http, head, h11.Data(body), h11.EndOfMessage())
-            self._client.replied()
-            return
-        later = self._probe.later if self._client.requested() > 1 else None
-        # Chunked, and never `Connection: close`, under which some clients take a FIN for the end.
-        defaults = {"content-type": self._stream.content_type, "cache-control": "no-cache"}
-        head = _head(reply or Reply({}), asked, defaults)
-        leg = requests.leg(self._stream, self._cut, asked, later)
-        await self._stream_out(connection, http, head, leg)
+    def begin(self, reply: Reply, request: Request, defaults: dict[str, str]) -> None:
+        """The head goes out with the first bytes of the body."""
+        headers = [
+            (name.encode(), fill(value.encode(), request))
+            for name, value in {**defaults, **reply.headers}.items()
+        ]
+        reason = _REASONS.get(reply.status, "")
+        self._unsent.append(h11.Response(status_code=reply.status, headers=headers, reason=reason))
 
-    async def _stream_out(
-        self, connection: socket.socket, http: h11.Connection, head: h11.Response, leg: Leg
-    ) -> None:
-        events: list[h11.Event] = [head]
-        for number, write in enumerate(leg.writes):
-            if number:  # Two writes would merge into one read, whatever TCP_NODELAY says.
-                await self._client.drained()
-            events += [h11.Data(write)] if write else []  # An empty chunk would end the body.
-            if leg.ending == "clean" and number == len(leg.writes) - 1:
-                events.append(h11.EndOfMessage())
-            await self._send(connection, http, *events)
-            self._client.sent()
-            events = []
-        if leg.ending in ("drop", "reset"):
-            # Some clients discard what they have buffered when the connection fails.
-            await self._client.caught_up()
-            if leg.ending == "reset":
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
-            connection.close()
-        self._client.ended()
-        if leg.ending == "stall":
-            await self._loop.create_future()
+    async def send(self, data: bytes, *, finish: bool) -> None:
+        events, self._unsent = self._unsent, []
+        events += [h11.Data(data)] if data else []  # An empty chunk would end the body.
+        events += [h11.EndOfMessage()] if finish else []
+        encoded = b"".join(self._http.send(event) or b"" for event in events)
+        await self._loop.sock_sendall(self._socket, encoded)
 
-    async def _send(
-        self, connection: socket.socket, http: h11.Connection, *events: h11.Event
-    ) -> None:
-        data = b"".join(http.send(event) or b"" for event in events)
-        await self._loop.sock_sendall(connection, data)
-
-
-def _head(reply: Reply, request: Request, defaults: dict[str, str]) -> h11.Response:
-    own = {name.lower(): value for name, value in reply.headers.items()}
-    headers = [
-        (name.encode(), requests.fill(value.encode(), request))
-        for name, value in (defaults | own).items()
-    ]
-    reason = _REASONS.get(reply.status, "")
-    return h11.Response(status_code=reply.status, headers=headers, reason=reason)
+    def close(self, *, reset: bool) -> None:
+        if reset:
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+        self._socket.close()

@@ -1,8 +1,10 @@
-"""Measures diffcut beside what people write today. docs/performance.md has the method.
+"""Measures diffcut beside a tuned loop. docs/performance.md has the method.
 
 python tests/benchmark [NAME...]
 """
 
+import contextlib
+import functools
 import json
 import os
 import shutil
@@ -14,6 +16,7 @@ import time
 from pathlib import Path
 
 import psutil
+from uv import find_uv_bin
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
@@ -25,90 +28,112 @@ from support.kit import DIFFCUT, Kit, registries
 
 OPENAI = {"baseline": "3.14.0", "candidate": "3.76.1"}
 AG_UI = {"baseline": "1.0.3", "candidate": "1.0.5"}
-SAMPLED = 3
-ROUNDS = 5
+READERS = {
+    "httpx-sse": {"baseline": "0.4.2", "candidate": "0.4.3"},
+    "eventsource-parser": {"baseline": "3.0.8", "candidate": "4.1.3"},
+}
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
 
 
 def timed(argv, **options):
-    """Seconds, and the most memory that the process itself held."""
-    began, peak = time.monotonic(), 0
-    with psutil.Popen(
-        argv, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options
-    ) as process:
-        while True:
-            try:
-                peak = max(peak, process.memory_info().rss)
-                code = process.wait(0.05)
-                break
-            except psutil.TimeoutExpired:
-                continue
-        assert code in (0, 1), process.stderr.read().decode()
-    return time.monotonic() - began, peak
+    began = time.monotonic()
+    finished = subprocess.run(argv, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options)
+    assert finished.returncode in (0, 1), finished.stderr.decode()
+    return time.monotonic() - began
 
 
-def compare(folder, probe, sides, *words, **options):
-    output = folder / "result.json"
+def watched(argv):
+    """The most that all of a command's processes held at once. Looking slows it, so it is untimed."""
+    memory = processes = 0
+    with psutil.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as host:
+        while host.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                family = [each.memory_full_info() for each in (host, *host.children(True))]
+                memory = max(memory, sum(getattr(each, "pss", each.uss) for each in family))
+                processes = max(processes, len(family))
+            time.sleep(0.1)
+    return f"{memory / 1e6:.0f} MB in {processes} processes"
+
+
+def compare(probe, sides, *words):
     versions = [word for side, version in sides.items() for word in (f"--{side}", version)]
-    argv = [*DIFFCUT, "compare", probe, *versions, "--allow-stale", "--output", output, *words]
-    return timed(argv, **options)[0], diffcut.load(output)
+    return [*DIFFCUT, "compare", probe, *versions, "--allow-stale", *words]
 
 
-def pip_environment(folder, version):
-    environment = folder / f"pip-{version}"
-    subprocess.run([sys.executable, "-m", "virtualenv", "-q", environment], check=True)
-    install = ["install", "-qq", "--no-cache-dir", f"openai=={version}"]
-    subprocess.run([environment / "bin/pip", *install], check=True)
-    return [environment / "bin/python"]
+def result_of(argv, folder):
+    """This also fills the caches."""
+    timed([*argv, "--output", folder / "result.json"])
+    return diffcut.load(folder / "result.json")
 
 
-def warm_loops(result, runtimes, probe, folder):
-    seconds = 0
-    with plain.serving(result) as urls:
-        for side, runtime in runtimes.items():
-            took, seen = plain.loop(runtime, probe[side], urls, folder)
-            plain.assert_same_verdicts(result, side, result.rows, seen)
-            seconds += took
-    return seconds
+def beside_loop(argv, loops, folder):
+    """The median seconds of diffcut and of the loop, which take turns, and the cuts a side."""
+    result = result_of(argv, folder)
+    rounds = [(timed(argv), plain.seconds(result, loops, folder)) for _ in range(ROUNDS)]
+    return *map(statistics.median, zip(*rounds, strict=True)), len(result.rows)
+
+
+def row(work, argv, ours, theirs, what="tuned loop"):
+    ratio = f"{theirs / ours:.2f}× its speed"
+    return work, f"{ours:.1f} s, {watched(argv)}", f"{what} {theirs:.1f} s", ratio
+
+
+def chat(folder, events):
+    def chunk(delta, finish=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        head = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+        return json.dumps({**head, "choices": [choice]}, separators=(",", ":"))
+
+    texts = [chunk({"content": f" word{n}"}) for n in range(events - 1)]
+    (path := folder / f"chat-{events}.jsonl").write_text("\n".join([*texts, chunk({}, "stop")]))
+    return path
+
+
+@functools.cache
+def openai_loops(folder):
+    loops = {}
+    for side, version in OPENAI.items():
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / side], check=True)
+        python = folder / side / "bin/python"
+        install = ["pip", "install", "-q", "--compile-bytecode", "--python", python]
+        subprocess.run([find_uv_bin(), *install, f"openai=={version}"], check=True)
+        loops[side] = [python, PROBES / "openai.py"]
+    return loops
+
+
+@functools.cache
+def openai_300(folder):
+    argv = compare("openai", OPENAI, "--stream", chat(folder, 300), "--endings", "clean")
+    return argv, *beside_loop(argv, openai_loops(folder), folder)
+
+
+def openai_events(folder):
+    argv, ours, theirs, cuts = openai_300(folder)
+    yield row(f"openai, 300 events, {cuts} cuts", argv, ours, theirs)
 
 
 def openai_bytes(folder):
-    def chunk(delta, finish=None):
-        choice = {"index": 0, "delta": delta, "finish_reason": finish}
-        return json.dumps(
-            {"id": "c", "model": "m", "object": "chat.completion.chunk", "choices": [choice]}
-        )
-
-    stream = folder / "chat.jsonl"
-    stream.write_text("\n".join([*(chunk({"content": word}) for word in "abc"), chunk({}, "stop")]))
-    compare(folder, "openai", OPENAI)
-    ours, result = compare(folder, "openai", OPENAI, "--cuts", "bytes", "--stream", stream)
-    runtimes = {side: pip_environment(folder, version) for side, version in OPENAI.items()}
-    theirs = warm_loops(result, runtimes, dict.fromkeys(OPENAI, PROBES / "openai.py"), folder)
-    work = f"openai, {result.rows[0].of} bytes, {len(result.rows)} cuts a side"
-    yield work, f"{ours:.1f} s", f"warm loop {theirs:.1f} s", f"{theirs / ours:.1f}× faster"
+    argv = compare("openai", OPENAI, "--stream", chat(folder, 4), "--cuts", "bytes")
+    argv += ["--endings", "clean"]
+    ours, theirs, cuts = beside_loop(argv, openai_loops(folder), folder)
+    yield row(f"openai, {cuts} byte cuts", argv, ours, theirs)
 
 
-def first_run(folder):
-    empty = {**os.environ, "DIFFCUT_CACHE_DIR": str(folder / "empty-cache")}
-    ours, result = compare(folder, "openai", OPENAI, env=empty)
-    theirs = 0
-    with plain.serving(result) as urls:
-        for side, version in OPENAI.items():
-            began = time.monotonic()
-            runtime = pip_environment(folder, version)
-            theirs += time.monotonic() - began
-            picks = range(0, len(urls), len(urls) // SAMPLED)
-            runs = [plain.loop(runtime, PROBES / "openai.py", [urls[at]], folder) for at in picks]
-            rows = [result.rows[at] for at in picks]
-            plain.assert_same_verdicts(result, side, rows, [seen for _, [seen] in runs])
-            theirs += statistics.mean(took for took, _ in runs) * len(urls)
-    work = f"openai, empty caches, {len(result.rows)} cuts a side"
-    yield (
-        work,
-        f"{ours:.1f} s",
-        f"pip, a process a cut {theirs:.1f} s",
-        f"{theirs / ours:.1f}× faster",
-    )
+def beside_openai(work, argv, folder):
+    cuts = len(result_of(argv, folder).rows)
+    ours = statistics.median(timed(argv) for _ in range(ROUNDS))
+    return row(f"{work}, {cuts} cuts", argv, ours, openai_300(folder)[2], "the first row's loop")
+
+
+def readers(folder):
+    for probe, sides in READERS.items():
+        argv = compare(probe, sides, "--stream", chat(folder, 300))
+        yield beside_openai(f"{probe}, 300 events", argv, folder)
+
+
+def sample(folder):
+    argv = compare("openai", OPENAI, "--stream", chat(folder, 3000), "--sample")
+    yield beside_openai("openai, 3,000 events, `--sample`", argv, folder)
 
 
 def ag_ui_events(folder):
@@ -125,27 +150,19 @@ def ag_ui_events(folder):
             {"type": "RUN_FINISHED", **run},
         ]
         (folder / f"run-{number}.json").write_text(json.dumps(events))
-    compare(folder, "ag-ui", AG_UI)
-    probes = {}
+    loops = {}
     for side, version in AG_UI.items():
-        (project := folder / side).mkdir()
+        (project := folder / f"ag-ui-{side}").mkdir()
         install = ["install", "--silent", "--prefix", project, f"@ag-ui/client@{version}"]
         subprocess.run(["npm", *install], check=True)
-        probes[side] = Path(shutil.copy(PROBES / "ag-ui.mjs", project))
-    rounds = []
-    for _ in range(ROUNDS):
-        ours, result = compare(folder, "ag-ui", AG_UI, "--stream", folder / "run-*.json")
-        look_up = timed([*DIFFCUT, "check", "npm:@ag-ui/client", "latest"])[0]
-        theirs = warm_loops(result, {side: ["node"] for side in AG_UI}, probes, folder)
-        rounds.append((ours, look_up, theirs))
-    ours, look_up, theirs = map(statistics.median, zip(*rounds, strict=True))
-    beside = f"warm loop {theirs:.1f} s + look-up {look_up:.1f} s"
-    work = f"@ag-ui/client, {len(result.rows)} cuts a side"
-    yield work, f"{ours:.1f} s", beside, f"{ours / (theirs + look_up):.2f} of the time"
+        loops[side] = ["node", Path(shutil.copy(PROBES / "ag-ui.mjs", project))]
+    argv = compare("ag-ui", AG_UI, "--stream", folder / "run-*.json")
+    ours, theirs, cuts = beside_loop(argv, loops, folder)
+    yield row(f"@ag-ui/client, {cuts} cuts", argv, ours, theirs)
 
 
 def toy(ecosystem, folder):
-    with registries(ecosystem).Registry(folder / ecosystem) as registry:
+    with registries(ecosystem).Registry(Path(tempfile.mkdtemp(dir=folder))) as registry:
         kit = Kit(ecosystem, registry, folder)
         kit.publish("1.0.0")
         kit.publish("2.0.0")
@@ -164,7 +181,7 @@ def overlap(folder):
         for kit in toy(ecosystem, folder):
             probe = kit.probe({"2.0.0": "waits"}, timeout=1)
             for ending, what in [("stall", "time out"), ("clean", "hang and are repeated")]:
-                took, _ = timed(kit.argv("sweep", probe, "--stream", stream, "--endings", ending))
+                took = timed(kit.argv("sweep", probe, "--stream", stream, "--endings", ending))
                 yield f"40 cuts that {what}, 1 s each ({ecosystem})", f"{took:.1f} s", "", ""
 
 
@@ -189,31 +206,31 @@ def start_up(folder):
         )
 
 
-def scaling(folder):
-    for kit in toy("pypi", folder):
-        earlier = None
-        for count in (1, 10):
-            for number in range(count):
-                write_stream(folder / f"long-{number}.jsonl", 67)
-            words = [
-                "--cuts",
-                "bytes",
-                "--stream",
-                folder / "long-*.jsonl",
-                "--output",
-                folder / "out",
-            ]
+def under_load(folder):
+    burners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(4)]
+    try:
+        for kit in toy("pypi", folder):
+            words = ["--cuts", "bytes", "--stream", write_stream(folder / "long.jsonl", 20)]
             sides = ["--baseline", "1.0.0", "--candidate", "2.0.0"]
-            took, peak = timed(kit.argv("compare", kit.probe(), *sides, *words))
-            rows = diffcut.load(folder / "out").rows
-            assert {row.change for row in rows} == {"unchanged"}
-            ratio = f"{took / earlier:.1f}× the time" if earlier else ""
-            yield f"{len(rows):,} cuts a side", f"{took:.1f} s", f"host {peak / 1e6:.0f} MB", ratio
-            earlier = took
+            held = watched(kit.argv("compare", kit.probe(), *sides, *words))
+            yield "a toy that never waits, beside four busy processes", held, "", ""
+    finally:
+        for burner in burners:
+            burner.kill()
+            burner.wait()
 
 
 def main():
-    known = (openai_bytes, first_run, ag_ui_events, overlap, start_up, scaling)
+    known = (
+        openai_events,
+        openai_bytes,
+        readers,
+        ag_ui_events,
+        sample,
+        overlap,
+        under_load,
+        start_up,
+    )
     chosen = [each for each in known if each.__name__ in sys.argv[1:] or len(sys.argv) == 1]
     if len(chosen) < len(sys.argv[1:]):
         sys.exit(f"Choose from: {' '.join(each.__name__ for each in known)}")
@@ -222,9 +239,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["DIFFCUT_CACHE_DIR"] = f"{scratch}/cache"
         for benchmark in chosen:
-            (folder := Path(scratch, benchmark.__name__)).mkdir()
-            for row in benchmark(folder):
-                print(f"| {' | '.join(row)} |", flush=True)
+            for cells in benchmark(Path(scratch)):
+                print(f"| {' | '.join(cells)} |", flush=True)
 
 
 main()

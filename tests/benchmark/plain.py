@@ -1,6 +1,7 @@
-"""The baselines: a plain server, and a probe run against it with no isolation."""
+"""The tuned loop: a plain server, and a probe run against it in one process a side."""
 
 import json
+import os
 import subprocess
 import threading
 import time
@@ -10,7 +11,8 @@ from pathlib import Path
 
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import judge
-from diffcut._model.result import Raised
+from diffcut._model.result import OBSERVED, Raised
+from diffcut._system.resources import ENVS
 
 HERE = Path(__file__).parent
 
@@ -45,23 +47,27 @@ def serving(result):
         server.shutdown()
 
 
-def loop(runtime, probe, urls, folder):
-    """One process for all the URLs. Gives its seconds, and what it saw at each."""
-    (folder / "cuts.json").write_text(json.dumps(urls))
-    script = HERE / f"plain_loop{probe.suffix}"
-    began = time.monotonic()
-    output = subprocess.run(
-        [*runtime, script, probe, folder / "cuts.json"], capture_output=True, text=True, check=True
-    ).stdout
-    seen = [json.loads(line) for line in output.split("\n") if line.startswith('{"delivered"')]
-    return time.monotonic() - began, seen
+def seconds(result, loops, folder):
+    """`loops` has each side's runtime and probe. It loads no certificates, just as diffcut."""
+    variables = {**os.environ, "SSL_CERT_FILE": str(ENVS / "placeholder.crt"), "NO_PROXY": "*"}
+    total = 0
+    with serving(result) as urls:
+        (folder / "cuts.json").write_text(json.dumps(urls))
+        for side, (runtime, probe) in loops.items():
+            argv = [runtime, HERE / f"plain_loop{probe.suffix}", probe, folder / "cuts.json"]
+            began = time.monotonic()
+            output = subprocess.check_output(argv, env=variables, stderr=subprocess.DEVNULL)
+            total += time.monotonic() - began
+            lines = (line for line in output.split(b"\n") if line.startswith(b'{"delivered"'))
+            assert_same_verdicts(result, side, result.rows, map(json.loads, lines))
+    return total
 
 
 def assert_same_verdicts(result, side, rows, seen):
     controls = {control.stream: getattr(control, side) for control in result.controls}
     for row, each in zip(rows, seen, strict=True):
         control = controls[row.stream]
-        standard = Observation(control.settled, None, control.delivered, control.content)
+        standard = Observation(**{name: getattr(control, name) for name in OBSERVED})
         error = Raised(each.pop("error")) if "error" in each else None
-        verdict, _ = judge(Observation(error=error, **each), standard, row, result.probe.terminal)
+        verdict, *_ = judge(Observation(error=error, **each), standard, row, result.probe.terminal)
         assert verdict == getattr(row, side).verdict, (side, row.id, verdict)

@@ -51,7 +51,7 @@ def test_what_needs_a_wire_is_refused_without_one(tmp_path):
 
 def test_a_plan_past_the_limit_is_refused(tmp_path):
     probe = load_probe(write_probe(tmp_path, f"events = ['{'x' * 300_000}']"))
-    assert make_plan(probe, ["bytes"], ["clean"]).estimate() > 300_000
+    assert make_plan(probe, ["bytes"], ["clean"]).size() > 300_000
     assert "the limit is 500,000" in refusal(make_plan, probe, ["bytes"])
 
 

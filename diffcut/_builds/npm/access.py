@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
+from diffcut._system.http import Network
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
@@ -55,6 +56,18 @@ class Access:
             return None
         plain = _variable("http_proxy") if parts.scheme == "http" else ""
         return self.proxy or _variable("https_proxy") or plain or None
+
+    def network(self, url: str) -> Network:
+        extra = os.environ.get("NODE_EXTRA_CA_CERTS", "")
+        adds = not self.authorities and extra != os.environ.get("SSL_CERT_FILE")
+        return Network(
+            verifies=self.strict_ssl,
+            authorities=self.authorities and f"{self.authorities}\n",
+            extra_authorities=extra if adds and Path(extra).is_file() else None,
+            proxy=self.proxy_for(url),
+            reads_proxy_variables=False,
+            settings="the proxy variables, and `proxy`, `ca` and `cafile` in your npm settings",
+        )
 
     @property
     def secrets(self) -> tuple[str, ...]:

@@ -1,7 +1,14 @@
-"""Node from conda-forge, installed into the cache with no other program."""
+"""Node from conda-forge, installed into the cache with no other program.
 
+py-rattler does that. It is larger than the rest of diffcut together, and most users have a Node
+that fits, so it is itself installed into the cache when it is first needed.
+"""
+
+import sys
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,10 +16,13 @@ from diffcut._builds.npm.versions import SCHEME
 from diffcut._model.errors import MeasureError
 from diffcut._model.redact import redact
 from diffcut._system.cache import Cache
+from diffcut._system.files import digest
 
 _T = TypeVar("_T")
 _CHANNEL = "conda-forge"
 _KIND = "node"
+_RATTLER = "py-rattler~=0.30.0"
+_OWN_NODE = "Check your connection, or install a Node that fits and give its path to --node."
 
 
 def cached_versions(cache: Cache) -> list[str]:
@@ -21,9 +31,9 @@ def cached_versions(cache: Cache) -> list[str]:
 
 
 def published_versions(cache: Cache) -> list[str]:
-    async def query() -> list[str]:
-        import rattler
+    rattler = _rattler(cache)
 
+    async def query() -> list[str]:
         gateway = rattler.Gateway(cache_dir=cache.folder("conda-index"))
         platforms = [rattler.Subdir.current()]
         found = await gateway.query([_CHANNEL], platforms, ["nodejs"], recursive=False)
@@ -35,9 +45,7 @@ def published_versions(cache: Cache) -> list[str]:
 def install(version: str, cache: Cache) -> Path:
     """The `node` program of that version. One that is in the cache needs no network."""
 
-    async def fetch(prefix: Path) -> None:
-        import rattler
-
+    async def fetch(prefix: Path, rattler: Any) -> None:
         records = await rattler.solve(
             [_CHANNEL],
             [f"nodejs =={version}"],
@@ -52,10 +60,27 @@ def install(version: str, cache: Cache) -> Path:
     prefix = cache.entry(
         _KIND,
         version.replace(".", "-"),
-        lambda path: _complete(lambda: fetch(path)),
+        lambda path: _complete(partial(fetch, path, _rattler(cache))),
         lambda path: (path / "bin/node").is_file(),
     )
     return prefix / "bin/node"
+
+
+def _rattler(cache: Cache) -> Any:
+    from diffcut._builds.pypi.config import choose_indexes
+    from diffcut._builds.pypi.step import Step
+    from diffcut._builds.pypi.with_uv import run_uv
+
+    def fill(folder: Path) -> None:
+        with Step.open(cache, choose_indexes(None, "uv", lambda _: None)) as step:
+            options = ("--python", sys.executable, "--target", folder, "--only-binary", ":all:")
+            finished = run_uv(step, "pip", "install", *options, _RATTLER)
+            step.check(finished, "Cannot install py-rattler, which fetches Node.", _OWN_NODE)
+
+    folder = str(cache.entry("py-rattler", digest(_RATTLER, sys.version), fill))
+    if folder not in sys.path:
+        sys.path.append(folder)
+    return import_module("rattler")
 
 
 def _complete(work: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
@@ -68,5 +93,5 @@ def _complete(work: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
     except Exception as error:  # py-rattler's errors have no base class of their own.
         raise MeasureError(
             f"Cannot fetch Node from conda-forge: {redact(str(error)).strip()}",
-            "Check your connection, or install a Node that fits and give its path to --node.",
+            _OWN_NODE,
         ) from None

@@ -2,11 +2,8 @@
 
 import base64
 import hashlib
-import os
 import re
-import ssl
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
@@ -20,11 +17,10 @@ from diffcut._builds.npm.versions import SCHEME, in_order, is_final
 from diffcut._guard.releases import Catalog, Release
 from diffcut._model.errors import GuardError, MeasureError, UsageError
 from diffcut._model.redact import redact
+from diffcut._system import http
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest
 
-_CONNECT_SECONDS = 5
-_READ_SECONDS = 20
 _HASHES = ("sha512", "sha384", "sha256", "sha1")
 _FRESH = {"Accept": "application/json", "Cache-Control": "no-cache", "Pragma": "no-cache"}
 
@@ -47,18 +43,6 @@ class _Packument(msgspec.Struct, frozen=True):
     versions: dict[str, _Version] = {}
     tags: dict[str, object] = msgspec.field(name="dist-tags", default_factory=dict)
     time: dict[str, object] = {}
-
-
-@dataclass
-class _Failure(Exception):
-    cause: str
-    status: int | None = None
-
-    @property
-    def hint(self) -> str:
-        if self.status in (401, 403):
-            return "Check its login in your .npmrc, and that any variable named there is set."
-        return "Check the registry's address and your connection, then try again."
 
 
 class Registry:
@@ -131,14 +115,14 @@ class Registry:
         try:
             body = self._get(registry + name.replace("/", "%2f"), registry, _FRESH)
             self._seen[name] = _decode(body)
-        except _Failure as failure:
+        except http.RequestError as failure:
             if failure.status == 404:
                 raise UsageError(
                     f"{registry} has no package named {name}.",
                     "Check the name. A private package also needs its login in your .npmrc.",
                 ) from None
             raise GuardError(
-                f"Cannot ask {registry} about {name}: {failure.cause}.", failure.hint
+                f"Cannot ask {registry} about {name}: {failure}.", _hint(failure)
             ) from None
         return self._seen[name]
 
@@ -156,52 +140,30 @@ class Registry:
             url = registry + parts.path.lstrip("/")
         try:
             return self._get(url, registry, {"Accept-Encoding": "identity"})
-        except _Failure as failure:
+        except http.RequestError as failure:
             raise MeasureError(
-                f"Cannot fetch {name} {version} from {redact(url)}: {failure.cause}.", failure.hint
+                f"Cannot fetch {name} {version} from {redact(url)}: {failure}.", _hint(failure)
             ) from None
 
     def _get(self, url: str, registry: str, headers: dict[str, str]) -> bytes:
-        import httpx2
-
-        if login := self._access.login_for(url, registry):
+        access = self._access
+        if login := access.login_for(url, registry):
             headers = {**headers, "Authorization": f"{login.kind} {login.secret}"}
-        timeout = httpx2.Timeout(_READ_SECONDS, connect=_CONNECT_SECONDS)
-        try:
-            transport = httpx2.HTTPTransport(
-                verify=_trust(self._access), proxy=self._access.proxy_for(url)
-            )
-            # httpx2 drops the login when a redirect leaves the origin.
-            with httpx2.Client(transport=transport, follow_redirects=True) as client:
-                response = client.get(url, headers=headers, timeout=timeout)
-        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ImportError, OSError) as error:
-            cause = redact(str(error), self._access.secrets).rstrip(".")
-            raise _Failure(cause or type(error).__name__) from None
-        if response.status_code != 200:
-            raise _Failure(f"it answered with status {response.status_code}", response.status_code)
-        return response.content
+        with http.get(url, access.network(url), headers, secrets=access.secrets) as response:
+            return response.read()
 
 
-def _trust(access: Access) -> ssl.SSLContext | bool:
-    extra = Path(os.environ.get("NODE_EXTRA_CA_CERTS", ""))
-    if not access.strict_ssl:
-        return False
-    if access.authorities:
-        return ssl.create_default_context(cadata=access.authorities)
-    if not extra.is_file() or str(extra) == os.environ.get("SSL_CERT_FILE"):
-        return True
-    import httpx2
-
-    context = httpx2.create_ssl_context()
-    context.load_verify_locations(extra)
-    return context
+def _hint(failure: http.RequestError) -> str:
+    if failure.status in (401, 403):
+        return "Check its login in your .npmrc, and that any variable named there is set."
+    return "Check the registry's address and your connection, then try again."
 
 
 def _decode(body: bytes) -> _Packument:
     try:
         return msgspec.json.decode(body, type=_Packument)
     except (msgspec.DecodeError, ValueError, RecursionError):
-        raise _Failure("its answer is not a list of npm releases") from None
+        raise http.RequestError("its answer is not a list of npm releases") from None
 
 
 def _date(value: object) -> datetime | None:
@@ -224,9 +186,5 @@ def _checked(path: Path, name: str, version: str) -> Archive:
         archive = read_archive(path)
     except UsageError as error:
         raise MeasureError(error.message, "That release is broken. Choose another.") from None
-    if archive.name != name or SCHEME.compare(archive.version, version) != 0:
-        raise MeasureError(
-            f"The registry's file for {name} {version} holds {archive.name} {archive.version}.",
-            "Choose another version, or another registry with --index-url.",
-        )
+    archive.confirm(name, version, SCHEME)
     return archive

@@ -2,15 +2,23 @@
 
 import netrc
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlsplit
 
-from diffcut._model.errors import UsageError
+from diffcut._model.errors import DiffcutError, UsageError
+from diffcut._model.redact import redact
+from diffcut._system import http
+
+if TYPE_CHECKING:
+    import httpx2
 
 Login = tuple[str, str]
-LOOPBACK = ("localhost", "127.0.0.1")
-"""Hosts that no proxy can reach on our behalf."""
+CHECK_LOGIN = "Check the login: in the index's URL, in ~/.netrc, or in UV_INDEX_<NAME>_PASSWORD."
+_CHECK_CONNECTION = "Check the index's address and your connection, then try again."
 
 
 @dataclass(frozen=True)
@@ -57,9 +65,15 @@ class Connection:
     proxy: str | None = field(default=None, repr=False)
     unverified_hosts: tuple[str, ...] = ()
 
-    def verifies(self, url: str) -> bool:
+    def network(self, url: str) -> http.Network:
         parts = urlsplit(url)
-        return not {"*", parts.hostname, parts.netloc} & set(self.unverified_hosts)
+        return http.Network(
+            verifies=not {"*", parts.hostname, parts.netloc} & set(self.unverified_hosts),
+            authorities=self.certificates,
+            client_certificate=self.client_certificate,
+            proxy=self.proxy,
+            settings="the proxy and certificate variables, and pip's proxy and cert settings",
+        )
 
 
 @dataclass(frozen=True)
@@ -90,6 +104,23 @@ class Indexes:
         ]
         near.sort(key=lambda index: len(os.path.commonprefix([index.url, url])))  # noqa: RUF071
         return near[-1].login if near else netrc_login(url)
+
+    @contextmanager
+    def get(
+        self, url: str, headers: Mapping[str, str], error: type[DiffcutError]
+    ) -> Iterator["httpx2.Response"]:
+        """FileNotFoundError for status 404. Any other failure is an `error`."""
+        network, shown = self.connection.network(url), redact(url, self.secrets)
+        try:
+            with http.get(url, network, headers, self.login_for(url), self.secrets) as response:
+                yield response
+        except http.RequestError as cause:
+            if cause.status == 404:
+                raise FileNotFoundError(shown) from None
+            hint = CHECK_LOGIN if cause.status in (401, 403) else _CHECK_CONNECTION
+            if cause.status:
+                raise error(f"{shown} answered with status {cause.status}.", hint) from None
+            raise error(f"Cannot reach {shown}: {cause}.", hint) from None
 
 
 def local_path(url: str) -> Path | None:

@@ -1,13 +1,13 @@
 """Choosing a release's file and fetching it once."""
 
 import hashlib
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from packaging.version import Version
 
 from diffcut._builds.ecosystem import Interpreter
-from diffcut._builds.pypi import http
 from diffcut._builds.pypi.access import Indexes, local_path
 from diffcut._builds.pypi.pages import File
 from diffcut._builds.pypi.runtimes import wheel_rank
@@ -83,19 +83,15 @@ def _has_hash(path: Path, algorithm: str, value: str) -> bool:
 
 
 def _copy(url: str, indexes: Indexes, target: Path) -> None:
-    missing = MeasureError(
-        f"The index lists {redact(url)}, but that file cannot be read.",
-        "Try again. If it stays so, tell whoever runs the index.",
-    )
-    if source := local_path(url):
-        try:
-            target.write_bytes(source.read_bytes())
-        except OSError:
-            raise missing from None
-        return
-    with http.get(url, indexes, {"Accept-Encoding": "identity"}, MeasureError) as response:
-        if response.status_code == 404:
-            raise missing
-        with target.open("wb") as out:
-            # Raw, since some servers label a .tar.gz as gzip-encoded.
-            out.writelines(response.iter_raw())
+    try:
+        if source := local_path(url):
+            shutil.copyfile(source, target)
+            return
+        headers = {"Accept-Encoding": "identity"}
+        with indexes.get(url, headers, MeasureError) as response, target.open("wb") as out:
+            out.writelines(response.iter_raw())  # Some servers label a .tar.gz as gzip-encoded.
+    except (FileNotFoundError, IsADirectoryError):
+        raise MeasureError(
+            f"The index lists {redact(url)}, but that file cannot be read.",
+            "Try again. If it stays so, tell whoever runs the index.",
+        ) from None

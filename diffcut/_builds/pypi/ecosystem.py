@@ -82,11 +82,7 @@ class PyPI:
             archive = archives.read_archive(path)
         except UsageError as error:
             raise MeasureError(error.message, "Measure another release.") from None
-        if archive.name != name or not SCHEME.identical(archive.version, version):
-            raise MeasureError(
-                f"The index's {path.name} really holds {archive.name} {archive.version}.",
-                "Measure another release, or tell whoever runs the index.",
-            )
+        archive.confirm(name, version, SCHEME)
         return archive if file.is_wheel else self.prepare(archive, interpreter)
 
     def read_archive(self, path: Path) -> Archive:

@@ -1,8 +1,6 @@
 """What an environment holds, read from disk, and how a worker starts in it."""
 
-import csv
-import os
-from itertools import takewhile
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -30,22 +28,11 @@ def launch(folder: Path, probe: Path, text: str, scratch: Path) -> Launch:
 
 def _read(info: Path) -> Installed | None:
     """None for what is left of a broken installation."""
-    try:
-        with (info / "METADATA").open(encoding="utf-8", errors="replace") as file:
-            lines = [line.partition(":") for line in takewhile(lambda it: it != "\n", file)]
-        headers = {key.lower(): value.strip() for key, _, value in reversed(lines)}
-        name, version = headers["name"], headers["version"]
-        with (info / "RECORD").open(encoding="utf-8", newline="") as file:
-            listed = {row[0] for row in csv.reader(file) if row}
-    except (OSError, KeyError):
+    distribution = PathDistribution(info)
+    if not (info / "METADATA").is_file() or not distribution.files or not distribution.name:
         return None
     root = info.parent
     elsewhere = ("../", "/", f"{info.name}/")
-    files = [
-        path
-        for path in sorted(listed)
-        if not path.startswith(elsewhere)
-        and "__pycache__/" not in path
-        and os.access(f"{root}/{path}", os.F_OK)
-    ]
-    return Installed(canonicalize_name(name), version, root, tuple(files))
+    listed = sorted({str(path) for path in distribution.files if "__pycache__" not in path.parts})
+    files = [path for path in listed if not path.startswith(elsewhere) and (root / path).exists()]
+    return Installed(canonicalize_name(distribution.name), distribution.version, root, tuple(files))

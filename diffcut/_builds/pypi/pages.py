@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from html.parser import HTMLParser
 from urllib.parse import unquote, urljoin, urlsplit
 
 import msgspec
-from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
 
 from diffcut._guard.releases import Catalog, Release
 from diffcut._model.errors import GuardError
 
-_WHEEL = re.compile(r"([^-]+)-([^-]+)(?:-\d[^-]*)?(?:-[^-]+){3}\.whl")
 _SDIST = re.compile(r"(.+)\.(?:tar\.gz|tgz|tar\.bz2|zip)")
 
 
@@ -60,27 +60,34 @@ def parse_json(body: bytes) -> list[Link]:
 
 
 def parse_html(text: str) -> list[Link]:
-    # unearth's own links lose a `data-yanked` that has no value, and all dates.
-    from unearth.collector import IndexHTMLParser
+    page = _HtmlPage()
+    page.feed(text)
+    return page.links
 
-    parser = IndexHTMLParser()
-    parser.feed(text)
-    links = []
-    for anchor in parser.anchors:
-        url = urljoin(parser.base_url or "", anchor.get("href") or "")
-        parts = urlsplit(url)
-        algorithm, _, value = parts.fragment.partition("=")
-        links.append(
-            Link(
+
+class _HtmlPage(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.links: list[Link] = []
+        self._base = ""
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        given = dict(attrs)
+        url = urljoin(self._base, given.get("href") or "")
+        if tag == "base":
+            self._base = self._base or url
+        elif tag == "a":
+            parts = urlsplit(url)
+            algorithm, _, value = parts.fragment.partition("=")
+            link = Link(
                 filename=unquote(parts.path).rpartition("/")[2],
                 url=url,
                 hashes={algorithm: value} if value else {},
-                requires_python=anchor.get("data-requires-python"),
-                yanked="data-yanked" in anchor,
-                upload_time=anchor.get("data-upload-time"),
+                requires_python=given.get("data-requires-python"),
+                yanked="data-yanked" in given,
+                upload_time=given.get("data-upload-time"),
             )
-        )
-    return links
+            self.links.append(link)
 
 
 def files_of(name: str, links: Iterable[Link], page: str) -> list[File]:
@@ -91,16 +98,15 @@ def files_of(name: str, links: Iterable[Link], page: str) -> list[File]:
 
 def version_in(filename: str, name: str) -> Version | None:
     """The version in the name of a wheel or an sdist, if it is one of this package."""
-    splits = []
-    if wheel := _WHEEL.fullmatch(filename):
-        splits = [(wheel[1], wheel[2].replace("_", "-"))]
-    elif sdist := _SDIST.fullmatch(filename):  # Old ones have hyphens in both parts.
-        stem = sdist[1]
-        splits = [(stem[:at], stem[at + 1 :]) for at, char in enumerate(stem) if char == "-"]
-    version = next((right for left, right in splits if canonicalize_name(left) == name), "")
     try:
-        return Version(version)
-    except InvalidVersion:
+        if filename.endswith(".whl"):
+            found, version, _, _ = parse_wheel_filename(filename)
+            return version if found == name else None
+        # packaging reads only today's sdist names. Old ones have hyphens in the version too.
+        stem = sdist[1] if (sdist := _SDIST.fullmatch(filename)) else ""
+        is_ours = canonicalize_name(stem[: len(name) + 1]) == f"{name}-" and stem[len(name)] == "-"
+        return Version(stem[len(name) + 1 :]) if is_ours else None
+    except ValueError:
         return None
 
 

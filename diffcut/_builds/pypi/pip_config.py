@@ -1,12 +1,16 @@
 """The indexes that pip's variables and configuration files name."""
 
 import configparser
+import functools
 import os
 import sys
 from pathlib import Path
 
+from uv import find_uv_bin
+
 from diffcut._builds.pypi.access import Connection, Index, Indexes
-from diffcut._model.errors import UsageError
+from diffcut._model.errors import GuardError, UsageError
+from diffcut._system import process
 
 _TRUE = ("1", "true", "yes", "on", "y", "t")
 
@@ -16,6 +20,7 @@ def read_pip_indexes() -> Indexes:
     options = _options()
     extras = [Index.parse(url) for url in options.get("extra-index-url", "").split()]
     links = [Index.parse(url, flat=True) for url in options.get("find-links", "").split()]
+    proxy = options.get("proxy")
     no_index = options.get("no-index", "").lower() in _TRUE
     return Indexes(
         default=None if no_index else Index.parse(options.get("index-url") or _public_index()),
@@ -25,17 +30,25 @@ def read_pip_indexes() -> Indexes:
             client_certificate=_file(
                 options.get("client-cert") or os.environ.get("SSL_CLIENT_CERT")
             ),
-            proxy=options.get("proxy"),
+            proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
             unverified_hosts=tuple(options.get("trusted-host", "").split()),
         ),
         pip_options=_passed_on(options),
     )
 
 
+@functools.cache
 def _public_index() -> str:
-    from unearth import PackageFinder
-
-    return PackageFinder().sources[0]["url"]
+    """uv's own default, which it names without asking any server."""
+    argv = [find_uv_bin(), "pip", "compile", os.devnull, "--python", sys.executable]
+    argv += ["--emit-index-url", "--no-header", "--no-config", "--offline", "--no-cache"]
+    finished = process.run(argv, cwd=Path("/"), variables={})
+    if not finished.stdout.startswith("--index-url "):
+        raise GuardError(
+            f"uv cannot say which index it uses:\n{process.tail(finished.stderr)}",
+            "Name one with --index-url.",
+        )
+    return finished.stdout.split()[1]
 
 
 def _passed_on(options: dict[str, str]) -> tuple[str, ...]:

@@ -3,8 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
-from diffcut._builds.pypi import http
-from diffcut._builds.pypi.access import Index, Indexes
+from diffcut._builds.pypi.access import CHECK_LOGIN, Index, Indexes
 from diffcut._builds.pypi.pages import File, Link, files_of, parse_html, parse_json
 from diffcut._model.errors import GuardError, UsageError
 from diffcut._model.redact import redact
@@ -43,12 +42,15 @@ def _from_server(name: str, index: Index, indexes: Indexes) -> list[File] | None
     parts = urlsplit(index.url)
     own_page = parts._replace(path=f"{parts.path.rstrip('/')}/{name}/").geturl()
     url = index.url if index.flat else own_page
-    with http.get(url, indexes, _HEADERS, GuardError) as response:
-        if response.status_code == 404:
-            if index.flat:
-                raise GuardError(f"{redact(url)} answered with status 404.", "Check find-links.")
-            return None
-        body = response.read()
+    try:
+        with indexes.get(url, _HEADERS, GuardError) as response:
+            body = response.read()
+    except FileNotFoundError as url_shown:
+        if index.flat:
+            raise GuardError(
+                f"{url_shown} answered with status 404.", "Check find-links."
+            ) from None
+        return None
     content_type = response.headers.get("Content-Type", "").lower()
     try:
         links = parse_json(body) if "json" in content_type else parse_html(response.text)
@@ -85,5 +87,5 @@ def _from_disk(name: str, index: Index, path: Path) -> list[File] | None:
 def _not_an_index(url: str) -> GuardError:
     return GuardError(
         f"{redact(url)} answered with something other than a list of the package's files.",
-        f"{_CHECK_ADDRESS} {http.CHECK_LOGIN}",
+        f"{_CHECK_ADDRESS} {CHECK_LOGIN}",
     )

@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging import tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -18,8 +19,10 @@ from diffcut._builds.pypi.versions import accepts, parse_range
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._system import process
 
+if TYPE_CHECKING:
+    from python_discovery import PythonInfo
+
 _WORKER_NEEDS = {"diffcut": ">=3.8"}
-_ASK_IDENTITY = "import platform, sys; print(platform.python_version()); print(sys.executable)"
 _ASK_ABI = "import sysconfig; print(sysconfig.get_config_var('SOABI'))"
 _ASK_INSTALLED = """
 import sys
@@ -115,7 +118,10 @@ def _users_python(wanted: str | None) -> Path:
 
 def _named(wanted: str) -> Iterator[Interpreter]:
     if path := _as_path(wanted):
-        yield from filter(None, [_inspect(path)])
+        from python_discovery import PythonInfo
+
+        info = PythonInfo.from_exe(str(path), raise_on_error=False, resolve_to_host=False)
+        yield from map(_described, filter(None, [info]))
     else:
         prefix = f"=={wanted.removeprefix('python')}.*"
         yield from (python for python in _on_this_machine() if accepts(prefix, python.version))
@@ -132,33 +138,16 @@ def _as_path(wanted: str) -> Path | None:
 
 
 def _on_this_machine() -> Iterator[Interpreter]:
+    """The running Python, then those on PATH, pyenv's and uv's."""
     yield _running()
-    seen = {_running().executable}
-    for path in _likely_paths():
-        if path.resolve() not in seen and (python := _inspect(path)):
-            yield python
-        seen.add(path.resolve())
+    from python_discovery import iter_interpreters
 
-
-def _likely_paths() -> Iterator[Path]:
-    """PATH, then uv's Pythons, then pyenv's; in each place the newest first."""
-    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-    uv = Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or data / "uv/python")
+    # pyenv's shims are slow, and most of them fail, so its Pythons are named directly.
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    # pyenv's shims are slow, and most of them fail.
-    folders = [Path(it) for it in os.get_exec_path() if it and Path(it) != pyenv / "shims"]
-    places = [
-        *(folder.absolute().glob("python3*") for folder in folders),
-        uv.glob("*/bin/python3"),
-        pyenv.glob("versions/*/bin/python3"),
-    ]
-    for place in places:
-        paths = [path for path in place if re.fullmatch(r"python3(\.\d+)?", path.name)]
-        yield from sorted(paths, key=_numbers_in, reverse=True)
-
-
-def _numbers_in(path: Path) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", str(path))]
+    folders = [it for it in os.get_exec_path() if Path(it) != pyenv / "shims"]
+    folders += sorted(map(str, pyenv.glob("versions/*/bin")), reverse=True)
+    found = iter_interpreters(env={**os.environ, "PATH": os.pathsep.join(folders)})
+    yield from (_described(info) for info in found if info.version_info.major == 3)
 
 
 def _running() -> Interpreter:
@@ -166,11 +155,9 @@ def _running() -> Interpreter:
     return Interpreter("Python", version, Path(sys.executable).resolve())
 
 
-def _inspect(path: Path) -> Interpreter | None:
-    match _ask(path, "-IS", "-c", _ASK_IDENTITY):
-        case [version, executable] if re.fullmatch(r"3\.\d+\.\d+((a|b|rc)\d+)?\+?", version):
-            return Interpreter("Python", version.rstrip("+"), Path(executable).resolve())
-    return None
+def _described(info: "PythonInfo") -> Interpreter:
+    version = info.marker_environment["python_full_version"].rstrip("+")
+    return Interpreter("Python", version, Path(str(info.executable)).resolve())
 
 
 def _ask(python: Path, *arguments: str) -> list[str]:

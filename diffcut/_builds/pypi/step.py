@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from diffcut._builds.pypi.access import LOOPBACK, Indexes
-from diffcut._builds.pypi.http import proxy_url
+from diffcut._builds.pypi.access import Indexes
 from diffcut._system import process
 from diffcut._system.cache import Cache
+from diffcut._system.http import LOOPBACK
 from diffcut._system.variables import for_builds
 
 
@@ -58,8 +58,8 @@ class Step:
         connection = self.indexes.connection
         unproxied = variables.get("no_proxy") or variables.get("NO_PROXY")
         if unproxied != "*":
-            unproxied = ",".join(filter(None, (unproxied, *LOOPBACK)))
-        proxy = proxy_url(connection)
+            unproxied = ",".join(filter(None, (unproxied, *LOOPBACK[:2])))
+        proxy = connection.proxy
         chosen = {
             "SSL_CERT_FILE": connection.certificates,
             "REQUESTS_CA_BUNDLE": connection.certificates or variables.get("SSL_CERT_FILE"),

@@ -2,9 +2,11 @@
 
 import argparse
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
+from diffcut._commands.options import SPECS
 from diffcut._model.errors import UsageError
 from diffcut._model.words import did_you_mean
 
@@ -33,68 +35,6 @@ class _Once(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
-# Each option once: its placeholder (None for a switch) and its help.
-_OPTIONS: dict[str, tuple[str | None, str]] = {
-    "--stream": ("FILE", "a recording to use in place of the probe's streams (repeatable)"),
-    "--fails": ("GLOB", "streams whose right outcome is an error (repeatable)"),
-    "--cuts": ("KINDS", "events, bytes, splits (default: events)"),
-    "--endings": (
-        "NAMES",
-        "clean, drop, reset, stall, abort (default: the probe's, else clean,drop)",
-    ),
-    "--spellings": ("NAMES", "other legal spellings to run beside the recording, or all"),
-    "--thorough": (None, "all cuts, endings and spellings, in a sensible combination"),
-    "--timeout": ("SECONDS", "replaces the probe's timeout"),
-    "--patch": ("FILE", "lay a patch over the installed files of the candidate or the build"),
-    "--onto-release": (None, "put the candidate's own commits onto the release's tag"),
-    "--base": ("BRANCH", "the branch that the candidate is meant for, where git cannot tell"),
-    "--release-tag": ("TAG", "the release's tag, if its spelling is unusual; may hold {version}"),
-    "--build-command": ("COMMAND", "a shell command that builds a source tree"),
-    "--index-url": ("URL", "the one registry for both the look-up and the install"),
-    "--line": ("SPEC", "take 'latest' within a maintained line, such as '<2'"),
-    "--allow-stale": (None, "go on although no side is the latest release"),
-    "--allow-unproven-order": (None, "go on although nothing shows which side is newer"),
-    "--with": ("REQ", "add or pin a dependency (repeatable)"),
-    "--baseline-with": ("REQ", "the same, for the baseline alone"),
-    "--candidate-with": ("REQ", "the same, for the candidate alone"),
-    "--as-of": ("DATE", "freeze dependencies at a date, or at each release's own with 'release'"),
-    "--installer": ("uv|pip", "pip means virtualenv and pip, with pip's own configuration"),
-    "--python": ("PYTHON", "a version or a path"),
-    "--node": ("NODE", "a version or a path"),
-    "--install-scripts": (None, "let npm run install scripts"),
-    "--expect-fix": (None, "fail unless a cut is fixed and none is still broken"),
-    "--jobs": ("N", "the most cuts at once (default: one a core, plus those that only wait)"),
-    "--isolate": (None, "a fresh process for every cut, however slow"),
-    "--only": (
-        "ROW",
-        "one row, with the SDK's logs: STREAM/SPELLING/CUTS/ENDING/K, or just drop/2",
-    ),
-    "--shard": ("I/N", "one share of the plan; diffcut report merges the shares"),
-    "--resume": ("FILE", "reuse the rows of an interrupted run"),
-    "--output": ("FILE", "also save the result file"),
-}
-_SPECIAL: dict[str, dict[str, Any]] = {
-    "--stream": {"action": "append", "dest": "streams"},
-    "--with": {"action": "append", "dest": "with_"},
-    "--fails": {"action": "append"},
-    "--baseline-with": {"action": "append"},
-    "--candidate-with": {"action": "append"},
-    "--cuts": {"action": "append"},
-    "--endings": {"action": "append"},
-    "--spellings": {"action": "append"},
-    "--patch": {"action": _Once},
-    "--timeout": {"type": float},
-    "--jobs": {"type": int},
-    "--output": {"type": Path},
-}
-_PLAN = ("--stream", "--fails", "--cuts", "--endings", "--spellings", "--thorough", "--timeout")
-_REGISTRY = ("--index-url", "--line")
-_WAIVERS = ("--allow-stale", "--allow-unproven-order")
-_RUNTIME = ("--as-of", "--installer", "--python", "--node", "--install-scripts")
-_UNRELEASED = ("--patch", "--release-tag", "--build-command")
-_RUN = ("--jobs", "--isolate", "--only", "--shard", "--resume")
-
-
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         # With abbreviations, every new option could break someone's script.
@@ -104,12 +44,19 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[0].upper()}{message[1:]}.", f"See: {self.prog} --help")
 
-    def options(self, title: str, *flags: str) -> None:
-        group = self.add_argument_group(title)
-        for flag in flags:
-            metavar, text = _OPTIONS[flag]
-            kind = {"metavar": metavar} if metavar else {"action": "store_true"}
-            group.add_argument(flag, help=text, **{**kind, **_SPECIAL.get(flag, {})})
+    def options(self, command: str) -> None:
+        group = cache(self.add_argument_group)
+        if command != "check":
+            text = "also save the result file; FILE.json.xz is compressed"
+            group("result").add_argument("--output", metavar="FILE", type=Path, help=text)
+        for name, spec in SPECS.items():
+            kind: dict[str, Any] = {"action": "store_true"}
+            if spec.value:
+                action = "append" if spec.many else _Once if name == "patch" else "store"
+                kind = {"action": action, "metavar": spec.value, "type": spec.type}
+            if command in spec.commands:
+                text = spec.help + " (repeatable)" * (spec.many == "repeated")
+                group(spec.group).add_argument(spec.flag, dest=name, help=text, **kind)
 
     def formats(self, *names: str) -> None:
         names = names or ("terminal", "markdown", "json", "html")
@@ -144,7 +91,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if unknown:
         prog = f"diffcut {arguments.command or ''}".strip()
         word, see = unknown[0].partition("=")[0], f"See: {prog} --help"
-        hint = see if word in _OPTIONS else did_you_mean(word, [*_OPTIONS, "--format"], see)
+        flags = [*(spec.flag for spec in SPECS.values()), "--output", "--format"]
+        hint = see if word in flags else did_you_mean(word, flags, see)
         raise UsageError(f"{prog} does not take {word}.", hint)
     if arguments.command is None and not arguments.show_version:
         raise UsageError("Name a command.", parser.format_help().rstrip())
@@ -158,24 +106,14 @@ def _compare(parser: _Parser) -> None:
         "--baseline", metavar="SOURCE", default="latest", help="or merge-base (default: latest)"
     )
     parser.formats()
-    parser.options("result", "--output", "--expect-fix")
-    parser.options("cuts", *_PLAN)
-    parser.options("unreleased changes", "--onto-release", "--base", *_UNRELEASED)
-    parser.options("guard", *_REGISTRY, *_WAIVERS)
-    parser.options("environments", "--with", "--baseline-with", "--candidate-with", *_RUNTIME)
-    parser.options("running", *_RUN)
+    parser.options("compare")
 
 
 def _sweep(parser: _Parser) -> None:
     parser.add_argument("probe", metavar="PROBE")
     parser.add_argument("--build", metavar="SOURCE", default="latest", help="(default: latest)")
     parser.formats()
-    parser.options("result", "--output")
-    parser.options("cuts", *_PLAN)
-    parser.options("unreleased changes", *_UNRELEASED)
-    parser.options("guard", *_REGISTRY, *_WAIVERS)
-    parser.options("environments", "--with", *_RUNTIME)
-    parser.options("running", *_RUN)
+    parser.options("sweep")
 
 
 def _bisect(parser: _Parser) -> None:
@@ -185,10 +123,7 @@ def _bisect(parser: _Parser) -> None:
         "--to", dest="last", metavar="VERSION", default="latest", help="(default: latest)"
     )
     parser.formats()
-    parser.options("result", "--output")
-    parser.options("cuts", *_PLAN)
-    parser.options("environments", *_REGISTRY, "--with", *_RUNTIME)
-    parser.options("running", "--jobs", "--isolate")
+    parser.options("bisect")
 
 
 def _check(parser: _Parser) -> None:
@@ -197,13 +132,13 @@ def _check(parser: _Parser) -> None:
         "version", metavar="VERSION", nargs="?", help="(default: what is installed here)"
     )
     parser.formats("terminal", "json")
-    parser.options("guard", *_REGISTRY, "--allow-stale", "--installer", "--python")
+    parser.options("check")
 
 
 def _report(parser: _Parser) -> None:
     parser.add_argument("files", metavar="RESULT.json", nargs="+", type=Path)
     parser.formats()
-    parser.options("result", "--output", "--expect-fix")
+    parser.options("report")
 
 
 def _comment(parser: _Parser) -> None:

@@ -5,8 +5,6 @@ import shutil
 import sys
 import time
 from collections.abc import Sequence
-from types import TracebackType
-from typing import TYPE_CHECKING, Self
 
 from diffcut._api import Format, render
 from diffcut._model.result import Result
@@ -14,16 +12,15 @@ from diffcut._model.resultfile import encode
 from diffcut._model.words import count
 from diffcut._report.text import printable
 
-if TYPE_CHECKING:
-    from rich.progress import Progress as Bar
-
+_ERASE = "\x1b[K"
+_SECONDS_BETWEEN_UPDATES = 0.1
 _SECONDS_BETWEEN_LINES = 10
 _PIPED_WIDTH = 160
 
 
 def say(text: str) -> None:
     """Messages quote SDKs, installers and files, none of which may drive the terminal."""
-    print(printable(text), file=sys.stderr, flush=True)
+    print(_ERASE * sys.stderr.isatty() + printable(text), file=sys.stderr, flush=True)
 
 
 def write(text: str) -> None:
@@ -44,61 +41,32 @@ def show(results: Sequence[Result], format: Format) -> None:
 
 
 class Progress:
-    """A bar on a terminal. In a log, a line now and then."""
+    """On a terminal, one line that is rewritten. In a log, a line now and then."""
 
     def __init__(self) -> None:
-        self._bar: Bar | None = None
+        self._is_terminal = sys.stderr.isatty()
         self._began = self._last_line = 0.0
         self._first = 0
         self._done: int | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._stop()
-
     def __call__(self, done: int, total: int) -> None:
         now = time.monotonic()
         if self._done is None or done <= self._done:
-            self._start(now, done, total)
+            self._began, self._last_line, self._first = now, now, done
+            if not self._is_terminal:
+                say(f"Measuring {count(total - done, 'more cut' if done else 'cut')}")
         self._done = done
-        if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=done)
-        elif now - self._last_line >= _SECONDS_BETWEEN_LINES and self._first < done < total:
+        pause = _SECONDS_BETWEEN_UPDATES if self._is_terminal else _SECONDS_BETWEEN_LINES
+        if done == total:
+            self.close()
+        elif now - self._last_line >= pause and done > self._first:
             self._last_line = now
             left = (now - self._began) / (done - self._first) * (total - done)
-            say(f"{done:,} of {total:,} cuts, about {left // 60:.0f}:{left % 60 // 1:02.0f} left")
-        if done == total:
-            self._stop()
+            line = f"{done:,} of {total:,} cuts, about {left // 60:.0f}:{left % 60 // 1:02.0f} left"
+            # The cursor goes back to the start, so that any message overwrites the line.
+            shown = f"{_ERASE}{line}\r" if self._is_terminal else f"{line}\n"
+            print(shown, end="", file=sys.stderr, flush=True)
 
-    def _start(self, now: float, done: int, total: int) -> None:
-        self._stop()
-        self._began, self._last_line, self._first = now, now, done
-        if not sys.stderr.isatty():
-            say(f"Measuring {count(total, 'cut')}")
-            return
-        from rich import progress
-        from rich.console import Console
-
-        columns = (
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TimeRemainingColumn(),
-        )
-        self._bar = progress.Progress(
-            "Measuring",
-            *columns,
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-        )
-        self._bar.add_task("", total=total, completed=done)
-        self._bar.start()
-
-    def _stop(self) -> None:
-        if self._bar:
-            self._bar.stop()
-        self._bar = self._done = None
+    def close(self) -> None:
+        if self._is_terminal:
+            print(_ERASE, end="", file=sys.stderr, flush=True)

@@ -5,6 +5,7 @@ import os
 import shlex
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +114,7 @@ def _measure(job: Callable[..., Result], arguments: Namespace) -> int:
     if output:
         _check_output(output, arguments)
     try:
-        with console.Progress() as progress:
+        with closing(console.Progress()) as progress:
             result = job(**_keywords(arguments), on_message=console.say, on_progress=progress)
     except diffcut.Interrupted as stopped:
         rows, path = len(stopped.result.rows), _keep(stopped.result, output)

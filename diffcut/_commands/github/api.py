@@ -12,6 +12,7 @@ import msgspec
 from diffcut._commands.github.access import Access
 from diffcut._model.errors import MeasureError
 from diffcut._model.redact import redact
+from diffcut._system import http
 
 T = TypeVar("T")
 
@@ -57,15 +58,12 @@ class Api:
         self.say = say
         self.sleep = sleep
         self._waited = 0
-        self._http = httpx2.Client(
-            headers={
-                "Accept": "application/vnd.github+json",
-                "Authorization": f"Bearer {access.token}",
-                "User-Agent": "diffcut",
-            },
-            timeout=_TIMEOUT,
-            trust_env=not access.is_local,  # A proxy cannot reach this machine's loopback.
-        )
+        headers = {
+            "Accept": "application/vnd.github+json",
+            "Authorization": f"Bearer {access.token}",
+            "User-Agent": "diffcut",
+        }
+        self._http = http.client(http.Network(silent_seconds=_TIMEOUT), headers)
 
     def close(self) -> None:
         self._http.close()

@@ -6,17 +6,17 @@ from base64 import b64encode
 from collections.abc import Hashable, Sequence
 from typing import Generic, TypeVar
 
-from diffcut._model.result import DEFECTS, Outcome, Result, Sent
+from diffcut._model.result import DEFECTS, OBSERVED, Outcome, Result, Sent
 from diffcut._model.values import Json, canonical
 from diffcut._report.document import text_of
-from diffcut._report.grouping import gather, strip_of
+from diffcut._report.grouping import gather
 from diffcut._report.matrix import FINDINGS, RANK, Entry, Matrix
 from diffcut._report.memo import by_identity
 from diffcut._report.text import clip, one_line, printable
 
 T = TypeVar("T", bound=Hashable)
 
-_FIELDS = ("settled", "content", "saved", "delivered", "notes")
+_FIELDS = [name for name in OBSERVED if name != "error"]
 _LONG, _SHORT = 4_000, 200
 _BUDGET = 20_000_000
 """Characters of values after which the rest are clipped short, so that the page still opens."""
@@ -45,7 +45,7 @@ class CutMaps:
     def add(self, matrix: Matrix, results: Sequence[Result]) -> int:
         """Takes in one map, and gives the number by which the page refers to it."""
         sent = {(each.stream, each.spelling): each for r in results for each in r.streams}
-        strips = gather(matrix.entries, strip_of)
+        strips = gather(matrix.entries, lambda entry: entry.row.series)
         strips.sort(key=lambda entries: min(RANK[entry.finding] for entry in entries))
         titles = ["".join(map(text_of, column.title)) for column in matrix.columns]
         self._maps.append(
@@ -62,7 +62,7 @@ class CutMaps:
         data = {
             "findings": list(FINDINGS),
             "defects": sorted(DEFECTS),
-            "fields": ["told", "error", "reason", *_FIELDS, "requests", "repeats differ in"],
+            "fields": ["told", "error", "reason", *_FIELDS, "repeats differ in"],
             "texts": self._texts,
             "outcomes": list(self._outcomes.indexes),
             "bodies": [
@@ -81,6 +81,7 @@ class CutMaps:
             "spelling": _label(row.spelling),
             "kind": row.cuts,
             "ending": row.ending,
+            "countsItems": row.traits.counts_items,
             "of": row.of,
             "body": body and self._bodies.index(body),
             "cuts": [self._cut(entry) for entry in sorted(entries, key=lambda each: each.row.k)],
@@ -104,7 +105,6 @@ class CutMaps:
                 self._text(f"{error.type}{code}: {error.message}" if error else None),
                 self._text(outcome.reason),
                 *(self._value(getattr(outcome, field)) for field in _FIELDS),
-                self._text(str(outcome.requests)),
                 self._text(", ".join(outcome.flaky)),
             )
         )

@@ -69,7 +69,7 @@ function spell(bytes) {
 
 function wire(strip, k) {
   const body = data.bodies[strip.body];
-  const isAbort = strip.ending === "abort";
+  const isAbort = strip.countsItems;
   let offset = strip.kind !== "events" || k === 0 ? k : body?.steps[k - 1];
   if (isAbort) offset = body?.steps.at(-1);
   if (!body || offset === undefined)
