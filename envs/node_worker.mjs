@@ -102,11 +102,11 @@ const encode = (value) => JSON.stringify(value, isJson(value) ? undefined : plai
  * Turns the calls of `content` or `saved` into edits, at about the cost of what was added.
  *
  * What was last sent is kept as a tree. A leaf is a text, or `{ json }` for another value. A branch
- * has its `items`, and an object's `keys`. Of a long branch only the last old item is looked at
- * again, unless `exact`.
+ * has its `items`, and an object's `keys`. Unless `exact`, the old items of a long branch are skipped.
+ * Its last is looked at if nothing was added, or items tend to change.
  */
 function editor(json) {
-  let sent;
+  let [sent, rewrites] = [undefined, false];
   function edit(old, value, path, edits, exact) {
     const add = (operation, text) => edits.push(`${operation}\t${JSON.stringify(path)}\t${text}`);
     // Half a surrogate pair cannot be sent alone and joined later.
@@ -120,11 +120,13 @@ function editor(json) {
     const { length } = keys ?? (isBranch ? value : []);
     const fits = isBranch && old?.items?.length <= length && (keys ? old.keys?.every((key, at) => key === keys[at]) : !old.keys);
     if (fits) {
-      const first = exact || old.items.length <= SHORT ? 0 : old.items.length - 1;
-      state.skipped ||= first > 0;
-      for (let at = first; at < length; at++) {
-        const key = keys ? keys[at] : at;
+      const known = old.items.length;
+      const skips = known > SHORT && !exact;
+      state.skipped ||= skips;
+      for (let at = !skips ? 0 : length > known && !rewrites ? known : known - 1; at < length; at++) {
+        const [key, before] = [keys ? keys[at] : at, edits.length];
         old.items[at] = edit(old.items[at], value[key], [...path, key], edits, exact);
+        rewrites ||= at < known && edits.length > before;
       }
       return { keys, items: old.items };
     }

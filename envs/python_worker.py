@@ -83,8 +83,9 @@ class Edits:
     """Turns the calls of `content` or `saved` into edits, at about the cost of what was added.
 
     What was last sent is kept as a tree. A leaf is a text, or a 1-tuple with another value's JSON.
-    A branch is a list of two: the indexes or keys, and their trees. Of a long branch only the last
-    old item is looked at again, unless `exact`.
+    A branch is a list of two: the indexes or keys, and their trees. Unless `exact`, the old items
+    of a long branch are skipped. Its last is looked at if nothing was added, or items tend to
+    change.
     """
 
     def __init__(self, encode: Callable[[object], str]) -> None:
@@ -92,41 +93,66 @@ class Edits:
         self.skipped = False
         self._encode = encode
         self._sent: Any = None
+        self._rewrites = False
 
     def to(self, value: object, *, exact: bool) -> list[str]:
         edits: list[str] = []
         self.value = value
-        self._sent = self._edit(self._sent, value, [], edits, exact)
+        self._sent = self._edit(self._sent, value, "", edits, exact)
         return edits
 
-    def _edit(self, old: Any, new: Any, path: list[Any], edits: list[str], exact: bool) -> Any:
+    def is_stale(self) -> bool:
+        """Whether an item that was skipped has changed after all."""
+        return self.skipped and _tree_json(self._sent) != self._encode(self.value)
+
+    def _edit(self, old: Any, new: Any, path: str, edits: list[str], exact: bool) -> Any:
+        """`path` is the JSON of each key that leads here, behind a comma."""
         if type(new) is str and type(old) is str and new.startswith(old):
             if len(new) > len(old):
-                edits.append(f"+\t{to_json(path)}\t{to_json(new[len(old) :])}")
+                edits.append(f"+\t[{path[1:]}]\t{to_json(new[len(old) :])}")
             return new
-        keys = _keys(new) if len(path) < DEEPEST_EDIT else None
-        if keys is not None and type(old) is list and keys[: len(old[0])] == old[0]:
-            known, items = len(old[0]), old[1]
-            first = 0 if exact or known <= SHORT else known - 1
-            self.skipped |= first > 0
-            items += [None] * (len(keys) - known)
-            for at in range(first, len(keys)):
-                items[at] = self._edit(items[at], new[keys[at]], [*path, keys[at]], edits, exact)
-            return [keys, items]
-        text = self._encode(new)
-        if old == (text,):
-            return old
-        if keys is not None and (old is not None or not path):  # It changes, so take it apart.
-            edits.append(f"=\t{to_json(path)}\t{'{}' if type(new) is dict else '[]'}")
-            return self._edit([keys[:0], []], new, path, edits, exact)
-        edits.append(f"=\t{to_json(path)}\t{text}")
-        return new if type(new) is str else (text,)
+        text = None
+        if type(old) is not list and path:
+            text = self._encode(new)
+            if old == (text,):
+                return old
+        # A value is sent whole at first. Once it is seen to change, it is taken apart.
+        is_first = old is None and path
+        keys = None if is_first or path.count(",") >= DEEPEST_EDIT else _keys(new)
+        if keys is None:
+            text = text or self._encode(new)
+            edits.append(f"=\t[{path[1:]}]\t{text}")
+            return new if type(new) is str else (text,)
+        if type(old) is not list or keys[: len(old[0])] != old[0]:
+            edits.append(f"=\t[{path[1:]}]\t{'{}' if type(new) is dict else '[]'}")
+            old = [keys[:0], []]
+        items = old[1]
+        known, first = len(items), 0
+        if known > SHORT and not exact:
+            self.skipped = True
+            first = known if len(keys) > known and not self._rewrites else known - 1
+        items += [None] * (len(keys) - len(items))
+        for at in range(first, len(keys)):
+            inner = f"{path},{at if type(keys) is range else to_json(keys[at])}"
+            before = len(edits)
+            items[at] = self._edit(items[at], new[keys[at]], inner, edits, exact)
+            self._rewrites |= at < known and len(edits) > before
+        return [keys, items]
 
 
 def _keys(value: Any) -> Sequence[Any] | None:
     if type(value) in (list, tuple):
         return range(len(value))
     return [*value] if type(value) is dict and {*map(type, value)} <= {str} else None
+
+
+def _tree_json(tree: Any) -> str:
+    if type(tree) is not list:
+        return to_json(tree) if type(tree) is str else tree[0]
+    keys, texts = tree[0], map(_tree_json, tree[1])
+    if type(keys) is range:
+        return f"[{','.join(texts)}]"
+    return "{" + ",".join(f"{to_json(key)}:{text}" for key, text in zip(keys, texts)) + "}"
 
 
 class Cut:
@@ -209,9 +235,9 @@ class Cut:
         if self._last - last > LEAST_PAUSE:
             lines = (f"pause {last} {self._last}", *lines)
         if self._is_open and lines:
-            self._journal_bytes += os.write(self._journal, "\n".join((*lines, "")).encode())
-            size = max(self._delivered_bytes, self._journal_bytes / JOURNAL_FACTOR)
-            if size > self._job["limit"]:
+            self._journal_bytes += os.write(self._journal, ("\n".join(lines) + "\n").encode())
+            limit = self._job["limit"]
+            if self._delivered_bytes > limit or self._journal_bytes > limit * JOURNAL_FACTOR:
                 self._is_open = False
                 os.write(self._journal, b"mark overflow\n")
                 self._channel.send("done false")
@@ -238,7 +264,7 @@ class Cut:
         cpu, starved = clocks()
         self._write(f"end {self._last} {cpu - self._began[0]} {starved - self._began[1]}")
         with self._lock:
-            if any(e.skipped and e.to(e.value, exact=True) for e in self._edits.values()):
+            if any(edits.is_stale() for edits in self._edits.values()):
                 self._write("mark stale")
             self._is_open = False
         self._news.set()
@@ -351,7 +377,9 @@ def plain(value: Any) -> Any:
     return value if is_json else plain(simpler(value))
 
 
-_encode = json.JSONEncoder(separators=(",", ":"), default=simpler, allow_nan=False).encode
+_encode = json.JSONEncoder(
+    separators=(",", ":"), default=simpler, allow_nan=False, check_circular=False
+).encode
 
 
 def to_json(value: object) -> str:

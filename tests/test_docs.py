@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from diffcut._commands.cli import arguments
+from diffcut._commands.options import SPECS
 from diffcut._probe import header
 from support.kit import DIFFCUT
 
@@ -40,7 +40,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_option_and_header_key_is_documented():
-    assert [flag for flag in arguments._OPTIONS if f"`{flag}" not in text("commands.md")] == []
+    assert [it.flag for it in SPECS.values() if f"`{it.flag}" not in text("commands.md")] == []
     assert [key for key in header._KEYS if f"`{key}`" not in text("probes.md")] == []
 
 

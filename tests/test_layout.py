@@ -12,6 +12,7 @@ import pytest
 from uv import find_uv_bin
 
 import diffcut
+from diffcut._scenario.endings import ENDINGS
 
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "diffcut"
@@ -25,19 +26,38 @@ def imports(path):
             yield node.module
 
 
-def test_the_core_reaches_neither_the_shell_nor_the_system():
+@pytest.mark.parametrize("folder", ["_scenario", "_judge", "_guard"])
+def test_the_rules_reach_neither_the_shell_nor_the_system(folder):
     io = {"asyncio", "os", "shutil", "socket", "subprocess", "tempfile", "time", "httpx2"}
-    for path in (SOURCE / "_core").glob("*.py"):
+    acting = r"diffcut\._(system|builds|runner|transports|commands|report)|.*\.(loading|saved)"
+    for path in (SOURCE / folder).glob("*.py"):
         for name in imports(path):
             assert name not in io, path
-            assert not name.startswith("diffcut") or name.startswith("diffcut._core"), path
+            assert not re.match(acting, name), path
 
 
 def test_nothing_outside_the_ecosystems_asks_which_one_it_is_in():
     for path in SOURCE.rglob("*.py"):
-        if "_ecosystems" not in path.parts:
+        if not {"pypi", "npm", "ecosystems.py"} & set(path.relative_to(SOURCE).parts):
             text = path.read_text(encoding="utf-8")
-            assert not re.search(r"""["'](pypi|npm)["']|_ecosystems\.(pypi|npm)""", text), path
+            assert not re.search(r"""["'](pypi|npm)["']|_builds\.(pypi|npm)""", text), path
+
+
+def test_endings_are_named_only_in_their_table():
+    # The worker has a mark called "abort".
+    name = re.compile(rf"""["']({"|".join(ENDINGS)})["'](?! not in journal)""")
+    files = [path for pattern in ("*.py", "*.js") for path in SOURCE.rglob(pattern)]
+    assert [path.name for path in files if name.search(path.read_text("utf-8"))] == ["endings.py"]
+
+
+def test_a_format_only_lays_out_what_the_report_says():
+    for path in (SOURCE / "_report" / "formats").glob("*.py"):
+        assert not [name for name in imports(path) if name.startswith("diffcut._judge")], path
+
+
+def test_every_stage_says_how_it_works():
+    for path in SOURCE.glob("_*/__init__.py"):
+        assert len(ast.get_docstring(ast.parse(path.read_text("utf-8"))).split()) > 20, path
 
 
 def test_the_workers_use_the_standard_library_alone():

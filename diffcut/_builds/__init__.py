@@ -1,1 +1,6 @@
-"""From a source, as the user names it, to an environment that holds it."""
+"""From a source, as the user wrote it, to an installed environment.
+
+`sources` finds a release, an archive or a git tree, and `origins` packs each into archives.
+`environments` resolves their dependencies alike, installs them, lays any `patch` over them and
+reads back what is there. All that differs between PyPI and npm is behind `ecosystem`.
+"""

@@ -1,12 +1,13 @@
-"""The one interface behind which PyPI and npm sit."""
+"""The one interface behind which PyPI and npm sit, and what every step of building needs."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import Protocol
 
-from diffcut._guard.releases import Catalog, Scheme
+from diffcut._guard.current import Catalog, Releases, Scheme
 from diffcut._model.errors import MeasureError
 from diffcut._system.cache import Cache
 
@@ -109,12 +110,9 @@ class Launch:
 class Ecosystem(Protocol):
     """Methods may be called from several threads at once."""
 
-    @property
-    def scheme(self) -> Scheme: ...
-
-    @property
-    def installer(self) -> str:
-        """The installer's name, for the report."""
+    scheme: Scheme
+    installer: str
+    """The installer's name, for the report."""
 
     @property
     def identity(self) -> str:
@@ -168,3 +166,21 @@ class Ecosystem(Protocol):
         self, folder: Path, interpreter: Interpreter, probe: Path, text: str, scratch: Path
     ) -> Launch:
         """Lay out in `scratch` what a worker needs to run a probe's `text` in an environment."""
+
+
+@dataclass(frozen=True)
+class BuildContext:
+    ecosystem: Ecosystem
+    releases: Releases
+    cache: Cache
+    scratch: Path
+    """Removed when the run ends."""
+    say: Callable[[str], None]
+    _numbers: "count[int]" = field(default_factory=count)
+
+    @property
+    def package(self) -> str:
+        return self.ecosystem.scheme.normalise(self.releases.name)
+
+    def new_path(self) -> Path:
+        return self.scratch / f"tree-{next(self._numbers)}"

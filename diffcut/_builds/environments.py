@@ -9,8 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from diffcut._builds.context import BuildContext
-from diffcut._builds.ecosystem import Installed, Lock, Recipe
+from diffcut._builds.ecosystem import BuildContext, Installed, Lock, Recipe
 from diffcut._builds.patch import Patch
 from diffcut._model.errors import MeasureError
 from diffcut._model.result import Difference, Side

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from diffcut._builds import git
-from diffcut._builds.context import BuildContext
+from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.git import Clone
 from diffcut._builds.trees import Tree, checked_out
 from diffcut._guard.order import History

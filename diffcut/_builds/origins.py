@@ -1,31 +1,19 @@
-"""The three things that a side can come from, and how each becomes archives."""
+"""The three things that a side can come from, and how each becomes archives.
+
+Each has a `claim` for the guard, the runtimes that it `requires`, and a way to `pack` itself into
+the package's archive and those of any siblings.
+"""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TypeAlias
 
-from diffcut._builds.context import BuildContext
-from diffcut._builds.ecosystem import Archive, Interpreter, Project
+from diffcut._builds.ecosystem import Archive, BuildContext, Interpreter, Project
 from diffcut._builds.trees import Tree
-from diffcut._guard.current import Claim
-from diffcut._guard.releases import Release
+from diffcut._guard.current import Claim, Release
 from diffcut._model.result import Build
 from diffcut._system.files import digest
-
-
-class Origin(Protocol):
-    @property
-    def claim(self) -> Claim: ...
-
-    @property
-    def requires(self) -> str | None:
-        """The runtimes that it accepts."""
-
-    def pack(self, interpreter: Interpreter, context: BuildContext) -> list[Archive]:
-        """The package, then any siblings built with it."""
-
-    def describe(self, version: str) -> Build: ...
 
 
 @dataclass(frozen=True)
@@ -114,3 +102,6 @@ class Unbuilt:
             commit=self.tree.commit,
             dirty=self.tree.edited is not None,
         )
+
+
+Origin: TypeAlias = Published | Packed | Unbuilt

@@ -1,22 +1,24 @@
 """Reading a SOURCE as the user wrote it."""
 
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from diffcut._builds import trees
-from diffcut._builds.context import BuildContext
-from diffcut._builds.download import download
+from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.origins import Origin, Packed, Published, Unbuilt
 from diffcut._builds.pulls import parse_pull
-from diffcut._model.errors import UsageError
+from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
-from diffcut._system.files import shown_path
+from diffcut._system import http
+from diffcut._system.cache import Cache
+from diffcut._system.files import file_digest, shown_path
 
 _FORMS = (
     "A source is latest, previous, a version, the path or URL of an archive, a folder, "
     "git+URL@REF, or a pull request's URL."
 )
+_SECONDS = 60
 
 
 def locate(source: str, context: BuildContext, build_command: str | None) -> Origin:
@@ -80,3 +82,32 @@ def _split_ref(text: str) -> tuple[str, str | None]:
     url = text[:start] + path
     # Git runs elsewhere, so a relative path must be made absolute.
     return str(Path(url).resolve()) if url and Path(url).is_dir() else url, ref or None
+
+
+def download(url: str, cache: Cache) -> Path:
+    """Fetch a URL afresh, since a preview's address may move on, and keep the file by digest."""
+    shown = redact(url)
+    with cache.scratch() as scratch:
+        file = scratch / "download"
+        try:
+            parts = urlsplit(url)
+            _ = parts.port  # It is checked only when it is read.
+            network = http.Network(silent_seconds=_SECONDS)
+            with http.get(url, network, {}) as response, file.open("wb") as out:
+                out.writelines(response.iter_bytes())
+        except ValueError:
+            raise UsageError(f"{shown} is not a valid URL.", "Check how it is spelled.") from None
+        except http.RequestError as error:
+            raise (UsageError if error.status else MeasureError)(
+                f"Cannot fetch {shown}: {error}.",
+                "Check the URL and your connection, or download the file and give its path.",
+            ) from None
+        expected = parts.fragment.removeprefix("sha256=")
+        if expected != parts.fragment and expected.lower() != file_digest(file):
+            raise MeasureError(
+                f"{shown} does not have the hash that the URL gives.",
+                "The file has changed. Check the URL and its #sha256= part.",
+            )
+        names = [PurePosixPath(unquote(path)).name for path in (parts.path, response.url.path)]
+        usable = [name for name in names if name.endswith((".whl", ".gz", ".tgz", ".zip"))]
+        return cache.keep(file, usable[0] if usable else "download.tgz")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from diffcut._builds import git
-from diffcut._builds.context import BuildContext
+from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.git import Clone
 from diffcut._builds.pulls import Pull
 from diffcut._model.errors import UsageError

@@ -1,1 +1,5 @@
-"""The commands, as functions."""
+"""One file for each command, which the Python API and the command line (`cli`) both call.
+
+`compare` is the main one: it reads the inputs, asks the registry, finds the two sides, builds them,
+gets the guard's permit, and measures. `job`, `sides` and `measure` hold the steps that it shares.
+"""

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from diffcut._builds.context import BuildContext
-from diffcut._builds.ecosystem import Interpreter
+from diffcut._builds.ecosystem import BuildContext, Interpreter
 from diffcut._builds.origins import Origin, Published
 from diffcut._commands.job import Job
 from diffcut._commands.measure import measure

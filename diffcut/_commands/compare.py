@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from diffcut._builds.context import BuildContext
+from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.origins import Published
 from diffcut._commands.job import Job, as_typed
 from diffcut._commands.measure import measure

@@ -7,16 +7,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from diffcut._builds.context import BuildContext
-from diffcut._builds.ecosystem import Ecosystem, Interpreter, Recipe, Settings
+from diffcut._builds.ecosystem import BuildContext, Ecosystem, Interpreter, Recipe, Settings
 from diffcut._builds.ecosystems import open_ecosystem
 from diffcut._builds.environments import Wanted, build_all
 from diffcut._builds.origins import Origin, Published
 from diffcut._builds.patch import Patch
 from diffcut._commands.options import AT_RELEASE, Options
 from diffcut._commands.sides import Sides
-from diffcut._guard.current import Releases
-from diffcut._guard.releases import Scheme
+from diffcut._guard.current import Releases, Scheme
 from diffcut._guard.rules import Claims
 from diffcut._model import saved
 from diffcut._model.errors import UsageError

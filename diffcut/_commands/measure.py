@@ -8,7 +8,7 @@ from importlib import metadata
 
 from msgspec.structs import replace
 
-from diffcut._builds.context import BuildContext
+from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.environments import differing
 from diffcut._builds.loaded import unloaded_patch
 from diffcut._commands.job import Job
@@ -31,8 +31,8 @@ from diffcut._model.result import (
     Side,
 )
 from diffcut._model.shards import row_order
+from diffcut._runner.measurement import Measured, Task
 from diffcut._runner.run import run_plan
-from diffcut._runner.task import Measured, Task
 from diffcut._scenario.plan import select, share
 from diffcut._system.files import digest
 

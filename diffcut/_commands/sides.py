@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from diffcut._builds import history
-from diffcut._builds.context import BuildContext
-from diffcut._builds.ecosystem import Recipe
+from diffcut._builds.ecosystem import BuildContext, Recipe
 from diffcut._builds.environments import Environment
 from diffcut._builds.origins import Origin, Published, Unbuilt
 from diffcut._builds.patch import Patch

@@ -1,15 +1,63 @@
-"""The guard's first rule, that a run is current, and the permit that a run needs."""
+"""What a registry says of a package, and the guard's first rule: that a run is current."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from difflib import get_close_matches
+from typing import Protocol
 
-from diffcut._guard.releases import Catalog, Release, Scheme
 from diffcut._model.errors import GuardError, UsageError
 from diffcut._model.result import Guard
 from diffcut._model.words import count
 
 _DAYS_A_MONTH = 30.44
+
+
+class Scheme(Protocol):
+    """One ecosystem's rules for versions and names. Pure."""
+
+    def is_version(self, text: str) -> bool:
+        """Whether the text is one exact version."""
+
+    def compare(self, left: str, right: str) -> int:
+        """Below, at or above zero. A local or build suffix (`+abc`) is no evidence of order."""
+
+    def identical(self, left: str, right: str) -> bool:
+        """Whether both spell one version, suffix included."""
+
+    def is_placeholder(self, version: str) -> bool:
+        """Whether a build tool wrote this for want of a real version, as in `0.0.0-preview-1a`."""
+
+    def within(self, version: str, line: str) -> bool:
+        """Whether a version lies in a range such as `<2`. UsageError if that is no range."""
+
+    def normalise(self, name: str) -> str:
+        """A package's name as this ecosystem compares it. UsageError if it is no name."""
+
+    def named_by(self, requirement: str) -> str:
+        """The normalised name in a requirement. UsageError if it is no requirement."""
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    published: datetime | None = None
+    """With a time zone, where the registry gives a date at all."""
+    requires: str | None = None
+    """The runtimes that it accepts: `Requires-Python`, or `engines.node`."""
+    final: bool = True
+    """False for a pre-release."""
+    yanked: bool = False
+    deprecated: bool = False
+
+
+@dataclass(frozen=True)
+class Catalog:
+    name: str
+    releases: tuple[Release, ...]
+    """Lowest version first."""
+    latest: Release
+    """By the registry's own rule, whatever the runtime."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +166,15 @@ class Releases:
     def headline(self) -> str:
         within = f" in the line {self.line}" if self.line else ""
         return f"the latest release of {self.name}{within} is {self.latest.version}"
+
+
+def parse_date(value: object) -> datetime | None:
+    """A registry's date for a release, if it gives one."""
+    try:
+        date = datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
+    return date if date.tzinfo else date.replace(tzinfo=UTC)
 
 
 def require_current(

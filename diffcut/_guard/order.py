@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from diffcut._guard.current import Claim, Permit, Releases
-from diffcut._guard.releases import Scheme
+from diffcut._guard.current import Claim, Permit, Releases, Scheme
 from diffcut._model.errors import GuardError
 from diffcut._model.result import Guard
 from diffcut._model.words import count

@@ -8,7 +8,7 @@ from diffcut._judge.error_events import ErrorSigns, is_error
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
 from diffcut._model.result import Exclusion, Side
-from diffcut._model.values import canonical, strings_in
+from diffcut._model.values import canonical, shared_start, strings_in
 from diffcut._streams.stream import Stream
 
 _EXCERPT = 60
@@ -132,8 +132,7 @@ def _cautions(
         canonical(against[side].content).decode() for side in ("baseline", "candidate")
     )
     if before != after:
-        pairs = enumerate(zip(before, after, strict=False))
-        start = max(0, next((i for i, (a, b) in pairs if a != b), 0) - _EXCERPT // 2)
+        start = max(0, shared_start(before, after) - _EXCERPT // 2)
         yield (
             f"The two sides show different content for the whole of stream {stream.name}: "
             f"{_excerpt(before, start)} before, {_excerpt(after, start)} after."

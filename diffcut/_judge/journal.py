@@ -10,11 +10,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from diffcut._judge.blame import Thrown, blame
-from diffcut._judge.noise import Scrubber
-from diffcut._judge.observation import Observation
+from diffcut._judge.observation import Observation, Scrubber
 from diffcut._model import limits
 from diffcut._model.result import Raised
-from diffcut._model.values import Json, canonical
+from diffcut._model.values import Json, canonical, is_deeper
 
 _T = TypeVar("_T")
 _Edit = tuple[bytes, list[str | int], Json]
@@ -52,8 +51,7 @@ class Values:
     def _edit(self, line: bytes) -> _Edit:
         operation, where, text = line.split(b"\t", 2)
         path, value = _parse(where), self.parse(text)
-        if _brackets(text) + len(path) > limits.NESTING:
-            _checked(value, len(path))
+        _check_depth(text, value, limits.NESTING - len(path))
         return self._once("edit", line, lambda: (operation, path, value))
 
     def _each(self, kind: str, lines: Sequence[bytes], read: Callable[[bytes], _T]) -> list[_T]:
@@ -149,26 +147,17 @@ def _apply(edits: Sequence[_Edit]) -> Json:
     return root[0]
 
 
-def _brackets(text: bytes) -> int:
-    return text.count(b"[") + text.count(b"{")
-
-
 def _parse(text: bytes) -> Json:
     try:
         value = msgspec.json.decode(text)
-    except msgspec.DecodeError:  # It takes neither half a surrogate pair nor a huge number.
-        return _checked(json.loads(text), 0)
-    return _checked(value, 0) if _brackets(text) > limits.NESTING else value
-
-
-def _checked(value: Json, depth: int) -> Json:
-    """Half a surrogate pair has no UTF-8 form, so it is spelled out."""
-    if isinstance(value, str):
-        return _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", value)
-    if isinstance(value, list | dict) and depth >= limits.NESTING:
-        raise RecursionError
-    if isinstance(value, list):
-        return [_checked(item, depth + 1) for item in value]
-    if isinstance(value, dict):
-        return {_checked(key, 0): _checked(item, depth + 1) for key, item in value.items()}
+    except msgspec.DecodeError:
+        # Half a surrogate pair has no UTF-8 form, so it is spelled out.
+        written = json.dumps(json.loads(text), ensure_ascii=False)
+        value = json.loads(_SURROGATE.sub(lambda half: rf"\\u{ord(half[0]):04x}", written))
+    _check_depth(text, value, limits.NESTING)
     return value
+
+
+def _check_depth(text: bytes, value: Json, levels: int) -> None:
+    if text.count(b"[") + text.count(b"{") > levels and is_deeper(value, levels):
+        raise RecursionError

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from diffcut._judge.error_events import ErrorSigns
 from diffcut._judge.observation import Observation, differences
 from diffcut._model.result import OBSERVED, Cut, Outcome, Told, Verdict
-from diffcut._model.values import Json, is_empty, is_listed, same
+from diffcut._model.values import Json, is_empty, is_listed, same, shared_start
 
 
 class Judgement(NamedTuple):
@@ -95,7 +95,7 @@ def _against_control(
 ) -> Judgement:
     if cut.is_whole and cut.traits.completes and (seen.error or _result_differs(seen, control)):
         return Judgement("broken")
-    shared = _shared_prefix(seen.delivered, control.delivered)
+    shared = shared_start(seen.delivered, control.delivered)
     added = seen.delivered[shared:]
     if not all(is_listed(item, terminal) for item in added):
         return Judgement("altered")
@@ -121,12 +121,6 @@ def _against_control(
 
 def _result_differs(seen: Observation, control: Observation) -> bool:
     return not {"settled", "delivered", "content"}.isdisjoint(differences(seen, control))
-
-
-def _shared_prefix(items: Sequence[Json], others: Sequence[Json]) -> int:
-    pairs = enumerate(zip(items, others, strict=False))
-    unlike = (at for at, (a, b) in pairs if a is not b and not same(a, b))
-    return next(unlike, min(len(items), len(others)))
 
 
 def _is_unsaved(seen: Observation, control: Observation, cut: Cut) -> bool:

@@ -13,6 +13,7 @@ from msgspec import Raw, structs
 from diffcut._model.errors import UsageError
 from diffcut._model.limits import NESTING
 from diffcut._model.result import OBSERVED, SCHEMA, SIDES, Control, Flip, Outcome, Result, Row, Side
+from diffcut._model.values import is_deeper
 
 T = TypeVar("T")
 
@@ -199,7 +200,7 @@ class _Reader:
         text = _dump(value)
         key = (type(value), text if len(text) < 32 else hashlib.sha256(text).digest())
         if key not in self._values:
-            if text.count(b"[") + text.count(b"{") > _DEEPEST and _is_too_deep(value):
+            if text.count(b"[") + text.count(b"{") > _DEEPEST and is_deeper(value, _DEEPEST):
                 raise _Fault(f"`{owner}.{field}` is nested more than {NESTING} levels deep")
             self._values[key] = value
         known: T = self._values[key]
@@ -220,15 +221,3 @@ def _check_row(row: Row, shapes: list[tuple[Side, ...]], key: str) -> None:
         raise _Fault(f"`{key}` has one build but also a `change`")
     if row.k > row.of:
         raise _Fault(f"`{key}.k` is greater than its `of`")
-
-
-def _is_too_deep(value: object) -> bool:
-    level: list[Any] = [[value]]
-    for _ in range(_DEEPEST + 1):
-        level = [
-            item
-            for holder in level
-            for item in (holder.values() if isinstance(holder, dict) else holder)
-            if isinstance(item, dict | list)
-        ]
-    return bool(level)

@@ -29,6 +29,23 @@ def is_empty(value: Json) -> bool:
     return value is None or value == ""
 
 
+def is_deeper(value: Json, levels: int) -> bool:
+    """Whether lists and tables are nested more than so many levels deep."""
+    holders: list[Json] = [[value]]
+    for _ in range(levels + 1):
+        items = (item for it in holders for item in (it.values() if isinstance(it, dict) else it))
+        if not (holders := [item for item in items if isinstance(item, dict | list)]):
+            return False
+    return True
+
+
+def shared_start(left: Sequence[Json], right: Sequence[Json]) -> int:
+    """How many items or characters two values have in common at their start."""
+    pairs = enumerate(zip(left, right, strict=False))
+    unlike = (at for at, (a, b) in pairs if a is not b and not same(a, b))
+    return next(unlike, min(len(left), len(right)))
+
+
 def strings_in(value: Json) -> Iterator[str]:
     """The texts in a value, in order, without its keys."""
     if isinstance(value, str):

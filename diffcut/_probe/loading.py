@@ -16,7 +16,7 @@ from diffcut._probe.replies import read_reply
 from diffcut._streams.loading import Gathered, find_files, written_stream
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.settings import StreamSettings
-from diffcut._system import resources
+from diffcut._system import files
 from diffcut._system.text_files import about, clean_text, read_bytes
 
 _AS_WRITTEN = (
@@ -126,7 +126,7 @@ def stream_settings(header: Header) -> StreamSettings:
 
 
 def _builtins() -> dict[str, Path]:
-    paths = (path for path in resources.PROBES.iterdir() if path.suffix in SUFFIXES)
+    paths = (path for path in files.PROBES.iterdir() if path.suffix in SUFFIXES)
     return dict(sorted((path.stem, path) for path in paths if path.stem != "__init__"))
 
 

@@ -1,17 +1,20 @@
 """`diffcut new`: a probe to start from."""
 
+import json
 import os
 import re
+import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeAlias
 
 from diffcut._builds.ecosystems import SUFFIXES
 from diffcut._model.errors import UsageError
-from diffcut._probe.header import LANGUAGES, Header
-from diffcut._probe.header_edit import Change, edit_header
+from diffcut._probe.header import LANGUAGES, Header, Language, block_lines, read_header
 from diffcut._probe.loading import find_probe, load_probe, read_probe
 from diffcut._streams.loading import find_files
-from diffcut._system import resources
+from diffcut._system.files import ENVS
 from diffcut._system.text_files import about
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -19,6 +22,8 @@ _PACKAGE = re.compile(r"(@[\w.~-]+/)?\w[\w.~-]*", re.ASCII)
 _TYPES = "cut.d.ts"
 _TYPED = re.compile(r"""import\((["'])[^"'\n]*cut\.d\.ts\1\)""")
 _REPLAY = re.compile(r"^(?=export (?:async )?function\*? replay\(cut\))", re.MULTILINE)
+Change: TypeAlias = str | tuple[str, ...] | None
+"""A key's new value. None removes the key."""
 
 
 def new_probe(
@@ -44,7 +49,7 @@ def new_probe(
     if output.suffix == ".mjs":
         text = _typed(text)
         if not os.path.lexists(output.with_name(_TYPES)):
-            files[output.with_name(_TYPES)] = (resources.ENVS / _TYPES).read_bytes()
+            files[output.with_name(_TYPES)] = (ENVS / _TYPES).read_bytes()
     _create({output: text.encode(), **files})
     return output
 
@@ -121,3 +126,40 @@ def _create(files: Mapping[Path, bytes]) -> None:
         raise UsageError(
             f"{path} cannot be written: {error.strerror}.", "Choose another place with --output."
         ) from None
+
+
+def edit_header(text: str, language: Language, changes: Mapping[str, Change]) -> str:
+    wanted = {**read_header(text, language).keys, **changes}
+    lines = text.split("\n")
+    block = block_lines(lines, language.comment)
+    toml = [lines[number][len(language.comment) + 1 :] for number in block]
+    for key, value in changes.items():
+        statement = [] if value is None else [f"{key} = {_toml(value)}"]
+        toml[_span(toml, key)] = statement
+    lines[block.start : block.stop] = (f"{language.comment} {line}".rstrip() for line in toml)
+    edited = "\n".join(lines)
+    # The edit goes by lines, and TOML has other ways to write a key, so check what it did.
+    with suppress(UsageError):
+        if read_header(edited, language).keys == {k: v for k, v in wanted.items() if v is not None}:
+            return edited
+    raise UsageError(
+        "Its header is not written as 'key = value' lines under [tool.diffcut].",
+        "Copy the file and edit it yourself.",
+    )
+
+
+def _toml(value: str | tuple[str, ...]) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _span(toml: list[str], key: str) -> slice:
+    """The lines that set a key. For a key that is not set, the place after `package`."""
+    start = next((n for n, line in enumerate(toml) if re.match(rf"\s*{key}\s*=", line)), None)
+    if start is None:
+        after = len(toml) if key == "package" else _span(toml, "package").stop
+        return slice(after, after)
+    for end in range(start + 1, len(toml)):
+        with suppress(tomllib.TOMLDecodeError):
+            tomllib.loads("\n".join(toml[start:end]))
+            return slice(start, end)
+    return slice(start, len(toml))

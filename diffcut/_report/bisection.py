@@ -13,7 +13,7 @@ from diffcut._report.builds import is_latest, latest_release
 from diffcut._report.document import Line
 from diffcut._report.headline import doubts, finish
 from diffcut._report.matrix import FINDINGS, Column, Matrix, comparison
-from diffcut._report.notes import changed_notes
+from diffcut._report.notices import changed_notes
 from diffcut._report.table import Tables
 from diffcut._report.text import clip
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from diffcut._model.result import DEFECTS, OBSERVED, Outcome, Raised, Verdict
 from diffcut._model.values import same
 from diffcut._report.document import Code, Line, Tone, Toned, join
-from diffcut._report.excerpts import against, loss, show, stray
+from diffcut._report.excerpts import against, by_identity, loss, show, stray
 from diffcut._report.matrix import Entry, Matrix
-from diffcut._report.memo import by_identity
 from diffcut._report.text import clip
 
 _COMPARED = [name for name in OBSERVED if name not in ("error", "notes")]  # Those have their own.

@@ -1,14 +1,18 @@
 """Observed values in a few words: the start of one, or the place where two part."""
 
 import json
-import operator
+from collections.abc import Callable
+from typing import TypeVar
 
-from diffcut._model.values import Json, is_empty, same
+from diffcut._model.values import Json, is_empty, same, shared_start
 from diffcut._report.document import Code, Line
 from diffcut._report.text import clip
 
 _LENGTH = 60
 _CONTEXT = 20
+T = TypeVar("T")
+
+_ENTRIES = 4096
 
 
 def show(value: Json) -> Code:
@@ -21,7 +25,7 @@ def against(value: Json, other: Json) -> Code:
     text = _json(value)
     if len(text) <= _LENGTH:
         return Code(text)
-    start = max(_shared(text, _json(other)) - _CONTEXT, 0)
+    start = max(shared_start(text, _json(other)) - _CONTEXT, 0)
     return Code(clip("…" + text[start:] if start else text, _LENGTH))
 
 
@@ -32,12 +36,11 @@ def loss(got: Json, wanted: Json) -> Line:
 
 def stray(delivered: list[Json], wanted: list[Json]) -> Line:
     """The first item that keeps `delivered` from being a prefix of `wanted`."""
-    for number, (item, due) in enumerate(zip(delivered, wanted, strict=False), start=1):
-        if not same(item, due):
-            return (f"item {number} is ", against(item, due), ", not ", against(due, item))
-    if len(delivered) > len(wanted):
-        return (f"item {len(wanted) + 1} is extra: ", show(delivered[len(wanted)]))
-    return ()
+    at = shared_start(delivered, wanted)
+    if at < min(len(delivered), len(wanted)):
+        item, due = delivered[at], wanted[at]
+        return (f"item {at + 1} is ", against(item, due), ", not ", against(due, item))
+    return (f"item {at + 1} is extra: ", show(delivered[at])) if at < len(delivered) else ()
 
 
 def _gap(got: Json, wanted: Json) -> Line:
@@ -58,16 +61,25 @@ def _gap(got: Json, wanted: Json) -> Line:
 
 def _middles(left: Json, right: Json) -> tuple[Json, Json]:
     """Two strings or lists without the start and the end that they share."""
-    start = _shared(left, right)
-    end = _shared(left[start:][::-1], right[start:][::-1])
+    start = shared_start(left, right)
+    end = shared_start(left[start:][::-1], right[start:][::-1])
     return left[start : len(left) - end], right[start : len(right) - end]
-
-
-def _shared(left: Json, right: Json) -> int:
-    equal = operator.eq if isinstance(left, str) else same
-    unlike = (at for at, pair in enumerate(zip(left, right, strict=False)) if not equal(*pair))
-    return next(unlike, min(len(left), len(right)))
 
 
 def _json(value: Json) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+
+
+def by_identity(function: Callable[..., T]) -> Callable[..., T]:
+    """The function, remembering its recent answers. JSON values cannot be hashed; their ids can."""
+    known: dict[tuple[int, ...], tuple[T, object]] = {}
+
+    def remembered(*values: object) -> T:
+        key = tuple(map(id, values))
+        if key not in known:
+            if len(known) >= _ENTRIES:
+                known.clear()
+            known[key] = function(*values), values  # Held, so that no id is used again.
+        return known[key][0]
+
+    return remembered

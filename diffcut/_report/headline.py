@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from diffcut._model.result import Control, Result, is_unmeasured
-from diffcut._model.values import same
+from diffcut._judge.standing import Finding, content_differs
+from diffcut._model.result import Result, is_unmeasured
 from diffcut._model.words import count
 from diffcut._report.document import Tone
-from diffcut._report.matrix import Entry, Finding, Matrix, is_sound, is_weak
+from diffcut._report.matrix import Entry, Matrix, is_weak
 
 
 def sentence(result: Result, matrix: Matrix) -> tuple[str, Tone]:
@@ -25,7 +25,7 @@ def finish(claim: str, result: Result, doubt: list[str]) -> str:
     if excluded := {exclusion.stream for exclusion in result.excluded}:
         limits.append(f"{count(len(excluded), 'stream')} excluded")
     clauses = [claim, ", ".join(limits)]
-    if differing := sum(map(_content_differs, result.controls)):
+    if differing := sum(map(content_differs, result.controls)):
         clauses.append(f"the content of {count(differing, 'whole stream')} differs")
     return "; ".join(filter(None, clauses)) + "."
 
@@ -119,12 +119,3 @@ def _is_unjudged(entry: Entry) -> bool:
     """Whether a cut reads as fine although its content could not be checked."""
     verdicts = {outcome and outcome.verdict for outcome in entry.outcomes[:2]}
     return entry.finding in ("with no defect", "unchanged") and verdicts == {"unjudged"}
-
-
-def _content_differs(control: Control) -> bool:
-    """A side that raised or was killed has less content for that reason, which its row shows."""
-    before, after = control.baseline, control.candidate
-    if not (before and after) or before.error or after.error:
-        return False
-    both_ended = (is_sound(before) and is_sound(after)) or same(before.settled, after.settled)
-    return both_ended and not same(before.content, after.content)

@@ -1,17 +1,13 @@
 """Rows as every table sees them: a column for each build, and a finding for each cut."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypeAlias
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from diffcut._model.result import SIDES, Change, Cut, Outcome, Result, Row, Side, is_unmeasured
+from diffcut._judge.standing import Finding, controls, standing
+from diffcut._model.result import SIDES, Cut, Outcome, Result, Row, Side
 from diffcut._report.document import Line, Tone
-
-Finding: TypeAlias = (
-    Change | Literal["with a defect", "not compared", "differing", "with no defect"]
-)
 
 FINDINGS: dict[Finding, Tone] = {
     "regressed": "bad",
@@ -70,7 +66,7 @@ def is_sweep(result: Result) -> bool:
 def matrix_of(result: Result) -> Matrix:
     if not is_sweep(result):
         return comparison(result.rows, {side: controls(result, side) for side in SIDES})
-    entries = [Entry(row, (row.build,), _alone(row.build)) for row in result.rows]
+    entries = [Entry(row, (row.build,), standing([row.build])) for row in result.rows]
     return Matrix([Column((_TITLES["build"],), controls(result, "build"))], entries)
 
 
@@ -93,39 +89,11 @@ def beside(sweeps: Sequence[Result], titles: Sequence[Line]) -> Matrix:
     columns = [
         Column(title, controls(sweep, "build")) for sweep, title in zip(sweeps, titles, strict=True)
     ]
-    entries = [Entry(row, tuple(found), _together(found)) for row, found in joined.values()]
+    entries = [Entry(row, tuple(found), standing(found)) for row, found in joined.values()]
     return Matrix(columns, entries)
-
-
-def controls(result: Result, side: Side) -> dict[str, Outcome]:
-    """By stream, the side's own control or, where that failed, another side's."""
-    found = {}
-    for control in result.controls:
-        choices: Iterable[Outcome | None] = (getattr(control, name) for name in (side, *SIDES))
-        if sound := next((choice for choice in choices if choice and is_sound(choice)), None):
-            found[control.stream] = sound
-    return found
-
-
-def is_sound(control: Outcome) -> bool:
-    return not control.error and control.verdict not in ("unmeasured", "crashed", "hung", "broken")
 
 
 def is_weak(entry: Entry) -> bool:
     """Whether the build under test, the candidate or a sweep's, has a weak point at this cut."""
     outcome = entry.row.candidate or entry.row.build
     return outcome is not None and outcome.weak and not outcome.is_defect
-
-
-def _alone(outcome: Outcome | None) -> Finding:
-    if outcome and outcome.is_defect:
-        return "with a defect"
-    if outcome is None or is_unmeasured(outcome):
-        return "unmeasured"
-    return "flaky" if outcome.verdicts or outcome.flaky else "with no defect"
-
-
-def _together(outcomes: Sequence[Outcome | None]) -> Finding:
-    worst = min(map(_alone, filter(None, outcomes)), key=RANK.__getitem__, default=_alone(None))
-    verdicts = {outcome.verdict for outcome in outcomes if outcome}
-    return "differing" if worst == "with no defect" and len(verdicts) > 1 else worst

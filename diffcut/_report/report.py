@@ -10,7 +10,7 @@ from diffcut._report.document import Code, Line
 from diffcut._report.figures import figures
 from diffcut._report.grid import grids
 from diffcut._report.matrix import Matrix, beside, is_sweep, matrix_of
-from diffcut._report.notes import changed_notes
+from diffcut._report.notices import changed_notes
 from diffcut._report.table import Tables
 
 

@@ -8,10 +8,11 @@ from diffcut._judge.verdicts import ends_by_chance, variation
 from diffcut._model.result import Cut, Outcome, Row, Side
 from diffcut._runner.rows import FINDINGS, RowMaker, Runs, StateLeakError, together
 
-_LEAST_SAMPLES = 2
 _MOST_SAMPLES = 200
+_LEAST_COST = 0.15
+_LEAST_SECONDS = 0.4
 _SHARE = 0.02
-"""Of the time that the cuts have taken, what each side's samples may add."""
+"""Each side's samples may take that many seconds, and this share of what the cuts have taken."""
 _REPEATS = 4
 
 
@@ -43,11 +44,15 @@ class Audit:
         Of each kind it is the cut measured last, when the most state had built up.
         """
         runner, checked = self._maker.runners[side], self._checked[side]
-        affordable = (
-            _SHARE * (time.monotonic() - self._began) / max(runner.pool.fresh_seconds, 1e-3)
+        seconds = _LEAST_SECONDS + _SHARE * (time.monotonic() - self._began)
+        most = min(
+            _MOST_SAMPLES, max(1, int(seconds / max(runner.pool.fresh_seconds, _LEAST_COST)))
         )
-        most = min(_MOST_SAMPLES, max(_LEAST_SAMPLES, int(affordable)))
-        reused = {cut: row for cut, row in self._rows.items() if cut not in runner.ran_fresh}
+        reused = {
+            cut: row
+            for cut, row in self._rows.items()
+            if cut not in runner.ran_fresh and not cut.is_control
+        }
         chosen: list[Cut] = []
         for level, kinds in enumerate(_kinds(reused, side)):
             for cuts in reversed(kinds.values()):

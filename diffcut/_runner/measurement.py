@@ -1,7 +1,7 @@
 """The order of a run: controls, whole spellings, the cuts, then the checks on them."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,16 +10,44 @@ from diffcut._builds.loaded import check_loaded
 from diffcut._judge.controls import assess
 from diffcut._model.errors import MeasureError
 from diffcut._model.result import AS_RECORDED, Control, Cut, Exclusion, Row, Side
+from diffcut._probe.probe import Probe
 from diffcut._runner.audit import Audit
 from diffcut._runner.counters import CounterSearch
 from diffcut._runner.rows import FINDINGS, RowMaker, Runs, StateLeakError, fails_whole, together
-from diffcut._runner.task import Measured, Task
-from diffcut._scenario.plan import whole_cut
+from diffcut._scenario.plan import Plan, whole_cut
 from diffcut._scenario.sample import further_cuts
 from diffcut._streams.stream import Stream
 
 _CONTROLS_THAT_LIST_FILES = 3
 _MOST_DOUBTED = 200
+
+
+@dataclass(frozen=True)
+class Task:
+    probe: Probe
+    plan: Plan
+    choose: Callable[[list[Cut]], list[Cut]]
+    """This run's share of the plan."""
+    known: Sequence[Row]
+    """Rows that an interrupted run has measured already."""
+    jobs: int | None
+    isolate: bool
+    say: Callable[[str], None]
+    progress: Callable[[int, int], None]
+    show_log: Callable[[Side, str], None] | None
+
+
+@dataclass
+class Measured:
+    """Filled as the run goes, so that an interrupt loses nothing."""
+
+    rows: dict[Cut, Row] = field(default_factory=dict)
+    size: int = 0
+    excluded: list[Exclusion] = field(default_factory=list)
+    controls: list[Control] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    loaded: dict[Side, set[str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -66,20 +94,20 @@ class Measurement:
 
     async def _rows(self, cuts: Sequence[Cut], audit: Audit) -> None:
         rows, scheduler = self.measured.rows, self.maker.shared.scheduler
-        pending, total, halfway = iter(cuts), len(rows) + len(cuts), asyncio.Event()
+        pending, total, under_way = iter(cuts), len(rows) + len(cuts), asyncio.Event()
 
         async def work() -> None:
             for cut in pending:
                 rows[cut] = await self.maker.make(cut)
                 scheduler.backlog = total - len(rows)
                 self.task.progress(len(rows), total)
-                if len(rows) >= total / 2:
-                    halfway.set()
+                if len(rows) >= total / 3:
+                    under_way.set()
 
         async def audit_early() -> None:
             """Most of the audit then overlaps the cuts, and leaves no core idle at the end."""
             if cuts:
-                await halfway.wait()
+                await under_way.wait()
                 await audit.sample()
 
         scheduler.backlog = len(cuts)

@@ -40,6 +40,11 @@ class Pool:
         """About what a cut costs in a fresh worker."""
         return (0 if self._template else self._start_seconds) + self.first_cut_seconds
 
+    def wants_spare(self, cores: int) -> bool:
+        """A spare fork fills the moments in which others wait for the host. A spare Node would
+        spend more than that on compiling the SDK again."""
+        return self._template is not None and len(self._alive) - 1 <= cores
+
     async def open(self) -> None:
         worker, can_fork = await self._start()
         if can_fork:

@@ -1,11 +1,9 @@
 """A run: its permit, its processes and its scratch folder, from start to end."""
 
-import asyncio
 import contextlib
 import resource
 import tempfile
-from collections.abc import Coroutine, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,13 +14,13 @@ from diffcut._model.errors import MeasureError
 from diffcut._model.result import Side
 from diffcut._probe.probe import Probe
 from diffcut._runner.counters import CounterFoundError, CounterSearch
-from diffcut._runner.measurement import Measurement
+from diffcut._runner.measurement import Measured, Measurement, Task
 from diffcut._runner.pool import LoadError
 from diffcut._runner.rows import RowMaker, StateLeakError, together
 from diffcut._runner.scheduler import MOST_IN_FLIGHT, Scheduler
 from diffcut._runner.side import Shared, SideRunner
-from diffcut._runner.task import Measured, Task
 from diffcut._runner.workers import end_strays
+from diffcut._system.process import complete
 from diffcut._transports import TRANSPORTS
 
 _OPEN_FILES = 4096
@@ -42,7 +40,7 @@ def run_plan(
     with tempfile.TemporaryDirectory(prefix="diffcut-", ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         try:
-            _run(_measure(ecosystem, environments, task, measured, scratch))
+            complete(_measure(ecosystem, environments, task, measured, scratch))
         finally:
             end_strays(scratch)
 
@@ -101,17 +99,6 @@ async def _open(runner: SideRunner, environment: Environment, probe: Probe) -> N
             f"Mend {probe.path}. If a module is missing, add it to `dependencies` in the header; "
             "if an old release cannot start with today's dependencies, give --as-of DATE.",
         ) from None
-
-
-def _run(work: Coroutine[None, None, None]) -> None:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # The caller is an async test or a notebook, whose loop cannot be entered again.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, work).result()
-    return asyncio.run(work)
 
 
 def _allow_many_files() -> None:

@@ -11,10 +11,10 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import psutil
 
+from diffcut._runner.pool import Pool
 from diffcut._runner.workers import Worker
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -24,18 +24,11 @@ MOST_WORKERS = 32
 _SPARE_MEMORY = 1 << 30
 
 
-class Workers(Protocol):
-    idle: list[Worker]
-
-    @property
-    def fresh_seconds(self) -> float: ...
-
-
 @dataclass(eq=False)
 class Turn:
     """One cut's right to run."""
 
-    pool: Workers
+    pool: Pool
     fresh: bool
     alone: bool
     granted: asyncio.Future[None]
@@ -52,13 +45,13 @@ class Scheduler:
     clock: Callable[[], float] = time.monotonic
     backlog: int = 0
     """How many rows the plan has left, most of which have not asked for a turn yet."""
-    _queues: dict[Workers | str, deque[Turn]] = field(default_factory=lambda: defaultdict(deque))
+    _queues: dict[Pool | str, deque[Turn]] = field(default_factory=lambda: defaultdict(deque))
     _running: set[Turn] = field(default_factory=set)
-    _seconds: dict[Workers, float] = field(default_factory=lambda: defaultdict(float))
+    _seconds: dict[Pool, float] = field(default_factory=lambda: defaultdict(float))
     """By side, a running mean of what a cut takes in a reused worker."""
 
     @asynccontextmanager
-    async def turn(self, pool: Workers, *, fresh: bool, alone: bool) -> AsyncIterator[Turn]:
+    async def turn(self, pool: Pool, *, fresh: bool, alone: bool) -> AsyncIterator[Turn]:
         turn = Turn(pool, fresh, alone, asyncio.get_running_loop().create_future())
         self._queues["alone" if alone else "fresh" if fresh else pool].append(turn)
         self._dispatch()

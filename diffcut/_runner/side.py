@@ -13,8 +13,7 @@ from msgspec.structs import replace
 from diffcut._builds.ecosystem import Launch
 from diffcut._judge.counters import Places, hide
 from diffcut._judge.journal import Journal, Values
-from diffcut._judge.noise import Scrubber
-from diffcut._judge.observation import Observation
+from diffcut._judge.observation import Observation, Scrubber
 from diffcut._judge.timing import observe
 from diffcut._model import limits
 from diffcut._model.result import AS_RECORDED, Cut
@@ -173,7 +172,7 @@ class SideRunner:
                 self.show_log(worker.output())
             for _, cpu, *_ in [] if turn.worker else journal.numbers("end"):
                 self.pool.first_cut_seconds = cpu
-            is_extra = fresh and self.reuses
+            is_extra = fresh and self.reuses and not self.pool.wants_spare(shared.scheduler.cores)
             self._is_worth_reusing |= self.pool.fresh_seconds > _DEAR_SECONDS
             self.pool.give_back(worker, reusable=monitor.reusable and self.reuses and not is_extra)
         remove(folder)

@@ -25,6 +25,7 @@ class Worker:
     def __init__(self, connection: socket.socket, log: Path) -> None:
         self.log = log
         self.journal = log.with_suffix(".journal")
+        self._journal = self.journal.open("w+b", buffering=0)
         self.pid = 0
         self.child: subprocess.Popen[bytes] | None = None
         self.status: int | None = None
@@ -61,11 +62,10 @@ class Worker:
 
     def take_journal(self) -> bytes:
         """What it has written of the last cut, leaving the file empty for the next."""
-        with contextlib.suppress(FileNotFoundError), self.journal.open("r+b", buffering=0) as file:
-            data = file.readall()
-            file.truncate(0)
-            return data
-        return b""
+        self._journal.seek(0)
+        data = self._journal.readall()
+        self._journal.truncate(0)
+        return data
 
     def has_exited(self) -> bool:
         if self.child:
@@ -113,6 +113,7 @@ class Worker:
         if self.child:
             self.child.wait()
         self.log.unlink(missing_ok=True)
+        self._journal.close()
         self.journal.unlink(missing_ok=True)
 
     def _close(self) -> None:

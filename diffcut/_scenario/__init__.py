@@ -1,1 +1,5 @@
-"""."""
+"""Which cuts to make, and what the server does at each. Nothing here does any I/O.
+
+A `plan` lists the cuts, or a `sample` of them. A `scenario` turns one cut and the client's request
+into steps: bytes to send, then the moves of a row in `endings`. A transport plays those steps.
+"""

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from zlib import crc32
 
 from diffcut._model.errors import UsageError
-from diffcut._streams.lines import Framed, steps_to_end
 from diffcut._streams.payloads import payload
-from diffcut._streams.stream import Event
+from diffcut._streams.stream import Event, Framed, steps_to_end
 
 _PRELUDE = struct.Struct(">III")
 _CHECKSUM = 4

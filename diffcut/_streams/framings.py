@@ -1,8 +1,7 @@
 """The three framings, by name and by content type."""
 
 from diffcut._streams import eventstream, ndjson, sse
-from diffcut._streams.lines import Framed
-from diffcut._streams.stream import Framing, Stream
+from diffcut._streams.stream import Framed, Framing, Stream
 
 CONTENT_TYPES: dict[Framing, tuple[str, ...]] = {
     "sse": ("text/event-stream",),

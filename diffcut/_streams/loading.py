@@ -15,8 +15,7 @@ from diffcut._model.values import Json
 from diffcut._probe.header import compact
 from diffcut._streams.framings import framing_of
 from diffcut._streams.recordings.formats import load_recording, stem
-from diffcut._streams.recordings.recorded import Body, Items
-from diffcut._streams.settings import StreamSettings, to_stream
+from diffcut._streams.settings import Body, Items, StreamSettings, to_stream
 from diffcut._streams.stream import Stream
 from diffcut._system.text_files import about
 

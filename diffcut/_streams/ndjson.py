@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from diffcut._streams.lines import Framed, Line, split_lines, steps_to_end
 from diffcut._streams.payloads import is_json, payload
-from diffcut._streams.stream import Event
+from diffcut._streams.stream import Event, Framed, Line, split_lines, steps_to_end
 
 _ENDINGS = re.compile(rb"\r?\n")
 

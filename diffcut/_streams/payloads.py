@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
-from diffcut._model.values import Json
+from diffcut._model.values import Json, is_deeper
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -52,17 +52,8 @@ def is_json(data: bytes) -> bool:
 
 
 def check_nesting(value: Json) -> None:
-    level = [value]
-    for _ in range(limits.NESTING + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return
-        level = [
-            inner
-            for item in containers
-            for inner in (item.values() if isinstance(item, dict) else item)
-        ]
-    raise too_deep()
+    if is_deeper(value, limits.NESTING):
+        raise too_deep()
 
 
 def too_deep() -> UsageError:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from diffcut._streams import eventstream, ndjson, sse
-from diffcut._streams.lines import after_bom
-from diffcut._streams.stream import Framing, Stream
+from diffcut._streams.stream import Framing, Stream, after_bom
 
 _Marks: TypeAlias = Iterator[tuple[int, str, str]]
 """In order: the offset from which a phrase holds, its subject, and the part of the subject."""

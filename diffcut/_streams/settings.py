@@ -7,9 +7,26 @@ from diffcut._model.errors import UsageError
 from diffcut._scenario import requests
 from diffcut._streams import framings
 from diffcut._streams.payloads import payload
-from diffcut._streams.recordings.recorded import Body, Items
-from diffcut._streams.stream import DONE, Stream
+from diffcut._streams.stream import DONE, Framing, Stream
 from diffcut._system.text_files import too_large
+
+
+@dataclass(frozen=True)
+class Body:
+    """Bytes that go on the wire as they are."""
+
+    data: bytes
+    framing: Framing
+    content_type: str | None = None
+    remarks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Items:
+    """Payloads that still need framing."""
+
+    texts: tuple[str, ...]
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

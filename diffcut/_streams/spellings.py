@@ -14,9 +14,8 @@ from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
 from diffcut._streams import framings, ndjson, sse
-from diffcut._streams.lines import Line, after_bom
 from diffcut._streams.payloads import is_json, well_formed
-from diffcut._streams.stream import Framing, Stream
+from diffcut._streams.stream import Framing, Line, Stream, after_bom
 
 
 class _Edit(NamedTuple):

@@ -1,10 +1,12 @@
-"""Digests, and writes that either happen whole or not at all."""
+"""Digests, atomic writes, and where diffcut's own files are."""
 
 import hashlib
 import os
 import secrets
 from collections.abc import Iterable
 from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def digest(*parts: object) -> str:
@@ -45,3 +47,12 @@ def shown_path(path: str | Path) -> str:
     return (
         f"~/{whole.relative_to(Path.home())}" if whole.is_relative_to(Path.home()) else str(whole)
     )
+
+
+def _find(name: str) -> Path:
+    packed = _PACKAGE / f"_{name}"
+    return packed if packed.is_dir() else _PACKAGE.parent / name
+
+
+ENVS = _find("envs")
+PROBES = _find("probes")

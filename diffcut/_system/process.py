@@ -6,7 +6,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -141,6 +141,19 @@ def side_by_side(work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
             for pid in list(team.pids):
                 kill(pid)
             raise
+
+
+def complete(work: Coroutine[None, None, _T]) -> _T:
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # The caller is an async test or a notebook, whose loop cannot be entered again.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, work).result()
+    return asyncio.run(work)
 
 
 def _read(file: IO[bytes]) -> str:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from diffcut._system.resources import ENVS
+from diffcut._system.files import ENVS
 
 _BASIC = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")

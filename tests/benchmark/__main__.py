@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import plain
 
 import diffcut
-from diffcut._system.resources import PROBES
+from diffcut._system.files import PROBES
 from support.kit import DIFFCUT, Kit, registries
 
 OPENAI = {"baseline": "3.14.0", "candidate": "3.76.1"}
@@ -43,7 +43,7 @@ def timed(argv, **options):
 
 
 def watched(argv):
-    """The most that all of a command's processes held at once. Looking slows it, so it is untimed."""
+    """The most that a command's processes held at once. Looking slows it, so it is not timed."""
     memory = processes = 0
     with psutil.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as host:
         while host.poll() is None:

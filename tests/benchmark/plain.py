@@ -12,7 +12,7 @@ from pathlib import Path
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import judge
 from diffcut._model.result import OBSERVED, Raised
-from diffcut._system.resources import ENVS
+from diffcut._system.files import ENVS
 
 HERE = Path(__file__).parent
 

@@ -3,7 +3,7 @@ import contextlib
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffcut._builds.diffs import fit, parse
+from diffcut._builds.patch import fit, parse
 from diffcut._model.errors import UsageError
 from support.inputs import refusal
 

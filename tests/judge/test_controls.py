@@ -1,8 +1,9 @@
-from dataclasses import replace
+import dataclasses
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from diffcut._judge.controls import assess
 from diffcut._judge.observation import Observation
@@ -91,7 +92,7 @@ def test_a_new_field_is_no_fix_but_dropping_one_with_content_is_a_loss():
 
 @given(st.lists(st.text("ab ", min_size=1, max_size=3), min_size=2, max_size=6), st.data())
 def test_repeating_a_piece_is_never_a_fix_and_skipping_one_never_faults_the_other_side(parts, data):
-    stream = replace(STREAM, events=tuple(Event({"text": part}, 0) for part in parts))
+    stream = dataclasses.replace(STREAM, events=tuple(Event({"text": part}, 0) for part in parts))
     at = data.draw(st.integers(0, len(parts) - 1))
     for wrong in (parts[: at + 1] + parts[at:], parts[:at] + parts[at + 1 :]):
         for shown in (list, "".join):
@@ -132,7 +133,9 @@ def test_content_that_only_repeats_the_stream_does_not_condemn_the_other_side():
 
 
 def test_garbled_characters_are_a_fault_of_the_side_that_differs_from_the_stream():
-    stream = replace(STREAM, events=(Event({"text": "Grü"}, 0), Event({"text": "ße"}, 0)))
+    stream = dataclasses.replace(
+        STREAM, events=(Event({"text": "Grü"}, 0), Event({"text": "ße"}, 0))
+    )
     for garbled in ("GrÃ¼Ã\x9fe", "Gr\ufffd\ufffde"):
         right, wrong = ([Observation(content=[text])] * 2 for text in ("Grüße", garbled))
         assert [*assess(stream, {"baseline": right, "candidate": wrong}).broken] == ["candidate"]

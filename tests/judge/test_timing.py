@@ -1,6 +1,6 @@
 import pytest
 
-from diffcut._judge.noise import Scrubber
+from diffcut._judge.observation import Scrubber
 from diffcut._judge.timing import Timing, timed_out_too_soon, waited_out
 
 
@@ -42,4 +42,4 @@ def test_ports_leave_messages_but_numbers_stay_in_content():
     assert scrub.message(message) == (
         "port=<port> from ('127.0.0.1', <port>) in <env>/x.py at 0x<address>, 140123"
     )
-    assert scrub.data("[40123]") == "[40123]"
+    assert scrub.data(b"[40123]") == b"[40123]"

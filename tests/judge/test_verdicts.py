@@ -1,8 +1,7 @@
-from dataclasses import replace
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import Judgement, conclude, judge

@@ -1,6 +1,6 @@
 import subprocess
 
-from diffcut._system.resources import ENVS
+from diffcut._system.files import ENVS
 from support.npm_registry import write_project
 
 

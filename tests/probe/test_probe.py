@@ -4,7 +4,6 @@ import pytest
 
 from diffcut._probe.loading import builtin_probes, load_probe
 from diffcut._probe.probe import Reply
-from diffcut._system import resources
 from support.inputs import RESAVED, refusal, write_probe
 from support.streams import payloads
 
@@ -200,7 +199,7 @@ def test_given_streams_replace_the_probes_own_and_exclusions_still_hold(tmp_path
 
 
 def test_built_in_probes_go_by_name(tmp_path, monkeypatch):
-    monkeypatch.setattr(resources, "PROBES", tmp_path)
+    monkeypatch.setattr("diffcut._system.files.PROBES", tmp_path)
     (tmp_path / "__init__.py").touch()
     write_probe(tmp_path, 'streams = ["gone"]\ndescription = "Second."', name="second.py")
     write_probe(tmp_path, EVENTS, name="first.mjs")

@@ -1,4 +1,5 @@
 import platform
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from diffcut._model.errors import MeasureError, UsageError
 from support.pypi_steps import install, recipe_for
 
 RUNNING = platform.python_version()
+SED = shutil.which("sed")
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +46,9 @@ def test_another_python_is_found(open_pypi, home, place):
     needs = {"sdk 2.0": ">=3.99", "the probe": ">=3.10"}
     with pytest.raises(MeasureError, match=rf"sdk 2\.0 needs Python >=3\.99.*It has {RUNNING}"):
         open_pypi().interpreter(needs)
-    path = plant(home / place, 'echo 3.99.1; echo "$0"')
+    real = Path(sys.executable).resolve()
+    renamed = f's/{RUNNING}/3.99.1/g; s/\\"minor\\": [0-9]*/\\"minor\\": 99/'
+    path = plant(home / place, f'{real} "$@" | {SED} "s#{real}#$0#g; {renamed}"')
     assert open_pypi().interpreter(needs) == Interpreter("Python", "3.99.1", path)
     assert open_pypi(python="3.99").interpreter({}).executable == path
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import diffcut
-from diffcut._system.resources import PROBES
+from diffcut._system.files import PROBES
 from support.kit import run
 from support.real import FROZEN, TEXT, column, compare, errors, shared_data, sweep, verdicts
 

@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
 from diffcut._model.result import Outcome, ProbeInfo
+from diffcut._report.figures import Summary, summarise
 from diffcut._report.formats.markdown import markdown
-from diffcut._report.summary import Summary, summarise
 from support.results import INTACT, REPORTED, SILENT, row, sweep
 
 TEXT, END = {"type": "TEXT"}, {"type": "END"}

@@ -1,20 +1,10 @@
 """Nothing of one cut, of the user's shell or of the user's folder reaches a cut."""
 
-import subprocess
-import sys
-
 import psutil
 import pytest
 
 import diffcut
-from diffcut._builds.environments import Wanted, build_all
-from diffcut._builds.origins import Published
-from diffcut._commands.job import Job
-from diffcut._commands.measure import Bench, measure
-from diffcut._commands.options import Options
-from diffcut._commands.sides import Sides
-from diffcut._guard.current import Permit
-from diffcut._model.result import Guard
+from support.equal_builds import against_itself
 from support.kit import TEXTS, changes, only, verdicts
 
 SOUND = ["reported"] * 4 + ["intact"]
@@ -200,24 +190,10 @@ def is_running(pid):
 
 
 def test_a_build_equals_itself_in_twenty_runs_on_busy_cores(kit):
-    probe = kit.probe(timeout=2)
-    job = Job.read(
-        probe, Options.read({"index_url": kit.registry.url, "endings": "clean,drop,reset"})
-    )
-    burners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
-    try:
-        with job.build_context() as context:
-            origins = dict.fromkeys(("baseline", "candidate"), Published(context.releases.latest))
-            recipes = job.recipes(origins, job.interpreter(origins, context), context)
-            built = build_all({s: Wanted(r) for s, r in recipes.items()}, frozenset(), context)
-            for _ in range(20):
-                result = measure(Permit(Guard()), job, context, Bench(Sides(origins), built, ""))
-                assert changes(result) == ["unchanged"] * 15
-                assert verdicts(result, "candidate") == SOUND * 3
-    finally:
-        for burner in burners:
-            burner.kill()
-            burner.wait()
+    options = {"index_url": kit.registry.url, "endings": "clean,drop,reset"}
+    for result in against_itself(kit.probe(timeout=2), 20, **options):
+        assert changes(result) == ["unchanged"] * 15
+        assert verdicts(result, "candidate") == SOUND * 3
 
 
 SLOW_START = """
@@ -248,7 +224,7 @@ def test_an_sdk_that_is_slow_to_start_sets_up_once_and_not_once_a_cut(kit):
 
 
 @only("pypi")
-def test_what_the_rehearsal_left_behind_is_found(kit):
+def test_what_the_control_left_behind_is_found(kit):
     body = "set_up()\ncut.note('n', len(replays))\ncut.content(list(toy.stream(cut.url, 5)))"
     result = kit.sweep(kit.probe(top=SLOW_START, body=body))
     assert [row.build.notes for row in result.rows] == [{"n": 1}] * 10

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from diffcut._model.result import Cut
 from diffcut._probe.loading import load_probe
 from diffcut._scenario import requests
+from diffcut._scenario.endings import Move
 from diffcut._scenario.plan import make_plan, select, share
+from diffcut._scenario.scenario import Scenario
 from support.inputs import refusal, write_probe
 
 EVENTS = "events = [{ id = '{{request.json.id}}' }, { text = 'é', again = '{{request.json.id}}' }]"
@@ -78,7 +80,8 @@ def test_byte_cuts_of_an_echoed_stream_are_growing_prefixes(probe, request_id):
     whole, size = requests.fill(stream.body, request), len(stream.body)
 
     def writes(cuts, k):
-        return requests.leg(stream, Cut("s", "lf", cuts, "clean", k, size), request, None).writes
+        steps = Scenario(probe, stream, Cut("s", "lf", cuts, "clean", k, size)).steps(request, 1)
+        return tuple(step for step in steps if isinstance(step, bytes))
 
     sent = [writes("bytes", k)[0] for k in range(size + 1)]
     assert sent == sorted(sent, key=len)
@@ -86,3 +89,19 @@ def test_byte_cuts_of_an_echoed_stream_are_growing_prefixes(probe, request_id):
     assert (sent[0], sent[-1]) == (b"", whole)
     assert writes("events", 1) == (b'data: {"id":%d}\n\n' % request_id,)
     assert {b"".join(writes("splits", k)) for k in range(1, size)} == {whole}
+
+
+@pytest.mark.parametrize(
+    ("ending", "moves"),
+    [
+        ("clean", [Move.FINISH]),
+        ("drop", [Move.WAIT_FOR_CONSUMER, Move.CLOSE]),
+        ("reset", [Move.WAIT_FOR_CONSUMER, Move.RESET]),
+        ("stall", [Move.HOLD]),
+    ],
+)
+def test_a_cut_compiles_to_its_bytes_and_its_endings_moves(probe, ending, moves):
+    scenario = Scenario(probe, probe.streams[0], Cut("s", "lf", "events", ending, 1, 2))
+    request = requests.Request("POST", "/", {}, b'{"id": 7}')
+    assert scenario.steps(request, 1) == (b'data: {"id":7}\n\n', *moves)
+    assert scenario.events_sent == 1

@@ -5,9 +5,7 @@ that fits, so it is itself installed into the cache when it is first needed.
 """
 
 import sys
-from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Coroutine
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +15,7 @@ from diffcut._model.errors import MeasureError
 from diffcut._model.redact import redact
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest
+from diffcut._system.process import complete
 
 _T = TypeVar("_T")
 _CHANNEL = "conda-forge"
@@ -39,7 +38,7 @@ def published_versions(cache: Cache) -> list[str]:
         found = await gateway.query([_CHANNEL], platforms, ["nodejs"], recursive=False)
         return sorted({str(record.version) for records in found for record in records})
 
-    return list(filter(SCHEME.is_version, _complete(query)))
+    return list(filter(SCHEME.is_version, _complete(query())))
 
 
 def install(version: str, cache: Cache) -> Path:
@@ -60,7 +59,7 @@ def install(version: str, cache: Cache) -> Path:
     prefix = cache.entry(
         _KIND,
         version.replace(".", "-"),
-        lambda path: _complete(partial(fetch, path, _rattler(cache))),
+        lambda path: _complete(fetch(path, _rattler(cache))),
         lambda path: (path / "bin/node").is_file(),
     )
     return prefix / "bin/node"
@@ -83,13 +82,9 @@ def _rattler(cache: Cache) -> Any:
     return import_module("rattler")
 
 
-def _complete(work: Callable[[], Coroutine[Any, Any, _T]]) -> _T:
-    import asyncio
-
+def _complete(work: Coroutine[None, None, _T]) -> _T:
     try:
-        # In a thread, because whoever calls the Python API may be running an event loop already.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(lambda: asyncio.run(work())).result()
+        return complete(work)
     except Exception as error:  # py-rattler's errors have no base class of their own.
         raise MeasureError(
             f"Cannot fetch Node from conda-forge: {redact(str(error)).strip()}",

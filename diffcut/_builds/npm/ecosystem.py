@@ -7,7 +7,6 @@ from pathlib import Path
 
 from diffcut._builds.ecosystem import (
     Archive,
-    Installed,
     Interpreter,
     Launch,
     Lock,
@@ -24,12 +23,18 @@ from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.runtimes import Nodes
 from diffcut._builds.npm.shell import open_shell
 from diffcut._builds.npm.versions import SCHEME
-from diffcut._guard.releases import Catalog, Scheme
+from diffcut._guard.current import Catalog, Scheme
 from diffcut._model.errors import GuardError, MeasureError, UsageError
-from diffcut._system.resources import ENVS
+from diffcut._system.files import ENVS
 
 
 class Npm:
+    scheme: Scheme = SCHEME
+    installer = "npm"
+    read_archive = staticmethod(manifest.read_archive)
+    find_project = staticmethod(projects.find_project)
+    read_back = staticmethod(installed.read_back)
+
     def __init__(self, settings: Settings) -> None:
         if settings.installer not in (None, self.installer):
             raise UsageError(
@@ -40,14 +45,6 @@ class Npm:
         self._cache = settings.cache
         self._nodes = Nodes(settings)
         self._said: set[str] = set()
-
-    @property
-    def scheme(self) -> Scheme:
-        return SCHEME
-
-    @property
-    def installer(self) -> str:
-        return "npm"
 
     @property
     def identity(self) -> str:
@@ -67,14 +64,8 @@ class Npm:
     def download(self, name: str, version: str, interpreter: Interpreter) -> Archive:
         return self._registry.download(name, version)
 
-    def read_archive(self, path: Path) -> Archive:
-        return manifest.read_archive(path)
-
     def prepare(self, archive: Archive, interpreter: Interpreter) -> Archive:
         return archive
-
-    def find_project(self, root: Path, name: str, subdirectory: str | None) -> Project:
-        return projects.find_project(root, name, subdirectory)
 
     def stated_version(self, project: Project) -> str | None:
         found = manifest.read_manifest(project.folder)
@@ -109,9 +100,6 @@ class Npm:
         scripts = self._settings.install_scripts
         with open_shell(recipe.interpreter, self._access, self._cache) as shell:
             locks.install(recipe, Tree.from_lock(lock), folder, shell, scripts)
-
-    def read_back(self, folder: Path) -> Sequence[Installed]:
-        return installed.read_back(folder)
 
     def launch(
         self, folder: Path, interpreter: Interpreter, probe: Path, text: str, scratch: Path

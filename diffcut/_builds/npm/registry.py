@@ -4,7 +4,6 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
@@ -14,7 +13,7 @@ from diffcut._builds.ecosystem import Archive
 from diffcut._builds.npm.access import Access
 from diffcut._builds.npm.manifest import node_range, read_archive
 from diffcut._builds.npm.versions import SCHEME, in_order, is_final
-from diffcut._guard.releases import Catalog, Release
+from diffcut._guard.current import Catalog, Release, parse_date
 from diffcut._model.errors import GuardError, MeasureError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system import http
@@ -70,7 +69,7 @@ class Registry:
         return tuple(
             Release(
                 version,
-                published=_date(packument.time.get(version)),
+                published=parse_date(packument.time.get(version)),
                 requires=node_range(packument.versions[version].engines),
                 final=is_final(version),
                 deprecated=bool(packument.versions[version].deprecated),
@@ -164,14 +163,6 @@ def _decode(body: bytes) -> _Packument:
         return msgspec.json.decode(body, type=_Packument)
     except (msgspec.DecodeError, ValueError, RecursionError):
         raise http.RequestError("its answer is not a list of npm releases") from None
-
-
-def _date(value: object) -> datetime | None:
-    try:
-        date = datetime.fromisoformat(str(value))
-    except ValueError:
-        return None
-    return date if date.tzinfo else date.replace(tzinfo=UTC)
 
 
 def _matches(data: bytes, dist: _Dist) -> bool:

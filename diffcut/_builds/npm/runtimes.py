@@ -105,8 +105,9 @@ def _describe(program: str | None) -> Interpreter | None:
     if program is None:
         return None
     argv = [program, "-p", _DESCRIBE]
+    variables = for_builds(Path.home()) | {"NODE_EXTRA_CA_CERTS": ""}  # Loading those is slow.
     try:
-        finished = run(argv, cwd=Path.cwd(), variables=for_builds(Path.home()), verbatim=True)
+        finished = run(argv, cwd=Path.cwd(), variables=variables, verbatim=True)
     except MeasureError:
         return None
     version, _, executable = finished.stdout.strip().partition("\n")

@@ -10,7 +10,7 @@ from diffcut._builds.npm.manifest import read_manifest
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.shell import Shell
 from diffcut._builds.npm.versions import is_range, satisfies
-from diffcut._guard.releases import Release
+from diffcut._guard.current import Release
 from diffcut._model.errors import MeasureError
 from diffcut._system.files import digest
 

@@ -7,9 +7,7 @@ from pathlib import Path
 
 from diffcut._builds.ecosystem import (
     Archive,
-    Installed,
     Interpreter,
-    Launch,
     Lock,
     Project,
     Recipe,
@@ -19,15 +17,13 @@ from diffcut._builds.pypi import archives, installed, locks, projects, runtimes
 from diffcut._builds.pypi.access import Indexes
 from diffcut._builds.pypi.building import Builder
 from diffcut._builds.pypi.config import choose_indexes
-from diffcut._builds.pypi.downloads import choose_file, fetch_file
-from diffcut._builds.pypi.installer import Installer
 from diffcut._builds.pypi.pages import File, catalog_of
-from diffcut._builds.pypi.registry import list_files
-from diffcut._builds.pypi.step import Step
+from diffcut._builds.pypi.registry import choose_file, fetch_file, list_files
+from diffcut._builds.pypi.step import Installer, Step
 from diffcut._builds.pypi.versions import SCHEME
 from diffcut._builds.pypi.with_pip import Pip
 from diffcut._builds.pypi.with_uv import Uv
-from diffcut._guard.releases import Catalog, Scheme
+from diffcut._guard.current import Catalog
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system.files import digest
@@ -36,24 +32,24 @@ _INSTALLERS: dict[str, Installer] = {"uv": Uv(), "pip": Pip()}
 
 
 class PyPI:
+    scheme = SCHEME
+    read_archive = staticmethod(archives.read_archive)
+    find_project = staticmethod(projects.find_project)
+    stated_version = staticmethod(projects.stated_version)
+    read_back = staticmethod(installed.read_back)
+    launch = staticmethod(installed.launch)
+
     def __init__(self, settings: Settings) -> None:
         if settings.installer and settings.installer not in _INSTALLERS:
             raise UsageError(
                 f"'{settings.installer}' is not an installer for Python packages.",
                 f"Give --installer {' or '.join(_INSTALLERS)}.",
             )
+        self.installer = settings.installer or "uv"
         self._settings = settings
         self._chosen: Indexes | None = None
         self._choosing = threading.Lock()
         self._files: dict[str, list[File]] = {}
-
-    @property
-    def scheme(self) -> Scheme:
-        return SCHEME
-
-    @property
-    def installer(self) -> str:
-        return self._settings.installer or "uv"
 
     @property
     def identity(self) -> str:
@@ -85,9 +81,6 @@ class PyPI:
         archive.confirm(name, version, SCHEME)
         return archive if file.is_wheel else self.prepare(archive, interpreter)
 
-    def read_archive(self, path: Path) -> Archive:
-        return archives.read_archive(path)
-
     def prepare(self, archive: Archive, interpreter: Interpreter) -> Archive:
         cache, say = self._settings.cache, self._settings.say
         if archives.is_wheel(archive.path):
@@ -101,12 +94,6 @@ class PyPI:
         key = digest(archive.sha256, interpreter)
         folder = cache.entry("sdist-wheels", key, build, lambda it: any(it.glob("*.whl")))
         return archives.read_archive(next(folder.glob("*.whl")))
-
-    def find_project(self, root: Path, name: str, subdirectory: str | None) -> Project:
-        return projects.find_project(root, name, subdirectory)
-
-    def stated_version(self, project: Project) -> str | None:
-        return projects.stated_version(project)
 
     def build_project(
         self, project: Project, interpreter: Interpreter, command: str | None, out: Path
@@ -123,14 +110,6 @@ class PyPI:
     def install(self, recipe: Recipe, lock: Lock, folder: Path) -> None:
         with self._step() as step:
             locks.install(_INSTALLERS[self.installer], step, recipe, lock, folder)
-
-    def read_back(self, folder: Path) -> Sequence[Installed]:
-        return installed.read_back(folder)
-
-    def launch(
-        self, folder: Path, interpreter: Interpreter, probe: Path, text: str, scratch: Path
-    ) -> Launch:
-        return installed.launch(folder, probe, text, scratch)
 
     @property
     def _indexes(self) -> Indexes:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from diffcut._builds.ecosystem import Installed, Launch
-from diffcut._system.resources import ENVS
+from diffcut._builds.ecosystem import Installed, Interpreter, Launch
+from diffcut._system.files import ENVS
 
 
 def python_in(folder: Path) -> Path:
@@ -18,7 +18,7 @@ def read_back(folder: Path) -> list[Installed]:
     return [installed for installed in found if installed]
 
 
-def launch(folder: Path, probe: Path, text: str, scratch: Path) -> Launch:
+def launch(folder: Path, interpreter: Interpreter, probe: Path, text: str, scratch: Path) -> Launch:
     # No import statement can name a file with a hyphen, so it shadows nothing.
     copy = scratch / "diffcut-probe.py"
     copy.write_text(text, encoding="utf-8")

@@ -11,8 +11,7 @@ from packaging.utils import canonicalize_name
 from diffcut._builds.ecosystem import Lock, Recipe
 from diffcut._builds.pypi.access import CHECK_LOGIN
 from diffcut._builds.pypi.archives import keep_wheel, requirements_of, write_stand_in
-from diffcut._builds.pypi.installer import Choice, Installer, Problem
-from diffcut._builds.pypi.step import Step
+from diffcut._builds.pypi.step import Choice, Installer, Problem, Step
 from diffcut._builds.pypi.versions import SCHEME, parse_requirement
 from diffcut._model.errors import MeasureError
 from diffcut._model.redact import redact

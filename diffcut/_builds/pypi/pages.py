@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from html.parser import HTMLParser
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -11,7 +10,7 @@ import msgspec
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from diffcut._guard.releases import Catalog, Release
+from diffcut._guard.current import Catalog, Release, parse_date
 from diffcut._model.errors import GuardError
 
 _SDIST = re.compile(r"(.+)\.(?:tar\.gz|tgz|tar\.bz2|zip)")
@@ -128,7 +127,7 @@ def catalog_of(name: str, files: Iterable[File]) -> Catalog:
 
 def _release(files: Sequence[File]) -> Release:
     usable = [file for file in files if not file.yanked] or files
-    dates = (_date(file.link.upload_time) for file in files)
+    dates = (parse_date(file.link.upload_time) for file in files)
     return Release(
         version=str(files[0].version),
         published=min(filter(None, dates), default=None),
@@ -136,11 +135,3 @@ def _release(files: Sequence[File]) -> Release:
         final=not files[0].version.is_prerelease,
         yanked=usable[0].yanked,
     )
-
-
-def _date(text: str | None) -> datetime | None:
-    try:
-        date = datetime.fromisoformat(text or "")
-    except ValueError:
-        return None
-    return date if date.tzinfo else date.replace(tzinfo=UTC)

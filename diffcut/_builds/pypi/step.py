@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
+from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.access import Indexes
 from diffcut._system import process
 from diffcut._system.cache import Cache
 from diffcut._system.http import LOOPBACK
+from diffcut._system.process import Finished
 from diffcut._system.variables import for_builds
 
 
@@ -70,3 +73,35 @@ class Step:
             "GIT_CEILING_DIRECTORIES": str(self.cache.root),
         }
         return variables | {name: value for name, value in chosen.items() if value}
+
+
+@dataclass(frozen=True)
+class Problem:
+    interpreter: Interpreter
+    requirements: Sequence[str]
+    constraints: Sequence[str]
+    """These bind a package if it is needed at all."""
+    prefer: Mapping[str, str]
+    as_of: str | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    version: str | None
+    """uv gives none for a package that a URL names."""
+    url: str | None = None
+    """Only for a package that comes from no index."""
+
+
+class Installer(Protocol):
+    undated: str
+    """What it prints about a file whose index gives no date."""
+
+    def resolve(self, step: Step, problem: Problem) -> list[Choice] | Finished:
+        """Every package that is needed, or the run that failed."""
+
+    def install(
+        self, step: Step, interpreter: Interpreter, requirements: Sequence[str], folder: Path
+    ) -> Finished:
+        """Make an environment with just these. The result is the last step that ran."""

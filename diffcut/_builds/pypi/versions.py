@@ -8,7 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from diffcut._guard.releases import Scheme
+from diffcut._guard.current import Scheme
 from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
 

@@ -14,8 +14,7 @@ from packaging.utils import canonicalize_name
 
 from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.installed import python_in
-from diffcut._builds.pypi.installer import Choice, Problem
-from diffcut._builds.pypi.step import Step
+from diffcut._builds.pypi.step import Choice, Problem, Step
 from diffcut._system.files import digest
 from diffcut._system.process import Finished
 

@@ -10,9 +10,8 @@ from packaging.utils import canonicalize_name
 
 from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.installed import python_in
-from diffcut._builds.pypi.installer import Choice, Problem
 from diffcut._builds.pypi.pages import version_in
-from diffcut._builds.pypi.step import Step
+from diffcut._builds.pypi.step import Choice, Problem, Step
 from diffcut._system.process import Finished
 
 

@@ -1,1 +1,1 @@
-"""."""
+"""A document as terminal text, Markdown or HTML."""

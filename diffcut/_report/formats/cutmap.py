@@ -9,9 +9,9 @@ from typing import Generic, TypeVar
 from diffcut._model.result import DEFECTS, OBSERVED, Outcome, Result, Sent
 from diffcut._model.values import Json, canonical
 from diffcut._report.document import text_of
+from diffcut._report.excerpts import by_identity
 from diffcut._report.grouping import gather
 from diffcut._report.matrix import FINDINGS, RANK, Entry, Matrix
-from diffcut._report.memo import by_identity
 from diffcut._report.text import clip, one_line, printable
 
 T = TypeVar("T", bound=Hashable)

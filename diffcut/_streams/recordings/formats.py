@@ -10,18 +10,8 @@ from typing import TypeAlias
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._streams.payloads import well_formed
-from diffcut._streams.recordings import (
-    curl,
-    har,
-    json_document,
-    json_lines,
-    mistakes,
-    raw,
-    responses,
-    vcr,
-)
-from diffcut._streams.recordings.recorded import Body, Items
-from diffcut._streams.settings import StreamSettings, to_stream
+from diffcut._streams.recordings import har, json_document, json_text, mistakes, raw, responses, vcr
+from diffcut._streams.settings import Body, Items, StreamSettings, to_stream
 from diffcut._streams.stream import Stream
 from diffcut._system.text_files import decode, read_bytes, utf16_codec
 
@@ -31,8 +21,8 @@ FORMATS: dict[str, Reader] = {
     ".sse": partial(raw.read, "sse"),
     ".ndjson": partial(raw.read, "ndjson"),
     ".eventstream": partial(raw.read, "eventstream"),
-    ".jsonl": json_lines.read,
-    ".chunks.txt": json_lines.read,
+    ".jsonl": json_text.read_lines,
+    ".chunks.txt": json_text.read_lines,
     ".json": json_document.read,
     ".har": har.read,
     ".yaml": vcr.read,
@@ -79,7 +69,7 @@ def _sniff(data: bytes) -> str:
     """The suffix that the contents call for."""
     if utf16_codec(data):
         data = decode(data).encode()
-    if curl.has_head(data):
+    if raw.has_head(data):
         return ".sse"
     if framing := responses.sniff(data):
         return ".jsonl" if framing == "ndjson" else f".{framing}"

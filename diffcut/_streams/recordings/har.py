@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from diffcut._model.errors import UsageError
 from diffcut._streams.recordings import json_text
-from diffcut._streams.recordings.recorded import Body
 from diffcut._streams.recordings.responses import (
     Response,
     at,
@@ -14,6 +13,7 @@ from diffcut._streams.recordings.responses import (
     header,
     streamed,
 )
+from diffcut._streams.settings import Body
 from diffcut._system.text_files import clean_text
 
 

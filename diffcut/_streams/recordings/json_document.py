@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
-from diffcut._streams.recordings import har, json_lines, json_text, responses, vcr
-from diffcut._streams.recordings.recorded import Body, Items
+from diffcut._streams.recordings import har, json_text, responses, vcr
+from diffcut._streams.settings import Body, Items
 from diffcut._system.text_files import clean_text, too_large
 
 
 def read(data: bytes) -> Sequence[Body | Items]:
     text = clean_text(data)
     if responses.sniff(text.encode()) == "ndjson":  # JSON Lines often go by this suffix too.
-        return json_lines.read(data)
+        return json_text.read_lines(data)
     document = json_text.parse(text)
     if isinstance(document, dict):
         if "stream" in document:

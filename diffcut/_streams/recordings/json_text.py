@@ -3,11 +3,13 @@
 import json
 from dataclasses import dataclass
 
+from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._model.values import Json
 from diffcut._streams.payloads import check_nesting, is_json, too_deep
-from diffcut._streams.recordings.recorded import Items
+from diffcut._streams.settings import Items
 from diffcut._streams.stream import DONE
+from diffcut._system.text_files import clean_text, too_large
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,3 +59,21 @@ def _write(value: Json) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{json.dumps(k)}:{_write(v)}" for k, v in value.items()) + "}"
     return json.dumps(value)
+
+
+def read_lines(data: bytes) -> list[Items]:
+    text = clean_text(data)
+    if len(text) > limits.STREAM_BYTES:
+        raise too_large("The stream", limits.STREAM_BYTES)
+    texts = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if item := line.strip(" \t"):
+            if item != DONE:
+                parse(line, number)
+            texts.append(item)
+    if len(texts) == 1 and texts[0].startswith("[{"):
+        raise UsageError(
+            "Its only line is an array, which could be one event or many.",
+            "Give it the suffix .json for an event an element, or put one item on each line.",
+        )
+    return [items(texts)]

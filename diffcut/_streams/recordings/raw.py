@@ -1,15 +1,25 @@
 """A body saved as it came: SSE, NDJSON or AWS event-stream, alone or behind its HTTP head."""
 
+import re
 from codecs import BOM_UTF8
 from dataclasses import replace
 
+from diffcut._model.errors import UsageError
 from diffcut._streams import sse
-from diffcut._streams.recordings import curl, mistakes
-from diffcut._streams.recordings.recorded import Body
+from diffcut._streams.framings import framing_of
+from diffcut._streams.recordings import mistakes, responses
+from diffcut._streams.settings import Body
 from diffcut._streams.stream import Framing
 from diffcut._system.text_files import decode, utf16_codec
 
 _FIELDS = (b"data", b"event", b"id", b"retry", b"")
+_STATUS = re.compile(rb"\s*HTTP/\d(?:\.\d)? (\d{3})")
+_HEAD_END = re.compile(rb"\n\r*\n|\r\r(?![\r\n])")
+_TRANSCRIPT = re.compile(
+    rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])(?:[<>] )?"
+    rb"(?:HTTP/\d|(?:GET|POST) \S++ HTTP/\d|(?i:(?:set-)?cookie|authorization|(?:x-)?api-key):)"
+)
+_CHUNK = re.compile(rb"([0-9a-fA-F]{1,8})(?:;[^\r\n]*)?\r\n")
 
 
 def read(framing: Framing, data: bytes) -> list[Body]:
@@ -18,9 +28,9 @@ def read(framing: Framing, data: bytes) -> list[Body]:
         # No server sent this: a shell or an editor did it, and no client could read it.
         data = decode(data).encode()
         remarks.append("The file is UTF-16. It is sent as UTF-8.")
-    body = curl.body(data, framing) if curl.has_head(data) else Body(data, framing)
+    body = _last_response(data, framing) if has_head(data) else Body(data, framing)
     if body.framing != "eventstream":
-        curl.refuse_transcript(body.data)
+        refuse_transcript(body.data)
         if body.data.startswith(BOM_UTF8):
             remarks.append("The file starts with a BOM, which is sent too.")
         if b"\r" in body.data:
@@ -36,3 +46,53 @@ def read(framing: Framing, data: bytes) -> list[Body]:
 
 def _stray_lines(body: bytes) -> int:
     return sum(sse.field(line)[0] not in _FIELDS for line in sse.lines(body))
+
+
+def has_head(data: bytes) -> bool:
+    return _STATUS.match(data.removeprefix(BOM_UTF8)) is not None
+
+
+def refuse_transcript(content: bytes) -> None:
+    """A reader would skip these lines, but they would be sent, and they hold the user's key."""
+    if _TRANSCRIPT.search(content):
+        raise UsageError(
+            "It has HTTP headers or a request among its lines, as `curl -v` prints them.",
+            "Save one response with `curl -iN`, or keep only the body.",
+        )
+
+
+def _last_response(data: bytes, assumed: Framing) -> Body:
+    """The last response. Those before it are 100 Continue, redirects and a proxy's answer."""
+    data = data.removeprefix(BOM_UTF8)
+    start, status, head = 0, 0, b""
+    while line := _STATUS.match(data, start):
+        end = _HEAD_END.search(data, line.end())
+        if end is None:
+            raise UsageError("Its HTTP headers have no body after them.", "Record it again.")
+        start, status, head = end.end(), int(line[1]), data[line.end() : end.start()]
+    if not 200 <= status < 300:
+        raise UsageError(f"It records an HTTP {status} response.", "Record a call that succeeds.")
+    pairs = (line.decode("latin-1").partition(":") for line in head.splitlines())
+    headers = {name.lower(): value.strip() for name, _, value in pairs}
+    content = data[start:]
+    if "chunked" in headers.get("transfer-encoding", "").lower():
+        content = _dechunked(content)
+    content_type = responses.sendable(headers.get("content-type", ""))
+    content = responses.decoded(content, headers.get("content-encoding", ""))
+    framing = framing_of(content_type) or responses.sniff(content) or assumed
+    return Body(content, framing, content_type)
+
+
+def _dechunked(data: bytes) -> bytes:
+    """curl keeps the header but removes the chunk sizes, unless it is run with `--raw`."""
+    chunks: list[bytes] = []
+    start = 0
+    while size := _CHUNK.match(data, start):
+        end = size.end() + int(size[1], 16)
+        if end == size.end():
+            return b"".join(chunks)
+        chunks.append(data[size.end() : end])
+        start = end + len(b"\r\n")
+    if chunks:
+        raise UsageError("Its chunked body is cut short.", "Record it again, without --raw.")
+    return data

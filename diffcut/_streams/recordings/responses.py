@@ -13,7 +13,7 @@ from diffcut._model.errors import UsageError
 from diffcut._streams import eventstream, ndjson
 from diffcut._streams.framings import framing_of
 from diffcut._streams.payloads import is_json
-from diffcut._streams.recordings.recorded import Body
+from diffcut._streams.settings import Body
 from diffcut._streams.stream import Framing
 from diffcut._system.text_files import about, too_large
 

@@ -1,7 +1,6 @@
 """Cassettes of vcrpy, Ruby's VCR, Betamax and go-vcr."""
 
 from diffcut._model.errors import UsageError
-from diffcut._streams.recordings.recorded import Body
 from diffcut._streams.recordings.responses import (
     Response,
     at,
@@ -10,6 +9,7 @@ from diffcut._streams.recordings.responses import (
     header,
     streamed,
 )
+from diffcut._streams.settings import Body
 from diffcut._system.text_files import clean_text
 
 LISTS = ("interactions", "http_interactions")
