@@ -1,12 +1,11 @@
 import os
 import shutil
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from diffcut._builds.ecosystem import Settings
-from diffcut._builds.ecosystems import open_ecosystem
 from diffcut._system.cache import Cache
 from support.kit import Kit, registries
 
@@ -21,12 +20,40 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_configure(config):
-    """The npm tests run Node themselves. A machine that has none gets one as a user's would."""
-    if not (shutil.which("node") and shutil.which("npm")):
-        cache = Cache(config.rootpath / ".pytest_cache" / "node")
-        node = open_ecosystem("npm", Settings(cache)).interpreter({"the tests": ">=22"})
-        os.environ["PATH"] = f"{node.executable.parent}{os.pathsep}{os.environ['PATH']}"
+# Many tests start diffcut as a process, which would otherwise compile itself each time.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+_NEEDED_BY_FIXTURE = {"browser": ["chromium"], "runner": ["jq", "curl"], "private": ["openssl"]}
+_LACKS = "this machine has no "
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        ecosystem = getattr(item, "callspec", None) and item.callspec.params.get("ecosystem")
+        # npm takes seconds over each new release, and the same test runs on PyPI anyway.
+        if item.get_closest_marker("real") or (
+            ecosystem == "npm" and "own_kit" in item.fixturenames
+        ):
+            item.add_marker("slow")
+        if ecosystem == "npm" or item.path.parent.name == "npm":
+            item.add_marker(pytest.mark.needs("node", "npm"))
+        for fixture in _NEEDED_BY_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(pytest.mark.needs(*_NEEDED_BY_FIXTURE[fixture]))
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        if missing := [program for program in mark.args if not shutil.which(program)]:
+            pytest.skip(_LACKS + " and no ".join(missing))
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    reasons = (report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
+    for reason, number in Counter(reasons).items():
+        terminalreporter.line(f"Left out {number} tests: {reason.removeprefix('Skipped: ')}.")
+    if config.option.markexpr == "not slow":
+        terminalreporter.line("Left out the slow tests. To run them: pytest -n 2 -m slow")
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +64,9 @@ def shared_cache_dir(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _keep_out_of_the_users_cache(monkeypatch, shared_cache_dir):
+def _keep_out_of_the_users_cache(request, monkeypatch, shared_cache_dir):
+    if not request.node.get_closest_marker("real"):  # Loading them slows every start of Node.
+        monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)
     monkeypatch.setenv("DIFFCUT_CACHE_DIR", str(shared_cache_dir))
 
 

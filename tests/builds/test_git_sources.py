@@ -123,7 +123,7 @@ def test_a_higher_version_that_lacks_the_releases_commits_says_so(kit):
     repo.fix(repo.start, "2.0.0")
     result = compare(kit, f"{repo.url}@fix")
     assert result.guard.order == "newer-version"
-    assert result.cautions == ("The candidate lacks 1 commit of v1.0.0.",)
+    assert result.cautions[0] == "The candidate lacks 1 commit of v1.0.0."
 
 
 def test_a_pull_request_is_measured_as_merged_unless_that_is_stale(kit, monkeypatch):

@@ -18,6 +18,7 @@ def pairs(result):
     return [(flip.before, flip.after) for flip in result.flips]
 
 
+@pytest.mark.slow
 def test_each_flip_is_found_and_the_latest_release_is_stated(own_kit):
     faults = ["silent"] * 2 + ["sound"] * 4 + ["reads-on"] * 2 + ["repeats"]
     result = bisect(own_kit, faults, last="1.7.0")

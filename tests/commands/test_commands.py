@@ -161,6 +161,7 @@ def timeless(result):
     return rows
 
 
+@pytest.mark.slow
 def test_three_shards_merged_give_the_rows_of_one_run(kit):
     probe = kit.probe({"1.0.0": "lf-only", "2.0.0": "silent"})
     files = [kit.folder / f"{number}.json" for number in (1, 2, 3)]

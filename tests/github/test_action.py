@@ -126,8 +126,6 @@ class Runner:
 
 @pytest.fixture
 def runner(tmp_path):
-    if not (shutil.which("jq") and shutil.which("curl")):
-        pytest.skip("the action needs jq and curl, as on GitHub's runners")
     return Runner(tmp_path)
 
 

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 import diffcut
-from diffcut._runner.run import sweep
+from diffcut._runner.run import run_plan
 from support.files import serving
 from support.kit import changes
 
@@ -140,7 +140,7 @@ def test_a_registry_that_fails_is_a_refusal(released):
 
 def test_a_sweep_cannot_start_without_a_permit():
     with pytest.raises(TypeError, match="permit"):
-        sweep(None, None, {}, None, None)
+        run_plan(None, None, {}, None, None)
 
 
 def test_check_passes_the_latest_and_refuses_the_rest(released):

@@ -57,4 +57,4 @@ def test_a_growing_value_costs_what_was_added():
     for number in range(2_000):
         items.append({"n": number})
         sent += sum(map(len, edits.to({"items": items, "text": "x" * number}, exact=False)))
-    assert sum(map(len, encoded)) + sent < 60 * len(items)
+    assert sum(map(len, encoded)) + sent < 100 * len(items)

@@ -33,6 +33,7 @@ def test_a_plain_python_probe_loads_and_fails_until_it_is_edited():
         runpy.run_path(path)["replay"](None)
 
 
+@pytest.mark.needs("node")
 def test_a_plain_javascript_probe_loads_and_fails_until_it_is_edited():
     path = new("npm", "@my/sdk")
     assert (path, load_probe(path).package) == (Path("my-sdk-probe.mjs"), "@my/sdk")
@@ -114,6 +115,7 @@ def test_a_refusal_writes_nothing(tmp_path, arguments, expected):
 
 
 @pytest.mark.real
+@pytest.mark.needs("node", "npm")
 def test_typescript_checks_a_new_probe_against_the_types(tmp_path):
     npm_install(tmp_path, "typescript@5.9.3")
     path = new("npm")

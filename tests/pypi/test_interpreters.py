@@ -38,7 +38,7 @@ def test_the_running_python_is_used_if_it_fits(open_pypi):
     [
         "bin/python3.99",
         ".pyenv/versions/3.99.1/bin/python3",
-        ".local/share/uv/python/cpython-3.99.1/bin/python3",
+        ".local/share/uv/python/cpython-3.99.1-linux-x86_64-gnu/bin/python",
     ],
 )
 def test_another_python_is_found(open_pypi, home, place):

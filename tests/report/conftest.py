@@ -131,10 +131,7 @@ class Browser:
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    program = shutil.which("chromium")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    browser = Browser(program, tmp_path_factory.mktemp("browser"))
+    browser = Browser(shutil.which("chromium"), tmp_path_factory.mktemp("browser"))
     try:
         browser.attach()
         yield browser

@@ -32,7 +32,9 @@ def test_leaves_only_printable_lines(text):
     assert all(line.isprintable() for line in lines)
 
 
-@pytest.mark.parametrize(("module", "heavy"), [("text", "tabulate"), ("terminal", "rich")])
+@pytest.mark.parametrize(
+    ("module", "heavy"), [("text", "tabulate"), ("formats.terminal", "asyncio")]
+)
 def test_is_light_to_import(module, heavy):
-    code = f"import sys, diffcut._report.formats.{module}; sys.exit({heavy!r} in sys.modules)"
+    code = f"import sys, diffcut._report.{module}; sys.exit({heavy!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

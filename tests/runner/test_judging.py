@@ -232,6 +232,7 @@ def test_a_client_that_fails_before_its_request_has_a_broken_control(kit):
     assert changes(result).count("changed") == 9
 
 
+@pytest.mark.slow
 def test_a_client_that_resumes_for_ever_is_hung(kit):
     result = kit.with_fault("reconnects-slowly", timeout=0.3, **CLEAN)
     assert (verdicts(result), result.remarks) == (["hung"] * 4 + ["intact"], ())

@@ -18,6 +18,7 @@ def test_a_sound_client_has_no_defect_under_any_ending(kit):
     assert result.exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_sound_client_has_no_defect_under_thorough(kit):
     said = []
     result = kit.with_fault("sound", thorough=True, timeout=1, on_message=said.append)
@@ -46,6 +47,7 @@ def test_a_fault_gets_its_verdict(kit, fault, expected):
 
 
 @pytest.mark.parametrize("fault", ["sleeps", "spins"])
+@pytest.mark.slow
 def test_a_client_that_never_returns_is_killed_and_keeps_what_it_observed(kit, fault):
     events = "events = [{ text = 'a' }, { end = true }]"
     result = kit.with_fault(fault, keys=events, endings="clean", timeout=0.5)
@@ -65,6 +67,7 @@ def test_an_error_that_only_speaks_of_a_timeout_is_no_hang(kit):
     assert verdicts(kit.with_fault("wordy", endings="drop")) == [*CUT, "intact"]
 
 
+@pytest.mark.slow
 def test_under_stall_a_kill_is_a_hang_only_if_the_probe_gave_a_timeout(kit):
     def stalled(timeout):
         body = kit.either(
@@ -134,6 +137,7 @@ def test_a_random_id_hides_neither_a_fix_nor_a_regression(kit):
     assert kit.between("random-id", "silent", endings="clean").exit_code == 1
 
 
+@pytest.mark.slow
 def test_noise_is_not_called_a_fix(kit):
     keys = f"events = [{'{ text = 0 }, ' * 15}{{ end = true }}]".replace("0", "'a'")
     result = kit.between("coin", "sound", keys=keys)
@@ -253,6 +257,7 @@ def test_a_probe_that_breaks_on_one_side_before_its_request_is_unmeasured(kit):
     assert result.exit_code == 4
 
 
+@pytest.mark.slow
 def test_a_client_that_is_still_retrying_is_not_killed(kit):
     body = kit.either(
         """

@@ -100,6 +100,7 @@ def parsed(events, *, ids):
 
 
 @pytest.mark.real
+@pytest.mark.needs("node", "npm")
 def test_eventsource_parser_gets_the_same_events_at_every_step_of_every_spelling(tmp_path):
     streams = [stream_of(body) for body in draw_many(sse_bodies, 400)]
     cases = [
@@ -118,6 +119,7 @@ def test_eventsource_parser_gets_the_same_events_at_every_step_of_every_spelling
 
 
 @pytest.mark.real
+@pytest.mark.needs("node", "npm")
 def test_eventsource_parser_delivers_k_events_at_step_k_with_every_line_ending(tmp_path):
     stream = stream_of(b"".join(b'data: {"n":%d}\n\n' % n for n in range(5)))
     spelled = [respell(stream, name) for name in ("lf", "crlf", "cr", "crlf-lf")]

@@ -74,6 +74,7 @@ def test_each_step_holds_one_more_event(body):
 
 
 @pytest.mark.real
+@pytest.mark.needs("node", "npm")
 def test_eventsource_parser_reads_the_same_events_from_every_prefix(tmp_path):
     whole = draw_many(sse_bodies, 400)
     bodies = whole + [body[:end] for body in whole[::5] for end in range(len(body))]

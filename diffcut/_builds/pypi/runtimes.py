@@ -145,9 +145,13 @@ def _on_this_machine() -> Iterator[Interpreter]:
     # pyenv's shims are slow, and most of them fail, so its Pythons are named directly.
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     folders = [it for it in os.get_exec_path() if Path(it) != pyenv / "shims"]
-    folders += sorted(map(str, pyenv.glob("versions/*/bin")), reverse=True)
+    folders += sorted(map(str, pyenv.glob("versions/*/bin")), key=_numbers_in, reverse=True)
     found = iter_interpreters(env={**os.environ, "PATH": os.pathsep.join(folders)})
     yield from (_described(info) for info in found if info.version_info.major == 3)
+
+
+def _numbers_in(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", text)]
 
 
 def _running() -> Interpreter:
