@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 _NEEDED_BY_FIXTURE = {"browser": ["chromium"], "runner": ["jq", "curl"], "private": ["openssl"]}
+_OF_THE_NODE_WORKER = {"test_planted_faults", "test_cut_interface", "test_long_streams"}
 _LACKS = "this machine has no "
 
 
@@ -31,10 +32,9 @@ _LACKS = "this machine has no "
 def pytest_collection_modifyitems(items):
     for item in items:
         ecosystem = getattr(item, "callspec", None) and item.callspec.params.get("ecosystem")
-        # npm takes seconds over each new release, and the same test runs on PyPI anyway.
-        if item.get_closest_marker("real") or (
-            ecosystem == "npm" and "own_kit" in item.fixturenames
-        ):
+        # npm is several times slower, and the same test runs on PyPI anyway.
+        is_quick = item.path.stem in _OF_THE_NODE_WORKER and "own_kit" not in item.fixturenames
+        if item.get_closest_marker("real") or (ecosystem == "npm" and not is_quick):
             item.add_marker("slow")
         if ecosystem == "npm" or item.path.parent.name == "npm":
             item.add_marker(pytest.mark.needs("node", "npm"))
