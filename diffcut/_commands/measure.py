@@ -102,9 +102,8 @@ def _blank(permit: Permit, job: Job, context: BuildContext, built: Sides) -> Res
     probe_digest = digest(probe.text, streams, probe.timeout)
     contents = sorted((side, build.contents) for side, build in builds.items())
     # Each of these counts only where it is used, so that earlier files can still be resumed.
-    extras = [stream.name for stream in probe.streams if stream.fails] + [
-        "sampled"
-    ] * job.plan.sampled
+    extras = [stream.name for stream in probe.streams if stream.fails]
+    extras += ["sampled"] * job.plan.sampled
     plan_digest = digest(probe_digest, job.plan.series, contents, interpreter.version, *extras)
     left_out = [path for env in environments.values() for path in env.contents.left_out]
     remarks = [f"{stream.name}: {text}" for stream in probe.streams for text in stream.remarks]
