@@ -44,3 +44,10 @@ def test_schema_1_still_means_the_same():
     assert (flip.before, flip.after) == ("0.4.1", "0.4.2")
     merged = diffcut.load(*folder.glob("shard-*.json"))
     assert len(merged.rows) == merged.plan.size == 10
+
+
+def test_schema_1_says_how_the_caller_was_told():
+    result = diffcut.load(SAMPLES / "schema-1" / "swallowed.json")
+    [fixed] = [row for row in result.rows if row.change == "fixed"]
+    assert (fixed.baseline.verdict, fixed.candidate.told) == ("swallowed", "raised")
+    assert (result.streams[0].fails, result.exit_code) == (True, 0)
