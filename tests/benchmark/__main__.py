@@ -127,8 +127,9 @@ def beside_openai(work, argv, folder):
 
 def readers(folder):
     for probe, sides in READERS.items():
-        argv = compare(probe, sides, "--stream", chat(folder, 300))
-        yield beside_openai(f"{probe}, 300 events", argv, folder)
+        for endings in ("clean", "clean,drop"):
+            argv = compare(probe, sides, "--stream", chat(folder, 300), "--endings", endings)
+            yield beside_openai(f"{probe}, 300 events, `{endings}`", argv, folder)
 
 
 def sample(folder):
@@ -159,6 +160,16 @@ def ag_ui_events(folder):
     argv = compare("ag-ui", AG_UI, "--stream", folder / "run-*.json")
     ours, theirs, cuts = beside_loop(argv, loops, folder)
     yield row(f"@ag-ui/client, {cuts} cuts", argv, ours, theirs)
+
+
+def reuse(folder):
+    for argv, work in [
+        (compare("openai", OPENAI, "--stream", chat(folder, 40)), "openai"),
+        (compare("ag-ui", AG_UI), "@ag-ui/client"),
+    ]:
+        cuts = len(result_of(argv, folder).rows)
+        ours, fresh = timed(argv), timed([*argv, "--isolate"])
+        yield row(f"{work}, {cuts} cuts", argv, ours, fresh, "`--isolate`")
 
 
 def toy(ecosystem, folder):
@@ -227,6 +238,7 @@ def main():
         readers,
         ag_ui_events,
         sample,
+        reuse,
         overlap,
         under_load,
         start_up,

@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from diffcut._builds.npm.conda import _rattler
+from diffcut._system.cache import Cache
+
 ROOT = Path(__file__).parents[2]
 DOC = (ROOT / "docs" / "github.md").read_text(encoding="utf-8")
 WORKFLOWS = re.findall(r"```yaml\n(.*?)```", DOC, re.S)
@@ -24,9 +27,8 @@ def search_path(tmp_path_factory):
     """A PATH with actionlint, and with shellcheck, without which it passes over every script."""
     if all(map(shutil.which, LINTERS)):
         return os.environ["PATH"]
-    import rattler
-
     folder = tmp_path_factory.mktemp("linters")
+    rattler = _rattler(Cache(folder / "cache"))
 
     async def fetch():
         records = await rattler.solve(

@@ -24,7 +24,6 @@ def test_a_bom_loses_the_first_event_with_no_error(probe, version):
 @pytest.mark.parametrize(
     ("probe", "version", "spelling", "error"),
     [
-        ("anthropic", "2.25.0", "bom", "RuntimeError"),
         ("openai-responses", "3.76.1", "retry", "JSONDecodeError"),
         ("ag-ui", "1.0.5", "crlf", "SyntaxError"),
     ],
@@ -33,6 +32,13 @@ def test_a_legal_spelling_raises(probe, version, spelling, error):
     _, spelled = whole(probe, version, spelling)
 
     assert (spelled.verdict, spelled.error.type, spelled.delivered) == ("broken", error, [])
+
+
+def test_a_bom_costs_anthropic_its_first_event_and_the_helper_then_raises():
+    recorded, spelled = whole("anthropic", "2.25.0", "bom")
+
+    assert (spelled.verdict, spelled.error.type) == ("broken", "AssertionError")
+    assert spelled.delivered == recorded.delivered[1:2]
 
 
 def test_the_mcp_client_for_node_never_reads_a_last_event_that_ends_in_cr():
