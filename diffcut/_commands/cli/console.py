@@ -20,7 +20,8 @@ _PIPED_WIDTH = 160
 
 def say(text: str) -> None:
     """Messages quote SDKs, installers and files, none of which may drive the terminal."""
-    print(_ERASE * sys.stderr.isatty() + printable(text), file=sys.stderr, flush=True)
+    # In one write, since both sides are installed at once.
+    print(f"{_ERASE * sys.stderr.isatty()}{printable(text)}\n", end="", file=sys.stderr, flush=True)
 
 
 def write(text: str) -> None:
