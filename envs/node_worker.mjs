@@ -9,7 +9,7 @@ import { setFlagsFromString } from "node:v8";
 // Node 20 spends a third of a new worker's time on optimising the HTTP parser's WebAssembly.
 if (process.version.startsWith("v20.")) setFlagsFromString("--liftoff-only --no-wasm-tier-up --no-wasm-dynamic-tiering");
 
-const [copy, , descriptor] = process.argv.slice(2);
+const [copy, , name, descriptor] = process.argv.slice(2);
 const LINGER_MS = 1000;
 const LONGEST_CHAIN = 8;
 const LEAST_PAUSE_MS = 3;
@@ -166,7 +166,19 @@ function begin(job) {
   const controller = new AbortController();
   let [open, delivered, hasSignal, events] = [true, 0, false, null];
   let [last, deliveredBytes, journalBytes] = [now(), 0, 0];
-  let awaited = null;
+  let [awaited, gaveUp, hasStopped] = [null, false, false];
+  /** The probe now knows that it is to stop. The SDK may swallow what a callback does about it. */
+  const stop = (isSure) => {
+    gaveUp = true;
+    if (!open || hasStopped) return;
+    if ((hasStopped = isSure)) send("stopped");
+    else write("mark abort");
+  };
+  const hasEnough = () => job.stop_after !== null && delivered >= job.stop_after;
+  const abort = () => {
+    if (hasSignal) stop(true);
+    controller.abort();
+  };
   // At once, so that a kill loses nothing. A late callback belongs to no row.
   const write = (...lines) => {
     const before = last;
@@ -206,20 +218,23 @@ function begin(job) {
     },
     get events() {
       write("mark events");
-      return (events ??= JSON.parse(readFileSync(job.events, "utf8")).slice(0, job.count));
+      if (events) return events;
+      const [all, error] = JSON.parse(readFileSync(job.events, "utf8"));
+      return (events = [...all.slice(0, job.count), ...(job.adds_error ? error : [])]);
     },
     get aborted() {
-      return job.stop_after !== null && delivered >= job.stop_after;
+      if (hasEnough()) stop(!isInCallback());
+      return hasEnough();
     },
     get signal() {
       hasSignal = true;
       return controller.signal;
     },
     deliver(item) {
-      if (cut.aborted) {
-        controller.abort();
+      if (hasEnough()) {
+        abort();
         if (hasSignal || !open) return;
-        write("mark abort");
+        stop(!isInCallback());
         throw new Aborted("the consumer stopped");
       }
       const text = json(item);
@@ -227,7 +242,7 @@ function begin(job) {
       deliveredBytes += text.length;
       write(`deliver ${text}`);
       if (delivered >= awaited?.items) awaited.wake();
-      if (cut.aborted) controller.abort();
+      if (hasEnough()) abort();
     },
     content: update("content"),
     saved: update("saved"),
@@ -236,6 +251,7 @@ function begin(job) {
   };
   const end = (kind, value) => {
     if (!open) return;
+    gaveUp ||= kind === "error";
     if (kind === "error") write(`error ${json(describe(value))}`, ...thrown(value));
     else if (kind) write(`${kind} ${json(value)}`);
     const { cpu, starved } = clocks();
@@ -261,7 +277,14 @@ function begin(job) {
       if (hasAll || last === before) return; // It was silent because it was idle, not held up.
     }
   };
-  return { cut, end, catchUp, job };
+  return { cut, end, catchUp, job, gaveUp: () => job.holds && gaveUp };
+}
+
+/** Whether code other than the probe's is on the stack. */
+function isInCallback() {
+  const frames = String(new Error().stack).split("\n").slice(1);
+  const own = [import.meta.url, pathToFileURL(copy).href, "node:internal/process/", "<anonymous>)", "(index "];
+  return !frames.every((frame) => own.some((part) => frame.includes(part)));
 }
 
 const thrown = (error) => [...trace(error)].map((facts) => `thrown ${encode(facts)}`);
@@ -288,7 +311,7 @@ async function run(replay, job, idleHandles) {
   await Promise.race([finished, crashed.then(() => Promise.race([finished, pause(100)]))]);
   const settled = await Promise.race([finished.then(() => true), nextTurn()]);
   mine.end();
-  send("over");
+  send(`over ${settled === true && mine.gaveUp()}`);
   // A real program would live until its timers and sockets are done, and die of what they throw.
   const deadline = now() + LINGER_MS;
   for (let turn = 0; turn < 2 || (liveHandles() > idleHandles && now() < deadline); turn++) {
@@ -356,14 +379,15 @@ channel.on("data", (data) => {
   pending = lines.pop();
   for (const order of lines.map((line) => JSON.parse(line))) {
     if (order.cut) run(replay, order.cut, (idleHandles ??= liveHandles()));
-    else sync(order);
+    else if (order.sync) sync(order);
+    else if (order.collect) send("collected false"); // No program waits for Node's collector.
   }
 });
 try {
   void [process.stdout, process.stderr];
-  ({ replay } = await import(pathToFileURL(copy).href));
-  if (typeof replay !== "function") throw new TypeError("the probe exports no function replay(cut)");
-  if (replay.constructor.name.includes("Generator")) throw new TypeError("replay(cut) must return, not yield");
+  replay = (await import(pathToFileURL(copy).href))[name];
+  if (typeof replay !== "function") throw new TypeError(`the probe exports no function ${name}(cut)`);
+  if (replay.constructor.name.includes("Generator")) throw new TypeError(`${name}(cut) must return, not yield`);
   await nextTurn();
   process.on("unhandledRejection", onFatal("unhandled rejection", "unhandledRejection", "uncaughtException"));
   process.on("uncaughtException", onFatal("uncaught exception", "uncaughtException"));

@@ -170,6 +170,7 @@ class Cut:
         self._awaited = math.inf
         self._news = threading.Event()
         self._is_open = True
+        self._gave_up = self._has_stopped = False
         self._began = clocks()
         self._last = time.time()
         self._write(f"start {self._last} {self._began[1]}")
@@ -183,17 +184,27 @@ class Cut:
     def events(self) -> list[Any]:
         if self._events is None:
             self._write("mark events")
-            self._events = json.loads(Path(self._job["events"]).read_bytes())[: self._job["count"]]
+            events, error = json.loads(Path(self._job["events"]).read_bytes())
+            self._events = events[: self._job["count"]] + error * self._job["adds_error"]
         return self._events
 
     @property
     def aborted(self) -> bool:
         limit: int | None = self._job["stop_after"]
-        return limit is not None and self._delivered >= limit
+        if limit is None or self._delivered < limit:
+            return False
+        self._gave_up = True
+        if self._is_open and not self._has_stopped:
+            # The SDK may swallow what a callback does, and then needs the rest of the stream.
+            self._has_stopped = not is_in_callback()
+            if self._has_stopped:
+                self._channel.send("stopped")
+            else:
+                self._write("mark abort")
+        return True
 
     def deliver(self, item: object) -> None:
         if self.aborted:
-            self._write("mark abort")
             raise Aborted
         text = self._encode(item)
         self._delivered += 1
@@ -261,13 +272,18 @@ class Cut:
                 traceback.print_exception(type(error), error, error.__traceback__)
         else:
             self._write(f"settled {self._encode(value)}")
+        self._gave_up = self._job["holds"] and (self._gave_up or error is not None)
         cpu, starved = clocks()
         self._write(f"end {self._last} {cpu - self._began[0]} {starved - self._began[1]}")
         with self._lock:
             if any(edits.is_stale() for edits in self._edits.values()):
                 self._write("mark stale")
             self._is_open = False
+            for edits in self._edits.values():
+                edits.value = None
         self._news.set()
+        if error and self._gave_up:
+            forget_frames(error, set())
 
     def _catch_up(self, items: int | None, quiet: float) -> None:
         """Wait for the items that the prefix is known to give, else for a silence."""
@@ -302,6 +318,28 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
             yield from _leaves(inner)
     else:
         yield error
+
+
+def is_in_callback() -> bool:
+    """Whether code other than the probe's is on the stack."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return (
+        not all(
+            frame.f_globals.get("__name__") == "__probe__" or is_runtime(frame.f_code.co_filename)
+            for frame in frames
+        )
+        or threading.current_thread() is not threading.main_thread()
+    )
+
+
+def forget_frames(error: BaseException | None, seen: set[int]) -> None:
+    """A traceback's variables would keep the response open, which is not the SDK's doing."""
+    if error is not None and id(error) not in seen:
+        seen.add(id(error))
+        traceback.clear_frames(error.__traceback__)
+        error.__traceback__ = None
+        for other in (error.__cause__, error.__context__, *_leaves(error)):
+            forget_frames(other, seen)
 
 
 def describe(error: BaseException) -> dict[str, Any]:
@@ -426,6 +464,7 @@ class Runner:
         self.replay = replay
         self.channel = channel
         self.jobs: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self.collect: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self.cut: Cut | None = None
         self.journal = 0
 
@@ -442,6 +481,8 @@ class Runner:
         for order in self.channel.orders():
             if "cut" in order:
                 self.jobs.put(order["cut"])
+            elif "collect" in order:
+                self.collect.put(order["collect"])
             elif self.cut:
                 self.cut._catch_up(order["items"], order["quiet"])
                 self.channel.send(f"synced {order['sync']}")
@@ -465,8 +506,15 @@ class Runner:
                 cut._end(await pending, None)
             except BaseException as error:
                 cut._end(None, error)
-            self.channel.send("over")
+            self.channel.send(f"over {to_json(cut._gave_up)}")
+            while cut._gave_up:  # The loop runs on, as an application's would.
+                await asyncio.sleep(LONGEST_POLL / 4)
+                cut._gave_up = self.collect.empty() or self._collect()
 
+        # Whether the collector happens to run must not decide when a response is closed.
+        pauses_collector = job["holds"] and gc.isenabled()
+        if pauses_collector:
+            gc.disable()
         try:
             value = self.replay(cut)
             if isinstance(value, Awaitable):
@@ -477,6 +525,20 @@ class Runner:
                 cut._end(value, None)
         except BaseException as error:
             cut._end(None, error)
+        value = None
+        if cut._gave_up:
+            self.channel.send("over true")
+            while self._collect():
+                pass
+        if pauses_collector:
+            gc.enable()
+
+    def _collect(self) -> bool:
+        """Follow the host's next order on a response that may be open. False is its last."""
+        if wanted := self.collect.get():
+            gc.collect()
+            self.channel.send("collected true")
+        return wanted
 
 
 def loaded_files() -> list[str]:
@@ -486,7 +548,7 @@ def loaded_files() -> list[str]:
     return [n for n in names if isinstance(n, str) and n != sys.argv[2] and not is_runtime(n)]
 
 
-def load(copy: str, path: str) -> Callable[[Cut], Any]:
+def load(copy: str, path: str, name: str) -> Callable[[Cut], Any]:
     """Run the probe's text as a module. Its folder stays off the path, so it shadows nothing."""
     types_only = sys.modules["diffcut"] = types.ModuleType("diffcut")
     vars(types_only)["Cut"] = Cut
@@ -494,13 +556,13 @@ def load(copy: str, path: str) -> Callable[[Cut], Any]:
     probe.__file__ = path
     text = Path(copy).read_text(encoding="utf-8")
     exec(compile(text, path, "exec", dont_inherit=True), vars(probe))
-    replay: Callable[[Cut], Any] | None = getattr(probe, "replay", None)
+    replay: Callable[[Cut], Any] | None = getattr(probe, name, None)
     if replay is None or not callable(replay):
-        raise NameError("the probe defines no function replay(cut)")
+        raise NameError(f"the probe defines no function {name}(cut)")
     import inspect
 
     if inspect.isgeneratorfunction(replay) or inspect.isasyncgenfunction(replay):
-        raise TypeError("replay(cut) must return, not yield")
+        raise TypeError(f"{name}(cut) must return, not yield")
     if inspect.iscoroutinefunction(replay):
         import asyncio  # noqa: F401  (once here, not once a cut)
     return replay
@@ -577,13 +639,13 @@ def fork_on_request(replay: Callable[[Cut], Any], channel: Channel) -> None:
 
 
 def main() -> None:
-    copy, path, descriptor = sys.argv[1:]
+    copy, path, name, descriptor = sys.argv[1:]
     channel = Channel(int(descriptor))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     opened = descriptors()
     try:
-        replay = load(copy, path)
+        replay = load(copy, path, name)
     except BaseException as error:
         channel.send(f"broken {to_json(why_broken(error, path))}")
         return

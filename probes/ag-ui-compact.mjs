@@ -4,6 +4,7 @@
 // package = "@ag-ui/client"
 // description = "A run that fails midway: what verifyEvents accepts, it must accept once compacted"
 // streams = ["streams/tools.jsonl"]
+// error_event = { type = "RUN_ERROR", message = "The agent is overloaded" }
 // wire = false
 // ///
 import { compactEvents, verifyEvents } from "@ag-ui/client";
@@ -18,7 +19,7 @@ export async function replay(cut) {
     cut.deliver(event.type);
     events.push(event);
   }
-  events.push({ type: "RUN_ERROR", message: "the run was cut" });
+  if (events.at(-1)?.type !== "RUN_ERROR") events.push({ type: "RUN_ERROR", message: "cut" });
   await verify(events);
   await verify(compactEvents(events)).catch((error) => cut.violate(error.message));
 }

@@ -3,6 +3,7 @@
 // package = "@ag-ui/client"
 // description = "An HttpAgent run with one text message"
 // streams = ["streams/run.jsonl"]
+// error_event = { type = "RUN_ERROR", message = "The agent is overloaded" }
 // exclude = ["*fatal*"]  # The protocol's conformance streams that are invalid on purpose.
 // terminal = ["RUN_FINISHED", "RUN_ERROR"]
 // ///

@@ -4,22 +4,49 @@
 # description = "A streamed message: text, then a tool call whose input is split inside a number"
 # streams = ["streams/message.jsonl"]
 # event_names = "type"
+# error_event = { type = "error", error = { type = "overloaded_error", message = "Overloaded" } }
+# keep_alive = { type = "ping" }
+# calls.async.description = "That message through the async client's .stream()"
+# calls.twice.description = "Two such messages on one client, through .create()"
 # ///
-from anthropic import Anthropic
+from anthropic import Anthropic, AsyncAnthropic
 
 from diffcut import Cut
 
+ASK = {"model": "m", "max_tokens": 100, "messages": [{"role": "user", "content": "Hello"}]}
 SHOWN = {"text", "thinking", "name", "input"}
+DELTAS = {"text", "thinking", "partial_json"}
 
 
 def replay(cut: Cut) -> object:
-    messages = [{"role": "user", "content": "Hello"}]
-    with (
-        Anthropic(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0) as client,
-        client.messages.stream(model="m", max_tokens=100, messages=messages) as stream,
-    ):
+    client = Anthropic(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
+    with client, client.messages.stream(**ASK) as stream:
         for event in stream:
             cut.deliver(event.type)
             blocks = stream.current_message_snapshot.content
             cut.content([block.model_dump(include=SHOWN) for block in blocks])
         return stream.get_final_message().stop_reason
+
+
+async def replay_async(cut: Cut) -> object:
+    client = AsyncAnthropic(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
+    async with client, client.messages.stream(**ASK) as stream:
+        async for event in stream:
+            cut.deliver(event.type)
+            blocks = stream.current_message_snapshot.content
+            cut.content([block.model_dump(include=SHOWN) for block in blocks])
+        return (await stream.get_final_message()).stop_reason
+
+
+def replay_twice(cut: Cut) -> object:
+    shown, stop_reasons = ["", ""], [None, None]
+    with Anthropic(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0) as client:
+        for call in range(2):
+            for event in client.messages.create(**ASK, stream=True):
+                cut.deliver(event.type)
+                if event.type == "content_block_delta":
+                    shown[call] += "".join(event.delta.model_dump(include=DELTAS).values())
+                    cut.content(shown)
+                elif event.type == "message_delta":
+                    stop_reasons[call] = event.delta.stop_reason
+    return stop_reasons

@@ -3,6 +3,7 @@
 // package = "eventsource-parser"
 // description = "A plain SSE reader on the stream of ag-ui, to set beside it"
 // streams = ["streams/run.jsonl"]
+// error_event = { type = "RUN_ERROR", message = "The agent is overloaded" }
 // final_event = false  # A reader goes on to the end of the body.
 // ///
 import { EventSourceParserStream } from "eventsource-parser/stream";

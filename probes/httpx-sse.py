@@ -4,6 +4,7 @@
 # package = "httpx-sse"
 # description = "A plain SSE reader on five JSON events"
 # streams = ["streams/run.jsonl"]
+# error_event = { type = "RUN_ERROR", message = "The agent is overloaded" }
 # final_event = false  # A reader goes on to the end of the body.
 # ///
 import json

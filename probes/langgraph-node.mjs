@@ -5,6 +5,7 @@
 // description = "A graph of four nodes, aborted after k: the checkpoint must hold what was seen"
 // streams = ["streams/nodes.jsonl"]
 // wire = false
+// error_event = { error = "The node is overloaded" }
 // endings = ["abort"]
 // ///
 import { setImmediate } from "node:timers/promises";
@@ -17,6 +18,7 @@ export async function replay(cut) {
   async function node({ texts }) {
     await setImmediate(); // A real node waits for I/O, so the consumer keeps up.
     if (texts.length === events.length) throw new Error("no event is left for this node");
+    if (events[texts.length].error) throw new Error(events[texts.length].error);
     return { texts: [...texts, events[texts.length]] };
   }
   const graph = new StateGraph(Annotation.Root({ texts: Annotation() }))

@@ -4,6 +4,7 @@
 # description = "A graph of four nodes, closed after k: the checkpoint must hold what was seen"
 # streams = ["streams/nodes.jsonl"]
 # wire = false
+# error_event = { error = "The node is overloaded" }
 # endings = ["abort"]
 # ///
 from contextlib import closing
@@ -26,7 +27,10 @@ def replay(cut: Cut) -> object:
 
     def node(state: State) -> State:
         # Under the clean ending, the node that finds no event left fails.
-        return {"texts": [*state["texts"], events[len(state["texts"])]]}
+        event = events[len(state["texts"])]
+        if isinstance(event, dict):
+            raise RuntimeError(event["error"])
+        return {"texts": [*state["texts"], event]}
 
     builder = StateGraph(State).add_sequence([(name, node) for name in NODES])
     graph = builder.add_edge(START, NODES[0]).compile(checkpointer=MemorySaver())

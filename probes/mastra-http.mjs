@@ -4,6 +4,7 @@
 // description = "An agent on a chat completion over HTTP"
 // streams = ["streams/chat.jsonl"]
 // done = true
+// error_event.error = { type = "server_error", message = "The server is overloaded" }
 // failure = ["error"]
 // timeout = 10  # After a drop the agent retries twice, which takes six seconds.
 // ///

@@ -4,6 +4,7 @@
 // description = "An agent on a model whose parts stop early: memory must hold what was shown"
 // streams = ["streams/parts.jsonl"]
 // wire = false
+// error_event = { type = "error", error = "The model is overloaded" }
 // failure = ["error"]
 // ///
 import { setImmediate } from "node:timers/promises";

@@ -12,6 +12,9 @@
 //   'data: {"jsonrpc":"2.0","id":"{{request.json.id}}",',
 //   "\"result\":{}}\n\n",
 // ]
+// error_event.jsonrpc = "2.0"
+// error_event.id = "{{request.json.id}}"
+// error_event.error = { code = -32603, message = "The server is overloaded" }
 // [[tool.diffcut.replies]]
 // when.json.method = "ping"
 // stream = true

@@ -4,7 +4,14 @@
 # description = "A tool call over Streamable HTTP: three progress notifications, then the result"
 # streams = ["streams/call.sse"]  # Its `retry` lets a client resume within the timeout.
 # timeout = 1.0
-#
+# error_event.jsonrpc = "2.0"
+# error_event.id = "{{request.json.id}}"
+# error_event.error = { code = -32603, message = "The server is overloaded" }
+# [tool.diffcut.calls.resume]
+# description = "That call on a stream with ids, which the client resumes with a GET"
+# streams = ["streams/resumable.sse"]
+# later = "resume"
+# replies = [{ when.headers.last-event-id = "*", stream = true }]
 # [[tool.diffcut.replies]]
 # when.json.method = "tools/call"
 # stream = true
@@ -49,3 +56,6 @@ async def replay(cut: Cut) -> str:
         result = await session.call_tool("work", {}, timeout, on_progress)
         cut.content([block.text for block in result.content])
     return "resolved"
+
+
+replay_resume = replay

@@ -4,24 +4,43 @@
 // description = "A streamed chat completion"
 // streams = ["streams/chat.jsonl"]
 // done = true
+// error_event.error = { type = "server_error", message = "The server is overloaded" }
+// calls.twice.description = "Two streamed chat completions on one client"
+// calls.helper.description = "A chat completion through .stream() and finalChatCompletion()"
 // ///
 import OpenAI from "openai";
 
-export async function replay(cut) {
-  const client = new OpenAI({ baseURL: cut.url, apiKey: "dummy", maxRetries: 0 });
-  // The client's own timeout covers only the wait for the headers.
-  const signal = AbortSignal.timeout(cut.timeout * 1000);
-  const request = { model: "m", messages: [{ role: "user", content: "Hello" }], stream: true };
-  let [text, finishReason] = ["", null];
-  const calls = [];
-  for await (const { choices } of await client.chat.completions.create(request, { signal })) {
+const ASK = { model: "m", messages: [{ role: "user", content: "Hello" }], stream: true };
+const clientFor = (cut) => new OpenAI({ baseURL: cut.url, apiKey: "dummy", maxRetries: 0 });
+// The client's own timeout covers only the wait for the headers.
+const deadline = (cut) => ({ signal: AbortSignal.timeout(cut.timeout * 1000) });
+
+export async function replay(cut, client = clientFor(cut), shown = [""]) {
+  return await read(cut, await client.chat.completions.create(ASK, deadline(cut)), shown);
+}
+
+export async function replay_twice(cut) {
+  const [client, shown] = [clientFor(cut), [""]];
+  return [await replay(cut, client, shown), await replay(cut, client, shown)];
+}
+
+export async function replay_helper(cut) {
+  const stream = clientFor(cut).chat.completions.stream(ASK, deadline(cut));
+  await read(cut, stream, [""]);
+  return (await stream.finalChatCompletion()).choices[0].finish_reason;
+}
+
+/** `shown` has the text, and then each tool call's arguments. Returns the finish reason. */
+async function read(cut, chunks, shown) {
+  let finishReason = null;
+  for await (const { choices } of chunks) {
     cut.deliver(choices.map((choice) => choice.delta.content));
-    text += choices[0]?.delta.content ?? "";
+    shown[0] += choices[0]?.delta.content ?? "";
     finishReason = choices[0]?.finish_reason ?? finishReason;
     for (const call of choices[0]?.delta.tool_calls ?? []) {
-      calls[call.index] = (calls[call.index] ?? "") + (call.function?.arguments ?? "");
+      shown[call.index + 1] = (shown[call.index + 1] ?? "") + (call.function?.arguments ?? "");
     }
-    cut.content([text, ...calls]);
+    cut.content(shown);
   }
   return finishReason;
 }

@@ -5,6 +5,7 @@
 // streams = ["streams/response.jsonl"]
 // event_names = "type"
 // failure = ["failed"]
+// error_event = { type = "error", code = "server_error", message = "The server is overloaded" }
 // ///
 import OpenAI from "openai";
 

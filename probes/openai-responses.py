@@ -1,25 +1,51 @@
 # /// script
 # [tool.diffcut]
 # package = "openai"
-# description = "A Responses stream with a function call"
+# description = "A Responses stream with a function call, through .stream()"
 # streams = ["streams/response.jsonl"]
 # event_names = "type"
 # failure = ["failed"]
+# error_event = { type = "error", code = "server_error", message = "The server is overloaded" }
+# calls.async.description = "A Responses stream through the async client's .stream()"
+# calls.create.description = "A Responses stream through .create(), with no helper"
 # ///
-from openai import OpenAI
+from typing import Any
+
+from openai import AsyncOpenAI, OpenAI
 
 from diffcut import Cut
 
 
 def replay(cut: Cut) -> object:
     shown: dict[int, str] = {}
-    with (
-        OpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0) as client,
-        client.responses.stream(model="m", input="Hello") as stream,
-    ):
+    client = OpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
+    with client, client.responses.stream(model="m", input="Hello") as stream:
         for event in stream:
-            cut.deliver(event.type)
-            if event.type.endswith(".delta"):
-                shown[event.output_index] = shown.get(event.output_index, "") + event.delta
-                cut.content(list(shown.values()))
+            show(cut, event, shown)
         return stream.get_final_response().status
+
+
+async def replay_async(cut: Cut) -> object:
+    shown: dict[int, str] = {}
+    client = AsyncOpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
+    async with client, client.responses.stream(model="m", input="Hello") as stream:
+        async for event in stream:
+            show(cut, event, shown)
+        return (await stream.get_final_response()).status
+
+
+def replay_create(cut: Cut) -> object:
+    shown: dict[int, str] = {}
+    status = None
+    with OpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0) as client:
+        for event in client.responses.create(model="m", input="Hello", stream=True):
+            show(cut, event, shown)
+            status = event.response.status if hasattr(event, "response") else status
+    return status
+
+
+def show(cut: Cut, event: Any, shown: dict[int, str]) -> None:
+    cut.deliver(event.type)
+    if event.type.endswith(".delta"):
+        shown[event.output_index] = shown.get(event.output_index, "") + event.delta
+        cut.content(list(shown.values()))

@@ -4,24 +4,49 @@
 # description = "A streamed chat completion"
 # streams = ["streams/chat.jsonl"]
 # done = true
+# error_event.error = { type = "server_error", message = "The server is overloaded" }
+# calls.twice.description = "Two streamed chat completions on one client"
+# calls.async.description = "Two streamed chat completions on one async client"
 # ///
-from openai import OpenAI
+from typing import Any
+
+from openai import AsyncOpenAI, OpenAI
 
 from diffcut import Cut
 
+ASK = {"model": "m", "messages": [{"role": "user", "content": "Hello"}], "stream": True}
 
-def replay(cut: Cut) -> str | None:
-    text, finish_reason = "", None
-    arguments: dict[int, str] = {}
+
+def replay(cut: Cut, calls: int = 1) -> object:
+    shown, finish_reasons = {-1: ""}, [None] * calls
     with OpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0) as client:
-        messages = [{"role": "user", "content": "Hello"}]
-        for chunk in client.chat.completions.create(model="m", messages=messages, stream=True):
-            cut.deliver([choice.delta.content for choice in chunk.choices])
-            for choice in chunk.choices[:1]:
-                text += choice.delta.content or ""
-                finish_reason = choice.finish_reason or finish_reason
-                for call in choice.delta.tool_calls or ():
-                    part = (call.function and call.function.arguments) or ""
-                    arguments[call.index] = arguments.get(call.index, "") + part
-            cut.content([text, *arguments.values()])
-    return finish_reason
+        for call in range(calls):
+            for chunk in client.chat.completions.create(**ASK):
+                finish_reasons[call] = show(cut, chunk, shown) or finish_reasons[call]
+    return finish_reasons if calls > 1 else finish_reasons[0]
+
+
+def replay_twice(cut: Cut) -> object:
+    return replay(cut, calls=2)
+
+
+async def replay_async(cut: Cut) -> object:
+    shown, finish_reasons = {-1: ""}, [None, None]
+    client = AsyncOpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
+    async with client:
+        for call in range(2):
+            async for chunk in await client.chat.completions.create(**ASK):
+                finish_reasons[call] = show(cut, chunk, shown) or finish_reasons[call]
+    return finish_reasons
+
+
+def show(cut: Cut, chunk: Any, shown: dict[int, str]) -> Any:
+    """`shown` has the text, and then each tool call's arguments. Returns the finish reason."""
+    cut.deliver([choice.delta.content for choice in chunk.choices])
+    for choice in chunk.choices[:1]:
+        shown[-1] += choice.delta.content or ""
+        for call in choice.delta.tool_calls or ():
+            part = (call.function and call.function.arguments) or ""
+            shown[call.index] = shown.get(call.index, "") + part
+    cut.content([*shown.values()])
+    return chunk.choices[0].finish_reason if chunk.choices else None

@@ -5,6 +5,7 @@
 // description = "streamText on a chat completion over HTTP"
 // streams = ["streams/chat.jsonl"]
 // done = true
+// error_event.error = { type = "server_error", message = "The server is overloaded" }
 // failure = ["error"]
 // ///
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
@@ -18,7 +19,7 @@ export async function replay(cut) {
     maxRetries: 0,
     timeout: cut.timeout * 1000,
     abortSignal: cut.signal,
-    onError: ({ error }) => cut.note("onError", error.name),
+    onError: ({ error }) => cut.note("onError", error.name ?? error.message),
     onFinish: ({ text }) => cut.saved(text),
   });
   let shown = "";

@@ -4,6 +4,7 @@
 // description = "streamText on a model whose parts stop early: onFinish must get what was shown"
 // streams = ["streams/parts.jsonl"]
 // wire = false
+// error_event = { type = "error", error = "The model is overloaded" }
 // failure = ["error"]
 // ///
 import { setImmediate } from "node:timers/promises";
@@ -22,7 +23,8 @@ export async function replay(cut) {
     cut.note("onFinish", true);
     cut.saved(text);
   };
-  const result = streamText({ model, prompt: "Hello", abortSignal: signal, onFinish });
+  const onError = ({ error }) => cut.note("onError", error.name ?? error);
+  const result = streamText({ model, prompt: "Hello", abortSignal: signal, onFinish, onError });
   let shown = "";
   for await (const text of result.textStream) {
     cut.deliver(text);

@@ -101,7 +101,7 @@ class Installed:
 
 @dataclass(frozen=True)
 class Launch:
-    """How to start a worker. The number of its channel's descriptor is appended to `argv`."""
+    """How to start a worker. The probe's function and the channel's descriptor follow `argv`."""
 
     argv: tuple[str, ...]
     variables: Mapping[str, str] = field(default_factory=dict)

@@ -48,7 +48,7 @@ class Job:
 
     @classmethod
     def read(cls, name: str | Path, options: Options) -> "Job":
-        probe = load_probe(name, options.streams, options.fails)
+        probe = load_probe(name, options.streams, options.fails, options.conversation)
         probe = replace(probe, timeout=options.timeout or probe.timeout)
         chosen = options.cuts, options.endings, options.spellings
         sampled = options.sample and options.only is None

@@ -16,6 +16,7 @@ from diffcut._commands.options import Options
 from diffcut._commands.sides import Sides
 from diffcut._guard.current import Permit
 from diffcut._judge.probe_warnings import probe_warnings
+from diffcut._model import limits
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.result import (
     Build,
@@ -33,7 +34,9 @@ from diffcut._model.result import (
 from diffcut._model.shards import row_order
 from diffcut._runner.measurement import Measured, Task
 from diffcut._runner.run import run_plan
+from diffcut._scenario.endings import Extra
 from diffcut._scenario.plan import select, share
+from diffcut._streams.stream import Stream
 from diffcut._system.files import digest
 
 Chooser = Callable[[list[Cut]], list[Cut]]
@@ -55,7 +58,7 @@ def measure(
         job.probe,
         job.plan,
         choose=choose or _chooser(options),
-        known=[*filter(_says_how_told, earlier.rows)] if earlier else (),
+        known=[*filter(_is_current, earlier.rows)] if earlier else (),
         jobs=options.jobs,
         isolate=options.isolate,
         say=options.on_message,
@@ -73,9 +76,13 @@ def measure(
     return _with_patch_checked(result, built, measured)
 
 
-def _says_how_told(row: Row) -> bool:
+def _is_current(row: Row) -> bool:
     """A row that an earlier diffcut saved may lack what decides its change, and is run again."""
-    return all(each.told or each.verdict != "reported" for _, each in row.outcomes())
+    return all(
+        (each.told or each.verdict != "reported")
+        and (each.connections is not None or not row.traits.holds)
+        for _, each in row.outcomes()
+    )
 
 
 def _chooser(options: Options) -> Chooser:
@@ -99,9 +106,11 @@ def _blank(permit: Permit, job: Job, context: BuildContext, built: Sides) -> Res
     builds = {side: _build(side, built) for side in environments}
     interpreter = next(iter(environments.values())).recipe.interpreter
     streams = [(stream.name, stream.content_type, stream.body) for stream in probe.streams]
-    probe_digest = digest(probe.text, streams, probe.timeout)
+    # These and the extras count only where they are used, so that earlier files can be resumed.
+    further = [(each.method, each.path, each.reply) for each in probe.conversation]
+    call = [probe.function] * (":" in probe.name)
+    probe_digest = digest(probe.text, streams, probe.timeout, *call, *further)
     contents = sorted((side, build.contents) for side, build in builds.items())
-    # Each of these counts only where it is used, so that earlier files can still be resumed.
     extras = [stream.name for stream in probe.streams if stream.fails]
     extras += ["sampled"] * job.plan.sampled
     plan_digest = digest(probe_digest, job.plan.series, contents, interpreter.version, *extras)
@@ -145,12 +154,29 @@ def _blank(permit: Permit, job: Job, context: BuildContext, built: Sides) -> Res
         else (),
         expect_fix=options.expect_fix,
         plan=PlanInfo(
-            digest=plan_digest, shard=options.share, only=options.only, sampled=job.plan.sampled
+            digest=plan_digest,
+            shard=options.share,
+            only=options.only,
+            sampled=job.plan.sampled,
+            untried=tuple(job.plan.untried()),
         ),
         streams=tuple(
-            Sent(name, spelling, stream.content_type, stream.body, stream.steps, stream.fails)
-            for (name, spelling), stream in job.plan.streams.items()
+            _sent(stream, spelling) for (_, spelling), stream in job.plan.streams.items()
         ),
+    )
+
+
+def _sent(stream: Stream, spelling: str) -> Sent:
+    return Sent(
+        stream.name,
+        spelling,
+        stream.content_type,
+        stream.body,
+        stream.steps,
+        stream.fails,
+        error_event=stream.extras.get(Extra.ERROR, b""),
+        keep_alive=stream.extras.get(Extra.KEEP_ALIVE, b""),
+        padding=None if stream.padded_at is None else (stream.padded_at, limits.PADDING_BYTES),
     )
 
 
@@ -169,11 +195,12 @@ def _build(side: Side, built: Sides) -> Build:
 
 def _filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> Result:
     blind = probe_warnings(job.probe, measured.controls, [*measured.rows.values()])
+    untried = (*blank.plan.untried, *measured.untried)
     return replace(
         blank,
         cautions=tuple(dict.fromkeys((*blank.cautions, *measured.cautions, *blind))),
         remarks=(*blank.remarks, *measured.remarks),
-        plan=replace(blank.plan, size=measured.size, complete=complete),
+        plan=replace(blank.plan, size=measured.size, complete=complete, untried=untried),
         excluded=tuple(measured.excluded),
         controls=tuple(measured.controls),
         rows=sorted(measured.rows.values(), key=row_order(blank)),

@@ -50,6 +50,9 @@ class Options:
     streams: Sequence[str] = _option(
         "cuts", "FILE", "a recording to use in place of the probe's streams",
         many="repeated", is_path=True, flag="--stream")
+    conversation: str | None = _option(
+        "cuts", "FILE", "a HAR file or cassette whose responses answer the requests in order",
+        is_path=True)
     fails: Sequence[str] = _option(
         "cuts", "GLOB", "streams whose right outcome is an error", many="repeated")
     cuts: Sequence[str] = _option(
@@ -58,7 +61,8 @@ class Options:
         "cuts", "NAMES", f"{', '.join(ENDINGS)} (default: the probe's, else clean,drop)",
         many="commas")
     spellings: Sequence[str] = _option(
-        "cuts", "NAMES", "other legal spellings to run beside the recording, or all", many="commas")
+        "cuts", "NAMES", "other ways to send the same events, such as crlf, gzip, A+B or all",
+        many="commas")
     thorough: bool = _option(
         "cuts", None, "all cuts, endings and spellings, in a sensible combination")
     sample: bool = _option(

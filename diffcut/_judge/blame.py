@@ -50,6 +50,8 @@ class Blame(NamedTuple):
     is_timeout: bool = False
     origin: Literal["probe", "call", "client"] = "client"
     """Where it was raised. `call` is inside the client, with a type that suggests a wrong call."""
+    messages: tuple[str, ...] = ()
+    """Of the exceptions and their causes, all of which the caller can read."""
 
 
 def blame(trace: Sequence[Thrown]) -> Blame:
@@ -64,6 +66,7 @@ def blame(trace: Sequence[Thrown]) -> Blame:
         next(client, None),
         is_timeout=any(names_a_timeout(f"{each.type} {each.code}") for each in trace),
         origin="probe" if first.line else "call" if _WRONG_CALL.search(first.type) else "client",
+        messages=tuple(each.message for each in trace),
     )
 
 

@@ -1,7 +1,8 @@
 """Error events in a stream, and whether a client handed one on to its consumer."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from diffcut._judge.observation import Observation
@@ -31,21 +32,36 @@ class ErrorSigns:
     """These count as a value of their own."""
     within: frozenset[str]
     """These count inside a longer text too, since the rest of the stream never says them."""
+    message: str = ""
+    """What the server says went wrong, if a caller could tell it from other text."""
 
     @classmethod
-    def of(cls, stream: Stream) -> "ErrorSigns":
-        signs, others = {"error"}, []
-        for event in stream.events:
+    def of(cls, stream: Stream, added: Sequence[Event] = ()) -> "ErrorSigns":
+        """Of the error events that an ending has `added`, or else of the stream's own."""
+        signs, others, errors = {"error"}, [], []
+        for event in (*stream.events, *added):
             names = [event.name or "", _type_of(event.payload)]
             # A stream that `fails` names has its error in a form of its own, such as RUN_ERROR.
-            if is_error(event) or any(map(_NAMES_AN_ERROR.search, names)):
+            if event in added or is_error(event) or any(map(_NAMES_AN_ERROR.search, names)):
                 inner = event.payload.get("error") if isinstance(event.payload, dict) else None
-                signs.update(names, strings_in(inner or event.payload))
+                errors.append(inner or event.payload)
+                signs.update(names, strings_in(errors[-1]))
             else:
                 others += [*names, *strings_in(event.payload)]
         whole, rest = signs.difference(others, [""]), "".join(others)
-        within = (sign for sign in whole if len(sign) >= _TELLING_LENGTH and sign not in rest)
-        return cls(frozenset(whole), frozenset(within))
+        within = {sign for sign in whole if len(sign) >= _TELLING_LENGTH and sign not in rest}
+        message = _message_in(errors[-1]) if errors else ""
+        return cls(frozenset(whole), frozenset(within), message if message in within else "")
+
+    def relayed(self, seen: Observation, terminal: Sequence[Json]) -> bool | None:
+        """None where the error event was handed over, and the probe did not show its message."""
+        if not self.message:
+            return None
+        # An SDK may quote the event as JSON.
+        forms = self.message, json.dumps(self.message)[1:-1]
+        if any(form in text for text in (*seen.blame.messages, *_texts(seen)) for form in forms):
+            return True
+        return None if self.handed_on(seen, terminal) else False
 
     def handed_on(self, seen: Observation, terminal: Sequence[Json]) -> bool:
         if any(map(_is_error_value, [seen.settled, *seen.delivered])):
@@ -54,10 +70,23 @@ class ErrorSigns:
         last = seen.delivered[-1] if seen.delivered else None
         if is_listed(last, terminal) and not _NAMES_AN_END.search(_type_of(last)):
             return True
-        texts = strings_in([seen.settled, seen.delivered, seen.content, seen.notes])
         return any(
-            text in self.whole or any(sign in text for sign in self.within) for text in texts
+            text in self.whole or any(sign in text for sign in self.within) for text in _texts(seen)
         )
+
+
+def _texts(seen: Observation) -> Iterator[str]:
+    return strings_in([seen.settled, seen.delivered, seen.content, seen.notes])
+
+
+def _message_in(error: Json) -> str:
+    """Its `message`, at any depth, or else its longest text."""
+    if isinstance(error, dict):
+        if isinstance(error.get("message"), str):
+            return str(error["message"])
+        if inner := [value for value in error.values() if _is_error_value(value)]:
+            return _message_in(inner[0].get("error") or inner[0])
+    return max(strings_in(error), key=len, default="")
 
 
 def _is_error_value(value: Json) -> bool:

@@ -126,6 +126,19 @@ class Journal:
         return name, self._scrub.message(value) if isinstance(value, str) else value
 
 
+def without_keep_alives(data: bytes, stalled_at: int) -> bytes:
+    """Leave out what a consumer showed of keep-alives, whose number only a clock decides.
+
+    `stalled_at` is the journal's length when the stream had stopped.
+    """
+    lines = data[stalled_at:].splitlines(keepends=True)
+    items = [line for line in lines if line.startswith(b"deliver ")]
+    if len(set(items)) == len(items):
+        return data
+    shown = (b"deliver ", b"content ", b"saved ")
+    return data[:stalled_at] + b"".join(line for line in lines if not line.startswith(shown))
+
+
 def _apply(edits: Sequence[_Edit]) -> Json:
     """Parsed values are shared between cuts, so a container is copied before its first edit."""
     root: list[Json] = [None]

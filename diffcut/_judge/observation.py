@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from diffcut._judge.blame import Blame
+from diffcut._model import limits
 from diffcut._model.result import OBSERVED, Observed, Raised
 from diffcut._model.values import Json, canonical, same
 
 _DURATION = re.compile(
     r"(?<![\w.])\d+(?:\.\d+)?(?:e-\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)\b"
 )
+_PADDING = re.compile(rb" {1000,}")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
 _LOOPBACK_PORT = re.compile(r"""((?:127\.0\.0\.1|localhost)(?::|\\?['"], ?))\d{4,5}\b""")
 
@@ -31,6 +33,16 @@ class Observation(Observed, frozen=True, gc=False):
     """Whether the client failed before it had asked for the stream, so that no cut can matter."""
     announced: bool = False
     """Whether it settled with a value that the probe lists under `failure`."""
+    missed_error: bool = False
+    """Whether it had left by the time that the ending's error event was sent."""
+    was_resent: bool = False
+    """Whether its last request for the stream got the rest or all of it, in place of the cut."""
+    streams_read: int = 1
+    """The streamed responses that it got: other turns of a conversation, or further calls."""
+    connections: int | None = None
+    cpu_ms: int | None = None
+    is_warm: bool = False
+    """Whether its process had run a cut before, and so had set the SDK up."""
 
     @property
     def hung(self) -> bool:
@@ -91,9 +103,13 @@ class Scrubber:
     port: int
     folders: Mapping[str, str]
     """Each path with its stand-in, inner folders first."""
+    is_padded: bool = False
 
     def data(self, text: bytes) -> bytes:
         """For all that was observed. It may hold any number, so only whole addresses change."""
+        if self.is_padded:  # A reader of plain text hands the spelling's white space on.
+            text = text.replace(b" " * limits.PADDING_BYTES, b"")
+            text = _PADDING.sub(lambda found: b"<%d spaces>" % len(found[0]), text)
         for path, name in self.folders.items():
             text = text.replace(path.encode(errors="replace"), name.encode())
         return text.replace(b"127.0.0.1:%d" % self.port, b"127.0.0.1:<port>")

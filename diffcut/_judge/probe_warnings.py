@@ -13,7 +13,7 @@ _CHECK = "Check that it awaits the whole stream and swallows no exception."
 _RETURN = "Return the SDK's own sign of completion, such as its finish reason or its status."
 
 # These read Python and JavaScript alike. A function ends where a line is no longer indented.
-_REPLAY = re.compile(r"^\S.*\breplay\b.*\n(?:[ \t)].*\n|\n)*", re.MULTILINE)
+_FUNCTION = r"(?m)^(?![\s#/]).*\b{}\b.*\n(?:[ \t)].*\n|\n)*"
 _RETURNED = re.compile(r"(?:^|[;:{)])[ \t]*return\b(.*)", re.MULTILINE)
 _LITERAL = re.compile(
     r"""(?:"[^"]*"|'[^']*'|`[^`$]*`|\w+:|\d|(?:[Tt]rue|[Ff]alse|None|null|undefined)\b"""
@@ -76,7 +76,7 @@ def _suffices(k: int, controls: Sequence[Control], rows: Sequence[Row]) -> bool:
 
 def _returns_a_constant(probe: Probe) -> bool:
     """Only the text can tell: an SDK that always says "stop" gives the same observations."""
-    body = "".join(_REPLAY.findall(probe.text))
+    body = "".join(re.findall(_FUNCTION.format(probe.function), probe.text))
     returned = [text.strip(" ;") for text in _RETURNED.findall(body)]
     # An opening bracket at a line's end may go on with anything.
     literals = [t for t in returned if _LITERAL.fullmatch(t) and not t.endswith(("(", "[", "{"))]

@@ -1,6 +1,7 @@
 """Joining the worker's journal with what the host saw, and telling a hang from a busy machine."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -8,6 +9,7 @@ from diffcut._judge.blame import names_a_timeout
 from diffcut._judge.journal import Journal, Values
 from diffcut._judge.observation import Observation
 from diffcut._model import limits
+from diffcut._model.result import Unclosed
 from diffcut._model.values import is_listed
 from diffcut._scenario.scenario import Scenario
 
@@ -21,11 +23,15 @@ class Served:
     """What the host saw of one run. Times are seconds since the epoch."""
 
     requests: int = 0
+    connections: int = 0
     replied: bool = False
     sends: list[float] = field(default_factory=list)
     ended: float | None = None
     """When the answer to the last request had ended or stalled."""
     starved_at_end: float = 0
+    present: float | None = None
+    """When the client was first found to be there still, just before an ending's error event."""
+    unclosed: Unclosed | None = None
     killed: str | None = None
     crash: str | None = None
     unmeasured: str | None = None
@@ -59,11 +65,13 @@ def observe(
     sends, ended, starved_at_end = served.sends, served.ended, served.starved_at_end
     if not probe.wire:  # All of the stream is there from the start.
         sends, ended, starved_at_end = [began], began, starved_before
-    pauses = journal.numbers("pause")
+    traits, pauses = scenario.cut.traits, journal.numbers("pause")
+    # A keep-alive that the probe is handed does not end the wait for the stream.
+    silences = [[began, finished]] if traits.keeps_alive else pauses
     timing = Timing(
-        probe.timeout,
+        scenario.timeout,
         elapsed=max(0, finished - began),
-        waited=max([0, *(b - max(a, ended) for a, b in pauses if ended is not None)]),
+        waited=max([0, *(b - max(a, ended) for a, b in silences if ended is not None)]),
         cpu=cpu,
         starved=starved,
         starved_since_end=max(0, starved_before + starved - starved_at_end),
@@ -87,22 +95,33 @@ def observe(
         crash=seen.crash or served.crash,
         killed=served.killed,
         # An SDK that swallows the exception from `deliver` is not at fault for waiting on.
-        waited_out=waited and not scenario.cut.traits.stays_open and "abort" not in journal.marks,
+        waited_out=waited and not traits.stays_open and "abort" not in journal.marks,
         lag=max(lags, default=0),
         announced=not seen.error and is_listed(seen.settled, probe.failure),
+        missed_error=probe.wire and traits.sends_error and (served.present or now) >= finished,
+        was_resent=served.requests > 1 and probe.later != "same",
+        streams_read=max(served.requests, sum(bool(each.stream) for each in probe.conversation)),
+        unclosed=served.unclosed,
+        connections=served.connections,
+        cpu_ms=round(cpu * 1000) if journal.numbers("end") else None,
     )
     if not (served.requests or "events" in journal.marks or seen.unmeasured):
-        seen = _never_asked(seen, served)
-    return seen, timed_out_too_soon(timing, is_timeout=is_timeout, waited=waited)
+        seen = _never_asked(seen, served, is_turn=bool(probe.conversation))
+    # The host itself may be so short of a core that its keep-alives come too late.
+    gaps = pairwise([*(t for t in sends if t < finished), finished]) if traits.keeps_alive else ()
+    was_late = not served.killed and any(b - a > _NEARLY * timing.timeout for a, b in gaps)
+    return seen, was_late or timed_out_too_soon(timing, is_timeout=is_timeout, waited=waited)
 
 
-def _never_asked(seen: Observation, served: Served) -> Observation:
+def _never_asked(seen: Observation, served: Served, *, is_turn: bool) -> Observation:
     """A client can fail that early. So can a probe that does not fit this version of it."""
     origin = seen.blame.origin
     if seen.failure and (origin == "client" or (origin == "call" and served.replied)):
         return replace(seen, before_request=True)
     cause = f" ({seen.failure})" if seen.failure else ""
     why = f"the probe neither requested the stream nor read cut.events{cause}"
+    if is_turn and served.replied:
+        why = f"the probe ended before it came to this turn of the conversation{cause}"
     return replace(seen, unmeasured=why)
 
 

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from diffcut._judge import costs
 from diffcut._judge.error_events import ErrorSigns
 from diffcut._judge.observation import Observation, differences
-from diffcut._model.result import OBSERVED, Cut, Outcome, Told, Verdict
+from diffcut._model import limits
+from diffcut._model.result import DEFECTS, MAY_BE_WEAK, OBSERVED, Cut, Outcome, Told, Verdict
 from diffcut._model.values import Json, is_empty, is_listed, same, shared_start
 
 
@@ -16,15 +18,42 @@ class Judgement(NamedTuple):
     """Why, where the observation does not show it."""
     told: Told | None = None
     weak: bool = False
+    relayed: bool | None = None
 
 
 def judge(
-    seen: Observation, standard: Observation | ErrorSigns, cut: Cut, terminal: Sequence[Json]
+    seen: Observation,
+    standard: Observation | ErrorSigns,
+    cut: Cut,
+    terminal: Sequence[Json],
+    *,
+    added_error: ErrorSigns | None = None,
+    is_large: bool = False,
 ) -> Judgement:
     """The first verdict that fits.
 
     The standard is the control. A stream that is meant to fail has none, only its error.
+    `added_error` is the error event that the cut's ending sent.
     """
+    if found := _how_it_ended(seen, cut):
+        return found
+    if added_error and not _got_past_the_error(seen, standard):
+        found = _against_error(seen, added_error, terminal, has_error=True)
+    elif isinstance(standard, ErrorSigns):
+        # A consumer that stopped of its own accord never came to the error.
+        has_error = cut.is_whole and not cut.traits.counts_items
+        found = _against_error(seen, standard, terminal, has_error=has_error)
+    elif is_large and (seen.error or seen.announced):
+        told: Told = "raised" if seen.error else "announced"
+        found = Judgement("reported", "it refuses a large event", told, weak=True)
+    else:
+        found = _against_control(seen, standard, cut, terminal)
+    is_leak = seen.unclosed == "open" and found.verdict not in DEFECTS
+    return Judgement("leaked", "the response was left open") if is_leak else found
+
+
+def _how_it_ended(seen: Observation, cut: Cut) -> Judgement | None:
+    """The verdicts that need no standard."""
     if seen.unmeasured:
         return Judgement("unmeasured", seen.unmeasured)
     if seen.before_request:
@@ -33,13 +62,19 @@ def judge(
         return Judgement("crashed", seen.crash)
     if seen.killed and cut.traits.stays_open and not seen.read_timeout:
         return Judgement("unjudged", "it was still waiting, and the probe gave it no timeout")
+    if seen.killed and cut.traits.keeps_alive and seen.requests <= limits.USUAL_REQUESTS:
+        # Most timeouts are for a silence, by design. So this is no hang.
+        return Judgement("unjudged", "it was still waiting at twice its timeout", weak=True)
     if seen.killed or (seen.waited_out and not cut.traits.stays_open):
         return Judgement("hung", seen.killed)
-    if seen.violation is not None:
-        return Judgement("violated", seen.violation)
-    if isinstance(standard, ErrorSigns):
-        return _against_error(seen, standard, cut, terminal)
-    return _against_control(seen, standard, cut, terminal)
+    return None if seen.violation is None else Judgement("violated", seen.violation)
+
+
+def _got_past_the_error(seen: Observation, standard: Observation | ErrorSigns) -> bool:
+    """Whether it had its answer before the error event came, or got it by asking again."""
+    if seen.missed_error or isinstance(standard, ErrorSigns):
+        return seen.missed_error
+    return seen.was_resent and not (seen.error or seen.announced)
 
 
 def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Outcome:
@@ -47,7 +82,7 @@ def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Ou
     verdicts = [each.verdict for each in judgements]
     usual = verdicts.index(Counter(verdicts).most_common(1)[0][0])
     seen, judged = runs[usual], judgements[usual]
-    weak = {each.weak for each in judgements if each.verdict == "reported"}
+    weak = {each.weak for each in judgements if each.verdict in MAY_BE_WEAK}
     varied = {name for other in runs for name in variation(seen, other)}
     varied |= {name for name, kinds in (("verdict", {*verdicts}), ("weak", weak)) if len(kinds) > 1}
     return Outcome(
@@ -59,6 +94,9 @@ def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Ou
         verdicts=tuple(sorted(set(verdicts))) if "verdict" in varied else (),
         told=judged.told,
         weak=weak == {True},
+        relayed=judged.relayed,
+        connections=costs.least(runs, "connections"),
+        cpu_ms=costs.least(runs, "cpu_ms"),
     )
 
 
@@ -80,14 +118,12 @@ def ends_by_chance(seen: Observation) -> bool:
 
 
 def _against_error(
-    seen: Observation, signs: ErrorSigns, cut: Cut, terminal: Sequence[Json]
+    seen: Observation, signs: ErrorSigns, terminal: Sequence[Json], *, has_error: bool
 ) -> Judgement:
-    if seen.error:
-        return Judgement("reported", told="raised")
-    if seen.announced or signs.handed_on(seen, terminal):
-        return Judgement("reported", told="announced")
-    # A consumer that stopped of its own accord never came to the error.
-    return Judgement("swallowed" if cut.is_whole and not cut.traits.counts_items else "unjudged")
+    if not (seen.error or seen.announced or signs.handed_on(seen, terminal)):
+        return Judgement("swallowed" if has_error else "unjudged")
+    relayed = signs.relayed(seen, terminal) if has_error else None
+    return Judgement("reported", told="raised" if seen.error else "announced", relayed=relayed)
 
 
 def _against_control(
@@ -95,7 +131,9 @@ def _against_control(
 ) -> Judgement:
     if cut.is_whole and cut.traits.completes and (seen.error or _result_differs(seen, control)):
         return Judgement("broken")
-    shared = shared_start(seen.delivered, control.delivered)
+    # Where the probe reads several streams, the items go on after a cut in one of them.
+    in_common = _shared_with_gaps if control.streams_read > 1 else shared_start
+    shared = in_common(seen.delivered, control.delivered)
     added = seen.delivered[shared:]
     if not all(is_listed(item, terminal) for item in added):
         return Judgement("altered")
@@ -117,6 +155,13 @@ def _against_control(
     if control.content is None:
         return Judgement("unjudged")
     return Judgement("intact" if has_all else "unjudged" if stopped else "silent")
+
+
+def _shared_with_gaps(items: Sequence[Json], whole: Sequence[Json]) -> int:
+    """How many of the first items occur in the whole, in the same order."""
+    rest = iter(whole)
+    strays = (at for at, item in enumerate(items) if not any(same(item, each) for each in rest))
+    return next(strays, len(items))
 
 
 def _result_differs(seen: Observation, control: Observation) -> bool:

@@ -8,6 +8,9 @@ RECORDING_BYTES = 64 * MIB
 STREAM_BYTES = 16 * MIB
 """One stream's body, once unzipped."""
 
+PADDING_BYTES = 9 * MIB
+"""What the spelling `large` adds. Servers and clients commonly cap a message at 8 MiB."""
+
 PROBE_BYTES = MIB
 
 UNPACKED_BYTES = 512 * MIB

@@ -38,8 +38,11 @@ Verdict: TypeAlias = Literal[
     "intact",
     "unjudged",
     "swallowed",
+    "leaked",
 ]
 Told: TypeAlias = Literal["raised", "announced", "implied"]
+Unclosed: TypeAlias = Literal["open", "collected"]
+Cost: TypeAlias = Literal["connections", "cpu_ms"]
 Change: TypeAlias = Literal[
     "unmeasured", "fixed", "regressed", "still-broken", "changed", "unchanged", "flaky"
 ]
@@ -47,8 +50,9 @@ Change: TypeAlias = Literal[
 SIDES: tuple[Side, ...] = get_args(Side)
 CUT_KINDS: tuple[CutKind, ...] = get_args(CutKind)
 DEFECTS: frozenset[Verdict] = frozenset(
-    {"crashed", "hung", "violated", "broken", "altered", "unsaved", "silent", "swallowed"}
+    {"crashed", "hung", "violated", "broken", "altered", "unsaved", "silent", "swallowed", "leaked"}
 )
+MAY_BE_WEAK: frozenset[Verdict] = frozenset({"reported", "unjudged"})
 FATAL: frozenset[Verdict] = frozenset({"crashed", "hung"})
 
 
@@ -80,6 +84,8 @@ class Observed(Struct, frozen=True, gc=False, kw_only=True):
     saved: Json = None
     notes: dict[str, Json] = {}
     requests: Count = 0
+    unclosed: Unclosed | None = None
+    """Set if the client gave up on a response, and left it open or to garbage collection."""
 
 
 OBSERVED: tuple[str, ...] = Observed.__struct_fields__
@@ -99,7 +105,12 @@ class Outcome(Observed, frozen=True, gc=False):
     told: Told | None = None
     """How the caller of a `reported` cut learns of it."""
     weak: bool = False
-    """Whether it is a weak point: content was lost, and nothing but the settled value shows it."""
+    """Whether it is a weak point: no defect, but something that a better client avoids."""
+    relayed: bool | None = None
+    """Whether the message of an error event reached the caller, where that can be told."""
+    connections: Count | None = None
+    """This and `cpu_ms` vary by nature. Each is the least of the repeats that ran to their end."""
+    cpu_ms: Count | None = None
 
     @property
     def is_defect(self) -> bool:
@@ -124,7 +135,7 @@ def severities(outcome: Outcome) -> tuple[Severity, Severity]:
         if verdict in DEFECTS:
             found.append(Severity.FATAL if verdict in FATAL else Severity.DEFECT)
         else:
-            is_weak = verdict == "reported" and outcome.weak
+            is_weak = verdict in MAY_BE_WEAK and outcome.weak
             found.append(Severity.WEAK if is_weak else Severity.SOUND)
     return min(found), max(found)
 
@@ -174,6 +185,8 @@ class Row(Cut, frozen=True, gc=False, omit_defaults=True):
     release: Outcome | None = None
     build: Outcome | None = None
     change: Change | None = None
+    costs: tuple[Cost, ...] = ()
+    """The costs in which baseline and candidate differ by more than chance."""
 
     @property
     def cut(self) -> Cut:
@@ -268,6 +281,10 @@ class Sent(Struct, frozen=True):
     """The offset in `body` after each event. A cut at k events sends `body[:steps[k - 1]]`."""
     fails: bool = False
     """Whether the stream is meant to fail."""
+    error_event: bytes = b""
+    keep_alive: bytes = b""
+    padding: tuple[Count, Count] | None = None
+    """An offset in `body`, and the number of spaces that are sent there."""
 
 
 class Control(Struct, frozen=True, omit_defaults=True):
@@ -292,6 +309,8 @@ class PlanInfo(Struct, frozen=True):
     complete: bool = True
     """False if the run was interrupted."""
     sampled: bool = False
+    untried: tuple[str, ...] = ()
+    """What was asked for and could not be done, each with why."""
 
 
 class Flip(Struct, frozen=True):

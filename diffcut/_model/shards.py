@@ -153,7 +153,9 @@ def _join(plan: list[_Shard]) -> Result:
         cautions=_united(result.cautions for result in results),
         remarks=_united(result.remarks for result in results),
         expect_fix=any(result.expect_fix for result in results),
-        plan=structs.replace(first.plan, shard=None),
+        plan=structs.replace(
+            first.plan, shard=None, untried=_united(r.plan.untried for r in results)
+        ),
         rows=[row for row, _ in owned],
     )
 

@@ -1,5 +1,6 @@
 """JSON values as probes observe them, and what it means for two to be the same."""
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -13,6 +14,11 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 def canonical(value: Json) -> bytes:
     """One spelling per value, whatever the order of its keys."""
     return _encode(value)
+
+
+def compact(value: Json) -> str:
+    """With its keys in their own order, as a server would send it."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
 def same(left: Json, right: Json) -> bool:

@@ -12,11 +12,12 @@ from msgspec import Meta
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._model.result import Ending
-from diffcut._model.values import Json
+from diffcut._model.values import compact
 from diffcut._model.words import did_you_mean
 from diffcut._probe.probe import Later
 from diffcut._scenario.endings import ENDINGS
 from diffcut._streams.payloads import check_nesting, too_deep
+from diffcut._system.text_files import about
 
 
 class Language(NamedTuple):
@@ -24,6 +25,7 @@ class Language(NamedTuple):
     requires: str
 
 
+CALL_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*"
 LANGUAGES = {".py": Language("#", "requires-python"), ".mjs": Language("//", "requires-node")}
 
 
@@ -39,11 +41,16 @@ TEXT = Key(_Word, "a string that is not empty")
 FLAG = Key(bool, "true or false")
 TABLE = Key(dict[str, Any], "a table")
 _TEXTS = Key(tuple[_Word, ...], 'an array of strings, such as ["a", "b"]')
+_ITEM = Key(Annotated[str, Meta(min_length=1)] | dict[str, Any], "a table or a string")
+_CallName = Annotated[str, Meta(pattern=rf"\A{CALL_NAME}\Z")]
 _KEYS = {
     "package": TEXT,
     "description": TEXT,
     "streams": _TEXTS,
     "events": Key(Annotated[tuple[Any, ...], Meta(min_length=1)], "an array of one item or more"),
+    "conversation": TEXT,
+    "error_event": _ITEM,
+    "keep_alive": _ITEM,
     "exclude": _TEXTS,
     "fails": _TEXTS,
     "terminal": Key(tuple[Any, ...], "an array"),
@@ -67,7 +74,12 @@ _KEYS = {
         Annotated[HeaderValue, Meta(min_length=1)], 'a content type, such as "text/event-stream"'
     ),
     "replies": Key(tuple[dict[str, Any], ...], "an array of tables: [[tool.diffcut.replies]]"),
+    "calls": Key(
+        dict[_CallName, dict[str, Any]],
+        "a table for each call, named in letters, digits and dashes: [tool.diffcut.calls.NAME]",
+    ),
 }
+_STREAM_KEYS = ("streams", "events", "conversation")
 
 _STRING_OR_COMMENT = re.compile(
     r'"{3}(?:[^\\]|\\.?)*?(?:"{3,5}|\Z)|"(?:[^"\\\n]|\\.)*+"?'
@@ -81,6 +93,20 @@ class Header(NamedTuple):
     requires: str | None
     keys: Mapping[str, Any]
     """What [tool.diffcut] sets, each value of its key's type."""
+
+    def of_call(self, name: str | None) -> "Header":
+        """With the keys of one of its `calls` laid over the file's own."""
+        if name is None:
+            return self
+        calls = self.keys.get("calls", {})
+        if name not in calls:
+            hint = did_you_mean(name, calls) if calls else f"Drop ':{name}'."
+            raise UsageError(f"It has no call named {name!r}.", hint)
+        own, keys = calls[name], dict(self.keys)
+        if own.keys() & _STREAM_KEYS:
+            keys = {key: value for key, value in keys.items() if key not in _STREAM_KEYS}
+        replies = (*own.get("replies", ()), *keys.get("replies", ()))
+        return self._replace(keys={**keys, **own, "replies": replies})
 
 
 def read_header(text: str, language: Language) -> Header:
@@ -98,6 +124,10 @@ def read_header(text: str, language: Language) -> Header:
     keys = checked(table, _KEYS)
     if "package" not in keys:
         raise UsageError("The header names no package.", 'Add package = "NAME" to [tool.diffcut].')
+    of_a_call = {name: key for name, key in _KEYS.items() if name not in ("package", "calls")}
+    for name, call in keys.get("calls", {}).items():
+        with about(f"call {name}"):
+            keys["calls"][name] = checked(call, of_a_call)
     return Header(top.get("dependencies", ()), top.get(language.requires), keys)
 
 
@@ -119,12 +149,12 @@ def unknown_key(name: str, known: Iterable[str]) -> UsageError:
     return UsageError(f"Unknown key {name!r}.", did_you_mean(name, known))
 
 
-def compact(value: Json) -> str:
-    return json.dumps(value, separators=(",", ":"), allow_nan=False)
-
-
 def _check_is_json(name: str, value: object) -> None:
-    if name in ("tool", "replies"):  # Their keys are checked one by one, or are another tool's.
+    if name in (
+        "tool",
+        "replies",
+        "calls",
+    ):  # Their keys are checked one by one, or are another tool's.
         return
     try:
         compact(value)

@@ -1,6 +1,7 @@
 """Loading a probe and its streams. The file is read, never run."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -10,8 +11,9 @@ from diffcut._builds.ecosystems import SUFFIXES
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._model.words import did_you_mean
-from diffcut._probe.header import LANGUAGES, Header, read_header
-from diffcut._probe.probe import Probe, Reply
+from diffcut._probe.conversation import load_conversation
+from diffcut._probe.header import CALL_NAME, LANGUAGES, Header, read_header
+from diffcut._probe.probe import Exchange, Probe, Reply
 from diffcut._probe.replies import read_reply
 from diffcut._streams.loading import Gathered, find_files, written_stream
 from diffcut._streams.payloads import well_formed
@@ -41,23 +43,32 @@ class Listing:
 
 
 def load_probe(
-    probe: str | Path, streams: Sequence[str | Path] = (), fails: Sequence[str] = ()
+    probe: str | Path,
+    streams: Sequence[str | Path] = (),
+    fails: Sequence[str] = (),
+    conversation: str | Path | None = None,
 ) -> Probe:
-    """A probe file or a built-in by name. `streams` replaces its own, and `fails` adds to them."""
-    path = find_probe(probe)
-    name = well_formed(path.stem)
-    text, header = read_probe(path)
+    """A file or a built-in. `streams` or `conversation` replaces its own, and `fails` adds."""
+    path, call = find_probe(probe)
+    stem = well_formed(path.stem)
+    text, header = read_probe(path, call)
     keys = header.keys
     wire = stream_settings(header)
     gathered = Gathered(keys.get("exclude", ()), (*keys.get("fails", ()), *fails))
+    files, recording = _sources(path, keys, streams, conversation)
     with about(path):
         replies = _replies(keys)
-        own_files = [] if streams else find_files(keys.get("streams", ()), path.parent)
-        if not streams and "events" in keys:
+        if not (streams or recording) and "events" in keys:
             with about("'events'"):
-                gathered.add(written_stream(name, keys["events"], wire))
-    for file in own_files or find_files(streams, Path()):
+                gathered.add(written_stream(stem, keys["events"], wire))
+    for file in files:
         gathered.add_file(file, wire)
+    exchanges = _conversation(recording, wire, gathered) if recording else ()
+    if exchanges and not keys.get("wire", True):
+        raise UsageError(
+            f"{path}: The probe has wire = false, so it makes no request to answer.",
+            "Replay the recording's streams one by one, with --stream.",
+        )
     if not gathered.streams and not gathered.excluded:
         raise UsageError(
             f"{path}: The probe has no stream.",
@@ -67,7 +78,7 @@ def load_probe(
         names = [stream.name for stream in gathered.streams]
         raise UsageError(f"--fails {unused[0]} names no stream.", did_you_mean(unused[0], names))
     return Probe(
-        name=name,
+        name=f"{stem}:{call}" if call else stem,
         path=path.absolute(),
         text=text,
         ecosystem=SUFFIXES[path.suffix],
@@ -76,29 +87,68 @@ def load_probe(
         dependencies=header.dependencies,
         requires=header.requires,
         replies=replies,
+        conversation=exchanges,
+        function=f"replay_{call}".replace("-", "_") if call else "replay",
         **{key: keys[key] for key in _AS_WRITTEN if key in keys},
     )
 
 
-def input_files(probe: str | Path, streams: Sequence[str | Path]) -> list[Path]:
+def input_files(
+    probe: str | Path, streams: Sequence[str | Path], conversation: str | None
+) -> list[Path]:
     """The files that `load_probe` reads."""
-    path = find_probe(probe)
-    own = () if streams else read_probe(path)[1].keys.get("streams", ())
+    path, call = find_probe(probe)
+    files, recording = _sources(path, read_probe(path, call)[1].keys, streams, conversation)
+    return [path, *files, *filter(None, [recording])]
+
+
+def _sources(
+    path: Path,
+    keys: Mapping[str, Any],
+    streams: Sequence[str | Path],
+    conversation: str | Path | None,
+) -> tuple[list[Path], Path | None]:
+    """The stream files, and the conversation's file."""
+    if streams and conversation:
+        raise UsageError("--stream and --conversation each say what to replay.", "Give one.")
+    if streams or conversation:
+        return find_files(streams, Path()), Path(conversation) if conversation else None
     with about(path):
-        files = find_files(own, path.parent)
-    return [path, *files, *find_files(streams, Path())]
+        if "conversation" not in keys:
+            return find_files(keys.get("streams", ()), path.parent), None
+        if keys.keys() & {"streams", "events"}:
+            raise UsageError("It has a 'conversation' and other streams too.", "Keep one.")
+    return [], path.parent / keys["conversation"]
+
+
+def _conversation(path: Path, wire: StreamSettings, gathered: Gathered) -> tuple[Exchange, ...]:
+    with about(path):
+        exchanges = load_conversation(path, wire)
+    turns = [each.stream for each in exchanges if each.stream]
+    for turn in turns:
+        gathered.add(turn, is_last=turn is turns[-1])
+    return tuple(exchanges)
 
 
 def builtin_probes() -> list[Listing]:
     listings = []
-    for name, path in _builtins().items():
-        keys = read_probe(path)[1].keys
-        description = keys.get("description", "")
-        listings.append(Listing(name, SUFFIXES[path.suffix], keys["package"], description, path))
+    for stem, path in _builtins().items():
+        header = read_probe(path)[1]
+        for call in (None, *header.keys.get("calls", ())):
+            keys, name = header.of_call(call).keys, f"{stem}:{call}" if call else stem
+            ecosystem, description = SUFFIXES[path.suffix], keys.get("description", "")
+            listings.append(Listing(name, ecosystem, keys["package"], description, path))
     return listings
 
 
-def find_probe(probe: str | Path) -> Path:
+def find_probe(probe: str | Path) -> tuple[Path, str | None]:
+    """Its file, and the call in that file which `FILE:CALL` names."""
+    if named := re.fullmatch(rf"(.+):({CALL_NAME})", str(probe)):
+        return _find_file(named[1]), named[2]
+    return _find_file(probe), None
+
+
+def _find_file(probe: str | Path) -> Path:
     path, builtins = Path(probe), _builtins()
     if str(probe) in builtins:
         return builtins[str(probe)]
@@ -113,10 +163,10 @@ def find_probe(probe: str | Path) -> Path:
     )
 
 
-def read_probe(path: Path) -> tuple[str, Header]:
+def read_probe(path: Path, call: str | None = None) -> tuple[str, Header]:
     with about(path):
         text = clean_text(read_bytes(path, limits.PROBE_BYTES))
-        return text, read_header(text, LANGUAGES[path.suffix])
+        return text, read_header(text, LANGUAGES[path.suffix]).of_call(call)
 
 
 def stream_settings(header: Header) -> StreamSettings:

@@ -23,6 +23,19 @@ class Reply:
     body: bytes = b""
     stream: bool = False
     """Give the stream, ahead of any later rule that would match."""
+    times: int | None = None
+    """How many requests of one cut it answers. None means all."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One request of a recorded conversation, and its response."""
+
+    method: str
+    path: str
+    reply: Reply
+    stream: Stream | None = None
+    """The body, if it was streamed. Such an exchange is a turn."""
 
 
 @dataclass(frozen=True)
@@ -49,4 +62,7 @@ class Probe:
     later: Later = "same"
     """What a second request for the stream gets."""
     replies: tuple[Reply, ...] = ()
+    conversation: tuple[Exchange, ...] = ()
+    function: str = "replay"
+    """The one of the file's functions that makes the call."""
     transport: str = "http"

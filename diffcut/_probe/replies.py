@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from diffcut._model.errors import UsageError
-from diffcut._model.values import Json
-from diffcut._probe.header import FLAG, TABLE, HeaderValue, Key, checked, compact, unknown_key
+from diffcut._model.values import Json, compact
+from diffcut._probe.header import FLAG, TABLE, HeaderValue, Key, checked, unknown_key
 from diffcut._probe.probe import Reply
 
 _HeaderName = Annotated[str, Meta(pattern=r"\A[-!#$%&'*+.^_`|~0-9A-Za-z]+\Z")]
@@ -18,6 +18,7 @@ _KEYS = {
     "json": Key(Any, "any value"),
     "body": Key(str, "a string"),
     "stream": FLAG,
+    "times": Key(Annotated[int, Meta(ge=1)], "a whole number, 1 or more"),
 }
 
 
@@ -35,7 +36,8 @@ def read_reply(table: Mapping[str, Any]) -> Reply:
     if "json" in keys:
         body = compact(keys["json"])
         headers.setdefault("content-type", "application/json")
-    return Reply(_when(keys["when"]), keys.get("status", 200), headers, body.encode(), stream)
+    status = keys.get("status", 200)
+    return Reply(_when(keys["when"]), status, headers, body.encode(), stream, keys.get("times"))
 
 
 def _when(table: Mapping[str, Json]) -> dict[str, Json]:

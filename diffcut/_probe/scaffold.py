@@ -21,7 +21,7 @@ _TEMPLATES = Path(__file__).parent / "templates"
 _PACKAGE = re.compile(r"(@[\w.~-]+/)?\w[\w.~-]*", re.ASCII)
 _TYPES = "cut.d.ts"
 _TYPED = re.compile(r"""import\((["'])[^"'\n]*cut\.d\.ts\1\)""")
-_REPLAY = re.compile(r"^(?=export (?:async )?function\*? replay\(cut\))", re.MULTILINE)
+_REPLAY = re.compile(r"^(?=export (?:async )?function\*? replay\w*\(cut\))", re.MULTILINE)
 Change: TypeAlias = str | tuple[str, ...] | None
 """A key's new value. None removes the key."""
 
@@ -40,7 +40,11 @@ def new_probe(
         changes["description"] = None
     files: dict[Path, bytes] = {}
     if reference:
-        changes |= {"streams": (reference,), "events": None}
+        changes |= {"streams": (reference,), "events": None, "conversation": None}
+    elif "conversation" in header.keys:
+        changes["conversation"] = _relative(
+            model.parent / header.keys["conversation"], output.parent
+        )
     elif copies := _copies(header, model, output):
         files = {output.parent / name: source.read_bytes() for name, source in copies.items()}
         changes["streams"] = tuple(copies)
@@ -71,7 +75,12 @@ def _output(ecosystem: str, package: str, output: Path | None) -> Path:
 def _model(suffix: str, like: str | None) -> Path:
     if like is None:
         return _TEMPLATES / f"probe{suffix}"
-    model = find_probe(like)
+    model, call = find_probe(like)
+    if call:
+        raise UsageError(
+            f"--like copies a whole file, and {like} is one call in it.",
+            f"Give --like {like.removesuffix(f':{call}')}, and then name the call when you run it.",
+        )
     if model.suffix != suffix:
         raise UsageError(
             f"{like} measures a package on {SUFFIXES[model.suffix]}, not {SUFFIXES[suffix]}.",

@@ -1,17 +1,23 @@
 """What one build did at some cuts, in the words of one table cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from diffcut._model.result import DEFECTS, OBSERVED, Outcome, Raised, Verdict
+from diffcut._model.result import DEFECTS, OBSERVED, Cost, Outcome, Raised, Verdict
 from diffcut._model.values import same
+from diffcut._model.words import count
 from diffcut._report.document import Code, Line, Tone, Toned, join
 from diffcut._report.excerpts import against, by_identity, loss, show, stray
 from diffcut._report.matrix import Entry, Matrix
 from diffcut._report.text import clip
 
-_COMPARED = [name for name in OBSERVED if name not in ("error", "notes")]  # Those have their own.
+_IN_WORDS = ("error", "notes", "unclosed")
+_COMPARED = [name for name in OBSERVED if name not in _IN_WORDS]
 _BULKY = ("content", "saved", "delivered")
-_EXPLAINED: frozenset[Verdict] = frozenset({"violated", "crashed", "unmeasured"})
+_EXPLAINED: frozenset[Verdict] = frozenset({"violated", "crashed", "unmeasured", "leaked"})
+_UNCLOSED = {
+    "open": "the response was left open",
+    "collected": "only garbage collection closed the response",
+}
 
 
 class Wording:
@@ -43,16 +49,20 @@ class Wording:
         parts: list[Line] = []
         if own.verdict == "swallowed":
             parts.append(("no error reached the caller",))
-        elif own.reason and (own.verdict in _EXPLAINED or not own.error):
+        elif own.reason and (own.verdict in _EXPLAINED or own.weak or not own.error):
             parts.append((clip(own.reason, 160),))
         elif own.verdict == "reported" and not own.error:
             if control and own.delivered and self._same(own.settled, control.settled):
                 parts.append(("ended with ", self._show(own.delivered[-1])))
             elif "settled" not in changes:
                 parts.append(("settled ", self._show(own.settled)))
+        if own.relayed is not None:
+            parts.append((f"{'with' if own.relayed else 'without'} the server's message",))
+        if own.unclosed and own.verdict != "leaked":
+            parts.append((_UNCLOSED[own.unclosed],))
         if other:
             parts += [self._field(own, other, field) for field in changes if field not in _BULKY]
-        return join(", ", parts)
+        return join(", ", [*parts, *((text,) for text in _costs(own, entry.row.costs))])
 
     def excerpt(self, entry: Entry, column: int, changes: Sequence[str]) -> Line:
         """A look at the content, which is seldom the same at two cuts."""
@@ -65,7 +75,7 @@ class Wording:
             return ("saving ", *self._loss(own.saved, own.content))
         if control and own.verdict == "altered":
             return self._stray(own.delivered, control.delivered)
-        if control and (own.weak or own.verdict in ("silent", "broken")) and not own.error:
+        if control and (lost_some(own) or own.verdict in ("silent", "broken")) and not own.error:
             return self._shortfall(own, control)
         return ()
 
@@ -91,6 +101,13 @@ class Wording:
         return (f"{field} ", self._against(getattr(own.error, field), theirs))
 
 
+def _costs(outcome: Outcome, costs: Sequence[Cost]) -> Iterator[str]:
+    if "connections" in costs and outcome.connections is not None:
+        yield count(outcome.connections, "connection")
+    if "cpu_ms" in costs and outcome.cpu_ms is not None:
+        yield f"{outcome.cpu_ms:,} ms of processor time"
+
+
 def name(error: Raised) -> str:
     """The code where it tells more than the type. Many errors carry a number, or just "error"."""
     code = error.code
@@ -99,12 +116,17 @@ def name(error: Raised) -> str:
     return error.type
 
 
+def lost_some(outcome: Outcome) -> bool:
+    """Whether it is the kind of weak point that has no reason of its own."""
+    return outcome.weak and not outcome.reason
+
+
 def gist(outcome: Outcome | None) -> object:
     """What cuts must share to share a cell."""
     if outcome is None:
         return None
     error = outcome.error and name(outcome.error)
-    return outcome.verdict, outcome.verdicts, outcome.flaky, outcome.weak, error
+    return outcome.verdict, outcome.verdicts, outcome.flaky, outcome.weak, outcome.relayed, error
 
 
 def cell(outcomes: Sequence[Outcome], detail: Line, excerpt: Line) -> Line:

@@ -21,11 +21,13 @@ _Grid = dict[tuple[int, str, str], _Counts]
 
 
 def grids(matrix: Matrix) -> Iterator[doc.Block]:
-    # Under abort, k is itself the number of items.
+    # Under abort, k is itself the number of items. An ending's own event may add one.
     entries = (
-        e for e in matrix.entries if e.row.cuts == "events" and not e.row.traits.counts_items
+        e for e in matrix.entries if e.row.cuts == "events" and not e.row.traits.needs_whole_events
     )
-    by_stream = gather(entries, lambda entry: entry.row.stream)
+    spelled = gather(entries, lambda entry: (entry.row.stream, entry.row.spelling))
+    with_cuts = (each for group in spelled if len(group) > 1 for each in group)
+    by_stream = gather(with_cuts, lambda entry: entry.row.stream)
     found = [
         (group[0].row.stream, _grid(group))
         for group in by_stream

@@ -42,7 +42,7 @@ def gather(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 def _within_strip(entries: list[Entry], wording: Wording) -> Iterator[CutGroup]:
     alike = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.row.k):
-        gists = entry.finding, *map(gist, entry.outcomes)
+        gists = entry.finding, entry.row.costs, *map(gist, entry.outcomes)
         alike[_changes(entry, wording), gists].append(entry)
     for (changes, gists), members in alike.items():
         for variant, some in _variants(members, changes, wording).items():

@@ -14,6 +14,8 @@ def sentence(result: Result, matrix: Matrix) -> tuple[str, Tone]:
     tally = matrix.tally()
     claim, tone = _changes(tally) if matrix.compared else _defects(tally, matrix)
     doubt = list(doubts(result, matrix))
+    if any("cpu_ms" in row.costs for row in result.rows):
+        claim += f"; {_processor_time(result)}"
     if doubt and tone != "bad":
         tone = "doubt"
     return finish(claim, result, doubt), tone
@@ -69,6 +71,17 @@ def _changes(tally: Counter[Finding]) -> tuple[str, Tone]:
     return _nothing(total)
 
 
+def _processor_time(result: Result) -> str:
+    """At the cut where the two sides are furthest apart."""
+    pairs = (
+        (row.baseline.cpu_ms or 0, row.candidate.cpu_ms or 0)
+        for row in result.rows
+        if "cpu_ms" in row.costs and row.baseline and row.candidate
+    )
+    before, after = max(pairs, key=lambda pair: abs(pair[0] - pair[1]), default=(0, 0))
+    return f"the processor time of one cut went from {before:,} ms to {after:,} ms"
+
+
 def _defects(tally: Counter[Finding], matrix: Matrix) -> tuple[str, Tone]:
     total = tally.total()
     weak = sum(map(is_weak, matrix.entries))
@@ -118,4 +131,5 @@ def _is_partly_unmeasured(entry: Entry) -> bool:
 def _is_unjudged(entry: Entry) -> bool:
     """Whether a cut reads as fine although its content could not be checked."""
     verdicts = {outcome and outcome.verdict for outcome in entry.outcomes[:2]}
-    return entry.finding in ("with no defect", "unchanged") and verdicts == {"unjudged"}
+    is_fine = entry.finding in ("with no defect", "unchanged") and not is_weak(entry)
+    return is_fine and verdicts == {"unjudged"}

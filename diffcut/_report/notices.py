@@ -8,12 +8,21 @@ from diffcut._model.values import Json, same
 from diffcut._model.words import count
 from diffcut._report import document as doc
 from diffcut._report import ranges
+from diffcut._report.cells import lost_some
 from diffcut._report.document import Block, Bullets, Code, Line, Paragraph, join
 from diffcut._report.excerpts import against, by_identity
 from diffcut._report.grouping import gather
 from diffcut._report.text import clip
 
 _MOST_MOVES = 3
+_LOSS = (
+    "At a weak point, part of the answer is lost and nothing is raised. Only the value that "
+    "the call settles with, such as a missing finish reason, tells the caller."
+)
+_OTHER_WEAK_POINT = (
+    "To wait for as long as keep-alives come, or to refuse a very large event, may be by design. "
+    "So each counts as a weak point, and not as a defect."
+)
 
 
 def alerts(result: Result) -> doc.Alerts:
@@ -25,13 +34,16 @@ def alerts(result: Result) -> doc.Alerts:
 def weak_points(result: Result) -> list[doc.Block]:
     """What the term means, if the first table uses it."""
     shown = (row for row in result.rows if row.change != "unchanged")
-    if not any(outcome.weak for row in shown for _, outcome in row.outcomes()):
-        return []
-    meaning = (
-        "At a weak point, part of the answer is lost and nothing is raised. Only the value that "
-        "the call settles with, such as a missing finish reason, tells the caller."
-    )
-    return [doc.Paragraph((meaning,))]
+    weak = [outcome for row in shown for _, outcome in row.outcomes() if outcome.weak]
+    meanings = (_LOSS if lost_some(outcome) else _OTHER_WEAK_POINT for outcome in weak)
+    return [doc.Paragraph((meaning,)) for meaning in dict.fromkeys(meanings)]
+
+
+def untried(result: Result) -> list[doc.Block]:
+    lines: list[Line] = [(clip(text, 300) + ".",) for text in result.plan.untried]
+    if len(lines) > 1:
+        return [Paragraph(("Not tried:",)), Bullets(lines)]
+    return [Paragraph(("Not tried: ", *line)) for line in lines]
 
 
 def exclusions(result: Result) -> list[doc.Block]:

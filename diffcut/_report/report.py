@@ -68,6 +68,7 @@ def _single(result: Result, matrix: Matrix, rerun_hint: bool) -> Iterator[doc.Bl
         yield tables.main
         yield from notices.weak_points(result)
         yield from grids(matrix)
+    yield from notices.untried(result)
     yield from notices.exclusions(result)
     yield notices.appendix(result, tables.rest)
     if rerun_hint and tables.first and result.plan.only is None:
@@ -84,6 +85,7 @@ def _side_by_side(sweeps: Sequence[Result], matrix: Matrix) -> Iterator[doc.Bloc
     for sweep, column in zip(sweeps, matrix.columns, strict=True):
         yield doc.Heading(column.title)
         yield from figures(sweep)
+        yield from notices.untried(sweep)
         yield from notices.exclusions(sweep)
         yield notices.appendix(sweep)
 

@@ -47,6 +47,7 @@ class Measured:
     controls: list[Control] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    untried: list[str] = field(default_factory=list)
     loaded: dict[Side, set[str]] = field(default_factory=dict)
 
 
@@ -91,6 +92,11 @@ class Measurement:
             [audit.control_again(*next(iter(self._control_runs.items()))), audit.sample()]
         )
         await self._doubt_findings()
+        self._allow_for_noise()
+        measured.untried = [
+            f"the spelling {name}, as a request did not accept gzip and was answered without it"
+            for name in sorted(self.maker.shared.refused_gzip)
+        ]
 
     async def _rows(self, cuts: Sequence[Cut], audit: Audit) -> None:
         rows, scheduler = self.measured.rows, self.maker.shared.scheduler
@@ -183,6 +189,15 @@ class Measurement:
             cuts = [cut for cut, row in rows.items() if row.change in FINDINGS][:_MOST_DOUBTED]
             doubted = await together(self.maker.doubt(rows[cut]) for cut in cuts)
             rows.update(zip(cuts, doubted, strict=True))
+
+    def _allow_for_noise(self) -> None:
+        rows, noise = self.measured.rows, self.maker.connection_noise
+        if noise and "build" not in self.maker.runners:
+            rows.update({cut: self.maker.without_noise(row) for cut, row in rows.items()})
+            self.measured.remarks.append(
+                f"The number of connections differed by up to {noise} between repeats, so only a "
+                "larger difference between the builds counts as a change."
+            )
 
     def _show_logs(self) -> bool:
         """Turn the SDK's logs on, if they were asked for."""

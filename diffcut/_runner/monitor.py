@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from diffcut._judge.timing import Served
@@ -15,6 +17,7 @@ _LOOK_WHILE_WAITING = 0.05
 _CLEAN_UP_SECONDS = 3
 _MOST_STARVED = 120
 _RETRY_ALLOWANCE = 3
+_AFTER_COLLECTING = 0.2
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Patience:
     """How many items this prefix delivers, once that is known."""
     awaits_retries: bool = True
     """Whether a new request restarts `kill_after`."""
+    after_the_end: float = math.inf
+    """How long it may go on waiting once the stream has stopped."""
 
 
 class Monitor:
@@ -39,17 +44,28 @@ class Monitor:
         self.files: list[str] | None = None
         self.reusable = False
         self.died = False
+        self.has_stopped = False
+        self.stalled_at = 0
+        """The length of the worker's journal when the stream last ended."""
         self._worker = worker
         self._patience = patience
         self._report = report
         self._loop = asyncio.get_running_loop()
         self._over = asyncio.Event()
         self._done = asyncio.Event()
+        self._gave_up = self._has_collected = False
+        self._open_responses = 0
+        self._all_closed = asyncio.Event()
+        self._collecting = asyncio.Event()
         self._syncs: dict[str, asyncio.Event] = {}
         self._active = self._last_request = 0.0
         worker.listener = self._hear
 
-    def requested(self) -> int:
+    def connected(self) -> None:
+        self.served.connections += not self._over.is_set()
+
+    @contextmanager
+    def requested(self) -> Iterator[None]:
         served = self.served
         if not self._over.is_set():
             served.requests += 1
@@ -58,7 +74,14 @@ class Monitor:
                 self._last_request = self._loop.time()
             if served.requests > limits.REQUESTS:
                 self._give_up(f"it asked for the stream more than {limits.REQUESTS} times")
-        return served.requests
+        self._open_responses += 1
+        self._all_closed.clear()
+        try:
+            yield
+        finally:
+            self._open_responses -= 1
+            if not self._open_responses:
+                self._all_closed.set()
 
     def replied(self) -> None:
         self.served.replied, self._active = True, self._loop.time()
@@ -67,8 +90,11 @@ class Monitor:
         self._active = self._loop.time()
         self.served.sends.append(time.time())
 
+    def present(self) -> None:
+        self.served.present = self.served.present or time.time()
+
     def ended(self) -> None:
-        self._active = self._loop.time()
+        self._active, self.stalled_at = self._loop.time(), self._worker.journal_length()
         self.served.ended, self.served.starved_at_end = time.time(), self._worker.starved()
 
     def cannot_serve(self, why: str) -> None:
@@ -76,6 +102,8 @@ class Monitor:
         self._stop()
 
     async def catch_up(self, *, consumer: bool) -> None:
+        if self.has_stopped:
+            return
         name = f"{self._worker.cuts_run}.{len(self._syncs)}"  # A late answer must match nothing.
         answered = self._syncs[name] = asyncio.Event()
         items = self._patience.items() if consumer else 0
@@ -86,6 +114,21 @@ class Monitor:
         """Return when `replay` has ended, or must be ended."""
         await self._wait_for(self._over, self._patience.kill_after)
         self._give_up("it had to be killed")
+
+    async def look_for_leak(self, seconds: float) -> None:
+        """If the client has given up on the stream, see whether it closes it within that time."""
+        if not self._gave_up:
+            return
+        if self._open_responses:
+            await self._wait_for(self._all_closed, seconds)
+        if self._open_responses:
+            self._worker.send({"collect": True})
+            await self._wait_for(self._collecting, _CLEAN_UP_SECONDS)
+            if self._has_collected:
+                await self._wait_for(self._all_closed, _AFTER_COLLECTING)
+            if self._open_responses or self._has_collected:
+                self.served.unclosed = "open" if self._open_responses else "collected"
+        self._worker.send({"collect": False})
 
     async def until_done(self) -> None:
         """Let the worker clean up. What it leaves running may yet crash it."""
@@ -119,13 +162,25 @@ class Monitor:
             starved = worker.starved() if starved is None else starved
             if late > 0 and late > min(worker.starved() - starved, _MOST_STARVED):
                 return
+            if event is self._over and (ended := self.served.ended):
+                late = time.time() - ended - self._patience.after_the_end
+                if late > 0 and late > worker.starved() - self.served.starved_at_end:
+                    return
 
     def _hear(self, kind: str, text: str) -> None:
         self._active = self._loop.time()
         if kind == "synced" and text in self._syncs:
             self._syncs[text].set()
-        elif kind == "over":
-            self._over.set()
+        elif kind in ("stopped", "over"):
+            self.has_stopped = True
+            for answered in self._syncs.values():
+                answered.set()
+            if kind == "over":
+                self._gave_up = text == "true"
+                self._over.set()
+        elif kind == "collected":
+            self._has_collected = text == "true"
+            self._collecting.set()
         elif kind == "files":
             self.files = json.loads(text)
         elif kind in ("done", "closed") and not self._done.is_set():

@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 from msgspec import structs
 
-from diffcut._judge import changes, verdicts
+from diffcut._judge import changes, costs, verdicts
 from diffcut._judge.controls import Standards
+from diffcut._judge.error_events import ErrorSigns
 from diffcut._judge.observation import Observation
-from diffcut._model.result import DEFECTS, Cut, Outcome, Row, Side
+from diffcut._model.result import DEFECTS, Change, Cost, Cut, Outcome, Row, Side
 from diffcut._runner.side import Shared, SideRunner
+from diffcut._scenario.endings import Extra
 from diffcut._streams import framings
 from diffcut._streams.places import places
 
@@ -53,6 +55,9 @@ class RowMaker:
         self.runners = runners
         self.standards: dict[str, Standards] = {}
         self.shared = shared
+        self.connection_noise = 0
+        """The most by which the number of connections has differed between repeats of any cut."""
+        self._added_errors: dict[str, ErrorSigns] = {}
         self._failures: dict[tuple[str, str], changes.Failures] = {}
         self._between_frames: dict[tuple[str, str], frozenset[int]] = {}
         self._findings: dict[Cut, Runs] = {}
@@ -119,26 +124,51 @@ class RowMaker:
         if cut.is_control and side in standards.broken:
             broken = verdicts.Judgement("broken", standards.broken[side])
             judged = [broken if each.verdict in DEFECTS else each for each in judged]
+        if not any(map(verdicts.ends_by_chance, runs)):
+            self.connection_noise = max(self.connection_noise, costs.spread(runs))
         return verdicts.conclude(runs, judged)
+
+    def without_noise(self, row: Row) -> Row:
+        """Withdraw a difference in connections that is no larger than chance has made elsewhere."""
+        before, after = row.baseline, row.candidate
+        if not (before and after and "connections" in row.costs):
+            return row
+        if abs((before.connections or 0) - (after.connections or 0)) > self.connection_noise:
+            return row
+        rest = tuple(cost for cost in row.costs if cost != "connections")
+        is_same = row.change == "changed" and not (rest or changes.differ(before, after))
+        return structs.replace(row, costs=rest, change="unchanged" if is_same else row.change)
 
     def _judge(self, side: Side, cut: Cut, runs: Sequence[Observation]) -> list[verdicts.Judgement]:
         standards = self.standards[cut.stream]
         standard = standards.error or standards.against[side]
-        return [verdicts.judge(run, standard, cut, self.shared.probe.terminal) for run in runs]
+        stream, terminal = self.shared.scenario(cut).stream, self.shared.probe.terminal
+        if cut.traits.sends_error and cut.stream not in self._added_errors:
+            added = framings.extra_events(stream, Extra.ERROR)
+            self._added_errors[cut.stream] = ErrorSigns.of(stream, added)
+        error = self._added_errors[cut.stream] if cut.traits.sends_error else None
+        is_large = stream.padded_at is not None
+        return [
+            verdicts.judge(run, standard, cut, terminal, added_error=error, is_large=is_large)
+            for run in runs
+        ]
 
     def _repeats(self, row: Row) -> int:
         if row.change in FINDINGS:
             few = len(self._findings) <= _WELL_REPEATED_FINDINGS
             return _REPEATS_OF_A_FINDING if few else _REPEATS
+        if row.costs:
+            return _REPEATS_OF_A_FINDING
         if row.baseline and row.candidate and changes.differ(row.baseline, row.candidate):
             return _REPEATS
         if row.build and row.build.is_defect:
             return 1
-        return int(any(each.verdict in ("hung", "crashed") for _, each in row.outcomes()))
+        return int(any(each.verdict in ("hung", "crashed", "leaked") for _, each in row.outcomes()))
 
     def _row(self, cut: Cut, runs: Runs) -> Row:
         outcomes = {side: self.outcome(side, cut, runs[side]) for side in runs}
-        change = None
+        change: Change | None = None
+        dearer: tuple[Cost, ...] = ()
         if "build" not in outcomes:
             change = changes.change(
                 outcomes["baseline"],
@@ -148,9 +178,12 @@ class RowMaker:
                 inside_frame=self._is_inside_frame(cut),
                 failures=self._failures.get((cut.stream, cut.spelling), (None, None)),
             )
+            if not any(map(verdicts.ends_by_chance, (*runs["baseline"], *runs["candidate"]))):
+                dearer = costs.differing(runs["baseline"], runs["candidate"])
+            change = "changed" if dearer and change == "unchanged" else change
         where = None if cut.cuts == "events" else self._place(cut)
         sides: dict[str, Any] = {str(side): each for side, each in outcomes.items()}
-        return Row(**structs.asdict(cut), where=where, change=change, **sides)
+        return Row(**structs.asdict(cut), where=where, change=change, costs=dearer, **sides)
 
     def _is_inside_frame(self, cut: Cut) -> bool:
         scenario, key = self.shared.scenario(cut), (cut.stream, cut.spelling)

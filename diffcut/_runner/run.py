@@ -64,6 +64,7 @@ async def _measure(
     for side, env in environments.items():
         (own := scratch / side).mkdir()
         launch = ecosystem.launch(env.folder, env.recipe.interpreter, probe.path, probe.text, own)
+        launch = replace(launch, argv=(*launch.argv, probe.function))
         runners[side] = SideRunner(shared, launch, env.folder, own)
         runners[side].isolated = task.isolate or task.show_log is not None
     try:

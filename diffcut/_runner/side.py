@@ -1,5 +1,6 @@
 """Running single cuts through one side's build."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from diffcut._builds.ecosystem import Launch
 from diffcut._judge.counters import Places, hide
-from diffcut._judge.journal import Journal, Values
+from diffcut._judge.journal import Journal, Values, without_keep_alives
 from diffcut._judge.observation import Observation, Scrubber
 from diffcut._judge.timing import observe
 from diffcut._model import limits
@@ -21,8 +22,11 @@ from diffcut._probe.probe import Probe
 from diffcut._runner.monitor import Monitor, Patience
 from diffcut._runner.pool import Pool
 from diffcut._runner.scheduler import Scheduler
+from diffcut._scenario.endings import Extra
 from diffcut._scenario.plan import Plan
+from diffcut._scenario.responder import Responder
 from diffcut._scenario.scenario import Scenario
+from diffcut._streams.framings import extra_events
 from diffcut._system.cache import remove
 from diffcut._transports.base import Transport
 
@@ -32,6 +36,9 @@ _LONG_PLAN = 150
 _GRACE = 2.0
 _CONTROL_GRACE = 10.0
 _LEAST_QUIET = 0.05
+_MOMENT = 1.0
+"""How long a client has to close a response that it has given up on. It gets half its timeout at
+most, since a signal that fires at the timeout would close what it has leaked."""
 _TOO_SLOW = (
     "it timed out before the stream had ended: raise the timeout, or use a less busy machine"
 )
@@ -49,6 +56,8 @@ class Shared:
     values: Values = field(default_factory=Values)
     counters: dict[str, Places] = field(default_factory=dict)
     """By stream, the clocks and counters that are taken out of every observation."""
+    refused_gzip: set[str] = field(default_factory=set)
+    """The spellings that were sent plain, as the request did not accept gzip."""
     _payload_files: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def scenario(self, cut: Cut) -> Scenario:
@@ -59,8 +68,9 @@ class Shared:
         key = cut.stream, cut.spelling
         if key not in self._payload_files:
             path = self.scratch / f"events-{len(self._payload_files)}.json"
-            events = self.plan.streams[key].events
-            path.write_bytes(msgspec.json.encode([event.payload for event in events]))
+            stream = self.plan.streams[key]
+            lists = stream.events, extra_events(stream, Extra.ERROR)
+            path.write_bytes(msgspec.json.encode([[e.payload for e in each] for each in lists]))
             self._payload_files[key] = str(path)
         return self._payload_files[key]
 
@@ -94,6 +104,7 @@ class SideRunner:
         self._fatal: set[Cut] = set()
         self._looping: set[Cut] = set()
         self._controls: dict[str, Observation] = {}
+        self._asks_twice: dict[str, bool] = {}
         self._never_asks: dict[str, Observation] = {}
         self._delivered: dict[tuple[str, str, str, int], int] = {}
 
@@ -143,15 +154,20 @@ class SideRunner:
             folder = self._scratch / f"cut-{next(self._numbers)}"
             folder.mkdir()
             monitor = Monitor(
-                worker, self._patience(cut), lambda w: shared.scheduler.report(turn, is_waiting=w)
+                worker,
+                self._patience(scenario),
+                lambda w: shared.scheduler.report(turn, is_waiting=w),
             )
-            server = shared.transport.serve(scenario, monitor)
+            responder = Responder(scenario, asks_twice=self._asks_twice.get(cut.stream, False))
+            server = shared.transport.serve(responder, monitor)
             job = {
                 "url": server.url,
                 "port": server.port,
-                "timeout": shared.probe.timeout,
+                "timeout": scenario.timeout,
                 "events": shared.payloads(cut),
                 "count": scenario.events_sent,
+                "adds_error": cut.traits.sends_error,
+                "holds": cut.traits.holds and shared.probe.wire,
                 "stop_after": cut.k if cut.traits.counts_items else None,
                 "folder": str(folder),
                 "journal": str(worker.journal),
@@ -163,11 +179,18 @@ class SideRunner:
             try:
                 worker.send({"cut": job})
                 await monitor.until_over()
+                await monitor.look_for_leak(min(_MOMENT, scenario.timeout / 2))
+                if monitor.served.unclosed:  # To close it now could crash the client.
+                    await monitor.until_done()
             finally:
                 await server.close()
             await monitor.until_done()
-            scrub = Scrubber(server.port, {str(folder): "<folder>", **self._folders})
-            journal = Journal(worker.take_journal(), scrub)
+            folders = {str(folder): "<folder>", **self._folders}
+            scrub = Scrubber(server.port, folders, is_padded=scenario.stream.padded_at is not None)
+            written = worker.take_journal()
+            if cut.traits.keeps_alive:
+                written = without_keep_alives(written, monitor.stalled_at)
+            journal = Journal(written, scrub)
             if self.show_log:
                 self.show_log(worker.output())
             for _, cpu, *_ in [] if turn.worker else journal.numbers("end"):
@@ -178,6 +201,10 @@ class SideRunner:
         remove(folder)
         if not (turn.worker or fresh):
             self.ran_fresh.add(cut)
+        if cut.is_control:
+            self._asks_twice[cut.stream] = responder.asks_twice
+        if responder.refused_gzip:
+            shared.refused_gzip.add(cut.spelling)
         if monitor.files is not None:
             self.loaded = {*(self.loaded or ()), *monitor.files}
         if "stale" in journal.marks:
@@ -188,28 +215,35 @@ class SideRunner:
             self._looping.add(cut)
         # A timer that an earlier cut left behind can end the process, or block it.
         was_ended = monitor.died or (seen.killed is not None and not is_looping)
+        seen = replace(seen, is_warm=turn.worker is not None)
         return _Run(
             hide(seen, shared.counters.get(cut.stream, ())),
             disturbed,
-            inherited=was_ended and turn.worker is not None,
+            inherited=was_ended and seen.is_warm and (monitor.died or not cut.traits.keeps_alive),
             unchecked=was_ended and "skipped" in journal.marks,
         )
 
-    def _patience(self, cut: Cut) -> Patience:
-        timeout, control = self._shared.probe.timeout, self._controls.get(cut.stream)
+    def _patience(self, scenario: Scenario) -> Patience:
+        cut, timeout = scenario.cut, scenario.timeout
+        control = self._controls.get(cut.stream)
         if control is None:
             return Patience(2 * timeout + _CONTROL_GRACE)
 
         def items() -> int | None:
-            if not control.delivered:  # The probe tells of no items, so there are none to count.
+            if not control.delivered or cut.traits.counts_items:
                 return None
             if cut.is_whole and cut.spelling == AS_RECORDED:
                 return len(control.delivered)
-            return self._delivered.get((cut.stream, cut.spelling, cut.cuts, cut.k))
+            known = self._delivered.get((cut.stream, cut.spelling, cut.cuts, cut.k))
+            # A client that has every item may be about to leave, and is given the time to.
+            return None if cut.traits.sends_error and known == len(control.delivered) else known
 
+        # Under abort the server waits several times over, and all of that counts as the client's.
+        longest_quiet = timeout / (10 if cut.traits.counts_items else 3)
         return Patience(
             kill_after=2 * (timeout + control.elapsed_ms / 1000) + _GRACE,
-            quiet=min(max(3 * control.lag, _LEAST_QUIET), timeout / 3),
+            quiet=min(max(3 * control.lag, _LEAST_QUIET), longest_quiet),
             items=items,
             awaits_retries=cut not in self._looping,
+            after_the_end=2 * timeout if cut.traits.keeps_alive else math.inf,
         )

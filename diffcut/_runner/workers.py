@@ -60,6 +60,9 @@ class Worker:
             self._close()
             self.listener("closed", "")
 
+    def journal_length(self) -> int:
+        return os.fstat(self._journal.fileno()).st_size
+
     def take_journal(self) -> bytes:
         """What it has written of the last cut, leaving the file empty for the next."""
         self._journal.seek(0)

@@ -11,35 +11,74 @@ class Move(Enum):
     """Until the client has read what was sent. Two writes would otherwise merge into one read."""
     WAIT_FOR_CONSUMER = auto()
     """Until it has handed that on, since some clients discard their buffer on a failure."""
+    HOLD_IF_STOPPED = auto()
+    """Wait for the consumer. If it has stopped, hold, and take no further step."""
+    END_IF_GONE = auto()
+    """If the client has left, take no further step. It cannot be blamed for what it never got."""
     FINISH = auto()
     CLOSE = auto()
     RESET = auto()
     HOLD = auto()
+    """Keep the stream open until the client closes it."""
+
+
+class Extra(Enum):
+    """An event that an ending adds to the stream. The value is the header key that gives it."""
+
+    ERROR = "error_event"
+    KEEP_ALIVE = "keep_alive"
 
 
 @dataclass(frozen=True)
 class Traits:
-    moves: tuple[Move, ...]
+    moves: tuple[Move | Extra, ...]
     """What the server does once it has sent the cut's bytes."""
     completes: bool = False
     """The stream ends properly, so a client that gets all of it has to succeed."""
     stays_open: bool = False
     """The client cannot know that no more is coming, so a timeout is its right outcome."""
     counts_items: bool = False
-    """The whole stream is sent, and the consumer stops of its own accord after k items."""
+    """The consumer stops of its own accord after k items, and gets events until it does."""
+    in_process: bool = False
+    """It needs no connection, so it suits a probe with `wire = false`."""
     by_default: bool = False
 
     @property
     def fails_connection(self) -> bool:
         return not (self.completes or self.counts_items)
 
+    @property
+    def extra(self) -> Extra | None:
+        return next((move for move in self.moves if isinstance(move, Extra)), None)
+
+    @property
+    def sends_error(self) -> bool:
+        return Extra.ERROR in self.moves
+
+    @property
+    def keeps_alive(self) -> bool:
+        return Extra.KEEP_ALIVE in self.moves
+
+    @property
+    def needs_whole_events(self) -> bool:
+        return self.counts_items or self.extra is not None
+
+    @property
+    def holds(self) -> bool:
+        """The response may be unfinished when the probe returns, for the client to close."""
+        return self.stays_open or self.counts_items
+
 
 ENDINGS = {
-    "clean": Traits((Move.FINISH,), completes=True, by_default=True),
+    "clean": Traits((Move.FINISH,), completes=True, in_process=True, by_default=True),
     "drop": Traits((Move.WAIT_FOR_CONSUMER, Move.CLOSE), by_default=True),
     "reset": Traits((Move.WAIT_FOR_CONSUMER, Move.RESET)),
     "stall": Traits((Move.HOLD,), stays_open=True),
-    "abort": Traits((Move.FINISH,), counts_items=True),
+    "abort": Traits((Move.FINISH,), counts_items=True, in_process=True),
+    "error": Traits(
+        (Move.WAIT_FOR_CONSUMER, Move.END_IF_GONE, Extra.ERROR, Move.FINISH), in_process=True
+    ),
+    "trickle": Traits((Move.WAIT_FOR_CONSUMER, Extra.KEEP_ALIVE), stays_open=True),
 }
 CLEAN = "clean"
 """The ending of controls and of splits."""

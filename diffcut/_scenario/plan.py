@@ -10,18 +10,20 @@ from msgspec.structs import replace
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._model.result import AS_RECORDED, CUT_KINDS, Cut, CutKind, Ending
-from diffcut._model.words import did_you_mean
+from diffcut._model.words import count, did_you_mean
 from diffcut._probe.probe import Probe
-from diffcut._scenario.endings import CLEAN, ENDINGS, Move
+from diffcut._scenario.endings import CLEAN, ENDINGS
 from diffcut._scenario.sample import first_cuts
-from diffcut._streams.spellings import SPELLINGS, respell
+from diffcut._streams.spellings import LARGE, LINE_ENDS, SPELLINGS, respell
 from diffcut._streams.stream import Stream
 
 _Name = TypeVar("_Name", bound=str)
-_IN_PROCESS = [name for name, traits in ENDINGS.items() if traits.moves == (Move.FINISH,)]
+_IN_PROCESS = [name for name, traits in ENDINGS.items() if traits.in_process]
 _BY_DEFAULT = [name for name, traits in ENDINGS.items() if traits.by_default]
 # These put a line end or a character astride two reads in a way that the recording may not.
 _WORTH_SPLITTING = ("crlf", "bom", "raw-unicode")
+# A reader may keep the last id, and take a comment after it for an empty event.
+_WORTH_JOINING = ("ids+comments",)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,18 @@ class Plan:
     streams: Mapping[tuple[str, str], Stream]
     """By stream and spelling, as recorded first."""
     sampled: bool = False
+    in_conversation: bool = False
+
+    def untried(self) -> Iterator[str]:
+        """What was asked for and cannot be done, each with why."""
+        names = list(dict.fromkeys(name for name, _ in self.streams))
+        lacking: dict[tuple[str, str], dict[str, None]] = {}
+        for name, series in product(names, self.series):
+            if obstacle := self._obstacle(name, series):
+                lacking.setdefault(obstacle, {})[name] = None
+        for (what, why), streams in lacking.items():
+            where = "" if len(streams) == len(names) else f" on {count(len(streams), 'stream')}"
+            yield f"{what}{where}, {why}"
 
     def cuts(self, items: Mapping[str, int]) -> Iterator[Cut]:
         """The cuts of the streams in `items`, which has the items that each control delivered."""
@@ -55,11 +69,32 @@ class Plan:
 
     def _ranges(self, items: Mapping[str, int]) -> Iterator[tuple[Cut, range]]:
         for ((name, spelling), stream), series in product(self.streams.items(), self.series):
-            if name in items and series.spelling == spelling:
-                of = len(stream.steps) if series.cuts == "events" else len(stream.body)
-                of = items[name] if ENDINGS[series.ending].counts_items else of
-                ks = range(1, of) if series.cuts == "splits" else range(of + 1)
-                yield Cut(name, spelling, series.cuts, series.ending, of, of), ks
+            if name not in items or series.spelling != spelling or self._obstacle(name, series):
+                continue
+            traits = ENDINGS[series.ending]
+            of = len(stream.steps) if series.cuts == "events" else len(stream.body)
+            if traits.counts_items:
+                # Items are counted over a whole conversation, so one series covers all its turns.
+                if self.in_conversation and name != next(iter(items)):
+                    continue
+                of = items[name]
+            first = of if stream.padded_at is not None else int(series.cuts == "splits")
+            last = of - (series.cuts == "splits" or traits.sends_error)
+            yield Cut(name, spelling, series.cuts, series.ending, of, of), range(first, last + 1)
+
+    def _obstacle(self, name: str, series: Series) -> tuple[str, str] | None:
+        """What of a series does not fit a stream, and why."""
+        stream, traits = self.streams.get((name, series.spelling)), ENDINGS[series.ending]
+        if stream is None:
+            return f"the spelling {series.spelling}", "which this kind of stream does not have"
+        if traits.extra and traits.extra not in stream.extras:
+            return (
+                f"the ending {series.ending}",
+                f"as the probe's header has no {traits.extra.value}",
+            )
+        if traits.keeps_alive and stream.sized:
+            return f"the ending {series.ending} with a fixed length", "which has no room for it"
+        return None
 
 
 def make_plan(
@@ -84,11 +119,17 @@ def make_plan(
         (stream.name, name): stream if name == AS_RECORDED else respell(stream, name)
         for stream, name in product(probe.streams, names)
     }
-    plan = Plan(tuple(wanted), {key: stream for key, stream in spelled.items() if stream}, sampled)
+    streams = {key: stream for key, stream in spelled.items() if stream}
+    plan = Plan(tuple(wanted), streams, sampled, in_conversation=bool(probe.conversation))
     if spellings and len(names) > 1 and len(plan.streams) == len(probe.streams):
         raise UsageError(
             "None of these spellings applies to the probe's streams.",
-            "Spellings are ways to write server-sent events. Drop --spellings.",
+            "Most spellings are ways to write server-sent events. Drop --spellings.",
+        )
+    if probe.streams and not plan.size():
+        raise UsageError(
+            f"No cut is left to make without {next(plan.untried(), 'other kinds of cut')}.",
+            "Add that to the probe's header, or choose other --cuts or --endings.",
         )
     _check_size(plan)
     return plan
@@ -139,23 +180,38 @@ def _chosen(
     kinds = _known("--cuts", cuts, CUT_KINDS) or ["events"]
     default = probe.endings or (_BY_DEFAULT if probe.wire else [CLEAN])
     ends = _known("--endings", endings or default, [*ENDINGS])
-    others = [name for name in spellings if name != AS_RECORDED]
-    names = [AS_RECORDED, *_known("--spellings", others, tuple(SPELLINGS))]
+    names = [AS_RECORDED, *_spellings([name for name in spellings if name != AS_RECORDED])]
     if not probe.wire and (kinds != ["events"] or names[1:] or set(ends) - set(_IN_PROCESS)):
         raise UsageError(
             f"Probe {probe.name} has wire = false, so no bytes travel and no connection can fail.",
-            f"Use event cuts, the endings {' and '.join(_IN_PROCESS)}, and no spellings.",
+            f"Use event cuts, no spellings, and these endings: {', '.join(_IN_PROCESS)}.",
         )
-    if kinds == ["bytes"] and all(ENDINGS[name].counts_items for name in ends):
+    if kinds == ["bytes"] and all(ENDINGS[name].needs_whole_events for name in ends):
         raise UsageError(
-            f"The {ends[0]} ending counts items, not bytes.", "Use it with --cuts events."
+            f"The {ends[0]} ending counts whole items, not bytes.", "Use it with --cuts events."
         )
-    return [
-        Series(name, kind, ending)
-        for name, kind in product(names, kinds)
+    ways = [
+        (kind, ending)
+        for kind in kinds
         for ending in ([CLEAN] if kind == "splits" else ends)
-        if kind == "events" or not ENDINGS[ending].counts_items
+        if kind == "events" or not ENDINGS[ending].needs_whole_events
     ]
+    whole: list[tuple[CutKind, Ending]] = [("events", CLEAN)]
+    return [Series(n, *way) for n in names for way in (whole if LARGE in n.split("+") else ways)]
+
+
+def _spellings(given: Sequence[str]) -> list[str]:
+    joined = [name for name in dict.fromkeys(given) if "+" in name]
+    for name in joined:
+        parts = name.split("+")
+        known = _known("--spellings", parts, SPELLINGS)
+        if "all" in parts or len(known) < len(parts) or len({*parts} & {*LINE_ENDS}) > 1:
+            raise UsageError(
+                f"The parts of the spelling {name} cannot be joined.",
+                "Join different spellings, with one kind of line end at most, as in ids+comments.",
+            )
+    single = _known("--spellings", [name for name in given if name not in joined], SPELLINGS)
+    return [*(name for name in single if name != LARGE or name in given), *joined]
 
 
 def _thorough(probe: Probe) -> list[Series]:
@@ -164,7 +220,7 @@ def _thorough(probe: Probe) -> list[Series]:
     return [
         *(Series(AS_RECORDED, "events", ending) for ending in ENDINGS),
         *(Series(AS_RECORDED, "bytes", ending) for ending in _BY_DEFAULT),
-        *(Series(name, "events", CLEAN) for name in SPELLINGS),
+        *(Series(name, "events", CLEAN) for name in (*SPELLINGS, *_WORTH_JOINING)),
         *(Series(name, "splits", CLEAN) for name in (AS_RECORDED, *_WORTH_SPLITTING)),
     ]
 

@@ -32,6 +32,8 @@ class Request:
     headers: Mapping[str, str]
     """With names in lower case."""
     body: bytes = b""
+    began: "Request | None" = None
+    """The first request for a stream that this one resumes. Placeholders fall back on it."""
 
     @cached_property
     def json(self) -> Json:
@@ -77,7 +79,13 @@ def fill(template: bytes, request: Request) -> bytes:
 
 
 def _value(match: re.Match[bytes], request: Request) -> bytes:
-    value = request.field((match[1] or match[2]).decode())
+    name = (match[1] or match[2]).decode()
+    try:
+        value = request.field(name)
+    except MissingFieldError:
+        if request.began is None:
+            raise
+        value = request.began.field(name)
     text = json.dumps(value, separators=(",", ":"))
     return (text[1:-1] if match[2] and isinstance(value, str) else text).encode()
 

@@ -61,6 +61,26 @@ def read(body: bytes) -> Framed:
     return Framed(steps_to_end([event.end for event in events], body), events)
 
 
+def message(data: bytes, *, is_error: bool) -> bytes:
+    """An exception or an event, under the names that Bedrock gives them."""
+    kind, name = (b"exception", b"internalServerException") if is_error else (b"event", b"chunk")
+    fields = {
+        b":message-type": kind,
+        b":%b-type" % kind: name,
+        b":content-type": b"application/json",
+    }
+    headers = b"".join(
+        b"%c%b\x07%b%b" % (len(key), key, len(value).to_bytes(2), value)
+        for key, value in fields.items()
+    )
+    sizes = struct.pack(">II", _PRELUDE.size + len(headers) + len(data) + _CHECKSUM, len(headers))
+    return _with_checksum(_with_checksum(sizes) + headers + data)
+
+
+def _with_checksum(part: bytes) -> bytes:
+    return part + crc32(part).to_bytes(_CHECKSUM)
+
+
 def _is_sound(part: bytes) -> bool:
     return crc32(part[:-_CHECKSUM]) == int.from_bytes(part[-_CHECKSUM:])
 

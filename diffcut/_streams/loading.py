@@ -12,10 +12,9 @@ from diffcut._judge.error_events import ends_in_error
 from diffcut._model.errors import UsageError
 from diffcut._model.result import Exclusion
 from diffcut._model.values import Json
-from diffcut._probe.header import compact
 from diffcut._streams.framings import framing_of
 from diffcut._streams.recordings.formats import load_recording, stem
-from diffcut._streams.settings import Body, Items, StreamSettings, to_stream
+from diffcut._streams.settings import Body, Items, StreamSettings, as_text, is_raw, to_stream
 from diffcut._streams.stream import Stream
 from diffcut._system.text_files import about
 
@@ -49,9 +48,8 @@ def written_stream(name: str, events: Sequence[Json], wire: StreamSettings) -> S
     """The stream that a header's `events` spell out."""
     wire = replace(wire, placeholders=wire.placeholders is not False)  # Nothing here was recorded.
     all_text = all(isinstance(item, str) for item in events)
-    if not (all_text and any("\n" in item or "\r" in item for item in events)):
-        texts = (item if isinstance(item, str) else compact(item) for item in events)
-        return to_stream(name, Items(tuple(texts)), wire)
+    if not (all_text and any(map(is_raw, events))):
+        return to_stream(name, Items(tuple(map(as_text, events))), wire)
     if not all(events):
         raise UsageError("A raw piece is empty, so its step would send nothing.", "Remove it.")
     pieces = [item.encode() for item in events]
@@ -82,7 +80,8 @@ class Gathered:
             for stream in load_recording(path, wire):
                 self.add(stream, stem(path), path.name, str(path))
 
-    def add(self, stream: Stream, *file_names: str) -> None:
+    def add(self, stream: Stream, *file_names: str, is_last: bool = True) -> None:
+        """A turn that is not the last of its conversation did not end the call, error or not."""
         name = self._unique(stream.name)
         if reason := self._reason(stream.name, name):
             self.excluded.append(Exclusion(name, reason))
@@ -90,7 +89,7 @@ class Gathered:
         names = (stream.name, name, *file_names)
         globs = {each for each in self.fails if any(fnmatchcase(n, each) for n in names)}
         self.matched |= globs
-        if globs or ends_in_error(stream.events):
+        if globs or (is_last and ends_in_error(stream.events)):
             why = "It is named by `fails`" if globs else "It ends with an error event"
             remark = f"{why}, so the client should fail on it, and its shorter cuts are not judged."
             stream = replace(stream, fails=True, remarks=(*stream.remarks, remark))

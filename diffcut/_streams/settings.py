@@ -1,14 +1,19 @@
 """From what a recording holds to the bytes and steps that go on the wire."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
+from diffcut._model.values import Json, compact
 from diffcut._scenario import requests
-from diffcut._streams import framings
+from diffcut._scenario.endings import Extra
+from diffcut._streams import eventstream, framings
 from diffcut._streams.payloads import payload
 from diffcut._streams.stream import DONE, Framing, Stream
-from diffcut._system.text_files import too_large
+from diffcut._system.text_files import about, too_large
+
+_COMMENT = b": keep-alive\n\n"
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class StreamSettings:
     content_type: str | None = None
     placeholders: bool | None = None
     """Whether to fill `{{request.…}}` in streams. None leaves it to each stream's form."""
+    error_event: Json = None
+    keep_alive: Json = None
 
 
 def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream:
@@ -55,9 +62,40 @@ def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream
             "request, set placeholders = true in the probe's header.",
         )
     remarks = body.remarks + remarks
-    return Stream(
-        name, content_type, body.framing, body.data, steps, events, remarks, echoes=echoes
-    )
+    stream = Stream(name, content_type, body.framing, body.data, steps, events, remarks)
+    return replace(stream, echoes=echoes, extras=dict(_extras(body.framing, wire)))
+
+
+def as_text(item: Json) -> str:
+    """An item of a header's `events`."""
+    return item if isinstance(item, str) else compact(item)
+
+
+def is_raw(item: Json) -> bool:
+    """Whether such an item is already framed."""
+    return isinstance(item, str) and ("\n" in item or "\r" in item)
+
+
+def _extras(framing: Framing, wire: StreamSettings) -> Iterator[tuple[Extra, bytes]]:
+    if framing == "sse" and wire.keep_alive is None:
+        yield Extra.KEEP_ALIVE, _COMMENT
+    alone = replace(wire, done=False, content_type=framings.CONTENT_TYPES[framing][0])
+    for extra in Extra:
+        if (item := getattr(wire, extra.value)) is None:
+            continue
+        text, is_error = as_text(item), extra is Extra.ERROR
+        with about(f"'{extra.value}'"):
+            if framing == "eventstream":
+                yield extra, eventstream.message(text.encode(), is_error=is_error)
+                continue
+            data = text.encode() if is_raw(item) else _framed(Items((text,)), alone).data
+            framed = framings.read(framing, data)
+            if (framed.remarks and is_raw(item)) or (is_error and not framed.events):
+                raise UsageError(
+                    "It is not a whole event in the form of the stream.",
+                    "Give it as a table, or end an SSE event's lines with a blank line.",
+                )
+        yield extra, data
 
 
 def _framed(items: Items, wire: StreamSettings) -> Body:

@@ -1,7 +1,8 @@
 """Other legal ways to write the same events.
 
-A spelling is a list of edits to the body. Steps move with the bytes around them, so k means the
-same in every spelling, even where a step is a comment or ends in mid-frame.
+Most spellings are a list of edits to the body. Steps move with the bytes around them, so k means
+the same in every spelling, even where a step is a comment or ends in mid-frame. The others set a
+field of the stream, which a scenario acts on as it sends the body.
 """
 
 import json
@@ -24,7 +25,10 @@ class _Edit(NamedTuple):
     text: bytes
 
 
-_Spelling: TypeAlias = Callable[[Stream], Iterable[_Edit]]
+_Edits: TypeAlias = Callable[[Stream], Iterable[_Edit]]
+_Spelling: TypeAlias = Callable[[Stream], Stream | None]
+
+_OPENING = re.compile(rb"(?:data:)?\s*[{\[](?!\{request\.)")
 
 # The first two match what must be stepped over: a `{{placeholder}}` and an escaped backslash.
 _ESCAPE = re.compile(
@@ -104,34 +108,66 @@ def _raw_unicode(stream: Stream) -> Iterator[_Edit]:
                     yield _Edit(line.start + start, line.start + end, character.encode())
 
 
-_SSE: tuple[Framing, ...] = ("sse",)
-_TEXT: tuple[Framing, ...] = ("sse", "ndjson")
-_TABLE: dict[str, tuple[_Spelling, tuple[Framing, ...]]] = {
-    "lf": (_lf, _TEXT),
-    "crlf": (_crlf, _TEXT),
-    "cr": (_cr, _SSE),
-    "crlf-lf": (_crlf_lf, _SSE),
-    "bom": (_bom, _SSE),
-    "comments": (_comments, _SSE),
-    "no-space": (_no_space, _SSE),
-    "multiline-data": (_multiline_data, _SSE),
-    "ids": (_ids, _SSE),
-    "retry": (_retry, _SSE),
-    "raw-unicode": (_raw_unicode, _TEXT),
+def _editing(edits_of: _Edits, *applies_to: Framing) -> _Spelling:
+    def spell(stream: Stream) -> Stream | None:
+        if stream.framing not in applies_to:
+            return None
+        edits = list(edits_of(stream))
+        body = b"".join(_edited(stream.body, edits))
+        steps = sorted({*_moved(stream.steps[:-1], edits), len(body)})
+        events = framings.read(stream.framing, body).events
+        extras = {name: _as_next(stream, data, edits_of) for name, data in stream.extras.items()}
+        return replace(stream, body=body, steps=tuple(steps), events=events, extras=extras)
+
+    return spell
+
+
+def _as_next(stream: Stream, event: bytes, edits_of: _Edits) -> bytes:
+    """Respell an event as if it followed the stream, so that it gets no BOM or id of the first."""
+    start = framings.last_boundary(stream, len(stream.body))
+    longer = replace(stream, body=stream.body[:start] + event)
+    edits = list(edits_of(longer))
+    return b"".join(_edited(longer.body, edits))[next(_moved([start], edits)) :]
+
+
+def _large(stream: Stream) -> Stream | None:
+    """Pad the first object or array, inside its opening bracket."""
+    for lines in _json_lines(stream):
+        if found := _OPENING.match(lines[0].text):
+            return replace(stream, padded_at=lines[0].start + found.end())
+    return None
+
+
+_TABLE: dict[str, _Spelling] = {
+    "lf": _editing(_lf, "sse", "ndjson"),
+    "crlf": _editing(_crlf, "sse", "ndjson"),
+    "cr": _editing(_cr, "sse"),
+    "crlf-lf": _editing(_crlf_lf, "sse"),
+    "bom": _editing(_bom, "sse"),
+    "comments": _editing(_comments, "sse"),
+    "no-space": _editing(_no_space, "sse"),
+    "multiline-data": _editing(_multiline_data, "sse"),
+    "ids": _editing(_ids, "sse"),
+    "retry": _editing(_retry, "sse"),
+    "raw-unicode": _editing(_raw_unicode, "sse", "ndjson"),
+    "gzip": lambda stream: replace(stream, gzip=True),
+    "sized": lambda stream: replace(stream, sized=True),
+    "large": _large,
 }
 SPELLINGS: tuple[str, ...] = tuple(_TABLE)
+LARGE = "large"
+LINE_ENDS = ("lf", "crlf", "cr", "crlf-lf")
+"""Each of these would undo the others."""
 
 
 def respell(stream: Stream, name: str) -> Stream | None:
-    """The stream in one of SPELLINGS, or None where its framing has no such spelling."""
-    spelling, applies_to = _TABLE[name]
-    if stream.framing not in applies_to:
-        return None
-    edits = list(spelling(stream))
-    body = b"".join(_edited(stream.body, edits))
-    steps = sorted({*_moved(stream.steps[:-1], edits), len(body)})
-    events = framings.read(stream.framing, body).events
-    return replace(stream, body=body, steps=tuple(steps), events=events)
+    """The stream in one of SPELLINGS or in `A+B`, or None where it has no such spelling."""
+    # The padding's place is an offset, so it is found after every edit.
+    for part in sorted(name.split("+"), key=lambda part: part == LARGE):
+        if (spelled := _TABLE[part](stream)) is None:
+            return None
+        stream = spelled
+    return stream
 
 
 def _insert(offset: int, text: bytes) -> _Edit:
@@ -155,7 +191,7 @@ def _json_lines(stream: Stream) -> Iterator[list[Line]]:
     if stream.framing == "ndjson":
         yield from ([line] for line in ndjson.records(stream.body) if is_json(line.text))
         return
-    for block in sse.blocks(stream.body):
+    for block in sse.blocks(stream.body) if stream.framing == "sse" else ():
         if block.blank and is_json(block.data or b""):
             yield [line for line in block.lines if sse.field(line)[0] == b"data"]
 

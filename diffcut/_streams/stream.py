@@ -2,11 +2,12 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from diffcut._model.values import Json
+from diffcut._scenario.endings import Extra
 
 Framing: TypeAlias = Literal["sse", "ndjson", "eventstream"]
 
@@ -43,6 +44,13 @@ class Stream:
     """Whether the right outcome of the whole stream is an error."""
     echoes: bool = False
     """Whether `{{request.…}}` in the body is a placeholder to fill, and not just text."""
+    extras: Mapping[Extra, bytes] = field(default_factory=dict)
+    """The events that endings may add, in this stream's framing and spelling."""
+    gzip: bool = False
+    """This and the next two are applied as the body is sent, so offsets do not count them."""
+    sized: bool = False
+    padded_at: int | None = None
+    """Where `limits.PADDING_BYTES` of white space go."""
 
     def offset(self, k: int) -> int:
         """How many bytes the first k steps take."""

@@ -1,26 +1,36 @@
 """What a transport and the runner know of each other, and the playing of steps."""
 
-import asyncio
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from diffcut._scenario.endings import Move
-from diffcut._scenario.scenario import Scenario, Step
+from diffcut._scenario.responder import Responder
+from diffcut._scenario.scenario import Repeat, Step
 
 
 class Client(Protocol):
     """The other end of one cut, as the runner watches it."""
 
-    def requested(self) -> int:
-        """Count a request for the stream, and say how many there have been."""
+    has_stopped: bool
+    """Whether the consumer wants no more."""
+
+    def connected(self) -> None:
+        """A new connection has brought its first request."""
+
+    def requested(self) -> AbstractContextManager[None]:
+        """Count a request for the stream. Inside, its response is unfinished and open."""
 
     def replied(self) -> None:
         """Another request has had its scripted reply."""
 
     def sent(self) -> None: ...
 
+    def present(self) -> None:
+        """It has not closed the stream, so what is sent next reaches it."""
+
     def ended(self) -> None:
-        """Nothing more will come, whether or not the client can tell."""
+        """No more of the stream will come, whether or not the client can tell."""
 
     def cannot_serve(self, why: str) -> None: ...
 
@@ -40,29 +50,49 @@ class Server(Protocol):
 class Transport(Protocol):
     """One for a whole run."""
 
-    def serve(self, scenario: Scenario, client: Client) -> Server: ...
+    def serve(self, responder: Responder, client: Client) -> Server: ...
 
 
 class Outlet(Protocol):
     """The open way to a client, down which one stream goes."""
 
-    async def send(self, data: bytes, *, finish: bool) -> None:
-        """With `finish`, the stream ends properly in the same write."""
+    async def send(self, pieces: Sequence[bytes], *, finish: bool) -> None:
+        """In one write. With `finish`, the stream ends properly in that write too."""
 
     def close(self, *, reset: bool) -> None: ...
 
+    async def is_closed(self, within: float | None) -> bool:
+        """Wait that many seconds, or for ever, for the client to close the stream."""
+
 
 async def play(steps: Sequence[Step], outlet: Outlet, client: Client) -> None:
-    for at, step in enumerate(steps):
+    """Return once the stream is over, because either end has finished or closed it."""
+    pieces: list[bytes] = []
+    for step in steps:
         if isinstance(step, bytes):
-            await outlet.send(step, finish=steps[at + 1] is Move.FINISH)
+            pieces.append(step)
+            continue
+        if pieces or step is Move.FINISH:
+            await outlet.send(pieces, finish=step is Move.FINISH)
             client.sent()
-        elif step in (Move.WAIT_FOR_READ, Move.WAIT_FOR_CONSUMER):
-            await client.catch_up(consumer=step is Move.WAIT_FOR_CONSUMER)
+            pieces = []
+        if step in (Move.WAIT_FOR_READ, Move.WAIT_FOR_CONSUMER, Move.HOLD_IF_STOPPED):
+            await client.catch_up(consumer=step is not Move.WAIT_FOR_READ)
         elif step in (Move.CLOSE, Move.RESET):
             outlet.close(reset=step is Move.RESET)
-        elif step is Move.FINISH and not isinstance(steps[at - 1], bytes):
-            await outlet.send(b"", finish=True)
+        elif step is Move.END_IF_GONE:
+            if await outlet.is_closed(0):
+                break
+            client.present()
+        is_held = step is Move.HOLD or (step is Move.HOLD_IF_STOPPED and client.has_stopped)
+        if is_held or isinstance(step, Repeat):
+            client.ended()
+            await _hold(outlet, client, step if isinstance(step, Repeat) else None)
+            return
     client.ended()
-    if steps[-1] is Move.HOLD:
-        await asyncio.get_running_loop().create_future()
+
+
+async def _hold(outlet: Outlet, client: Client, repeat: Repeat | None) -> None:
+    while not await outlet.is_closed(repeat.seconds if repeat else None) and repeat:
+        await outlet.send([repeat.data], finish=False)
+        client.sent()

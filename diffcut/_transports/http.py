@@ -5,14 +5,14 @@ import contextlib
 import socket
 import struct
 from collections import deque
+from collections.abc import Sequence
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
 import h11
 
-from diffcut._probe.probe import Reply
-from diffcut._scenario.requests import MissingFieldError, Request, fill
-from diffcut._scenario.scenario import Scenario
+from diffcut._scenario.requests import Request
+from diffcut._scenario.responder import Answer, Responder, UnanswerableError
 from diffcut._transports.base import Client, play
 
 _HOST = "127.0.0.1"
@@ -31,24 +31,24 @@ class Http:
     def __init__(self) -> None:
         self._resting: deque[int] = deque()
 
-    def serve(self, scenario: Scenario, client: Client) -> "_Server":
+    def serve(self, responder: Responder, client: Client) -> "_Server":
         listener = None
         if len(self._resting) > _PORTS_RESTING:
             with contextlib.suppress(OSError):
                 listener = socket.create_server((_HOST, self._resting.popleft()))
         listener = listener or socket.create_server((_HOST, 0))
-        return _Server(listener, self._resting, scenario, client)
+        return _Server(listener, self._resting, responder, client)
 
 
 class _Server:
     def __init__(
-        self, listener: socket.socket, resting: deque[int], scenario: Scenario, client: Client
+        self, listener: socket.socket, resting: deque[int], responder: Responder, client: Client
     ) -> None:
         self.port: int = listener.getsockname()[1]
         self.url = f"http://{_HOST}:{self.port}"
         self._listener = listener
         self._resting = resting
-        self._scenario = scenario
+        self._responder = responder
         self._client = client
         self._loop = asyncio.get_running_loop()
         self._connections: dict[socket.socket, asyncio.Task[None]] = {}
@@ -79,13 +79,14 @@ class _Server:
         connection = _Connection(accepted)
         try:
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while request := await connection.next_request():
+            if request := await connection.next_request():
+                # Node may open a spare connection, at a moment of its own choosing.
+                self._client.connected()
+            while request:
                 await self._answer(connection, request)
-        except MissingFieldError as error:
-            self._client.cannot_serve(
-                f"the request has no {error} to echo; if the stream holds that placeholder as "
-                "plain text, set placeholders = false in the header"
-            )
+                request = await connection.next_request()
+        except UnanswerableError as error:
+            self._client.cannot_serve(str(error))
         except h11.LocalProtocolError as error:
             self._client.cannot_serve(f"a scripted reply is not valid HTTP: {error}")
         except (OSError, h11.RemoteProtocolError):
@@ -93,20 +94,14 @@ class _Server:
         accepted.close()
 
     async def _answer(self, connection: "_Connection", request: Request) -> None:
-        reply = self._scenario.reply(request)
-        if request.method == "HEAD" and (reply is None or reply.stream):
-            reply = Reply({})
-        if reply and not reply.stream:
-            body = b"" if request.method == "HEAD" else fill(reply.body, request)
-            connection.begin(reply, request, {"content-length": str(len(body))})
-            await connection.send(body, finish=True)
+        answer = self._responder.answer(request)
+        connection.begin(answer)
+        if answer.is_cut:
+            with self._client.requested():
+                await play(answer.steps, connection, self._client)
+        else:
+            await connection.send([s for s in answer.steps if isinstance(s, bytes)], finish=True)
             self._client.replied()
-            return
-        steps = self._scenario.steps(request, self._client.requested())
-        # Chunked, and never `Connection: close`, under which some clients take a FIN for the end.
-        headers = {"content-type": self._scenario.stream.content_type, "cache-control": "no-cache"}
-        connection.begin(reply or Reply({}), request, headers)
-        await play(steps, connection, self._client)
 
 
 class _Connection:
@@ -126,7 +121,7 @@ class _Connection:
             if event is h11.NEED_DATA:
                 if http.they_are_waiting_for_100_continue:
                     self._unsent.append(h11.InformationalResponse(status_code=100, headers=[]))
-                    await self.send(b"", finish=False)
+                    await self.send([], finish=False)
                 http.receive_data(await self._loop.sock_recv(self._socket, 65536))
             elif isinstance(event, h11.Request):
                 head = event
@@ -140,18 +135,19 @@ class _Connection:
                 break
         return None
 
-    def begin(self, reply: Reply, request: Request, defaults: dict[str, str]) -> None:
-        """The head goes out with the first bytes of the body."""
-        headers = [
-            (name.encode(), fill(value.encode(), request))
-            for name, value in {**defaults, **reply.headers}.items()
-        ]
-        reason = _REASONS.get(reply.status, "")
-        self._unsent.append(h11.Response(status_code=reply.status, headers=headers, reason=reason))
+    def begin(self, answer: Answer) -> None:
+        """The head goes out with the first bytes of the body.
 
-    async def send(self, data: bytes, *, finish: bool) -> None:
+        A body with no length is chunked. It never comes with `Connection: close`, under which some
+        clients take a FIN for the end.
+        """
+        headers = [(name.encode(), value.encode()) for name, value in answer.headers.items()]
+        reason = _REASONS.get(answer.status, "")
+        self._unsent.append(h11.Response(status_code=answer.status, headers=headers, reason=reason))
+
+    async def send(self, pieces: Sequence[bytes], *, finish: bool) -> None:
         events, self._unsent = self._unsent, []
-        events += [h11.Data(data)] if data else []  # An empty chunk would end the body.
+        events += [h11.Data(data) for data in pieces if data]  # An empty chunk would end the body.
         events += [h11.EndOfMessage()] if finish else []
         encoded = b"".join(self._http.send(event) or b"" for event in events)
         await self._loop.sock_sendall(self._socket, encoded)
@@ -160,3 +156,14 @@ class _Connection:
         if reset:
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
         self._socket.close()
+
+    async def is_closed(self, within: float | None) -> bool:
+        try:
+            async with asyncio.timeout(within):
+                while await self._loop.sock_recv(self._socket, 65536):
+                    pass  # A request that waits behind an unfinished response gets no answer.
+        except TimeoutError:
+            return False
+        except OSError:
+            pass
+        return True

@@ -137,7 +137,7 @@ def _check_output(output: Path, arguments: Namespace) -> None:
     named = (vars(arguments).get(name) for name in ("patch", "baseline", "candidate", "build"))
     inputs = [
         *map(Path, filter(None, named)),
-        *input_files(arguments.probe, arguments.streams or ()),
+        *input_files(arguments.probe, arguments.streams or (), arguments.conversation),
     ]
     if output.exists() and any(os.path.isfile(each) and output.samefile(each) for each in inputs):  # noqa: PTH113
         raise UsageError(

@@ -4,6 +4,7 @@
 # [tool.diffcut]
 # package = "PACKAGE"
 # events = [{ text = "Hello, " }, { text = "wörld" }, "[DONE]"]
+# # error_event = { error = "Overloaded" }  # Write this as the real server would send it.
 # failure = []  # What replay() returns when the SDK says that the run failed, such as "error".
 # ///
 from diffcut import Cut

@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections.abc import Hashable, Sequence
 from typing import Generic, TypeVar
 
-from diffcut._model.result import DEFECTS, OBSERVED, Outcome, Result, Sent
+from diffcut._model.result import DEFECTS, OBSERVED, Outcome, Result, Row, Sent
 from diffcut._model.values import Json, canonical
 from diffcut._report.document import text_of
 from diffcut._report.excerpts import by_identity
@@ -16,7 +16,7 @@ from diffcut._report.text import clip, one_line, printable
 
 T = TypeVar("T", bound=Hashable)
 
-_FIELDS = [name for name in OBSERVED if name != "error"]
+_FIELDS = [name for name in OBSERVED if name != "error"] + ["relayed", "connections"]
 _LONG, _SHORT = 4_000, 200
 _BUDGET = 20_000_000
 """Characters of values after which the rest are clipped short, so that the page still opens."""
@@ -66,7 +66,11 @@ class CutMaps:
             "texts": self._texts,
             "outcomes": list(self._outcomes.indexes),
             "bodies": [
-                {"base64": b64encode(sent.body).decode(), "steps": sent.steps}
+                {
+                    "base64": b64encode(sent.body).decode(),
+                    "steps": sent.steps,
+                    "padding": sent.padding,
+                }
                 for sent in self._bodies.indexes
             ],
             "maps": self._maps,
@@ -82,6 +86,7 @@ class CutMaps:
             "kind": row.cuts,
             "ending": row.ending,
             "countsItems": row.traits.counts_items,
+            "adds": _added(row, body),
             "of": row.of,
             "body": body and self._bodies.index(body),
             "cuts": [self._cut(entry) for entry in sorted(entries, key=lambda each: each.row.k)],
@@ -98,10 +103,11 @@ class CutMaps:
         """Its verdicts, then a text for each of the fields."""
         error = outcome.error
         code = f" [{error.code}]" if error and error.code is not None else ""
+        weak = f"{outcome.told or 'not told'} (a weak point)"
         return self._outcomes.index(
             (
                 tuple(dict.fromkeys((outcome.verdict, *outcome.verdicts))),
-                self._text(f"{outcome.told} (a weak point)" if outcome.weak else outcome.told),
+                self._text(weak if outcome.weak else outcome.told),
                 self._text(f"{error.type}{code}: {error.message}" if error else None),
                 self._text(outcome.reason),
                 *(self._value(getattr(outcome, field)) for field in _FIELDS),
@@ -130,6 +136,13 @@ class CutMaps:
         self._digests[digest] = len(self._texts)
         self._texts.append(printable(text))
         return self._digests[digest]
+
+
+def _added(row: Row, sent: Sent | None) -> str:
+    """What the ending sends after the cut, in base64."""
+    if not (sent and row.traits.extra):
+        return ""
+    return b64encode(sent.error_event if row.traits.sends_error else sent.keep_alive).decode()
 
 
 def _lay_out(value: Json) -> str:

@@ -10,12 +10,22 @@ from typing import TypeAlias
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._streams.payloads import well_formed
-from diffcut._streams.recordings import har, json_document, json_text, mistakes, raw, responses, vcr
+from diffcut._streams.recordings import (
+    compression,
+    har,
+    json_document,
+    json_text,
+    mistakes,
+    raw,
+    responses,
+    vcr,
+)
+from diffcut._streams.recordings.responses import Response
 from diffcut._streams.settings import Body, Items, StreamSettings, to_stream
 from diffcut._streams.stream import Stream
 from diffcut._system.text_files import decode, read_bytes, utf16_codec
 
-Reader: TypeAlias = Callable[[bytes], Sequence[Body | Items]]
+Reader: TypeAlias = Callable[[bytes], Sequence[Body | Items | Response]]
 
 FORMATS: dict[str, Reader] = {
     ".sse": partial(raw.read, "sse"),
@@ -33,15 +43,12 @@ _CASSETTE = re.compile(rb"^(?:http_)?interactions:", re.MULTILINE)
 
 
 def load_recording(path: Path, wire: StreamSettings) -> list[Stream]:
-    data = read_bytes(path, limits.RECORDING_BYTES)
-    if not data.strip():
-        raise UsageError("The file is empty.", "Record the stream again.")
-    if responses.is_gzip(data):
-        raise UsageError("The file is compressed with gzip.", "Unzip it first.")
-    if _suffix(path) not in (".har", ".yaml", ".yml", ".eventstream"):
-        mistakes.refuse_screen_text(decode(data).encode() if utf16_codec(data) else data)
-    recorded = FORMATS[_suffix(path) or _sniff(data)](data)
-    streams = [to_stream(stem(path), one, wire) for one in recorded]
+    recorded = read_recording(path)
+    bodies = [one for one in recorded if not isinstance(one, Response)]
+    if not bodies:
+        exchanges = [one for one in recorded if isinstance(one, Response)]
+        bodies += filter(None, responses.streamed(exchanges))
+    streams = [to_stream(stem(path), one, wire) for one in bodies]
     kept = [stream for stream in streams if stream.events]
     if not kept:
         raise UsageError(
@@ -51,9 +58,25 @@ def load_recording(path: Path, wire: StreamSettings) -> list[Stream]:
     if empty := len(streams) - len(kept):
         remark = f"Streamed responses that hold no event were left out of this file: {empty}."
         kept[0] = replace(kept[0], remarks=(*kept[0].remarks, remark))
-    if len(kept) == 1:
-        return kept
-    return [replace(one, name=f"{one.name}-{number}") for number, one in enumerate(kept, 1)]
+    return numbered(kept)
+
+
+def read_recording(path: Path) -> Sequence[Body | Items | Response]:
+    data = read_bytes(path, limits.RECORDING_BYTES)
+    if not data.strip():
+        raise UsageError("The file is empty.", "Record the stream again.")
+    if encoding := compression.marked(data):
+        raise UsageError(f"The file is compressed with {encoding}.", "Unzip it first.")
+    if _suffix(path) not in (".har", ".yaml", ".yml", ".eventstream"):
+        mistakes.refuse_screen_text(decode(data).encode() if utf16_codec(data) else data)
+    return FORMATS[_suffix(path) or _sniff(data)](data)
+
+
+def numbered(streams: list[Stream]) -> list[Stream]:
+    """The streams of one file."""
+    if len(streams) == 1:
+        return streams
+    return [replace(one, name=f"{one.name}-{number}") for number, one in enumerate(streams, 1)]
 
 
 def stem(path: Path) -> str:

@@ -5,33 +5,27 @@ from contextlib import suppress
 
 from diffcut._model.errors import UsageError
 from diffcut._streams.recordings import json_text
-from diffcut._streams.recordings.responses import (
-    Response,
-    at,
-    from_base64,
-    from_text,
-    header,
-    streamed,
-)
-from diffcut._streams.settings import Body
+from diffcut._streams.recordings.responses import Response, at, from_base64, from_text, header_table
 from diffcut._system.text_files import clean_text
 
 
-def read(data: bytes) -> list[Body]:
-    return bodies(json_text.parse(clean_text(data)))
+def read(data: bytes) -> list[Response]:
+    return responses(json_text.parse(clean_text(data)))
 
 
-def bodies(document: object) -> list[Body]:
+def responses(document: object) -> list[Response]:
     entries = at(document, "log", "entries")
     if not isinstance(entries, list):
         raise UsageError("It has no 'log.entries', so it is not a HAR file.", "Export it again.")
-    return streamed(_response(at(entry, "response")) for entry in entries)
+    return [_response(at(entry, "request"), at(entry, "response")) for entry in entries]
 
 
-def _response(response: object) -> Response:
-    headers, content = at(response, "headers"), at(response, "content")
-    content_type = header(headers, "content-type") or header(content, "mimetype")
-    return Response(content_type, header(headers, "content-encoding"), lambda: _content(content))
+def _response(request: object, response: object) -> Response:
+    headers, content = header_table(at(response, "headers")), at(response, "content")
+    if not headers.get("content-type") and isinstance(kind := at(content, "mimeType"), str):
+        headers["content-type"] = kind
+    method, url, status = at(request, "method"), at(request, "url"), at(response, "status")
+    return Response(method, url, status, headers, lambda: _content(content))
 
 
 def _content(content: object) -> bytes:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._streams.recordings import har, json_text, responses, vcr
-from diffcut._streams.settings import Body, Items
+from diffcut._streams.settings import Items
 from diffcut._system.text_files import clean_text, too_large
 
 
-def read(data: bytes) -> Sequence[Body | Items]:
+def read(data: bytes) -> Sequence[Items | responses.Response]:
     text = clean_text(data)
     if responses.sniff(text.encode()) == "ndjson":  # JSON Lines often go by this suffix too.
         return json_text.read_lines(data)
@@ -18,9 +18,9 @@ def read(data: bytes) -> Sequence[Body | Items]:
         if "stream" in document:
             document = document["stream"]
         elif "log" in document:
-            return har.bodies(document)
+            return har.responses(document)
         elif document.keys() & vcr.LISTS:
-            return vcr.bodies(document)
+            return vcr.responses(document)
     if not isinstance(document, list):
         raise UsageError(
             "It holds neither an array of items nor an object with a 'stream' array.",

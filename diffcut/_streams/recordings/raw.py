@@ -7,7 +7,7 @@ from dataclasses import replace
 from diffcut._model.errors import UsageError
 from diffcut._streams import sse
 from diffcut._streams.framings import framing_of
-from diffcut._streams.recordings import mistakes, responses
+from diffcut._streams.recordings import compression, mistakes, responses
 from diffcut._streams.settings import Body
 from diffcut._streams.stream import Framing
 from diffcut._system.text_files import decode, utf16_codec
@@ -78,9 +78,9 @@ def _last_response(data: bytes, assumed: Framing) -> Body:
     if "chunked" in headers.get("transfer-encoding", "").lower():
         content = _dechunked(content)
     content_type = responses.sendable(headers.get("content-type", ""))
-    content = responses.decoded(content, headers.get("content-encoding", ""))
+    content, remarks = compression.decoded(content, headers.get("content-encoding", ""))
     framing = framing_of(content_type) or responses.sniff(content) or assumed
-    return Body(content, framing, content_type)
+    return Body(content, framing, content_type, remarks)
 
 
 def _dechunked(data: bytes) -> bytes:

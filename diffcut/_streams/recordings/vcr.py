@@ -1,41 +1,34 @@
 """Cassettes of vcrpy, Ruby's VCR, Betamax and go-vcr."""
 
 from diffcut._model.errors import UsageError
-from diffcut._streams.recordings.responses import (
-    Response,
-    at,
-    from_base64,
-    from_text,
-    header,
-    streamed,
-)
-from diffcut._streams.settings import Body
+from diffcut._streams.recordings.responses import Response, at, from_base64, from_text, header_table
 from diffcut._system.text_files import clean_text
 
 LISTS = ("interactions", "http_interactions")
 
 
-def read(data: bytes) -> list[Body]:
+def read(data: bytes) -> list[Response]:
     from diffcut._streams.recordings import yaml_text  # PyYAML is slow to import.
 
-    return bodies(yaml_text.parse(clean_text(data)))
+    return responses(yaml_text.parse(clean_text(data)))
 
 
-def bodies(document: object) -> list[Body]:
+def responses(document: object) -> list[Response]:
     for key in LISTS:
         if isinstance(interactions := at(document, key), list):
-            return streamed(_response(at(item, "response")) for item in interactions)
+            return [_response(at(item, "request"), at(item, "response")) for item in interactions]
     raise UsageError(
         "It has no list of 'interactions', so it is not a VCR cassette.",
         "docs/streams.md lists the formats that diffcut reads.",
     )
 
 
-def _response(response: object) -> Response:
-    headers = at(response, "headers")
+def _response(request: object, response: object) -> Response:
     return Response(
-        header(headers, "content-type"),
-        header(headers, "content-encoding"),
+        at(request, "method"),
+        at(request, "uri") or at(request, "url"),
+        at(response, "status", "code") or at(response, "code") or at(response, "status_code"),
+        header_table(at(response, "headers")),
         lambda: _content(response),
     )
 

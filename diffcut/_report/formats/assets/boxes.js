@@ -7,6 +7,7 @@ const VERDICT_SIGNS = {
   unmeasured: "?",
   silent: "S",
   swallowed: "W",
+  leaked: "L",
   unsaved: "U",
   altered: "A",
   broken: "B",

@@ -67,6 +67,8 @@ function spell(bytes) {
   return text;
 }
 
+const bytesOf = (base64) => Uint8Array.from(atob(base64), (char) => char.charCodeAt(0));
+
 function wire(strip, k) {
   const body = data.bodies[strip.body];
   const isAbort = strip.countsItems;
@@ -74,12 +76,13 @@ function wire(strip, k) {
   if (isAbort) offset = body?.steps.at(-1);
   if (!body || offset === undefined)
     return [element("p", "hint", "The result does not hold these bytes.")];
-  body.bytes ??= Uint8Array.from(atob(body.base64), (char) => char.charCodeAt(0));
+  body.bytes ??= bytesOf(body.base64);
   const { bytes } = body;
   const isSplit = strip.kind === "splits";
   let caption = `Sent ${number(Math.min(offset, bytes.length))} of ${number(bytes.length)} bytes`;
   if (isSplit) caption = `Sent all ${number(bytes.length)} bytes in two writes`;
-  if (isAbort) caption = `The whole stream was on offer, and the consumer stopped at item ${k}`;
+  if (isAbort) caption = `Events were sent until the consumer stopped, at item ${k}`;
+  if (body.padding) caption += `, and ${number(body.padding[1])} spaces at byte ${body.padding[0]}`;
   const start = Math.max(offset - BYTES_BEFORE, 0);
   const end = offset + BYTES_AFTER;
   return [
@@ -89,6 +92,7 @@ function wire(strip, k) {
       "wire",
       element("span", "sent", (start ? "…" : "") + spell(bytes.subarray(start, offset))),
       isAbort ? "" : element("mark", "", isSplit ? "split" : strip.ending),
+      strip.adds ? element("span", "added", spell(bytesOf(strip.adds))) : "",
       element(
         "span",
         isSplit ? "unsent later" : "unsent",

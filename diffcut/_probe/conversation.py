@@ -1,0 +1,69 @@
+"""A HAR file or a cassette as a conversation: every response, in order, with its request's path."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from diffcut._model import limits
+from diffcut._model.errors import UsageError
+from diffcut._probe.probe import Exchange, Reply
+from diffcut._streams.recordings.formats import numbered, read_recording, stem
+from diffcut._streams.recordings.responses import Response, streamed
+from diffcut._streams.settings import StreamSettings, to_stream
+from diffcut._system.text_files import about, too_large
+
+# These describe the recorded connection and encoding, or would point the client to another host.
+_DROPPED = re.compile(
+    r"connection|keep-alive|proxy-.*|trailer|transfer-encoding|upgrade|alt-svc|date"
+    r"|content-(encoding|length|md5|digest)|set-cookie|www-authenticate|link"
+)
+_SENDABLE = re.compile(r"[-\w]+: (?:[!-~](?:[ -~]*[!-~])?)?", re.ASCII)
+_ORIGIN = re.compile(r"\A(?:\w+:)?[/\\]{2}[^/?#]*/*")
+
+
+def load_conversation(path: Path, wire: StreamSettings) -> list[Exchange]:
+    responses = [one for one in read_recording(path) if isinstance(one, Response)]
+    if not responses:
+        raise UsageError(
+            "It holds no requests, so it is no conversation.",
+            "Give a HAR file or a cassette, or replay this file with --stream.",
+        )
+    exchanges, size = [], 0
+    for number, (response, body) in enumerate(zip(responses, streamed(responses), strict=True), 1):
+        if isinstance(response.status, int) and not 200 <= response.status < 600:
+            continue  # A browser records a request that got no answer with the status 0.
+        with about(f"response {number}"):
+            exchange = _exchange(response)
+            stream = body and to_stream(stem(path), body, wire)
+            if stream and stream.events:
+                exchange = replace(exchange, stream=stream)
+            else:
+                plain = replace(exchange.reply, body=response.decoded()[0])
+                exchange = replace(exchange, reply=plain)
+        if (size := size + len(exchange.reply.body)) > limits.RECORDING_BYTES:
+            raise too_large("The recording, once unzipped,", limits.RECORDING_BYTES)
+        exchanges.append(exchange)
+    if not (turns := [each.stream for each in exchanges if each.stream]):
+        raise UsageError("None of its responses holds a complete event.", "Record the call again.")
+    named = iter(numbered(turns))
+    return [replace(each, stream=next(named)) if each.stream else each for each in exchanges]
+
+
+def _exchange(response: Response) -> Exchange:
+    method, url, status = response.method, response.url, response.status or 200
+    if not (isinstance(method, str) and isinstance(url, str) and isinstance(status, int)):
+        raise UsageError(
+            "It lacks its status, or its request's method or URL.",
+            "Record the call again, or replay its streams alone with --stream.",
+        )
+    try:
+        path = urlsplit(url).path or "/"
+    except ValueError:
+        raise UsageError("Its request's URL is not valid.", "Record the call again.") from None
+    headers = {
+        name: _ORIGIN.sub("/", value) if name.endswith("location") else value
+        for name, value in response.headers.items()
+        if _SENDABLE.fullmatch(f"{name}: {value}") and not _DROPPED.fullmatch(name)
+    }
+    return Exchange(method.upper(), path, Reply({}, status, headers))

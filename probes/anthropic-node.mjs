@@ -1,0 +1,38 @@
+// /// script
+// [tool.diffcut]
+// package = "@anthropic-ai/sdk"
+// description = "A message with text and a tool call, through .stream() and finalMessage()"
+// streams = ["streams/message.jsonl"]
+// event_names = "type"
+// error_event = { type = "error", error = { type = "overloaded_error", message = "Overloaded" } }
+// keep_alive = { type = "ping" }
+// calls.twice.description = "Two such messages on one client, through .create()"
+// ///
+import Anthropic from "@anthropic-ai/sdk";
+
+const ASK = { model: "m", max_tokens: 100, messages: [{ role: "user", content: "Hello" }] };
+const clientFor = (cut) => new Anthropic({ baseURL: cut.url, apiKey: "dummy", maxRetries: 0 });
+// The client's own timeout covers only the wait for the headers.
+const deadline = (cut) => ({ signal: AbortSignal.timeout(cut.timeout * 1000) });
+
+export async function replay(cut) {
+  const stream = clientFor(cut).messages.stream(ASK, deadline(cut));
+  for await (const event of stream) cut.deliver(event.type);
+  const { content, stop_reason } = await stream.finalMessage();
+  cut.content(content.map((block) => block.text ?? block.thinking ?? block.input));
+  return stop_reason;
+}
+
+export async function replay_twice(cut) {
+  const [client, shown, stopReasons] = [clientFor(cut), ["", ""], [null, null]];
+  for (const call of [0, 1]) {
+    const stream = await client.messages.create({ ...ASK, stream: true }, deadline(cut));
+    for await (const { type, delta } of stream) {
+      cut.deliver(type);
+      shown[call] += delta?.text ?? delta?.thinking ?? delta?.partial_json ?? "";
+      stopReasons[call] ??= delta?.stop_reason ?? null;
+      cut.content(shown);
+    }
+  }
+  return stopReasons;
+}

@@ -1,0 +1,45 @@
+# /// script
+# [tool.diffcut]
+# package = "google-genai"
+# description = "A streamed Gemini answer"
+# streams = ["streams/gemini.jsonl"]
+# error_event.error = { code = 503, status = "UNAVAILABLE", message = "The model is overloaded" }
+# calls.async.description = "A streamed Gemini answer on the async client"
+# ///
+from typing import Any
+
+from google import genai
+
+from diffcut import Cut
+
+
+def replay(cut: Cut) -> object:
+    shown: list[object] = []
+    finish_reason = None
+    with client_for(cut) as client:
+        for chunk in client.models.generate_content_stream(model="m", contents="Hello"):
+            finish_reason = show(cut, chunk, shown) or finish_reason
+    return finish_reason
+
+
+async def replay_async(cut: Cut) -> object:
+    shown: list[object] = []
+    finish_reason = None
+    async with client_for(cut).aio as client:
+        async for chunk in await client.models.generate_content_stream(model="m", contents="Hello"):
+            finish_reason = show(cut, chunk, shown) or finish_reason
+    return finish_reason
+
+
+def client_for(cut: Cut) -> Any:
+    options = {"base_url": cut.url, "timeout": round(cut.timeout * 1000)}
+    return genai.Client(api_key="dummy", http_options=options)
+
+
+def show(cut: Cut, chunk: Any, shown: list[object]) -> object:
+    """Returns the chunk's finish reason."""
+    parts = [part.text or part.function_call for part in chunk.parts or ()]
+    cut.deliver(parts)
+    shown += parts
+    cut.content(shown)
+    return chunk.candidates[0].finish_reason if chunk.candidates else None

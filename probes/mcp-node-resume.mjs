@@ -1,0 +1,45 @@
+// /// script
+// [tool.diffcut]
+// package = "@modelcontextprotocol/client"
+// description = "A tool call on a stream with ids, which the client resumes with a GET"
+// streams = ["streams/resumable.sse"]
+// later = "resume"
+// timeout = 1.0
+// error_event.jsonrpc = "2.0"
+// error_event.id = "{{request.json.id}}"
+// error_event.error = { code = -32603, message = "The server is overloaded" }
+// [[tool.diffcut.replies]]
+// when.json.method = "initialize"
+// json.jsonrpc = "2.0"
+// json.id = "{{request.json.id}}"
+// json.result.protocolVersion = "{{request.json.params.protocolVersion}}"
+// json.result.capabilities = { tools = {} }
+// json.result.serverInfo = { name = "diffcut", version = "1" }
+// [[tool.diffcut.replies]]
+// when.json.method = "tools/call"
+// stream = true
+// [[tool.diffcut.replies]]
+// when.headers.last-event-id = "*"
+// stream = true
+// [[tool.diffcut.replies]]
+// when.method = "POST"
+// status = 202
+// [[tool.diffcut.replies]]
+// when.method = "*"
+// status = 405
+// ///
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+
+export async function replay(cut) {
+  const client = new Client({ name: "probe", version: "1" });
+  await client.connect(new StreamableHTTPClientTransport(new URL(cut.url)));
+  const onprogress = ({ message }) => cut.deliver(message);
+  const options = { onprogress, timeout: cut.timeout * 1000, signal: cut.signal };
+  try {
+    const { content } = await client.callTool({ name: "work", arguments: {} }, options);
+    cut.content(content.map((block) => block.text));
+    return "resolved";
+  } finally {
+    await client.close();
+  }
+}

@@ -1,0 +1,39 @@
+# /// script
+# [tool.diffcut]
+# package = "openai"
+# description = "A chat completion through .stream(), and its get_final_completion()"
+# streams = ["streams/chat.jsonl"]
+# done = true
+# error_event.error = { type = "server_error", message = "The server is overloaded" }
+# calls.async.description = "A chat completion through the async client's .stream()"
+# ///
+from typing import Any
+
+from openai import AsyncOpenAI, OpenAI
+
+from diffcut import Cut
+
+ASK = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
+
+
+def replay(cut: Cut) -> object:
+    client = OpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
+    with client, client.chat.completions.stream(**ASK) as stream:
+        for event in stream:
+            show(cut, event)
+        return stream.get_final_completion().choices[0].finish_reason
+
+
+async def replay_async(cut: Cut) -> object:
+    client = AsyncOpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
+    async with client, client.chat.completions.stream(**ASK) as stream:
+        async for event in stream:
+            show(cut, event)
+        return (await stream.get_final_completion()).choices[0].finish_reason
+
+
+def show(cut: Cut, event: Any) -> None:
+    cut.deliver(event.type)
+    if event.type == "chunk" and event.snapshot.choices:
+        message = event.snapshot.choices[0].message
+        cut.content([message.content, *(c.function.arguments for c in message.tool_calls or ())])
