@@ -12,7 +12,10 @@ import { HttpAgent } from "@ag-ui/client";
 export async function replay(cut) {
   const agent = new HttpAgent({ url: cut.url, threadId: "t" });
   cut.signal.addEventListener("abort", () => agent.abortRun());
-  const subscriber = { onEvent: ({ event }) => cut.deliver(event.type) };
+  const subscriber = {
+    onEvent: ({ event }) => cut.deliver(event.type),
+    onRunErrorEvent: ({ event }) => cut.note("error", event.message),
+  };
   try {
     const { result, newMessages } = await agent.runAgent({ runId: "r" }, subscriber);
     return { result, newMessages: newMessages.length };

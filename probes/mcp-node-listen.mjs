@@ -4,6 +4,7 @@
 // description = "The standalone GET stream: four notifications, resumed after a cut"
 // streams = ["streams/notifications.sse"]
 // later = "resume"
+// error_event = '{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"Overloaded"}}'
 // timeout = 2.5  # With no `retry` yet, a client waits a second before it reconnects.
 // [[tool.diffcut.replies]]
 // when.json.method = "initialize"

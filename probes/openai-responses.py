@@ -46,6 +46,8 @@ def replay_create(cut: Cut) -> object:
 
 def show(cut: Cut, event: Any, shown: dict[int, str]) -> None:
     cut.deliver(event.type)
-    if event.type.endswith(".delta"):
+    if event.type == "error":
+        cut.note("error", event.message)
+    elif event.type.endswith(".delta"):
         shown[event.output_index] = shown.get(event.output_index, "") + event.delta
         cut.content(list(shown.values()))

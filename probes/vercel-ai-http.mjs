@@ -19,7 +19,7 @@ export async function replay(cut) {
     maxRetries: 0,
     timeout: cut.timeout * 1000,
     abortSignal: cut.signal,
-    onError: ({ error }) => cut.note("onError", error.name ?? error.message),
+    onError: ({ error }) => cut.note("onError", `${error.name}: ${error.message}`),
     onFinish: ({ text }) => cut.saved(text),
   });
   let shown = "";

@@ -19,6 +19,7 @@ _T = TypeVar("_T")
 _Edit = tuple[bytes, list[str | int], Json]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_SHOWN = (b"deliver ", b"content ", b"saved ")
 _MESSAGE_LENGTH = 2_000
 _LONGEST_KEY = 512
 _TOO_LARGE = f"it observed more than {limits.OBSERVATION_BYTES // limits.MIB} MiB"
@@ -126,17 +127,18 @@ class Journal:
         return name, self._scrub.message(value) if isinstance(value, str) else value
 
 
-def without_keep_alives(data: bytes, stalled_at: int) -> bytes:
-    """Leave out what a consumer showed of keep-alives, whose number only a clock decides.
+def without_keep_alives(data: bytes, idle: Sequence[slice]) -> bytes:
+    """Leave out what a consumer shows from its first keep-alive on: a clock decides their number.
 
-    `stalled_at` is the journal's length when the stream had stopped.
+    In the `idle` parts of the journal only keep-alives were sent. They show as a repeated item.
     """
-    lines = data[stalled_at:].splitlines(keepends=True)
-    items = [line for line in lines if line.startswith(b"deliver ")]
-    if len(set(items)) == len(items):
-        return data
-    shown = (b"deliver ", b"content ", b"saved ")
-    return data[:stalled_at] + b"".join(line for line in lines if not line.startswith(shown))
+    for part in idle:
+        items = [line for line in data[part].splitlines() if line.startswith(b"deliver ")]
+        if len(set(items)) < len(items):
+            rest = data[part.start :].splitlines(keepends=True)
+            kept = (line for line in rest if not line.startswith(_SHOWN))
+            return data[: part.start] + b"".join(kept)
+    return data
 
 
 def _apply(edits: Sequence[_Edit]) -> Json:

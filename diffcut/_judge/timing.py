@@ -98,7 +98,7 @@ def observe(
         waited_out=waited and not traits.stays_open and "abort" not in journal.marks,
         lag=max(lags, default=0),
         announced=not seen.error and is_listed(seen.settled, probe.failure),
-        missed_error=probe.wire and traits.sends_error and (served.present or now) >= finished,
+        missed_error=probe.wire and traits.sends_error and not _was_there(served, finished),
         was_resent=served.requests > 1 and probe.later != "same",
         streams_read=max(served.requests, sum(bool(each.stream) for each in probe.conversation)),
         unclosed=served.unclosed,
@@ -111,6 +111,11 @@ def observe(
     gaps = pairwise([*(t for t in sends if t < finished), finished]) if traits.keeps_alive else ()
     was_late = not served.killed and any(b - a > _NEARLY * timing.timeout for a, b in gaps)
     return seen, was_late or timed_out_too_soon(timing, is_timeout=is_timeout, waited=waited)
+
+
+def _was_there(served: Served, finished: float) -> bool:
+    """Node rounds its times down to a millisecond."""
+    return served.present is not None and served.present < finished + 0.001
 
 
 def _never_asked(seen: Observation, served: Served, *, is_turn: bool) -> Observation:

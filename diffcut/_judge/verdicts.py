@@ -37,8 +37,11 @@ def judge(
     """
     if found := _how_it_ended(seen, cut):
         return found
-    if added_error and not _got_past_the_error(seen, standard):
+    if added_error and not seen.missed_error:
         found = _against_error(seen, added_error, terminal, has_error=True)
+        # To ask again and get the answer is no swallowing.
+        if found.verdict == "swallowed" and seen.was_resent and isinstance(standard, Observation):
+            found = _against_control(seen, standard, cut, terminal)
     elif isinstance(standard, ErrorSigns):
         # A consumer that stopped of its own accord never came to the error.
         has_error = cut.is_whole and not cut.traits.counts_items
@@ -68,13 +71,6 @@ def _how_it_ended(seen: Observation, cut: Cut) -> Judgement | None:
     if seen.killed or (seen.waited_out and not cut.traits.stays_open):
         return Judgement("hung", seen.killed)
     return None if seen.violation is None else Judgement("violated", seen.violation)
-
-
-def _got_past_the_error(seen: Observation, standard: Observation | ErrorSigns) -> bool:
-    """Whether it had its answer before the error event came, or got it by asking again."""
-    if seen.missed_error or isinstance(standard, ErrorSigns):
-        return seen.missed_error
-    return seen.was_resent and not (seen.error or seen.announced)
 
 
 def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Outcome:
@@ -123,7 +119,8 @@ def _against_error(
     if not (seen.error or seen.announced or signs.handed_on(seen, terminal)):
         return Judgement("swallowed" if has_error else "unjudged")
     relayed = signs.relayed(seen, terminal) if has_error else None
-    return Judgement("reported", told="raised" if seen.error else "announced", relayed=relayed)
+    how = None if seen.error or seen.announced else "the error event was handed on"
+    return Judgement("reported", how, "raised" if seen.error else "announced", relayed=relayed)
 
 
 def _against_control(

@@ -31,7 +31,7 @@ def load_conversation(path: Path, wire: StreamSettings) -> list[Exchange]:
         )
     exchanges, size = [], 0
     for number, (response, body) in enumerate(zip(responses, streamed(responses), strict=True), 1):
-        if isinstance(response.status, int) and not 200 <= response.status < 600:
+        if response.code is not None and not 200 <= response.code < 600:
             continue  # A browser records a request that got no answer with the status 0.
         with about(f"response {number}"):
             exchange = _exchange(response)
@@ -51,10 +51,10 @@ def load_conversation(path: Path, wire: StreamSettings) -> list[Exchange]:
 
 
 def _exchange(response: Response) -> Exchange:
-    method, url, status = response.method, response.url, response.status or 200
-    if not (isinstance(method, str) and isinstance(url, str) and isinstance(status, int)):
+    method, url, status = response.method, response.url, response.code or 200
+    if not (isinstance(method, str) and isinstance(url, str)):
         raise UsageError(
-            "It lacks its status, or its request's method or URL.",
+            "It lacks its request's method or URL.",
             "Record the call again, or replay its streams alone with --stream.",
         )
     try:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from diffcut._judge.journal import without_keep_alives
 from diffcut._judge.timing import Served
 from diffcut._model import limits
 from diffcut._runner.workers import Worker
@@ -45,8 +46,9 @@ class Monitor:
         self.reusable = False
         self.died = False
         self.has_stopped = False
-        self.stalled_at = 0
-        """The length of the worker's journal when the stream last ended."""
+        self._idle: list[slice] = []
+        """The parts of the journal that were written while keep-alives came."""
+        self._killed_at: int | None = None
         self._worker = worker
         self._patience = patience
         self._report = report
@@ -67,6 +69,8 @@ class Monitor:
     @contextmanager
     def requested(self) -> Iterator[None]:
         served = self.served
+        if self._idle and self._idle[-1].stop is None:
+            self._idle[-1] = slice(self._idle[-1].start, self._worker.journal_length())
         if not self._over.is_set():
             served.requests += 1
             served.ended = None
@@ -90,11 +94,15 @@ class Monitor:
         self._active = self._loop.time()
         self.served.sends.append(time.time())
 
+    def keeping_alive(self) -> None:
+        if not self._idle or self._idle[-1].stop is not None:
+            self._idle.append(slice(self._worker.journal_length(), None))
+
     def present(self) -> None:
         self.served.present = self.served.present or time.time()
 
     def ended(self) -> None:
-        self._active, self.stalled_at = self._loop.time(), self._worker.journal_length()
+        self._active = self._loop.time()
         self.served.ended, self.served.starved_at_end = time.time(), self._worker.starved()
 
     def cannot_serve(self, why: str) -> None:
@@ -136,6 +144,10 @@ class Monitor:
         self._stop()
         if self.died:
             self.served.crash = await self._worker.how_it_ended()
+
+    def take_journal(self) -> bytes:
+        """Without what a client makes of its server's going away, after it was given up on."""
+        return without_keep_alives(self._worker.take_journal()[: self._killed_at], self._idle)
 
     async def _wait_for(self, event: asyncio.Event, seconds: float) -> None:
         """Time that the worker spends waiting for a core does not count against it."""
@@ -189,7 +201,7 @@ class Monitor:
 
     def _give_up(self, why: str) -> None:
         if not self._over.is_set():
-            self.served.killed = why
+            self.served.killed, self._killed_at = why, self._worker.journal_length()
             self._stop()
 
     def _stop(self) -> None:

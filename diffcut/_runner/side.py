@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from diffcut._builds.ecosystem import Launch
 from diffcut._judge.counters import Places, hide
-from diffcut._judge.journal import Journal, Values, without_keep_alives
+from diffcut._judge.journal import Journal, Values
 from diffcut._judge.observation import Observation, Scrubber
 from diffcut._judge.timing import observe
 from diffcut._model import limits
@@ -187,10 +187,7 @@ class SideRunner:
             await monitor.until_done()
             folders = {str(folder): "<folder>", **self._folders}
             scrub = Scrubber(server.port, folders, is_padded=scenario.stream.padded_at is not None)
-            written = worker.take_journal()
-            if cut.traits.keeps_alive:
-                written = without_keep_alives(written, monitor.stalled_at)
-            journal = Journal(written, scrub)
+            journal = Journal(monitor.take_journal(), scrub)
             if self.show_log:
                 self.show_log(worker.output())
             for _, cpu, *_ in [] if turn.worker else journal.numbers("end"):

@@ -74,7 +74,8 @@ ENDINGS = {
     "drop": Traits((Move.WAIT_FOR_CONSUMER, Move.CLOSE), by_default=True),
     "reset": Traits((Move.WAIT_FOR_CONSUMER, Move.RESET)),
     "stall": Traits((Move.HOLD,), stays_open=True),
-    "abort": Traits((Move.FINISH,), counts_items=True, in_process=True),
+    # Node's fetch can hang if it is aborted between a body's arrival and its last read.
+    "abort": Traits((Move.WAIT_FOR_CONSUMER, Move.FINISH), counts_items=True, in_process=True),
     "error": Traits(
         (Move.WAIT_FOR_CONSUMER, Move.END_IF_GONE, Extra.ERROR, Move.FINISH), in_process=True
     ),

@@ -26,6 +26,9 @@ class Client(Protocol):
 
     def sent(self) -> None: ...
 
+    def keeping_alive(self) -> None:
+        """A keep-alive is about to be sent."""
+
     def present(self) -> None:
         """It has not closed the stream, so what is sent next reaches it."""
 
@@ -94,5 +97,6 @@ async def play(steps: Sequence[Step], outlet: Outlet, client: Client) -> None:
 
 async def _hold(outlet: Outlet, client: Client, repeat: Repeat | None) -> None:
     while not await outlet.is_closed(repeat.seconds if repeat else None) and repeat:
+        client.keeping_alive()
         await outlet.send([repeat.data], finish=False)
         client.sent()

@@ -75,7 +75,8 @@ class Kit:
         return self.either(f"{name}/__init__.py", "index.js")
 
     def files(self, version="any", fault="sound", name="toy"):
-        text = (TOY / self.either("sdk.py", "sdk.mjs")).read_text(encoding="utf-8")
+        parts = (TOY / f"{part}{self.either('.py', '.mjs')}" for part in ("sdk", "live"))
+        text = "\n".join(part.read_text(encoding="utf-8") for part in parts)
         return {self.module(name): text.replace("@VERSION@", version).replace("@FAULT@", fault)}
 
     def files_using(self, dependency):

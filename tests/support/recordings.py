@@ -34,3 +34,16 @@ def cassette(*bodies, content_type=_TYPE, encoding="identity"):
     ]
     interactions = [{"request": request, "response": response} for response in responses]
     return yaml.dump({"interactions": interactions, "version": 1})
+
+
+def conversation(*exchanges):
+    """A HAR file. Each exchange is a method, a path, a status, a body and perhaps headers."""
+    entries = []
+    for method, path, status, text, *headers in exchanges:
+        kind = _TYPE if text.startswith("data:") else "application/json"
+        pairs = [{"name": name, "value": value} for name, value in dict(*headers).items()]
+        content = {"mimeType": kind, "text": text}
+        request = {"method": method, "url": f"https://host.invalid{path}?key={SECRET}"}
+        response = {"status": status, "headers": pairs, "content": content}
+        entries.append({"request": request, "response": response})
+    return json.dumps({"log": {"entries": entries}})

@@ -13,6 +13,7 @@ from diffcut._streams import eventstream, ndjson
 from diffcut._streams.framings import framing_of
 from diffcut._streams.payloads import is_json
 from diffcut._streams.recordings.compression import decoded
+from diffcut._streams.recordings.json_text import Number
 from diffcut._streams.settings import Body
 from diffcut._streams.stream import Framing
 from diffcut._system.text_files import about, too_large
@@ -36,6 +37,12 @@ class Response(NamedTuple):
     @property
     def content_type(self) -> str:
         return self.headers.get("content-type", "")
+
+    @property
+    def code(self) -> int | None:
+        """The readers keep numbers as text."""
+        text = self.status.text if isinstance(self.status, Number) else str(self.status)
+        return int(text) if re.fullmatch(r"-?[0-9]{1,3}", text) else None
 
     def decoded(self) -> tuple[bytes, tuple[str, ...]]:
         return decoded(self.content(), self.headers.get("content-encoding", ""))
