@@ -24,7 +24,8 @@ settings.load_profile("seeded")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 _NEEDED_BY_FIXTURE = {"browser": ["chromium"], "runner": ["jq", "curl"], "private": ["openssl"]}
-_OF_THE_NODE_WORKER = {"test_planted_faults", "test_cut_interface", "test_long_streams"}
+_OF_THE_NODE_WORKER = {"test_cut_interface", "test_live_faults"}
+_SLOW_FILES = ("npm/test_build.py", "npm/test_environment.py", "builds/test_git_sources.py")
 _LACKS = "this machine has no "
 
 
@@ -34,7 +35,8 @@ def pytest_collection_modifyitems(items):
         ecosystem = getattr(item, "callspec", None) and item.callspec.params.get("ecosystem")
         # npm is several times slower, and the same test runs on PyPI anyway.
         is_quick = item.path.stem in _OF_THE_NODE_WORKER and "own_kit" not in item.fixturenames
-        if item.get_closest_marker("real") or (ecosystem == "npm" and not is_quick):
+        is_slow = item.get_closest_marker("real") or item.path.as_posix().endswith(_SLOW_FILES)
+        if is_slow or (ecosystem == "npm" and not is_quick):
             item.add_marker("slow")
         if ecosystem == "npm" or item.path.parent.name == "npm":
             item.add_marker(pytest.mark.needs("node", "npm"))

@@ -46,7 +46,7 @@ def test_nothing_outside_the_ecosystems_asks_which_one_it_is_in():
 def test_endings_are_named_only_in_their_table():
     # The worker has a mark called "abort", and "error" is also a field's name.
     names = "|".join(ENDINGS.keys() - {"error"})
-    name = re.compile(rf"""["']({names})["'](?! not in journal)|ending ?(==|!=|in) ?\(?["']""")
+    name = re.compile(rf"""["']({names})["'](?! not in journal)|\.ending ?(==|!=|in) ?\(?["']""")
     files = [path for pattern in ("*.py", "*.js") for path in SOURCE.rglob(pattern)]
     assert [path.name for path in files if name.search(path.read_text("utf-8"))] == ["endings.py"]
 

@@ -88,7 +88,7 @@ def load_probe(
         requires=header.requires,
         replies=replies,
         conversation=exchanges,
-        function=f"replay_{call}".replace("-", "_") if call else "replay",
+        function=function_of(call),
         **{key: keys[key] for key in _AS_WRITTEN if key in keys},
     )
 
@@ -146,6 +146,10 @@ def find_probe(probe: str | Path) -> tuple[Path, str | None]:
     if named := re.fullmatch(rf"(.+):({CALL_NAME})", str(probe)):
         return _find_file(named[1]), named[2]
     return _find_file(probe), None
+
+
+def function_of(call: str | None) -> str:
+    return f"replay_{call}".replace("-", "_") if call else "replay"
 
 
 def _find_file(probe: str | Path) -> Path:

@@ -48,6 +48,7 @@ def new_probe(
     elif copies := _copies(header, model, output):
         files = {output.parent / name: source.read_bytes() for name, source in copies.items()}
         changes["streams"] = tuple(copies)
+    files |= _files_of_calls(header, model, output)
     with about(model):
         text = edit_header(text, LANGUAGES[output.suffix], changes)
     if output.suffix == ".mjs":
@@ -76,11 +77,7 @@ def _model(suffix: str, like: str | None) -> Path:
     if like is None:
         return _TEMPLATES / f"probe{suffix}"
     model, call = find_probe(like)
-    if call:
-        raise UsageError(
-            f"--like copies a whole file, and {like} is one call in it.",
-            f"Give --like {like.removesuffix(f':{call}')}, and then name the call when you run it.",
-        )
+    read_probe(model, call)  # The whole file is copied, but a wrong call is still a mistake.
     if model.suffix != suffix:
         raise UsageError(
             f"{like} measures a package on {SUFFIXES[model.suffix]}, not {SUFFIXES[suffix]}.",
@@ -108,6 +105,17 @@ def _copies(header: Header, model: Path, output: Path) -> dict[str, Path]:
             folder += f"/{number}"
         copies[f"{folder}/{source.name}"] = source
     return copies
+
+
+def _files_of_calls(header: Header, model: Path, output: Path) -> dict[Path, bytes]:
+    """A call's own streams keep their paths from the probe, so its table needs no edit."""
+    files = {}
+    for call in header.keys.get("calls", {}).values():
+        for source in find_files(call.get("streams", ()), model.parent):
+            path = Path(os.path.relpath(source, model.parent))
+            if os.pardir not in path.parts and not os.path.lexists(output.parent / path):
+                files[output.parent / path] = source.read_bytes()
+    return files
 
 
 def _typed(text: str) -> str:

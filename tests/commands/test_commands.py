@@ -174,6 +174,7 @@ def test_three_shards_merged_give_the_rows_of_one_run(kit):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_no_process_keeps_its_rows_and_resumes(kit, stop):
     hold, waiting, output = (kit.folder / name for name in ("hold", "waiting", "result.json"))
     hold.touch()

@@ -190,6 +190,7 @@ def test_a_regression_fails_the_step_and_is_still_posted(github, runner, checkou
     assert "regressed" in github.comments[0]["body"].lower()
 
 
+@pytest.mark.slow
 def test_shards_are_merged(runner, checkout):
     inputs = {
         **checkout(LAX, STRICT),

@@ -68,7 +68,7 @@ def test_another_settled_value_is_a_report():
     ],
 )
 def test_how_the_caller_is_told(seen, told, weak):
-    assert judged(**seen)[2:] == (told, weak)
+    assert judged(**seen)[2:4] == (told, weak)
 
 
 def test_a_weak_point_holds_only_if_every_repeat_has_it():

@@ -86,7 +86,10 @@ def candidate(**changes):
     [
         ([], "1.json is shard 1/2, and 2/2 is missing"),
         ([shard(2), ("copy.json", shard(2)[1])], "2/2 is given twice: 2.json and copy.json"),
-        ([shard(2, plan=PlanInfo(90, "d1", (2, 2), complete=False))], "2.json is incomplete"),
+        (
+            [shard(2, plan=PlanInfo(len(ROWS), "d1", (2, 2), complete=False))],
+            "2.json is incomplete",
+        ),
         ([shard(2, probe=ProbeInfo("chat", "p2"))], "1.json and 2.json .* different probes"),
         ([candidate(version="1.2")], "`candidate` is '1.1' in one and '1.2' in the other"),
         ([candidate(contents="c3")], "`candidate` has different files"),
@@ -94,9 +97,9 @@ def candidate(**changes):
         ([shard(2, release=Build("1.0"))], "`release` is in only one"),
         ([shard(2, 3)], "different plans, of 2 and 3 shards"),
         ([shard(2, excluded=(Exclusion("b", "flaky"),))], "only one excludes the stream 'b'"),
-        ([shard(2, plan=PlanInfo(90, "d2", (2, 2)))], "are from different plans"),
+        ([shard(2, plan=PlanInfo(len(ROWS), "d2", (2, 2)))], "are from different plans"),
         ([shard(2, plan=PlanInfo(91, "d1", (2, 2)))], "are from different plans"),
-        ([shard(2, rows=ROWS[1::2][1:])], "hold 89 rows, but their plan has 90"),
+        ([shard(2, rows=ROWS[1::2][1:])], f"hold {len(ROWS) - 1} rows, but their plan has"),
         ([shard(2, rows=ROWS[::2])], "both hold the cut 'z/as-recorded/events/clean/2'"),
     ],
 )

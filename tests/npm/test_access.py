@@ -109,6 +109,7 @@ def test_basic_logins(new_npm, registry, home, recipe_of, form):
     assert npm.identity == f"npm {registry.url}"
 
 
+@pytest.mark.slow
 def test_no_script_sees_a_login(new_npm, registry, home, tmp_path, monkeypatch, recipe_of, install):
     registry.token = SECRET
     monkeypatch.setenv("NPM_TOKEN", SECRET)

@@ -80,7 +80,8 @@ def test_like_with_a_stream_frames_it_as_the_model_does(tmp_path):
 def test_every_built_in_can_be_copied(model):
     path = new(model.ecosystem, model.package, like=model.name, output=model.path.name)
     original = load_probe(model.name)
-    assert replace(load_probe(path), path=original.path, text=original.text) == original
+    copy = load_probe(str(path) + model.name.removeprefix(model.path.stem))
+    assert replace(copy, path=original.path, text=original.text) == original
     assert path.suffix == ".py" or 'import("./cut.d.ts").Cut' in path.read_text()
 
 

@@ -124,6 +124,7 @@ def test_the_policy_stops_any_other_script(browser):
     assert "Content Security Policy" in str(browser.complaints())
 
 
+@pytest.mark.slow
 def test_one_regression_in_50_000_cuts_can_be_found(browser):
     rows = [
         changed("regressed" if k == 31_337 else "unchanged", k, 50_000, cuts="bytes")

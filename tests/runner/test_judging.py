@@ -60,6 +60,7 @@ def test_a_value_listed_under_failure_announces_the_cut(kit):
 
 
 @only("pypi")
+@pytest.mark.slow
 def test_inside_a_frame_raising_is_only_a_change(kit):
     keys = "events = [{ text = 'a' }, { end = true }]"
     result = kit.compare(with_finish_reason(kit, "silent", "sound", keys=keys), cuts="bytes")

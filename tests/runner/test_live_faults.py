@@ -145,7 +145,7 @@ def test_an_sdk_that_swallows_the_stop_in_a_callback_gets_the_rest(kit):
 
 
 def test_lost_reuse_of_a_connection_is_a_change(kit):
-    result = kit.compare(probe(kit, "sound", "reconnects", asks="a b c".split()), endings="clean")
+    result = kit.compare(probe(kit, "sound", "reconnects", asks=["a", "b", "c"]), endings="clean")
     whole = result.rows[-1]
     assert (whole.baseline.connections, whole.candidate.connections) == (1, 3)
     assert (changes(result), whole.costs) == (["unchanged"] * 4 + ["changed"], ("connections",))
@@ -154,6 +154,7 @@ def test_lost_reuse_of_a_connection_is_a_change(kit):
 
 
 @only("pypi")
+@pytest.mark.slow
 def test_a_number_of_connections_that_varies_by_chance_is_no_change(kit):
     top = "from secrets import choice"
     body = PYTHON.replace("ASKS", "'ab'").replace("FAULT", "choice(['sound', 'reconnects'])")

@@ -21,11 +21,17 @@ def test_a_sound_client_has_no_defect_under_any_ending(kit):
 @pytest.mark.slow
 def test_a_sound_client_has_no_defect_under_thorough(kit):
     said = []
-    result = kit.with_fault("sound", thorough=True, timeout=1, on_message=said.append)
+    result = kit.with_fault(
+        "sound",
+        keys="error_event.error = 'Overloaded'",
+        thorough=True,
+        timeout=1,
+        on_message=said.append,
+    )
     assert {row.build.verdict for row in result.rows} == {"reported", "intact"}
     assert {row.cuts for row in result.rows} == {"events", "bytes", "splits"}
-    assert len({row.spelling for row in result.rows}) == 12
-    assert len({row.ending for row in result.rows}) == 5
+    assert len({row.spelling for row in result.rows}) == 16
+    assert len({row.ending for row in result.rows}) == 7
     assert "The plan has about" in said[0]
 
 

@@ -80,7 +80,7 @@ def test_byte_cuts_of_an_echoed_stream_are_growing_prefixes(probe, request_id):
     whole, size = requests.fill(stream.body, request), len(stream.body)
 
     def writes(cuts, k):
-        steps = Scenario(probe, stream, Cut("s", "lf", cuts, "clean", k, size)).steps(request, 1)
+        steps = Scenario(probe, stream, Cut("s", "lf", cuts, "clean", k, size)).respond(request)[1]
         return tuple(step for step in steps if isinstance(step, bytes))
 
     sent = [writes("bytes", k)[0] for k in range(size + 1)]
@@ -103,5 +103,5 @@ def test_byte_cuts_of_an_echoed_stream_are_growing_prefixes(probe, request_id):
 def test_a_cut_compiles_to_its_bytes_and_its_endings_moves(probe, ending, moves):
     scenario = Scenario(probe, probe.streams[0], Cut("s", "lf", "events", ending, 1, 2))
     request = requests.Request("POST", "/", {}, b'{"id": 7}')
-    assert scenario.steps(request, 1) == (b'data: {"id":7}\n\n', *moves)
+    assert scenario.respond(request) == ({}, [b'data: {"id":7}\n\n', *moves])
     assert scenario.events_sent == 1

@@ -28,12 +28,14 @@ def frame(size):
 @pytest.mark.parametrize(
     ("name", "pack"), [("x.sse", bytes), ("x.yaml", lambda body: cassette(gzip.compress(body)))]
 )
+@pytest.mark.slow
 def test_stream_size(tmp_path, name, pack):
     assert len(load_file(tmp_path, name, pack(frame(limits.STREAM_BYTES)))[0].events) == 1
     assert "16 MiB" in refusal(load_file, tmp_path, name, pack(frame(limits.STREAM_BYTES + 1)))
 
 
 @pytest.mark.parametrize(("name", "form"), [("x.jsonl", '"%s"'), ("x.json", '["%s"]')])
+@pytest.mark.slow
 def test_stream_size_of_items(tmp_path, name, form):
     assert "16 MiB" in refusal(load_file, tmp_path, name, form % ("a" * limits.STREAM_BYTES))
 

@@ -5,10 +5,12 @@ import json
 import zlib
 from pathlib import Path
 
+import brotli
 import pytest
 import yaml
 
 from diffcut._probe.loading import load_probe
+from diffcut._streams.recordings.compression import zstd
 from support.inputs import RESAVED, load_file, refusal, write_probe
 from support.recordings import AWS, SECRET, SSE, cassette, curl, har
 from support.streams import aws_message, payloads
@@ -23,7 +25,7 @@ TEXTS = {
     "x.har": har({"text": SSE.decode()}),
     "x.vcr.yaml": cassette(SSE.decode()),
 }
-GZIP = gzip.compress(SSE)
+GZIP, BROTLI, ZSTD = gzip.compress(SSE), brotli.compress(SSE), zstd.compress(SSE)
 TYPE = {"Content-Type": ["text/event-stream"]}
 
 
@@ -64,6 +66,11 @@ BODIES = {
     "binary.yaml": cassette(SSE),
     "gzip.yaml": cassette(GZIP),
     "members.yaml": cassette(gzip.compress(SSE[:9]) + gzip.compress(SSE[9:])),
+    "raw-deflate.yaml": cassette(zlib.compress(SSE, wbits=-15), encoding="deflate"),
+    "br.yaml": cassette(BROTLI, encoding="br"),
+    "br-decoded.yaml": cassette(SSE, encoding="br"),
+    "zstd-frames.yaml": cassette(zstd.compress(SSE[:9]) + zstd.compress(SSE[9:]), encoding="zstd"),
+    "br.sse": curl(BROTLI, "content-encoding: br"),
     "deflate.yaml": cassette(zlib.compress(SSE), encoding="deflate"),
     "mislabelled.yaml": cassette(SSE, content_type="text/plain"),
     "httpx.yaml": yaml.dump(interactions({"content": SSE.decode(), "status": (200, "OK")})),
@@ -186,7 +193,10 @@ REFUSED = {
     "plain.yaml": (cassette("{}", content_type="application/json"), "streaming turned on"),
     "short.yaml": (cassette(GZIP[:-4]), "response 1: The compressed body is cut short"),
     "damaged.yaml": (cassette(GZIP[:-8] + bytes(8)), "damaged"),
-    "brotli.yaml": (cassette(b"\x1b\x03", encoding="br"), "compressed with br"),
+    "brotli.yaml": (cassette(BROTLI[:-2], encoding="br"), "cut short"),
+    "zstd.yaml": (cassette(ZSTD[:-2], encoding="zstd"), "cut short"),
+    "noise.yaml": (cassette(b"\xff" * 9, encoding="br"), "damaged"),
+    "x.sse.zst": (ZSTD, "compressed with zstd"),
     "x.eventstream": (aws_message(b"{}")[:-1], "cut short"),
 }
 
@@ -286,3 +296,21 @@ def test_a_placeholder_in_a_file_is_filled_only_if_it_looks_deliberate(tmp_path,
     assert load_file(tmp_path, "x.sse", text)[0].echoes is echoes
     assert load_file(tmp_path, "x.sse", text, "placeholders = true")[0].echoes
     assert not load_file(tmp_path, "x.sse", text, "placeholders = false")[0].echoes
+
+
+@pytest.mark.parametrize(
+    ("encoding", "body"), [("gzip", GZIP), ("br", BROTLI), ("br", SSE), ("zstd", ZSTD)]
+)
+def test_an_encoding_that_was_removed_is_named(tmp_path, encoding, body):
+    [stream] = load_file(tmp_path, "x.yaml", cassette(body, encoding=encoding))
+    assert f"compressed with {encoding}" in stream.remarks[0]
+    assert load_file(tmp_path, "x.yaml", cassette(SSE))[0].remarks == ()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"),
+    [("br", lambda body: brotli.compress(body, quality=1)), ("zstd", zstd.compress)],
+)
+def test_a_small_body_that_unpacks_to_too_much_is_refused(tmp_path, encoding, pack):
+    recording = cassette(pack(bytes(100_000_000)), encoding=encoding)
+    assert "larger than the limit" in refusal(load_file, tmp_path, "x.yaml", recording)

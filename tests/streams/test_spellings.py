@@ -36,13 +36,15 @@ SPELLED = {
 
 def test_each_spelling_writes_what_its_name_says():
     spelled = [(name, respell(stream_of(BODY), name).body) for name in SPELLINGS]
-    assert spelled == list(SPELLED.items())
+    assert spelled == [*SPELLED.items(), *((name, BODY) for name in ("gzip", "sized", "large"))]
 
 
 def test_a_spelling_applies_only_to_framings_that_have_it():
     lines, binary = stream_of(b"{}\n", "ndjson"), stream_of(aws_message(b"{}"), "eventstream")
-    assert [name for name in SPELLINGS if respell(lines, name)] == ["lf", "crlf", "raw-unicode"]
-    assert not any(respell(binary, name) for name in SPELLINGS)
+    assert [name for name in SPELLED if respell(lines, name)] == ["lf", "crlf", "raw-unicode"]
+    assert [name for name in SPELLINGS if respell(binary, name)] == ["gzip", "sized"]
+    assert respell(lines, "large").padded_at == 1
+    assert respell(stream_of(b"data: text\n\n"), "large") is None
 
 
 def test_raw_unicode_leaves_what_must_stay_escaped():
@@ -82,7 +84,7 @@ def test_no_spelling_changes_the_events_or_what_a_step_is(stream):
         assert spelled.steps == stream_of(spelled.body, stream.framing).steps
 
 
-@given(sse_bodies, st.sampled_from(SPELLINGS))
+@given(sse_bodies, st.sampled_from([*SPELLED]))
 def test_steps_at_any_byte_stay_in_order(body, name):
     spelled = respell(replace(stream_of(body), steps=tuple(range(1, len(body) + 1))), name)
     assert spelled.steps == tuple(sorted(set(spelled.steps)))

@@ -75,6 +75,7 @@ def probes(arguments: Namespace) -> int:
 
 def new(arguments: Namespace) -> int:
     from diffcut._builds.ecosystems import split_package
+    from diffcut._probe.loading import find_probe, function_of
     from diffcut._probe.scaffold import new_probe
 
     path = new_probe(
@@ -84,9 +85,9 @@ def new(arguments: Namespace) -> int:
         output=arguments.output,
     )
     console.write(str(path))
-    console.say(
-        f"Put the SDK's call into replay(), then run: diffcut sweep {shlex.quote(str(path))}"
-    )
+    call = find_probe(arguments.like)[1] if arguments.like else None
+    probe = shlex.quote(f"{path}:{call}" if call else str(path))
+    console.say(f"Put the SDK's call into {function_of(call)}(), then run: diffcut sweep {probe}")
     return 0
 
 
