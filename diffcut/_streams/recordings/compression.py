@@ -48,7 +48,7 @@ def decoded(content: bytes, header: str) -> tuple[bytes, tuple[str, ...]]:
 
 def _is_plain(data: bytes) -> bool:
     """Compressed bytes are not valid UTF-8, or else they hold control characters."""
-    is_text = not _NOT_TEXT.search(data[:_BLOCK].decode(errors="replace").rstrip("\ufffd"))
+    is_text = not _NOT_TEXT.search(data[:_BLOCK].decode(errors="replace").removesuffix("\ufffd"))
     return is_text or eventstream.has_prelude(data)
 
 
