@@ -79,7 +79,9 @@ class Plan:
                     continue
                 of = items[name]
             first = of if stream.padded_at is not None else int(series.cuts == "splits")
-            last = of - (series.cuts == "splits" or traits.sends_error)
+            # A body with a length ends with its last event, which leaves nothing to hold back.
+            ends_early = traits.sends_error or (traits.counts_items and stream.sized)
+            last = of - (series.cuts == "splits" or ends_early)
             yield Cut(name, spelling, series.cuts, series.ending, of, of), range(first, last + 1)
 
     def _obstacle(self, name: str, series: Series) -> tuple[str, str] | None:

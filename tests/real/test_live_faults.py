@@ -71,6 +71,12 @@ def test_an_agent_loop_replays_a_cassette_with_each_turn_cut():
     assert {bool(row.build.notes) for row in dropped if row.stream[-1] == "2"} == {True}
 
 
+def test_openai_raises_on_a_comment_that_follows_an_id():
+    [row] = sweep("openai", "3.76.1", spellings="ids+comments", only="ids+comments/clean/5").rows
+
+    assert (row.build.verdict, row.build.error.type) == ("broken", "JSONDecodeError")
+
+
 def test_google_genai_raises_on_a_comment():
     [row] = sweep("google-genai", "3.12.0", spellings="comments", only="comments/clean/3").rows
 

@@ -162,8 +162,8 @@ def test_an_ending_that_leaves_nothing_to_run_is_refused(tmp_path):
 
 
 def test_a_resumed_stream_echoes_the_request_that_began_it(tmp_path):
-    keys = """later = "resume"
-events = ["id: 1\\ndata: 1\\n\\n", 'data: ["{{request.json.id}}","{{request.method}}"]', "\\n\\n"]"""
+    echo = 'data: ["{{request.json.id}}","{{request.method}}"]'
+    keys = f"""later = "resume"\nevents = ["id: 1\\ndata: 1\\n\\n", '{echo}', "\\n\\n"]"""
     server = responder(load_probe(write_probe(tmp_path, keys)), "drop", 1)
     assert payloads(server.answer(ASK)) == [1]
     assert payloads(server.answer(Request("GET", "/", {"last-event-id": "1"}))) == [[7, "GET"]]
