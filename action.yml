@@ -134,8 +134,16 @@ runs:
 
         mkdir -p "$RESULTS"
         rm -f "$file"  # An earlier result must not pass for this run's.
-        code=0
-        "$DIFFCUT" compare "${options[@]}" -- "$PROBE" | tee -a "$GITHUB_STEP_SUMMARY" || code=$?
+        report=$(mktemp)
+        "$DIFFCUT" compare "${options[@]}" -- "$PROBE" > "$report" &
+        pid=$!
+        # A cancelled job signals this shell alone. Told of it, diffcut saves the rows that it has.
+        trap 'trap "" INT TERM; kill -TERM "$pid"; cancelled=1' INT TERM
+        code=0 cancelled=
+        wait "$pid" || code=$?
+        [[ -z $cancelled ]] || wait "$pid" || code=$?
+        tee -a "$GITHUB_STEP_SUMMARY" < "$report"
+        rm "$report"
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
         exit "$code"
 

@@ -2,7 +2,7 @@
 # [tool.diffcut]
 # package = "mcp"
 # description = "The standalone GET stream: four notifications, resumed after a cut"
-# streams = ["streams/notifications.sse"]
+# streams = ["streams/notifications.sse"]  # Its last `retry` puts off a needless reconnect.
 # later = "resume"
 # error_event = '{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"Overloaded"}}'
 # timeout = 2.5  # With no `retry` yet, a client waits a second before it reconnects.

@@ -1,6 +1,7 @@
 """The one interface behind which PyPI and npm sit, and what every step of building needs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
@@ -9,7 +10,9 @@ from typing import Protocol
 
 from diffcut._guard.current import Catalog, Releases, Scheme
 from diffcut._model.errors import MeasureError
+from diffcut._system import process
 from diffcut._system.cache import Cache
+from diffcut._system.http import Network
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,9 @@ class Ecosystem(Protocol):
         UsageError if it has no such package; GuardError if it cannot be asked or names no latest.
         """
 
+    def network(self, url: str) -> Network:
+        """How the user's installer would reach an address."""
+
     def installed_here(self, name: str) -> str | None:
         """The version in the user's own environment or project."""
 
@@ -181,6 +187,11 @@ class BuildContext:
     @property
     def package(self) -> str:
         return self.ecosystem.scheme.normalise(self.releases.name)
+
+    def step(self, text: str) -> AbstractContextManager[None]:
+        """Say that something begins, and now and then that it goes on."""
+        self.say(text)
+        return process.reminding(self.say, f"Still {text[0].lower()}{text[1:]}")
 
     def new_path(self) -> Path:
         return self.scratch / f"tree-{next(self._numbers)}"

@@ -95,8 +95,9 @@ def _resolve(
     recipe: Recipe, prefer: Lock | None, free: frozenset[str], context: BuildContext
 ) -> Lock:
     def resolve(folder: Path) -> None:
-        context.say(f"Resolving the dependencies of {recipe.package.name} {recipe.package.version}")
-        lock = context.ecosystem.resolve(recipe, prefer, free)
+        package = recipe.package
+        with context.step(f"Resolving the dependencies of {package.name} {package.version}"):
+            lock = context.ecosystem.resolve(recipe, prefer, free)
         (folder / "lock.json").write_bytes(msgspec.json.encode(lock))
 
     # A resolution holds for the day. After that, a user would get newer dependencies.
@@ -124,8 +125,8 @@ def _build(wanted: Wanted, lock: Lock, context: BuildContext) -> Environment:
     recipe, patch = wanted.recipe, wanted.patch
 
     def install(folder: Path) -> None:
-        context.say(f"Installing {recipe.package.name} {recipe.package.version}")
-        context.ecosystem.install(recipe, lock, folder)
+        with context.step(f"Installing {recipe.package.name} {recipe.package.version}"):
+            context.ecosystem.install(recipe, lock, folder)
         (folder / _MANIFEST).write_bytes(msgspec.json.encode(_read_back(folder, wanted, context)))
 
     def is_untouched(folder: Path) -> bool:

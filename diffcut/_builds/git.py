@@ -1,20 +1,22 @@
-"""Git: cached mirrors, and private clones in which anything may be done."""
+"""Running git, and private clones in which anything may be done.
+
+A clone has refs and files of its own, and borrows its objects from a `Repository`. Nothing is
+copied or fetched until a commit is asked for, and then only that commit's history and files.
+"""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from diffcut._model.errors import MeasureError
-from diffcut._model.redact import redact
 from diffcut._system import process
-from diffcut._system.cache import Cache
-from diffcut._system.files import digest
 
 HEAD = "refs/diffcut/HEAD"
-"""Where a mirror keeps the original's HEAD."""
+"""Where a clone keeps the original's HEAD."""
 
-_WHOLE = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 # A fixed author and date, so that the same change gives the same commit and its build is cached.
 _PRIVATE = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -32,10 +34,17 @@ _OF_ANOTHER_REPOSITORY = (
     "GIT_OBJECT_DIRECTORY",
     "GIT_PREFIX",
 )
+_SETTINGS = ("gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false", "core.quotePath=false")
+_PLACES = ("", "refs/", "refs/tags/", "refs/heads/", "refs/remotes/")
+"""Where git looks for a name, in its order."""
 
 
 def run(
-    folder: Path, *arguments: str, as_user: bool = False, extra: Mapping[str, str] | None = None
+    folder: Path,
+    *arguments: str,
+    as_user: bool = False,
+    extra: Mapping[str, str] | None = None,
+    stdin: str = "",
 ) -> process.Finished:
     """`as_user` brings in the user's settings: logins, `insteadOf`, ignore files."""
     if as_user:
@@ -43,30 +52,94 @@ def run(
     else:
         variables = {"PATH": os.environ.get("PATH", os.defpath), **_PRIVATE}
     variables |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
-    argv = ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", *arguments]
-    return process.run(argv, cwd=folder, variables={**variables, **(extra or {})}, verbatim=True)
+    argv = ["git", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]
+    variables |= extra or {}
+    return process.run(argv, cwd=folder, variables=variables, verbatim=True, stdin=stdin)
+
+
+def ended_by(separator: str, items: Iterable[str]) -> str:
+    return "".join(item + separator for item in items)
+
+
+class Repository(Protocol):
+    """Where a source's refs and objects come from. It is never written to."""
+
+    url: str
+    """What a submodule's relative address starts from."""
+    is_local: bool
+    refs: Mapping[str, str]
+    """Every ref, with the id of its object. The object may be yet to fetch."""
+    peeled: Mapping[str, str]
+    """For an annotated tag that may be yet to fetch, its commit."""
+
+    @property
+    def stores(self) -> Sequence[Path]:
+        """The folders of objects."""
+
+    def shallow(self) -> bytes:
+        """The commits at which its history is cut off, as git lists them."""
+
+    def fetch(self, ids: Sequence[str], *, files: bool) -> MeasureError | None:
+        """Try for commits and tags, or for `files`. An error says what kept it from trying."""
 
 
 @dataclass(frozen=True)
 class Clone:
     folder: Path
+    source: Repository = field(compare=False)
+    borrowed: tuple[Path, ...] = ()
+    """Further folders of objects: those of the clones that it was copied from."""
 
-    def git(self, *arguments: str) -> str:
-        finished = run(self.folder, *arguments)
+    @classmethod
+    def of(cls, source: Repository, folder: Path, borrowed: Sequence[Path] = ()) -> "Clone":
+        """A clone with no files checked out."""
+        folder.mkdir(parents=True, exist_ok=True)
+        clone = cls(folder, source, tuple(borrowed))
+        clone.git("init", "-q", "--template=", *object_format(source.refs.values()))
+        clone._take_refs()
+        return clone
+
+    def copy(self, folder: Path) -> "Clone":
+        return Clone.of(self.source, folder, (*self.borrowed, self.folder / ".git/objects"))
+
+    def git(self, *arguments: str, stdin: str = "", extra: Mapping[str, str] | None = None) -> str:
+        finished = run(self.folder, *arguments, stdin=stdin, extra=extra)
         if finished.status:
             raise MeasureError(
                 f"git {arguments[0]} failed:\n{process.tail(finished.stderr)}",
                 "If the repository is sound, run diffcut cache prune --all and try again.",
             )
-        return finished.stdout.strip()
+        return finished.stdout.strip("\n")
 
     def ask(self, *arguments: str) -> str | None:
         """None where git says no."""
         finished = run(self.folder, *arguments)
         return None if finished.status else finished.stdout.strip()
 
-    def commit(self, ref: str) -> str | None:
-        return self.ask("rev-parse", "--verify", "-q", "--end-of-options", f"{ref}^{{commit}}")
+    def commit(self, name: str) -> str | None:
+        """The commit that a ref, a hash or an expression names, fetched if need be."""
+        refs = self.source.refs
+        listed = next((refs[place + name] for place in _PLACES if place + name in refs), None)
+        for wanted in [[listed]] if listed else _guesses(name, refs):
+            if found := self._resolve(listed or name):
+                return found
+            self.fetch(wanted)
+        return self._resolve(listed or name)
+
+    def fetch(self, ids: Sequence[str]) -> None:
+        """Commits with their history, and the tags within that, from which versions derive."""
+        if self.source.is_local or not (ids := absent(self.folder, ids)):
+            return
+        if error := self.source.fetch(ids, files=False):
+            raise error
+        peeled = self.source.peeled
+        lacking = set(absent(self.folder, peeled.values()))
+        tags = (self.source.refs[name] for name in peeled if peeled[name] not in lacking)
+        if (tags_to_fetch := absent(self.folder, tags)) and (
+            error := self.source.fetch(tags_to_fetch, files=False)
+        ):
+            raise error
+        self._take_refs()
 
     def contains(self, commit: str, ancestor: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None
@@ -75,52 +148,46 @@ class Clone:
         return int(self.git("rev-list", "--count", commit, f"^{without}"))
 
     def tags(self) -> list[str]:
-        return self.git("tag", "--list").split()
+        names = self.source.refs
+        return [name.removeprefix("refs/tags/") for name in names if name.startswith("refs/tags/")]
 
     @property
     def is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository") == "true"
 
-    def copy(self, folder: Path) -> "Clone":
-        """A clone with all the same refs and no files checked out."""
-        folder.mkdir()
-        self.git("clone", "-q", "--mirror", "--shared", ".", str(folder / ".git"))
-        clone = Clone(folder)
-        clone.git("config", "core.bare", "false")
-        clone.git("config", "--remove-section", "remote.origin")
-        return clone
+    def _resolve(self, name: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}")
+
+    def _take_refs(self) -> None:
+        own = self.folder / ".git"
+        stores = (*self.source.stores, *self.borrowed)
+        (own / "objects/info").mkdir(exist_ok=True)
+        (own / "objects/info/alternates").write_bytes(os.fsencode(ended_by("\n", map(str, stores))))
+        if shallow := self.source.shallow():
+            (own / "shallow").write_bytes(shallow)
+        lacking = set(absent(self.folder, self.source.refs.values()))
+        # As loose files, two refs that differ only in case would collide on macOS.
+        refs = (f"{it} {name}" for name, it in self.source.refs.items() if it not in lacking)
+        (own / "packed-refs").write_bytes(os.fsencode(ended_by("\n", refs)))
 
 
-def clone(url: str, refspecs: Sequence[str], cache: Cache, folder: Path) -> Clone:
-    """Bring the cached mirror up to date, with all history and tags, and clone it into `folder`."""
-    key = digest(redact(url))
-    cache.entry(
-        "git",
-        key,
-        lambda path: Clone(path).git("init", "-q", "--bare"),
-        # A shallow mirror would stay shallow after its original was deepened. A lock file is
-        # what a killed fetch leaves.
-        lambda path: not (path / "shallow").exists() and not any(path.rglob("*.lock")),
-    )
-    with cache.locked("git", key) as mirror:
-        fetch = ("fetch", "-q", "--prune", "--no-tags", "--update-shallow", "--no-write-fetch-head")
-        here = {"GIT_DIR": str(mirror)}
-
-        def attempt(*wanted: str) -> process.Finished:
-            return run(mirror, *fetch, "--", url, *wanted, as_user=True, extra=here)
-
-        if (finished := attempt(*_WHOLE)).status:
-            raise MeasureError(
-                f"Cannot fetch {redact(url)}:\n{process.tail(finished.stderr)}",
-                "Check the address, and that git itself can reach it without a prompt.",
-            )
-        # Any of these may be absent. What an earlier run fetched must then not stand in for it.
-        for refspec in (f"+HEAD:{HEAD}", *refspecs):
-            if attempt(refspec).status:
-                _forget(Clone(mirror), refspec.rpartition(":")[2])
-        return Clone(mirror).copy(folder)
+def absent(folder: Path, ids: Iterable[str]) -> list[str]:
+    asked = ended_by("\n", dict.fromkeys(ids))
+    lines = run(folder, "cat-file", "--batch-check=", stdin=asked).stdout.splitlines()
+    return [line.removesuffix(" missing") for line in lines if line]
 
 
-def _forget(mirror: Clone, pattern: str) -> None:
-    for ref in mirror.git("for-each-ref", "--format=%(refname)", pattern).split():
-        mirror.git("update-ref", "-d", ref)
+def object_format(ids: Iterable[str]) -> list[str]:
+    """What `git init` needs in order to hold such ids."""
+    return ["--object-format=sha256"] * (len(next(iter(ids), "")) == 64)
+
+
+def _guesses(name: str, refs: Mapping[str, str]) -> list[list[str]]:
+    """A hash that no ref has lies in the history of one, most likely the default branch."""
+    if not re.match(r"[0-9a-f]{4,64}\b", name):
+        return []
+    trunk = [refs[HEAD]] if HEAD in refs else []
+    return [
+        trunk,
+        [it for ref, it in refs.items() if ref.startswith(("refs/heads/", "refs/tags/"))],
+    ]

@@ -6,12 +6,19 @@ from dataclasses import dataclass, replace
 from diffcut._builds import git
 from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.git import Clone
-from diffcut._builds.trees import Tree, checked_out
+from diffcut._builds.trees import Tree, checked_out, fetch_files
 from diffcut._guard.order import History
 from diffcut._guard.tags import release_tags
 from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._model.words import some
+from diffcut._system import process
 from diffcut._system.cache import remove
 
+_FETCH_ALL = (
+    "A shallow or single-branch clone lacks the history for this. In a workflow, give the checkout "
+    "step `fetch-depth: 0`. Otherwise run:\n"
+    "  git fetch --depth=2147483647 --tags origin '+refs/heads/*:refs/remotes/origin/*'"
+)
 _TRUNKS = (
     *(
         f"refs/remotes/{remote}/{name}"
@@ -84,9 +91,11 @@ def _objection(
             project = ecosystem.find_project(tagged.folder, context.package, subdirectory)
             break
     else:
+        tagged.require_files()
         return "its tree does not hold that package"
     stated = ecosystem.stated_version(project)
     if not stated or not scheme.is_version(stated) or scheme.is_placeholder(stated):
+        tagged.require_files()
         return (
             "it may be another package's, and its tree states no version" if needs_version else None
         )
@@ -127,12 +136,13 @@ def find_branch_point(tree: Tree, base: str | None, *, is_folder: bool) -> Branc
     if commit is None:
         raise GuardError(
             f"Refused: {tree.label} shares no history with {name}.",
-            "If it is a shallow clone, run git fetch --unshallow. Otherwise give --base BRANCH.",
+            _FETCH_ALL if clone.is_shallow else "Name the branch that it starts from with --base.",
         )
     if commit == head and not tree.edited:
         raise GuardError(
             f"Refused: {tree.label} has no change of its own beyond {name}.",
-            "Name the branch or commit that it starts from with --base.",
+            "Name the branch or commit that it starts from with --base."
+            + f" {_FETCH_ALL}" * clone.is_shallow,
         )
     return BranchPoint(commit, clone.count(head, commit), name)
 
@@ -144,13 +154,19 @@ def onto_release(
     picked = tree.at(released.commit, released.name, context)
     clone, files = picked.clone, f"{tree.edited or tree.commit}^{{tree}}"
     change = tree.clone.git("commit-tree", files, "-p", start.commit, "-m", "The change")
-    # A shallow repository's copy does not share its objects.
-    clone.git("fetch", "-q", "--update-shallow", str(tree.folder), change)
-    if git.run(clone.folder, "cherry-pick", "--no-commit", change).status:
+    picked.require_files()
+    why_missing = fetch_files(clone, start.commit)[1]
+    if (finished := git.run(clone.folder, "cherry-pick", "--no-commit", change)).status:
         conflicts = clone.git("diff", "--name-only", "--diff-filter=U").splitlines()
+        if not conflicts:
+            raise why_missing or MeasureError(
+                f"Git cannot put the change in {tree.label} onto {released.name}:\n"
+                + process.tail(finished.stderr),
+                "Use --baseline merge-base in place of --onto-release.",
+            )
         raise MeasureError(
             f"The change in {tree.label} does not apply to {released.name}: "
-            f"it conflicts in {', '.join(conflicts[:8])}.",
+            f"it conflicts in {some(conflicts)}.",
             "Use --baseline merge-base in place of --onto-release.",
         )
     if clone.ask("diff", "--cached", "--quiet") is not None:
@@ -158,9 +174,10 @@ def onto_release(
             f"The change in {tree.label} changes nothing in {released.name}, which has it already.",
             "To see its effect, use --baseline merge-base in place of --onto-release.",
         )
-    clone.git("commit", "-q", "-m", "The change")
-    made = checked_out(clone, clone.git("rev-parse", "HEAD"), tree.label, tree.subdirectory)
-    return replace(made, commit=tree.commit, edited=tree.edited)
+    files = clone.git("write-tree", "--missing-ok")
+    commit = clone.git("commit-tree", files, "-p", released.commit, "-m", "The change")
+    made = checked_out(clone, commit, tree.label, tree.subdirectory)
+    return replace(made, commit=tree.commit, edited=tree.edited, optional=tree.optional)
 
 
 def _merge_is_fresh(tree: Tree) -> bool:
@@ -173,7 +190,8 @@ def _trunk(tree: Tree, base: str | None, is_folder: bool) -> tuple[str, str]:
     if base:
         if commit := clone.commit(base) or clone.commit(f"origin/{base}"):
             return base, commit
-        raise UsageError(f"{tree.label} has no branch or commit {base}.", "Check --base.")
+        hint = f"Check --base. {_FETCH_ALL}" if is_folder else "Check --base."
+        raise UsageError(f"{tree.label} has no branch or commit {base}.", hint)
     target = clone.commit(f"{tree.merge}^1") if tree.merge else None
     if target and _merge_is_fresh(tree):
         return "its base branch", target
@@ -184,7 +202,8 @@ def _trunk(tree: Tree, base: str | None, is_folder: bool) -> tuple[str, str]:
             name = ref.split("/", 2)[2]
             return "the default branch" if name.endswith("HEAD") else name, commit
     raise UsageError(
-        f"Cannot tell which branch {tree.label} is meant for.", "Name it with --base BRANCH."
+        f"Cannot tell which branch {tree.label} is meant for.",
+        "Name it with --base BRANCH." + f" {_FETCH_ALL}" * is_folder,
     )
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 from diffcut._builds.ecosystem import Archive, BuildContext, Interpreter, Project
-from diffcut._builds.trees import Tree
+from diffcut._builds.trees import Tree, completed
 from diffcut._guard.current import Claim, Release
+from diffcut._model.errors import MeasureError
 from diffcut._model.result import Build
 from diffcut._system.files import digest
 
@@ -68,6 +69,7 @@ class Unbuilt:
 
     @classmethod
     def of(cls, tree: Tree, command: str | None, context: BuildContext) -> "Unbuilt":
+        tree = completed(tree, context)
         project = context.ecosystem.find_project(tree.folder, context.package, tree.subdirectory)
         return cls(tree, project, command)
 
@@ -81,8 +83,14 @@ class Unbuilt:
 
     def pack(self, interpreter: Interpreter, context: BuildContext) -> list[Archive]:
         def build(folder: Path) -> None:
-            context.say(f"Building {self.claim.label}")
-            built = context.ecosystem.build_project(self.project, interpreter, self.command, folder)
+            try:
+                with context.step(f"Building {self.claim.label}"):
+                    project, command = self.project, self.command
+                    built = context.ecosystem.build_project(project, interpreter, command, folder)
+            except MeasureError as error:
+                raise MeasureError(
+                    error.message, "\n".join([*self.tree.gaps, error.hint])
+                ) from None
             names = [str(archive.path.relative_to(folder)) for archive in built]
             (folder / "built.json").write_text(json.dumps(names))
 

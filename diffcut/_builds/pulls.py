@@ -1,6 +1,8 @@
 """The ways to name a pull request."""
 
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 GITHUB = "github.com"
@@ -30,7 +32,17 @@ class Pull:
 
     @property
     def clone_url(self) -> str:
-        return f"https://{self.host or GITHUB}/{self.owner}/{self.repo}.git"
+        server = f"https://{self.host}" if self.host else server_url(os.environ)
+        return f"{server}/{self.owner}/{self.repo}.git"
+
+
+def server_url(environment: Mapping[str, str]) -> str:
+    """The server that `OWNER/REPO#N` means. On another, that name is someone else's repository."""
+    api = environment.get("GITHUB_API_URL", "").strip().rstrip("/")
+    of_api = re.sub(r"(?<=://)api\.(?!.*/)|/api/v3\Z", "", api)
+    named = (environment.get(name, "").strip() for name in ("GITHUB_SERVER_URL", "GH_HOST"))
+    server = next(filter(None, named), of_api or GITHUB).rstrip("/")
+    return server if "://" in server else f"https://{server}"
 
 
 def parse_pull(text: str) -> Pull | None:

@@ -2,23 +2,25 @@
 
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from diffcut._builds import trees
+from diffcut._builds import folders, trees
 from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.origins import Origin, Packed, Published, Unbuilt
 from diffcut._builds.pulls import parse_pull
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system import http
-from diffcut._system.cache import Cache
-from diffcut._system.files import file_digest, shown_path
+from diffcut._system.files import expanded, file_digest, shown_path
+
+if TYPE_CHECKING:
+    import httpx2
 
 _FORMS = (
     "A source is latest, previous, a version, the path or URL of an archive, a folder, "
     "git+URL@REF, or a pull request's URL."
 )
-_SECONDS = 60
 
 
 def locate(source: str, context: BuildContext, build_command: str | None) -> Origin:
@@ -33,11 +35,11 @@ def locate(source: str, context: BuildContext, build_command: str | None) -> Ori
         return Unbuilt.of(trees.from_pull(pull, subdirectory, context), build_command, context)
     if place.startswith(("http://", "https://")):
         context.say(f"Fetching {redact(source)}")
-        return _archive(download(source, context.cache), redact(source), context)
+        return _archive(download(source, context), redact(source), context)
     path = Path(unquote(urlsplit(place).path) if place.startswith("file://") else place)
-    path = path.expanduser() if place.startswith("~/") else path
+    path = expanded(path) if place.startswith("~/") else path
     if place and path.is_dir():
-        tree = trees.from_folder(path, shown_path(path), subdirectory, context)
+        tree = folders.from_folder(path, shown_path(path), subdirectory, context)
         return replace(Unbuilt.of(tree, build_command, context), is_folder=True)
     if path.is_file():
         return _archive(context.cache.keep(path), path.name, context)
@@ -84,17 +86,23 @@ def _split_ref(text: str) -> tuple[str, str | None]:
     return str(Path(url).resolve()) if url and Path(url).is_dir() else url, ref or None
 
 
-def download(url: str, cache: Cache) -> Path:
+def download(url: str, context: BuildContext) -> Path:
     """Fetch a URL afresh, since a preview's address may move on, and keep the file by digest."""
-    shown = redact(url)
+    shown, cache = redact(url), context.cache
     with cache.scratch() as scratch:
         file = scratch / "download"
+
+        def save(response: "httpx2.Response") -> str:
+            with file.open("wb") as out:
+                out.writelines(response.iter_bytes())
+            return response.url.path
+
         try:
             parts = urlsplit(url)
             _ = parts.port  # It is checked only when it is read.
-            network = http.Network(silent_seconds=_SECONDS)
-            with http.get(url, network, {}) as response, file.open("wb") as out:
-                out.writelines(response.iter_bytes())
+            # A preview's server is behind the same proxy and certificates as the registry.
+            network = context.ecosystem.network(url)
+            final = http.get(url, network, {}, save)
         except ValueError:
             raise UsageError(f"{shown} is not a valid URL.", "Check how it is spelled.") from None
         except http.RequestError as error:
@@ -108,6 +116,6 @@ def download(url: str, cache: Cache) -> Path:
                 f"{shown} does not have the hash that the URL gives.",
                 "The file has changed. Check the URL and its #sha256= part.",
             )
-        names = [PurePosixPath(unquote(path)).name for path in (parts.path, response.url.path)]
+        names = [PurePosixPath(unquote(path)).name for path in (parts.path, final)]
         usable = [name for name in names if name.endswith((".whl", ".gz", ".tgz", ".zip"))]
         return cache.keep(file, usable[0] if usable else "download.tgz")

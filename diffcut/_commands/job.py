@@ -12,6 +12,7 @@ from diffcut._builds.ecosystems import open_ecosystem
 from diffcut._builds.environments import Wanted, build_all
 from diffcut._builds.origins import Origin, Published
 from diffcut._builds.patch import Patch
+from diffcut._builds.pulls import GITHUB, parse_pull
 from diffcut._commands.options import AT_RELEASE, Options
 from diffcut._commands.sides import Sides
 from diffcut._guard.current import Releases, Scheme
@@ -105,7 +106,7 @@ class Job:
             package, *siblings = origins[side].pack(interpreter, context)
             # A later pin replaces an earlier one for the same package.
             named = {context.ecosystem.scheme.named_by(r): r for r in self._requirements(side)}
-            as_of = self._as_of(origins[side])
+            as_of = self._as_of(side, origins[side])
             return Recipe(interpreter, package, tuple(siblings), tuple(named.values()), as_of)
 
         return dict(zip(origins, process.side_by_side(recipe, origins), strict=True))
@@ -130,9 +131,14 @@ class Job:
         own = {"baseline": self.options.baseline_with, "candidate": self.options.candidate_with}
         return (*self.probe.dependencies, *self.options.with_, *own.get(side, ()))
 
-    def _as_of(self, origin: Origin) -> datetime | None:
+    def _as_of(self, side: Side, origin: Origin) -> datetime | None:
         if self.options.as_of != AT_RELEASE:
-            return self.options.frozen_at
+            frozen = self.options.frozen_at
+            published = origin.release.published if isinstance(origin, Published) else None
+            # The user chose no third column, and its release may need packages from after the date.
+            if side == "release" and frozen and published and published > frozen:
+                return published + _AFTER_A_RELEASE
+            return frozen
         if not isinstance(origin, Published) or origin.release.published is None:
             raise UsageError(
                 f"--as-of release needs a date for {origin.claim.label}, and none is known.",
@@ -163,4 +169,7 @@ def as_typed(source: str, origin: Origin) -> str:
     """A source for the command that reproduces a run: `latest` moves on, a version does not."""
     if isinstance(origin, Published):
         return origin.release.version
+    pull = parse_pull(source)
+    if pull and not pull.host and not pull.clone_url.startswith(f"https://{GITHUB}/"):
+        source = f"{pull.clone_url.removesuffix('.git')}/pull/{pull.number}"
     return shown_path(source) if "://" not in source and source.startswith("/") else redact(source)

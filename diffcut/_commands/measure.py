@@ -123,6 +123,12 @@ def _blank(permit: Permit, job: Job, context: BuildContext, built: Sides) -> Res
             for stream in probe.streams
             if not any(event.id for event in stream.events)
         ]
+    third = environments.get("release")
+    if third and options.frozen_at not in (None, third.recipe.as_of):
+        remarks.append(
+            f"The latest release is younger than --as-of {options.as_of}, so in its column the "
+            "dependencies are frozen at its own date."
+        )
     if left_out:
         remarks.append(f"The package ships none of these patched files: {', '.join(left_out)}.")
     is_pair = "baseline" in environments
@@ -148,7 +154,7 @@ def _blank(permit: Permit, job: Job, context: BuildContext, built: Sides) -> Res
         build=builds.get("build"),
         guard=permit.guard,
         cautions=permit.cautions,
-        remarks=(*built.remarks, *remarks),
+        remarks=(*built.remarks, *built.gaps(), *remarks),
         dependencies=differing(environments["baseline"], environments["candidate"])
         if is_pair
         else (),

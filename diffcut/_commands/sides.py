@@ -48,6 +48,12 @@ class Sides:
             claims[side] = claim
         return claims
 
+    def gaps(self) -> tuple[str, ...]:
+        """What a source tree was built without."""
+        trees = (origin.tree for origin in self.origins.values() if isinstance(origin, Unbuilt))
+        gaps = (gap for tree in trees for gap in tree.gaps)
+        return tuple(f"{gap} The build succeeded without that." for gap in dict.fromkeys(gaps))
+
     def without_rebuilt_release(self) -> "Sides":
         """If the release's tag builds to the published files, the release can be the baseline."""
         built = self.environments
@@ -58,7 +64,7 @@ class Sides:
                 "The release's tag does not build to the very files that were published. So the "
                 "baseline is that build, and the published release stands in a third column."
             )
-            return replace(self, remarks=(remark,))
+            return replace(self, remarks=(*self.remarks, remark))
         kept: dict[Side, Side] = {"baseline": "release", "candidate": "candidate"}
         return replace(
             self,

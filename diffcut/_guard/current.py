@@ -103,7 +103,7 @@ class Releases:
     def of(cls, scheme: Scheme, catalog: Catalog, line: str | None) -> "Releases":
         if line is None or scheme.within(catalog.latest.version, line):
             return cls(scheme, catalog, catalog.latest, line)
-        inside = [r for r in _usable(catalog.releases) if scheme.within(r.version, line)]
+        inside = usable([r for r in catalog.releases if scheme.within(r.version, line)])
         if not inside:
             raise UsageError(
                 f"{catalog.name} has no release in the line {line}.",
@@ -145,7 +145,7 @@ class Releases:
         compare = self.scheme.compare
         return [
             release
-            for release in _usable(self.catalog.releases)
+            for release in usable(self.catalog.releases)
             if (low is None or compare(low, release.version) < 0)
             and compare(release.version, high) < 0
         ]
@@ -203,8 +203,10 @@ def require_current(
     return Permit(Guard(waivers=("allow-stale",)), (stale, *cautions))
 
 
-def _usable(releases: Sequence[Release]) -> list[Release]:
-    return [release for release in releases if release.final and not release.yanked]
+def usable(releases: Sequence[Release]) -> list[Release]:
+    """The final releases that are not yanked. Failing those, pre-releases, as in PEP 440."""
+    kept = [release for release in releases if not release.yanked]
+    return [release for release in kept if release.final] or kept
 
 
 def _age(old: Release | None, new: Release) -> str | None:

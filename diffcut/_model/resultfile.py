@@ -13,7 +13,7 @@ from msgspec import Raw, structs
 from diffcut._model.errors import UsageError
 from diffcut._model.limits import NESTING
 from diffcut._model.result import OBSERVED, SCHEMA, SIDES, Control, Flip, Outcome, Result, Row, Side
-from diffcut._model.values import is_deeper
+from diffcut._model.values import is_deeper, json_without_commands
 
 T = TypeVar("T")
 
@@ -66,9 +66,10 @@ def _line(value: object) -> bytes:
     except UnicodeEncodeError:  # A file name that is not UTF-8 must not cost the measurement.
         text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
         return _line(json.loads(_SURROGATES.sub("\ufffd", text)))
-    if line.isascii() and b"\x7f" not in line:
+    if line.isascii() and b"\x7f" not in line and b"##[" not in line:
         return line
-    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line.decode()).encode()
+    text = _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line.decode())
+    return json_without_commands(text).encode()
 
 
 def decode(data: bytes, name: str) -> Result:

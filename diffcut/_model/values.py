@@ -21,6 +21,11 @@ def compact(value: Json) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
+def json_without_commands(text: str) -> str:
+    """The same JSON with no `##[`, which a GitHub Actions log takes for a command."""
+    return text.replace("##[", "#\\u0023[")
+
+
 def same(left: Json, right: Json) -> bool:
     """Equality as JSON sees it. Python alone would call `true` and `1` equal."""
     return left is right or (left == right and canonical(left) == canonical(right))

@@ -5,23 +5,20 @@ core, so that waits overlap. A side gets a further worker only if that will pay 
 """
 
 import asyncio
-import os
 import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-import psutil
-
 from diffcut._runner.pool import Pool
 from diffcut._runner.workers import Worker
+from diffcut._system import machine
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MOST_IN_FLIGHT = 64
 MOST_WORKERS = 32
 """Of one side that are kept for reuse."""
-_SPARE_MEMORY = 1 << 30
+_SPARE_MEMORY = 1 << 29
 
 
 @dataclass(eq=False)
@@ -41,7 +38,7 @@ class Turn:
 @dataclass
 class Scheduler:
     width: int = MOST_IN_FLIGHT
-    cores: int = CORES
+    cores: int = field(default_factory=machine.cores)
     clock: Callable[[], float] = time.monotonic
     backlog: int = 0
     """How many rows the plan has left, most of which have not asked for a turn yet."""
@@ -86,7 +83,10 @@ class Scheduler:
         # One more than the cores may work, since each cut also waits for the host now and then.
         if working > self.cores:
             return None
-        if queues["fresh"]:
+        # Each cut that waits holds a process, so more than the cores run only if memory allows.
+        if queues["fresh"] and (
+            len(running) <= self.cores or machine.free_memory() > _SPARE_MEMORY
+        ):
             return queues["fresh"]
         sides = sorted(filter(None, queues.values()), key=len, reverse=True)
         reusing = (queue for queue in sides if queue[0].pool.idle)
@@ -103,5 +103,5 @@ class Scheduler:
         return (
             seconds_left > 2 * pool.fresh_seconds
             and len(busy) < MOST_WORKERS
-            and psutil.virtual_memory().available > _SPARE_MEMORY
+            and machine.free_memory() > _SPARE_MEMORY
         )

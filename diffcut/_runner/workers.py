@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import subprocess
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from diffcut._model.errors import MeasureError
 from diffcut._system import process
 
 _LOG_BYTES = 1 << 20
+_IDLE_SHARE = 0.05
 
 
 class Worker:
@@ -34,6 +36,7 @@ class Worker:
         self.listener: Callable[[str, str], None] = lambda _kind, _text: None
         self._socket = connection
         self._pending = b""
+        self._last_look = time.monotonic(), 0.0
         asyncio.get_running_loop().add_reader(connection, self.read)
 
     def send(self, order: object, descriptors: Sequence[int] = ()) -> None:
@@ -90,11 +93,18 @@ class Worker:
         try:
             threads = sorted(os.listdir(tasks), key=int)  # noqa: PTH208
         except OSError:
-            with contextlib.suppress(psutil.Error):
-                return psutil.Process(self.pid).status() != psutil.STATUS_RUNNING
-            return True
+            return self._has_been_idle()
         states = (_read_small(f"{tasks}/{each}/stat").rpartition(b") ")[2][:1] for each in threads)
         return not any(state in (b"R", b"D") for state in states)
+
+    def _has_been_idle(self) -> bool:
+        """Since the last look. On macOS nearly every process has the status "running"."""
+        try:
+            times = psutil.Process(self.pid).cpu_times()
+        except psutil.Error:
+            return True
+        (then, used), self._last_look = self._last_look, (time.monotonic(), sum(times[:2]))
+        return self._last_look[1] - used < (self._last_look[0] - then) * _IDLE_SHARE
 
     def starved(self) -> float:
         """Seconds that it has spent waiting for a core, where the system says."""
@@ -110,8 +120,8 @@ class Worker:
             return ""
 
     def end(self) -> None:
-        if self.pid:
-            process.kill(self.pid)
+        if pid := self.child.pid if self.child else self.pid:
+            process.kill(pid)
         self._close()
         if self.child:
             self.child.wait()

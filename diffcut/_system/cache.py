@@ -1,5 +1,6 @@
 """The cache: folders named by their contents, safe to share between runs."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -13,10 +14,11 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from diffcut._model.errors import UsageError
-from diffcut._system.files import digest, file_digest
+from diffcut._model.errors import MeasureError, UsageError
+from diffcut._system.files import digest, expanded, file_digest
 
 _KEY_LENGTH = 24
+_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _MOVE_IT = "Set DIFFCUT_CACHE_DIR to a folder that you can write to."
 # The folder may be one that the user also keeps other things in, so all of ours go one level down.
 _LAYOUT = "diffcut-v1"
@@ -35,8 +37,8 @@ class Cache:
 
     @classmethod
     def default(cls) -> "Cache":
-        chosen = os.environ.get("DIFFCUT_CACHE_DIR") or platformdirs.user_cache_dir("diffcut")
-        return cls(Path(chosen).expanduser().resolve())
+        chosen = os.environ.get("DIFFCUT_CACHE_DIR") or _usual_place()
+        return cls(expanded(chosen).resolve())
 
     def folder(self, kind: str) -> Path:
         """The folder for one kind of thing, such as an installer's own cache."""
@@ -110,9 +112,18 @@ class Cache:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Keep `prune` away for as long as a run lasts."""
+        """Keep `prune` away for as long as a run lasts, and explain a failure to write."""
         with self._hold(fcntl.LOCK_SH):
-            yield
+            try:
+                yield
+            except OSError as error:
+                if error.errno not in _UNWRITABLE and str(self.root) not in str(error.filename):
+                    raise
+                raise MeasureError(
+                    f"Cannot write to the cache at {self.root}, or to the temporary folder: "
+                    f"{error.strerror}.",
+                    "Free some room, as with diffcut cache prune, or set DIFFCUT_CACHE_DIR.",
+                ) from None
 
     def usage(self) -> list[Usage]:
         base = self.root / _LAYOUT
@@ -150,6 +161,19 @@ class Cache:
                     "Another diffcut run is using the cache.", "Prune it once that run has ended."
                 ) from None
             yield
+
+
+def _usual_place() -> str:
+    with suppress(RuntimeError):
+        if (place := platformdirs.user_cache_dir("diffcut")).startswith("/"):
+            return place
+    # With no home. Anyone can write beside it, so it must be this user's alone.
+    (folder := Path(tempfile.gettempdir(), f"diffcut-cache-{os.geteuid()}")).mkdir(
+        0o700, True, True
+    )
+    if folder.lstat().st_uid != os.geteuid():
+        raise UsageError(f"There is no home folder, and {folder} is another user's.", _MOVE_IT)
+    return str(folder)
 
 
 def remove(path: Path) -> None:

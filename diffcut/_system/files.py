@@ -37,16 +37,23 @@ def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
         partial.unlink(missing_ok=True)
 
 
+def home() -> Path:
+    """A container's user may have none. Then it is a folder that does not exist."""
+    return path if (path := expanded("~")).is_absolute() else Path("/nonexistent")
+
+
+def expanded(path: str | Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises where there is no home)
+
+
 def shown_path(path: str | Path) -> str:
     """A path fit for a public report: from the working folder or from home, where it is below."""
-    whole = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100 (links stay as typed)
+    whole = Path(os.path.abspath(expanded(path)))  # noqa: PTH100 (links stay as typed)
     if whole.is_relative_to(Path.cwd()):
         return "." if whole == Path.cwd() else f"./{whole.relative_to(Path.cwd())}"
     if not Path(path).is_absolute():
         return str(path)
-    return (
-        f"~/{whole.relative_to(Path.home())}" if whole.is_relative_to(Path.home()) else str(whole)
-    )
+    return f"~/{whole.relative_to(home())}" if whole.is_relative_to(home()) else str(whole)
 
 
 def _find(name: str) -> Path:

@@ -2,15 +2,18 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
-import tempfile
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, TypeVar
 
 from diffcut._model.errors import MeasureError
@@ -21,6 +24,13 @@ _T = TypeVar("_T")
 _R = TypeVar("_R")
 _TAIL_LINES = 20
 _TAIL_WIDTH = 300
+_REMINDER_SECONDS = 20
+# Many tools colour their output whatever NO_COLOR says.
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B])")
+_ERROR = re.compile(
+    r"(?i:\berror\b(?![./-]\w)|\bfatal:|\bcannot find\b|\bnot found\b|\bcould not resolve\b)"
+    r"|\w(Error|Exception)\b(?![./]\w)|\bERR[_!]"
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,7 @@ def start(
     variables: Mapping[str, str],
     stdout: IO[bytes],
     stderr: IO[bytes],
+    stdin: IO[bytes] | None = None,
     keep_open: Sequence[int] = (),
 ) -> "subprocess.Popen[bytes]":
     """Start a process at the head of a group of its own, which `kill` ends as a whole."""
@@ -61,7 +72,7 @@ def start(
             argv,
             cwd=cwd,
             env=variables,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin or subprocess.DEVNULL,
             stdout=stdout,
             stderr=stderr,
             pass_fds=keep_open,
@@ -85,12 +96,15 @@ def run(
     variables: Mapping[str, str],
     secrets: Iterable[str] = (),
     verbatim: bool = False,
+    stdin: str = "",
 ) -> Finished:
     """Run a command to its end. Logins are taken out of its output, unless stdout is `verbatim`."""
     team = _team.get() or _Team()
     # Files, not pipes: a daemon that a build leaves behind would hold a pipe open for ever.
-    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        process = start(argv, cwd=cwd, variables=variables, stdout=out, stderr=err)
+    with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+        given.write(os.fsencode(stdin))
+        given.seek(0)
+        process = start(argv, cwd=cwd, variables=variables, stdout=out, stderr=err, stdin=given)
         team.pids.add(process.pid)
         try:
             if not team.stopped:
@@ -102,26 +116,58 @@ def run(
         if team.stopped:
             raise KeyboardInterrupt
         hidden = tuple(secrets)
-        stdout = _read(out)
+        out.seek(0)
         return Finished(
             redact(shlex.join(map(str, argv)), hidden),
             process.returncode,
-            stdout if verbatim else redact(stdout, hidden),
+            os.fsdecode(out.read()) if verbatim else redact(_read(out), hidden),
             redact(_read(err), hidden),
         )
 
 
 def failure(finished: Finished, cache: Cache, what: str, hint: str) -> MeasureError:
-    """The error for a failed step: the end of its log, and where the whole is."""
+    """The error for a failed step: the lines of its log that matter, and where the whole is."""
     log = cache.new_log("build")
     log.write_text(finished.log, encoding="utf-8")
-    output = tail(finished.stdout + finished.stderr) or f"  (no output, status {finished.status})"
+    output = excerpt(finished.stdout, finished.stderr) or f"  (no output, status {finished.status})"
     return MeasureError(f"{what}\n{output}\nThe whole log is in {log}", hint)
 
 
 def tail(output: str, lines: int = _TAIL_LINES) -> str:
     kept = [line for line in output.splitlines() if line.strip()][-lines:]
     return "\n".join(f"  {line[:_TAIL_WIDTH]}" for line in kept)
+
+
+def excerpt(*outputs: str) -> str:
+    """The first errors, each with the lines after it, and the end.
+
+    The end alone is often just each wrapper saying that its child failed.
+    """
+    lines = [line for output in outputs for line in output.splitlines() if line.strip()]
+    errors = [at for at, line in enumerate(lines) if _ERROR.search(line[:_TAIL_WIDTH])]
+    around = sorted({near for at in errors for near in range(at, min(at + 3, len(lines)))})
+    kept = set(around[: _TAIL_LINES * 2 // 3])
+    rest = [at for at in range(len(lines)) if at not in kept]
+    kept.update(rest[len(kept) - _TAIL_LINES :])
+    shown = (lines[at] if at in kept else "…" for at in range(len(lines)) if {at, at - 1} & kept)
+    return tail("\n".join(shown), 2 * _TAIL_LINES)
+
+
+@contextlib.contextmanager
+def reminding(say: Callable[[str], None], text: str) -> Iterator[None]:
+    """Say the text now and then, so that a long step does not look like a hang."""
+    began, over = time.monotonic(), threading.Event()
+
+    def remind() -> None:
+        while not over.wait(_REMINDER_SECONDS):
+            minutes, seconds = divmod(round(time.monotonic() - began), 60)
+            say(f"{text} ({minutes}:{seconds:02} so far)")
+
+    threading.Thread(target=remind, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 def side_by_side(work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
@@ -158,4 +204,4 @@ def complete(work: Coroutine[None, None, _T]) -> _T:
 
 def _read(file: IO[bytes]) -> str:
     file.seek(0)
-    return file.read().decode(errors="replace")
+    return _ESCAPES.sub("", file.read().decode(errors="replace"))

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from diffcut._system.files import ENVS
+from diffcut._system import files
 
 _BASIC = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
@@ -34,7 +34,7 @@ def for_builds(home: Path) -> dict[str, str]:
     homes = {
         name: str(path)
         for name, default in _TOOL_HOMES.items()
-        if (path := Path(os.environ.get(name) or Path.home() / default)).is_dir()
+        if (path := Path(os.environ.get(name) or files.home() / default)).is_dir()
     }
     return {**_inherited(names), **homes, "HOME": str(home), "NO_COLOR": "1", "DO_NOT_TRACK": "1"}
 
@@ -47,7 +47,7 @@ def for_probes(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "TMPDIR": str(home),
         # Loading the real certificates is most of a cut's time, and loopback uses none.
-        "SSL_CERT_FILE": str(ENVS / "placeholder.crt"),
+        "SSL_CERT_FILE": str(files.ENVS / "placeholder.crt"),
         "NO_COLOR": "1",
         # On macOS, clients otherwise fall back to the system's proxy settings.
         "NO_PROXY": "*",

@@ -1,74 +1,19 @@
 """Branches, pull requests and folders, in real local repositories."""
 
 import shlex
-import subprocess
 
 import pytest
 
 import diffcut
 from diffcut._commands.cli.main import main
 from support.kit import changes, only
-
-PULL = "https://github.com/acme/toy/pull/7"
-
-
-class Repo:
-    """Toy's repository. Its release 1.0.0 ends a cut stream in silence."""
-
-    def __init__(self, kit, version="1.0.0", tag="v1.0.0", folder="repo"):
-        self.kit, self.version, self.folder = kit, version, kit.folder / folder
-        self.url = f"git+{self.folder.as_uri()}"
-        self.folder.mkdir()
-        self.git("init", "-q", "-b", "main")
-        self.write("silent")
-        self.start = self.commit("Start")
-        self.commit("Release")
-        self.git("tag", tag)
-
-    def git(self, *words):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-        return subprocess.check_output(
-            ["git", *identity, *words], cwd=self.folder, text=True
-        ).strip()
-
-    def write(self, fault, version=None):
-        files = self.kit.files("any", fault)
-        self.kit.support.write_project(self.folder, "toy", version or self.version, files)
-
-    def commit(self, message):
-        self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
-        return self.git("rev-parse", "HEAD")
-
-    def fix(self, start="main", version=None):
-        self.git("checkout", "-qb", "fix", start)
-        self.write("sound", version)
-        head = self.commit("Fix")
-        self.git("checkout", "-q", "main")
-        return head
-
-    def open_pull(self, monkeypatch):
-        """What GitHub keeps for a pull request from the branch `fix`."""
-        self.git("update-ref", "refs/pull/7/head", "fix")
-        self.git("checkout", "-q", "--detach", "main")
-        self.git("merge", "-q", "--no-ff", "-m", "Merge", "fix")
-        self.git("update-ref", "refs/pull/7/merge", "HEAD")
-        self.git("checkout", "-q", "main")
-        monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
-        monkeypatch.setenv("GIT_CONFIG_KEY_0", f"url.{self.folder.as_uri()}.insteadOf")
-        monkeypatch.setenv("GIT_CONFIG_VALUE_0", "https://github.com/acme/toy.git")
+from support.repo import PULL, Repo, compare
 
 
 @pytest.fixture
 def kit(own_kit):
     own_kit.registry.publish("toy", "1.0.0", own_kit.files("any", "silent"))
     return own_kit
-
-
-def compare(kit, candidate, **options):
-    return kit.compare(
-        **{"baseline": "latest", "candidate": candidate, "only": "clean/1", **options}
-    )
 
 
 def test_history_proves_a_branch_with_a_static_version_newer(kit):
@@ -269,3 +214,15 @@ def test_a_failed_build_shows_the_end_of_its_log_and_gets_no_token(kit, monkeypa
     folder = kit.support.write_project(kit.folder / "plain", "toy", "1.1.0", kit.files())
     with pytest.raises(diffcut.MeasureError, match=r"token=\.[\s\S]*The whole log is in"):
         compare(kit, folder, build_command='echo "token=$GITHUB_TOKEN."; exit 3')
+
+
+def test_the_third_column_gets_what_it_needs_from_after_the_date(own_kit):
+    kit = own_kit
+    kit.publish("2.0.0", name="parser", published="2024-05-01")
+    needs = {"dependencies": [kit.pin("parser", "2.0.0")], "published": "2024-05-01"}
+    kit.registry.publish("toy", "2.0.0", kit.files_using("parser"), **needs)
+    repo = Repo(kit)
+    repo.fix()
+    result = compare(kit, f"{repo.url}@fix", baseline="merge-base", as_of="2024-01-01")
+    assert (changes(result), result.release.dependencies) == (["fixed"], {"parser": "2.0.0"})
+    assert "younger than --as-of 2024-01-01" in result.remarks[0]

@@ -1,6 +1,7 @@
 import pytest
 
-from diffcut._builds.pulls import Pull, parse_pull
+from diffcut._builds.pulls import Pull, parse_pull, server_url
+from diffcut._commands.github.access import find_access
 
 
 def test_the_short_form_has_no_host():
@@ -64,3 +65,21 @@ def test_an_enterprise_host():
 )
 def test_anything_else_is_none(text):
     assert parse_pull(text) is None
+
+
+@pytest.mark.parametrize(
+    ("variables", "server", "api"),
+    [
+        ({}, "https://github.com", "https://api.github.com"),
+        ({"GITHUB_API_URL": "https://api.github.com"}, "https://github.com", None),
+        ({"GITHUB_SERVER_URL": "https://git.corp.test/"}, "https://git.corp.test", None),
+        ({"GITHUB_API_URL": "https://api.corp.test/api/v3"}, "https://api.corp.test", None),
+        ({"GITHUB_API_URL": "https://api.corp.ghe.com"}, "https://corp.ghe.com", None),
+        ({"GH_HOST": "corp.ghe.com"}, "https://corp.ghe.com", "https://api.corp.ghe.com"),
+        ({"GH_HOST": "git.corp.test"}, "https://git.corp.test", "https://git.corp.test/api/v3"),
+    ],
+)
+def test_the_short_form_stays_on_the_users_server(variables, server, api):
+    assert server_url(variables) == server
+    if api:
+        assert find_access(parse_pull("a/b#1"), {**variables, "GH_TOKEN": "t"}).url == api

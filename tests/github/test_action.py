@@ -4,8 +4,10 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -64,6 +66,8 @@ class Runner:
         self.summary = folder / "summary.md"
         self.summary.touch()
         self.results = folder / "diffcut-results"
+        self.cancel_at = None
+        """A file. Once it exists, the step's shell alone is signalled, as in a cancelled job."""
         self.action_path = None
         """Without one, the install step gives way to the diffcut under test."""
 
@@ -111,14 +115,21 @@ class Runner:
             "GITHUB_STEP_SUMMARY": str(self.summary),
             **{name: self._expand(text) for name, text in step.get("env", {}).items()},
         }
-        done = subprocess.run(
+        with subprocess.Popen(
             ["bash", "--noprofile", "--norc", "-eo", "pipefail", script],
             cwd=self.workspace,
             env=environment,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             text=True,
-        )
-        self.log += done.stdout + done.stderr
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as done:
+            while self.cancel_at and done.poll() is None:
+                if self.cancel_at.exists():
+                    done.send_signal(signal.SIGINT)
+                    break
+                time.sleep(0.05)
+            self.log += done.communicate()[0]
         for name, value in (line.split("=", 1) for line in output.read_text().splitlines()):
             self._context[f"steps.{step['id']}.outputs.{name}"] = value
         return done.returncode
@@ -206,6 +217,15 @@ def test_shards_are_merged(runner, checkout):
     assert runner.use({"mode": "report", "results": "../shards"}) == 0, runner.log
     assert "of 8 cuts" in runner.summary.read_text()
     assert "2021-01-01" in runner.summary.read_text()
+
+
+def test_a_cancelled_job_keeps_its_rows(runner, checkout):
+    runner.cancel_at = runner.folder / "waiting"
+    waits = f"open({str(runner.cancel_at)!r}, 'w'); __import__('time').sleep(60)"
+    inputs = checkout(LAX, f"{LAX}    if len(items) == 2:\n        {waits}\n")
+    assert runner.use({**inputs, "args": "--jobs=1\n--timeout=60"}) == 130, runner.log
+    saved = read(runner.results / "my-probe-py.json")
+    assert ([row.k for row in saved.rows], saved.plan.complete) == ([0, 1], False)
 
 
 def test_inputs_are_not_run_and_a_failed_run_leaves_no_result(runner, saved):

@@ -1,3 +1,4 @@
+import json
 import subprocess
 from pathlib import Path
 
@@ -115,3 +116,42 @@ def test_a_tool_that_diffcut_lacks(npm, tmp_path, build):
     root = write_monorepo(tmp_path / "source", "^1", packageManager="bun@1.2.0")
     with pytest.raises(MeasureError, match="not a version of npm, pnpm or yarn"):
         build(npm, root)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("manager", "runner", "settings"),
+    [
+        ("pnpm@10.26.1", {"nx": "22.4.5"}, ("nx.json", "targetDefaults")),
+        ("npm@11.6.0", {"turbo": "2.9.14"}, ("turbo.json", "tasks")),
+    ],
+)
+def test_a_task_runner_knows_the_steps_before_build(
+    new_npm, shared_cache_dir, tmp_path, build, install, imported, manager, runner, settings
+):
+    spec = "workspace:*" if "pnpm" in manager else "*"
+    root = write_monorepo(tmp_path / "source", spec, packageManager=manager, devDependencies=runner)
+    scripts = {"generate": "cp template.js source.js", **BUILT["scripts"]}
+    (root / "packages/core/source.js").rename(root / "packages/core/template.js")
+    write_project(
+        root / "packages/core", "@a/core", "1.0.0", {}, extra={**BUILT, "scripts": scripts}
+    )
+    tasks = {"build": {"dependsOn": ["^build", "generate"]}, "generate": {}}
+    write_files(root, {settings[0]: json.dumps({settings[1]: tasks})})
+    if "pnpm" in manager:
+        write_files(root, {"pnpm-workspace.yaml": "packages: [packages/*]"})
+    npm = new_npm(index_url=None, cache=Cache(shared_cache_dir))
+    package, *siblings = build(npm, root)
+    folder = install(npm, Recipe(npm.interpreter({}), package, tuple(siblings)))
+    assert imported(folder, "sdk") == "from source"
+
+
+def test_where_the_task_runner_fails_the_packages_own_scripts_are_tried(
+    npm, registry, said, tmp_path, build
+):
+    code = {"index.js": "#!/usr/bin/env node\nconsole.error('Error: no website'); process.exit(1)"}
+    registry.publish("turbo", "1.0.0", code, extra={"bin": "index.js"})
+    root = write_monorepo(tmp_path / "source", "^1", devDependencies={"turbo": "1"})
+    write_files(root, {"turbo.json": "{}"})
+    assert [archive.name for archive in build(npm, root)] == ["sdk", "@a/core"]
+    assert "Error: no website" in said[-1]

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from diffcut._builds.npm.manifest import parse_manifest
+from diffcut._builds.npm.tools import detect
 from diffcut._model.errors import UsageError
 from support.npm_registry import pack
 
@@ -43,3 +44,22 @@ def test_files_that_are_no_tarballs(npm, tmp_path):
 def test_entry_points_follow_exports(exports, files):
     text = json.dumps({"main": "unused.js", "exports": exports})
     assert parse_manifest(text.encode()).entry_points == files
+
+
+@pytest.mark.parametrize(
+    ("declared", "pinned", "expected"),
+    [
+        ({"name": "pnpm", "version": "^11.1.0", "onFail": "download"}, None, ("pnpm", "^11.1.0")),
+        ({"name": "pnpm", "version": "11.1.0+sha512.ab"}, None, ("pnpm", "11.1.0")),
+        ({"name": "pnpm", "version": "^11"}, "pnpm@11.2.0", ("pnpm", "11.2.0")),
+        ({"name": "pnpm", "version": "^11"}, "pnpm@10.2.0", ("pnpm", "^11")),
+        ([{"name": "bun"}, {"name": "yarn", "version": "^1.22"}], None, ("yarn", "^1.22")),
+        ({"name": "pnpm"}, None, ("pnpm", "^8")),
+    ],
+)
+def test_dev_engines_names_the_package_manager(tmp_path, declared, pinned, expected):
+    fields = {"devEngines": {"packageManager": declared}, "packageManager": pinned}
+    (tmp_path / "package.json").write_text(json.dumps(fields))
+    (tmp_path / "pnpm-lock.yaml").write_text("lockfileVersion: '6.0'")
+    tool, version = detect(tmp_path)
+    assert (tool.package, version) == expected

@@ -1,6 +1,11 @@
+import os
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 from diffcut._builds.pypi.config import choose_indexes
 from diffcut._model.errors import GuardError, MeasureError, UsageError
@@ -231,3 +236,25 @@ def test_a_malformed_address_is_not_quoted(open_pypi, url):
 def test_an_unknown_installer(open_pypi):
     with pytest.raises(UsageError, match="uv or pip"):
         open_pypi(installer="poetry")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        '[[index]]\nurl = "A"\ndefault = true\n[pip]\nindex-url = "B"',
+        'index-url = "A"\n[pip]\nindex-url = "B"',
+        'index-url = "B"\n[[index]]\nurl = "A"\ndefault = true',
+        '[[index]]\nurl = "A"\n[pip]\nextra-index-url = ["B"]\nindex-url = "C"',
+        'extra-index-url = ["C"]\nindex-url = "A"\n[pip]\nextra-index-url = ["B"]',
+        'index-url = "A"\n[[pip.index]]\nurl = "B"\ndefault = true',
+    ],
+)
+def test_the_indexes_are_ranked_as_uv_itself_ranks_them(home, monkeypatch, settings):
+    (file := home / "uv.toml").write_text(re.sub('"([ABC])"', r'"http://127.0.0.1:9/\1"', settings))
+    monkeypatch.setenv("UV_CONFIG_FILE", str(file))
+    argv = [find_uv_bin(), "pip", "compile", os.devnull, "--python", sys.executable, "--offline"]
+    said = subprocess.check_output(
+        [*argv, "--emit-index-url", "--no-header", "--no-cache"], text=True
+    )
+    default, *extras = said.split()[1::2]
+    assert [index.url for index in choose_indexes(None, "uv", print).ordered] == [*extras, default]

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from diffcut._model.errors import GuardError, UsageError
+from diffcut._system.files import ENVS
 from support.pypi_registry import Registry
 from support.pypi_steps import recipe_for, resolve
 
@@ -39,8 +40,16 @@ def test_a_private_certificate(open_pypi, private, monkeypatch, installer, setti
     ("name", "value", "message"),
     [("PIP_CERT", "gone.pem", "certificates"), ("PIP_PROXY", "ftp://me:w0rd@localhost", "proxy")],
 )
-def test_a_bad_setting(pypi, monkeypatch, name, value, message):
+def test_a_bad_setting(open_pypi, monkeypatch, name, value, message):
     monkeypatch.setenv(name, value)
+    pypi = open_pypi("http://index.invalid/simple/")
     with pytest.raises(UsageError, match=message) as error:
         pypi.catalog("sdk")
     assert "w0rd" not in str(error.value)
+
+
+def test_pips_cert_adds_to_the_usual_certificates(open_pypi, private, home, monkeypatch, installer):
+    monkeypatch.setenv("SSL_CERT_FILE", str(home / "cert.pem"))
+    monkeypatch.setenv("PIP_CERT", str(ENVS / "placeholder.crt"))
+    pypi = open_pypi(private.url, installer=installer)
+    assert resolve(pypi, recipe_for(pypi, "sdk", "1.0")).pins == {"dep": "1.0"}

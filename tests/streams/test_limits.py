@@ -6,6 +6,7 @@ import pytest
 
 from diffcut._model import limits
 from diffcut._probe.loading import load_probe
+from diffcut._streams.recordings import formats
 from support.inputs import load_file, refusal, write_probe
 from support.recordings import SSE, cassette
 
@@ -110,3 +111,11 @@ def test_timeout(tmp_path):
     keys = "events = [1]\ntimeout = %d"
     assert load_probe(write_probe(tmp_path, keys % limits.TIMEOUT_SECONDS)).timeout == 600
     assert "600" in refusal(load_probe, write_probe(tmp_path, keys % (limits.TIMEOUT_SECONDS + 1)))
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("x.sse", b"data:1\n\n"), ("x.jsonl", b"1\n"), ("x.log", b"data:1\n\n")]
+)
+def test_too_many_tiny_events_are_refused_before_any_is_read(tmp_path, monkeypatch, name, line):
+    monkeypatch.setattr(formats, "mistakes", None)
+    assert "16 MiB" in refusal(load_file, tmp_path, name, line * (18_000_000 // len(line)))

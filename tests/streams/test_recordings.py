@@ -314,3 +314,21 @@ def test_an_encoding_that_was_removed_is_named(tmp_path, encoding, body):
 def test_a_small_body_that_unpacks_to_too_much_is_refused(tmp_path, encoding, pack):
     recording = cassette(pack(bytes(100_000_000)), encoding=encoding)
     assert "larger than the limit" in refusal(load_file, tmp_path, "x.yaml", recording)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"response": SSE.decode(), "rawHeaders": ["Set-Cookie", SECRET]},
+        {"response": SSE.hex(), "responseIsBinary": True, "rawHeaders": {"set-cookie": SECRET}},
+        {"response": [GZIP[:5].hex(), GZIP[5:].hex()], "rawHeaders": ["content-encoding", "gzip"]},
+    ],
+)
+def test_a_nock_recording_gives_its_streamed_bodies_alone(tmp_path, fields):
+    request = {"scope": "https://host.invalid:443", "method": "POST", "path": "/v1", "status": 200}
+    recording = json.dumps([{**request, "response": {"ok": 1}}, {**request, **fields}])
+    [stream] = load_file(tmp_path, "x.json", recording)
+    assert stream.body == SSE
+    turns = load_probe(write_probe(tmp_path), conversation=tmp_path / "x.json").conversation
+    assert [(turn.path, turn.reply.body) for turn in turns] == [("/v1", b'{"ok":1}'), ("/v1", b"")]
+    assert SECRET not in repr(turns)

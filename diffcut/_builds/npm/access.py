@@ -10,7 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
-from diffcut._system.http import Network
+from diffcut._system.files import expanded
+from diffcut._system.http import RETRIES, Network, is_exempt, variable
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
@@ -34,6 +35,7 @@ class Access:
     strict_ssl: bool
     proxy: str | None = field(repr=False)
     no_proxy: str
+    retries: int = RETRIES
 
     def registry_for(self, name: str) -> str | None:
         return self.scopes.get(name.partition("/")[0], self.registry)
@@ -49,23 +51,21 @@ class Access:
         return None
 
     def proxy_for(self, url: str) -> str | None:
-        parts = urlsplit(url)
-        exempt = re.findall(r"[^,\s]+", self.no_proxy or _variable("no_proxy"))
-        host = f".{parts.hostname}"
-        if any(name == "*" or host.endswith(f".{name.lstrip('.')}") for name in exempt):
+        """npm reads no ALL_PROXY."""
+        if is_exempt(url, self.no_proxy or variable("no_proxy")):
             return None
-        plain = _variable("http_proxy") if parts.scheme == "http" else ""
-        return self.proxy or _variable("https_proxy") or plain or None
+        plain = variable("http_proxy") if url.startswith("http:") else ""
+        return self.proxy or variable("https_proxy") or plain or None
 
-    def network(self, url: str) -> Network:
+    def network(self) -> Network:
         extra = os.environ.get("NODE_EXTRA_CA_CERTS", "")
         adds = not self.authorities and extra != os.environ.get("SSL_CERT_FILE")
         return Network(
             verifies=self.strict_ssl,
             authorities=self.authorities and f"{self.authorities}\n",
             extra_authorities=extra if adds and Path(extra).is_file() else None,
-            proxy=self.proxy_for(url),
-            reads_proxy_variables=False,
+            proxy_for=self.proxy_for,
+            retries=self.retries,
             settings="the proxy variables, and `proxy`, `ca` and `cafile` in your npm settings",
         )
 
@@ -95,6 +95,7 @@ def parse_access(settings: Mapping[str, str], index_url: str | None) -> Access:
         strict_ssl=settings.get("strict-ssl") != "false",
         proxy=_given(settings, "https-proxy") or _given(settings, "proxy"),
         no_proxy=",".join(settings.get("noproxy", "").split()),
+        retries=int(it) if (it := settings.get("fetch-retries", "")).isdecimal() else RETRIES,
     )
 
 
@@ -145,9 +146,7 @@ def _address(url: str) -> str:
 def _authorities(settings: Mapping[str, str]) -> str | None:
     file = _given(settings, "cafile")
     try:
-        return (
-            Path(file).expanduser().read_text("ascii", "ignore") if file else _given(settings, "ca")
-        )
+        return expanded(file).read_text("ascii", "ignore") if file else _given(settings, "ca")
     except OSError as error:
         raise UsageError(
             f"Cannot read the certificates in {file}: {error.strerror}.",
@@ -158,10 +157,6 @@ def _authorities(settings: Mapping[str, str]) -> str | None:
 def _given(settings: Mapping[str, str], key: str) -> str | None:
     value = settings.get(key, "")
     return None if value in ("", "null", "false") else value
-
-
-def _variable(name: str) -> str:
-    return os.environ.get(name) or os.environ.get(name.upper(), "")
 
 
 def _encode(text: str) -> str:

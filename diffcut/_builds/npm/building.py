@@ -10,7 +10,7 @@ from diffcut._builds.ecosystem import Archive, Interpreter, Project, Settings
 from diffcut._builds.npm import tools
 from diffcut._builds.npm.access import Access
 from diffcut._builds.npm.manifest import read_archive, read_manifest, read_tarball
-from diffcut._builds.npm.projects import Member, Workspace
+from diffcut._builds.npm.projects import Member, Workspace, nx_name
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.runtimes import Nodes
 from diffcut._builds.npm.shell import Shell, open_shell
@@ -39,7 +39,7 @@ class Builder:
         with self._open(workspace, node, command) as (tool, shell):
             if command is None:
                 self._install(workspace, tool, shell)
-                _run_build_scripts(workspace, tool, shell)
+                self._run_builds(workspace, tool, shell)
             else:
                 shell.with_variables({"DIFFCUT_OUT": str(out)}).run_line(
                     command,
@@ -60,7 +60,8 @@ class Builder:
         detected = tools.detect(workspace.root)
         if detected is None and command is None:
             raise MeasureError(
-                "The source's `packageManager` is not a version of npm, pnpm or yarn.", _OWN_COMMAND
+                "The package manager that the source names is not a version of npm, pnpm or yarn.",
+                _OWN_COMMAND,
             )
         tool, wanted = detected or (tools.NPM, None)
         release = tools.find_release(tool, wanted, self.registry) if wanted else None
@@ -98,6 +99,29 @@ class Builder:
         if self.settings.install_scripts:
             allowing = shell.with_variables({"npm_config_dangerously_allow_all_scripts": "true"})
             allowing.run(tool.run_install_scripts, workspace.root, what, _OWN_COMMAND)
+
+    def _run_builds(self, workspace: Workspace, tool: Tool, shell: Shell) -> None:
+        """A task runner knows the steps that a `build` script counts on, such as `generate`."""
+        runner, name = tools.task_runner(workspace.root), workspace.package.manifest.name
+        if runner is None or workspace.package.folder == workspace.root:
+            _run_build_scripts(workspace, tool, shell)
+            return
+        folder = workspace.package.folder
+        argv = [part.format(name=name, project=nx_name(folder) or name) for part in runner.build]
+        try:
+            shell.with_variables(runner.variables).run(
+                [*tool.run_program, *argv],
+                workspace.root,
+                f"{argv[0]} cannot build {name}.",
+                f"{_OWN_COMMAND} Its tools may also need --install-scripts.",
+            )
+        except MeasureError as failure:
+            # Its tasks may take in more than the package needs, such as a check or a website.
+            self.settings.say(f"{failure.message}\nTrying the packages' own build scripts instead.")
+            try:
+                _run_build_scripts(workspace, tool, shell)
+            except MeasureError:
+                raise failure from None
 
     def _take(self, tarballs: Sequence[Path], members: Sequence[Member]) -> list[Archive]:
         archives = list(map(_checked, tarballs))

@@ -26,6 +26,7 @@ from diffcut._builds.npm.versions import SCHEME
 from diffcut._guard.current import Catalog, Scheme
 from diffcut._model.errors import GuardError, MeasureError, UsageError
 from diffcut._system.files import ENVS
+from diffcut._system.http import Network
 
 
 class Npm:
@@ -54,6 +55,9 @@ class Npm:
 
     def catalog(self, name: str) -> Catalog:
         return self._registry.catalog(name)
+
+    def network(self, url: str) -> Network:
+        return self._access.network()
 
     def installed_here(self, name: str) -> str | None:
         return installed.installed_from(Path.cwd(), SCHEME.normalise(name))

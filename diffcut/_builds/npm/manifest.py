@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from diffcut._builds.ecosystem import Archive
-from diffcut._builds.npm.versions import SCHEME, is_range
+from diffcut._builds.npm.versions import SCHEME, is_range, satisfies
 from diffcut._model.errors import UsageError
 from diffcut._model.limits import MIB
 from diffcut._system.files import file_digest
@@ -34,6 +34,7 @@ class Manifest:
     scripts: Mapping[str, str]
     workspaces: tuple[str, ...]
     package_manager: str
+    """As `NAME@VERSION`, where the version may be a range or be absent."""
     entry_points: tuple[str, ...]
     """The files that importing it may load. A usable package has at least one of them."""
 
@@ -65,7 +66,7 @@ def parse_manifest(data: bytes) -> Manifest | None:
         development=_strings(fields.get("devDependencies")),
         scripts=_strings(fields.get("scripts")),
         workspaces=patterns(workspaces) or patterns(_table(workspaces).get("packages")),
-        package_manager=_text(fields.get("packageManager")),
+        package_manager=_package_manager(fields),
         entry_points=tuple(map(posixpath.normpath, _entry_points(fields))),
     )
 
@@ -119,6 +120,19 @@ def read_tarball(path: Path) -> tuple[Manifest, frozenset[str]]:
     if manifest is None:
         raise UsageError(f"{path.name} holds no readable package.json.", _PACK_IT)
     return manifest, frozenset(files)
+
+
+def _package_manager(fields: Mapping[str, object]) -> str:
+    """`devEngines` outranks `packageManager`, which may pin a version within its range."""
+    pinned, declared = _text(fields.get("packageManager")), _table(fields.get("devEngines"))
+    listed = declared.get("packageManager")
+    choices = [_table(each) for each in (listed if isinstance(listed, list) else [listed])]
+    ranges = {_text(each.get("name")): _text(each.get("version")) for each in choices if each}
+    name, _, version = pinned.partition("+")[0].partition("@")
+    if not ranges or (name in ranges and satisfies(version, ranges[name] or "*")):
+        return pinned
+    name = next((each for each in ranges if each in ("npm", "pnpm", "yarn")), next(iter(ranges)))
+    return f"{name}@{ranges[name]}"
 
 
 def _entry_points(fields: Mapping[str, object]) -> Iterator[str]:

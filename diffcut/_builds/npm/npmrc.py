@@ -9,6 +9,7 @@ from pathlib import Path
 from diffcut._builds.npm.projects import workspace_root
 from diffcut._builds.npm.runtimes import npm_beside
 from diffcut._model.errors import UsageError
+from diffcut._system.files import expanded
 
 _VARIABLE = re.compile(r"(?<!\\)\$\{([^${}?]+)(\?)?\}")
 _COMMENT = re.compile(r"(?<!\\)[;#].*")
@@ -62,7 +63,7 @@ def _variables() -> dict[str, str]:
 
 def _read(path: Path) -> dict[str, str]:
     try:
-        return parse(path.expanduser().read_text(encoding="utf-8-sig", errors="replace"))
+        return parse(expanded(path).read_text(encoding="utf-8-sig", errors="replace"))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:

@@ -1,9 +1,13 @@
 """Finding a package in a source tree, and the workspace siblings that it needs."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 from diffcut._builds.ecosystem import Project
@@ -116,6 +120,14 @@ def workspace_root(folder: Path, top: Path) -> Path:
         if parent.is_relative_to(top) and _is_member(folder, parent, _member_globs(parent)):
             return parent
     return folder
+
+
+def nx_name(folder: Path) -> str | None:
+    """The name by which Nx knows a package, where it is not the package's own."""
+    for file, keys in (("project.json", ["name"]), ("package.json", ["nx", "name"])):
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            return str(reduce(getitem, keys, json.loads((folder / file).read_bytes())))
+    return None
 
 
 def _is_declared(folder: Path, top: Path) -> bool:

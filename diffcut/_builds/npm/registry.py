@@ -148,8 +148,7 @@ class Registry:
         access = self._access
         if login := access.login_for(url, registry):
             headers = {**headers, "Authorization": f"{login.kind} {login.secret}"}
-        with http.get(url, access.network(url), headers, secrets=access.secrets) as response:
-            return response.read()
+        return http.get(url, access.network(), headers, lambda it: it.read(), None, access.secrets)
 
 
 def _hint(failure: http.RequestError) -> str:

@@ -11,6 +11,7 @@ from diffcut._builds.ecosystem import Interpreter, Settings
 from diffcut._builds.npm import conda
 from diffcut._builds.npm.versions import SCHEME, in_order, is_range
 from diffcut._model.errors import MeasureError, UsageError
+from diffcut._system.files import expanded, home
 from diffcut._system.process import run
 from diffcut._system.variables import for_builds
 
@@ -31,7 +32,7 @@ class Nodes:
             return self.find(needs)
         if is_range(chosen):
             return self.find({**needs, "--node": chosen})
-        node = _describe(shutil.which(Path(chosen).expanduser()))
+        node = _describe(shutil.which(expanded(chosen)))
         if node is None:
             raise UsageError(
                 f"--node {chosen} is neither a Node that runs nor a version.",
@@ -105,7 +106,7 @@ def _describe(program: str | None) -> Interpreter | None:
     if program is None:
         return None
     argv = [program, "-p", _DESCRIBE]
-    variables = for_builds(Path.home()) | {"NODE_EXTRA_CA_CERTS": ""}  # Loading those is slow.
+    variables = for_builds(home()) | {"NODE_EXTRA_CA_CERTS": ""}  # Loading those is slow.
     try:
         finished = run(argv, cwd=Path.cwd(), variables=variables, verbatim=True)
     except MeasureError:

@@ -25,8 +25,8 @@ _NPM_SETTINGS = {
     # npm's own logs would keep addresses with their logins.
     "logs_max": "0",
     # By default an unreachable registry takes more than a minute to fail.
-    "fetch_retry_mintimeout": "250",
-    "fetch_retry_maxtimeout": "1000",
+    "fetch_retry_mintimeout": "500",
+    "fetch_retry_maxtimeout": "2000",
 }
 
 
@@ -86,6 +86,7 @@ def open_shell(node: Interpreter, access: Access, cache: Cache) -> Iterator[Shel
             (programs / name).chmod(0o755)
         settings = {
             **_NPM_SETTINGS,
+            "fetch_retries": str(access.retries),
             "cache": str(cache.folder("npm-cache")),
             "globalconfig": str(home / "no-global-npmrc"),
             # As a variable, it outranks the .npmrc of a source tree.

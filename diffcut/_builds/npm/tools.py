@@ -28,6 +28,8 @@ class Tool:
     """Runs no script, since logins are at hand meanwhile."""
     run_install_scripts: tuple[str, ...]
     pack: tuple[str, ...]
+    run_program: tuple[str, ...]
+    """Runs a program of the repository's, and fetches none."""
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -37,6 +39,7 @@ NPM = Tool(
     install=("npm", "install", "--ignore-scripts", "--no-save", "--include=dev"),
     run_install_scripts=("npm", "rebuild"),
     pack=("npm", "pack", "--pack-destination", "{out}"),
+    run_program=("npm", "exec", "--no", "--"),
     variables={"npm_config_allow_remote": "all"},
 )
 PNPM = Tool(
@@ -49,9 +52,12 @@ PNPM = Tool(
         "--no-frozen-lockfile",
         "--filter",
         "{name}...",
+        "--filter",
+        "{{.}}",  # The top of the repository, which has the tools that all packages share.
     ),
     run_install_scripts=("pnpm", "rebuild", "--recursive", "--pending"),
     pack=("pnpm", "pack", "--pack-destination", "{out}"),
+    run_program=("pnpm", "exec"),
     variables={
         "npm_config_store_dir": "{store}",
         # From version 11 on, pnpm reads variables of its own.
@@ -67,6 +73,7 @@ YARN_CLASSIC = Tool(
     install=("yarn", "install", "--ignore-scripts", "--pure-lockfile", "--non-interactive"),
     run_install_scripts=("npm", "rebuild"),
     pack=("yarn", "pack", "--filename", "{out}/package.tgz"),
+    run_program=("yarn", "run"),
     variables={
         "YARN_REGISTRY": "{registry}",
         # Otherwise it sends a registry's login for scoped packages only.
@@ -80,6 +87,7 @@ YARN_BERRY = Tool(
     install=("yarn", "install", "--mode=skip-build"),
     run_install_scripts=("yarn", "rebuild"),
     pack=("yarn", "pack", "--out", "{out}/package.tgz"),
+    run_program=("yarn", "run"),
     variables={
         "YARN_NPM_REGISTRY_SERVER": "{registry}",
         "YARN_GLOBAL_FOLDER": "{store}",
@@ -87,6 +95,44 @@ YARN_BERRY = Tool(
         "YARN_ENABLE_TELEMETRY": "false",
     },
 )
+
+
+@dataclass(frozen=True)
+class TaskRunner:
+    """`build` makes one package, `{name}` or `{project}`, and all that it needs."""
+
+    settings_files: tuple[str, ...]
+    build: tuple[str, ...]
+    variables: Mapping[str, str]
+
+
+# No cache may stand in for the build, no daemon may outlive it, and nothing is reported home.
+_TASK_RUNNERS = {
+    "turbo": TaskRunner(
+        ("turbo.json", "turbo.jsonc"),
+        ("turbo", "run", "build", "--filter={name}...", "--force", "--env-mode=loose"),
+        {
+            "TURBO_TELEMETRY_DISABLED": "1",
+            "TURBO_NO_UPDATE_NOTIFIER": "1",
+            "TURBO_DAEMON": "false",
+            "TURBO_UI": "false",
+        },
+    ),
+    "nx": TaskRunner(
+        ("nx.json",),
+        ("nx", "run", "{project}:build", "--skip-nx-cache", "--output-style=stream"),
+        {"NX_DAEMON": "false", "NX_NO_CLOUD": "true", "NX_TUI": "false", "CI": "true"},
+    ),
+}
+
+
+def task_runner(root: Path) -> TaskRunner | None:
+    manifest = read_manifest(root)
+    for name, runner in _TASK_RUNNERS.items() if manifest else ():
+        is_listed = manifest and name in {**manifest.dependencies, **manifest.development}
+        if is_listed and any((root / file).is_file() for file in runner.settings_files):
+            return runner
+    return None
 
 
 def detect(root: Path) -> tuple[Tool, str | None] | None:
@@ -97,9 +143,10 @@ def detect(root: Path) -> tuple[Tool, str | None] | None:
     manifest = read_manifest(root)
     if manifest and manifest.package_manager:
         name, _, version = manifest.package_manager.partition("+")[0].partition("@")
-        yarn = YARN_CLASSIC if version.startswith(("0.", "1.")) else YARN_BERRY
+        yarn = YARN_CLASSIC if re.match(r"[\^~=v]*[01]\b", version) else YARN_BERRY
         tool = {"npm": NPM, "pnpm": PNPM, "yarn": yarn}.get(name)
-        return (tool, version) if tool and is_range(version) else None
+        if version or not tool:  # Otherwise the lock file tells the version.
+            return (tool, version) if tool and is_range(version) else None
     if (root / "pnpm-lock.yaml").is_file() or (root / "pnpm-workspace.yaml").is_file():
         found = re.search(r"lockfileVersion: ['\"]?(\d+)", _start_of(root / "pnpm-lock.yaml"))
         return PNPM, _PNPM_FOR_LOCKFILE.get(found[1] if found else "", _USUAL_PNPM)
@@ -114,7 +161,7 @@ def find_release(tool: Tool, wanted: str, registry: Registry) -> Release:
     if not fitting:
         raise MeasureError(
             f"The source is built with {tool.program} {wanted}, which the registry lacks.",
-            "Check `packageManager` in its package.json, or pack it yourself and give the tarball.",
+            "Check `packageManager` and `devEngines` in its package.json, or give a tarball.",
         )
     return fitting[-1]
 

@@ -2,20 +2,22 @@
 
 import netrc
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 from diffcut._model.errors import DiffcutError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system import http
+from diffcut._system.files import expanded
 
 if TYPE_CHECKING:
     import httpx2
 
+_T = TypeVar("_T")
 Login = tuple[str, str]
 CHECK_LOGIN = "Check the login: in the index's URL, in ~/.netrc, or in UV_INDEX_<NAME>_PASSWORD."
 _CHECK_CONNECTION = "Check the index's address and your connection, then try again."
@@ -33,7 +35,7 @@ class Index:
     def parse(cls, text: str, *, flat: bool = False, base: Path = Path()) -> "Index":
         """From a URL, or from a path relative to `base`."""
         if "://" not in text and not text.startswith("file:"):
-            return cls((base / Path(text).expanduser()).resolve().as_uri(), flat=flat)
+            return cls((base / expanded(text)).resolve().as_uri(), flat=flat)
         try:
             parts = urlsplit(text.strip())
             remote = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -61,17 +63,20 @@ class Index:
 @dataclass(frozen=True)
 class Connection:
     certificates: str | None = None
+    """Trusted beside the usual ones, as pip does."""
     client_certificate: str | None = None
     proxy: str | None = field(default=None, repr=False)
     unverified_hosts: tuple[str, ...] = ()
+    retries: int = http.RETRIES
 
     def network(self, url: str) -> http.Network:
         parts = urlsplit(url)
         return http.Network(
             verifies=not {"*", parts.hostname, parts.netloc} & set(self.unverified_hosts),
-            authorities=self.certificates,
+            extra_authorities=self.certificates,
             client_certificate=self.client_certificate,
-            proxy=self.proxy,
+            proxy_for=partial(http.usual_proxy, chosen=self.proxy),
+            retries=self.retries,
             settings="the proxy and certificate variables, and pip's proxy and cert settings",
         )
 
@@ -105,18 +110,20 @@ class Indexes:
         near.sort(key=lambda index: len(os.path.commonprefix([index.url, url])))  # noqa: RUF071
         return near[-1].login if near else netrc_login(url)
 
-    @contextmanager
     def get(
-        self, url: str, headers: Mapping[str, str], error: type[DiffcutError]
-    ) -> Iterator["httpx2.Response"]:
-        """FileNotFoundError for status 404. Any other failure is an `error`."""
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        read: Callable[["httpx2.Response"], _T],
+        error: type[DiffcutError],
+    ) -> _T | None:
+        """None for status 404. Any other failure is an `error`."""
         network, shown = self.connection.network(url), redact(url, self.secrets)
         try:
-            with http.get(url, network, headers, self.login_for(url), self.secrets) as response:
-                yield response
+            return http.get(url, network, headers, read, self.login_for(url), self.secrets)
         except http.RequestError as cause:
             if cause.status == 404:
-                raise FileNotFoundError(shown) from None
+                return None
             hint = CHECK_LOGIN if cause.status in (401, 403) else _CHECK_CONNECTION
             if cause.status:
                 raise error(f"{shown} answered with status {cause.status}.", hint) from None
@@ -131,7 +138,7 @@ def local_path(url: str) -> Path | None:
 def netrc_login(url: str) -> Login | None:
     host = urlsplit(url).hostname
     try:
-        file = Path(os.environ.get("NETRC") or "~/.netrc").expanduser()
+        file = expanded(os.environ.get("NETRC") or "~/.netrc")
         entry = netrc.netrc(file).authenticators(host) if host else None
     except (OSError, UnicodeError, netrc.NetrcParseError):
         return None  # As in pip and uv. A parse error would also quote the password.

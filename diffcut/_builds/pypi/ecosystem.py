@@ -27,6 +27,7 @@ from diffcut._guard.current import Catalog
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system.files import digest
+from diffcut._system.http import Network
 
 _INSTALLERS: dict[str, Installer] = {"uv": Uv(), "pip": Pip()}
 
@@ -62,6 +63,9 @@ class PyPI:
         name = SCHEME.normalise(name)
         self._files[name] = list_files(name, self._indexes)
         return catalog_of(name, self._files[name])
+
+    def network(self, url: str) -> Network:
+        return self._indexes.connection.network(url)
 
     def installed_here(self, name: str) -> str | None:
         return runtimes.installed_version(SCHEME.normalise(name), self._settings.python)

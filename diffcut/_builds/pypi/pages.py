@@ -10,7 +10,7 @@ import msgspec
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
-from diffcut._guard.current import Catalog, Release, parse_date
+from diffcut._guard.current import Catalog, Release, parse_date, usable
 from diffcut._model.errors import GuardError
 
 _SDIST = re.compile(r"(.+)\.(?:tar\.gz|tgz|tar\.bz2|zip)")
@@ -114,10 +114,10 @@ def catalog_of(name: str, files: Iterable[File]) -> Catalog:
     for file in files:
         by_version.setdefault(file.version, []).append(file)
     releases = {version: _release(by_version[version]) for version in sorted(by_version)}
-    standing = [version for version, it in releases.items() if it.final and not it.yanked]
+    standing = [Version(release.version) for release in usable([*releases.values()])]
     if not standing:
         raise GuardError(
-            f"{name} has no latest release: the index lists no final one that is not yanked.",
+            f"{name} has no latest release: the index lists none that is not yanked.",
             "Check the package's name, and give --index-url if its releases are on another index.",
         )
     # A rebuild such as 2.0.0+corp does not displace the release itself.
@@ -126,12 +126,12 @@ def catalog_of(name: str, files: Iterable[File]) -> Catalog:
 
 
 def _release(files: Sequence[File]) -> Release:
-    usable = [file for file in files if not file.yanked] or files
+    kept = [file for file in files if not file.yanked] or files
     dates = (parse_date(file.link.upload_time) for file in files)
     return Release(
         version=str(files[0].version),
         published=min(filter(None, dates), default=None),
-        requires=next(filter(None, (file.link.requires_python for file in usable)), None),
+        requires=next(filter(None, (file.link.requires_python for file in kept)), None),
         final=not files[0].version.is_prerelease,
-        yanked=usable[0].yanked,
+        yanked=kept[0].yanked,
     )

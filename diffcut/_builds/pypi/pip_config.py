@@ -11,6 +11,8 @@ from uv import find_uv_bin
 from diffcut._builds.pypi.access import Connection, Index, Indexes
 from diffcut._model.errors import GuardError, UsageError
 from diffcut._system import process
+from diffcut._system.files import expanded, home
+from diffcut._system.http import RETRIES
 
 _TRUE = ("1", "true", "yes", "on", "y", "t")
 
@@ -32,6 +34,7 @@ def read_pip_indexes() -> Indexes:
             ),
             proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
             unverified_hosts=tuple(options.get("trusted-host", "").split()),
+            retries=int(it) if (it := options.get("retries", "")).isdecimal() else RETRIES,
         ),
         pip_options=_passed_on(options),
     )
@@ -59,7 +62,7 @@ def _passed_on(options: dict[str, str]) -> tuple[str, ...]:
 
 
 def _file(name: str | None) -> str | None:
-    return str(Path(name).expanduser().absolute()) if name else None
+    return str(expanded(name).absolute()) if name else None
 
 
 def _options() -> dict[str, str]:
@@ -93,15 +96,14 @@ def _files() -> list[Path]:
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return []
-    home = Path.home()
     shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
     system = [*(Path(folder, "pip") for folder in shared), Path("/etc")]
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "pip")
+    user = Path(os.environ.get("XDG_CONFIG_HOME") or home() / ".config", "pip")
     if sys.platform == "darwin":
         system = [Path("/Library/Application Support/pip")]
-        native = home / "Library/Application Support/pip"
+        native = home() / "Library/Application Support/pip"
         user = native if native.is_dir() else user
-    personal = [] if chosen and Path(chosen).exists() else [home / ".pip", user]
+    personal = [] if chosen and Path(chosen).exists() else [home() / ".pip", user]
     # diffcut may live in an environment of its own, while the user's pip is in the active one.
     site = Path(os.environ.get("VIRTUAL_ENV") or sys.prefix)
     files = [folder / "pip.conf" for folder in (*system, *personal, site)]

@@ -5,6 +5,7 @@ import configparser
 import os
 import re
 import tomllib
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,10 @@ from packaging.utils import canonicalize_name
 
 from diffcut._builds.ecosystem import Project
 from diffcut._model.errors import UsageError
+from diffcut._model.words import some
 
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _NOT_SOURCE = ("node_modules", "site-packages", "__pycache__")
-_SHOWN = 8
 _VERSION_LINE = re.compile(
     r"""^(?:__version__|VERSION|version)\b[^=\n]*= *["']([^"'\n]+)["'] *(?:#.*)?$"""
     r"|\A\s*(\S+)\s*\Z",  # A file that holds nothing else.
@@ -39,14 +40,14 @@ def find_project(root: Path, name: str, subdirectory: str | None) -> Project:
     if len(matching) == 1:
         return matching[0]
     if matching:
-        places = _some([str(project.folder.relative_to(root)) for project in matching])
+        places = some([str(project.folder.relative_to(root)) for project in matching])
         raise UsageError(
             f"The source tree has several packages named {name}: in {places}.",
             "Add #subdirectory=PATH to the source to choose one.",
         )
     if at_root and not at_root.name:  # Only running its setup.py tells; the build checks the name.
         return Project(root, root, name, at_root.requires)
-    others = _some(sorted({project.name for project in projects if project.name}))
+    others = some(sorted({project.name for project in projects if project.name}))
     raise UsageError(
         f"The source tree has no package named {name}." + (f" It has {others}." if others else ""),
         "Check the source, or add #subdirectory=PATH to it to say where the package is.",
@@ -199,7 +200,8 @@ def _from_setup_cfg(file: Path) -> dict[str, object]:
 def _from_setup_py(file: Path) -> dict[str, object]:
     """Arguments of `setup` that are literals, or names of literals."""
     try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        with warnings.catch_warnings(action="ignore"):  # One would quote the file on stderr.
+            nodes = list(ast.walk(ast.parse(file.read_bytes())))
     except (OSError, SyntaxError, ValueError):
         return {}
     constants = {
@@ -215,8 +217,3 @@ def _from_setup_py(file: Path) -> dict[str, object]:
         if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] == "setup"
         for it in node.keywords
     }
-
-
-def _some(items: list[str]) -> str:
-    more = f" and {len(items) - _SHOWN} more" if len(items) > _SHOWN else ""
-    return ", ".join(items[:_SHOWN]) + more

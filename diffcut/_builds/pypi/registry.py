@@ -7,6 +7,7 @@ import hashlib
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
 from packaging.version import Version
@@ -20,6 +21,9 @@ from diffcut._model.errors import GuardError, MeasureError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest
+
+if TYPE_CHECKING:
+    import httpx2
 
 _HEADERS = {
     "Accept": (
@@ -56,15 +60,13 @@ def _from_server(name: str, index: Index, indexes: Indexes) -> list[File] | None
     parts = urlsplit(index.url)
     own_page = parts._replace(path=f"{parts.path.rstrip('/')}/{name}/").geturl()
     url = index.url if index.flat else own_page
-    try:
-        with indexes.get(url, _HEADERS, GuardError) as response:
-            body = response.read()
-    except FileNotFoundError as url_shown:
-        if index.flat:
-            raise GuardError(
-                f"{url_shown} answered with status 404.", "Check find-links."
-            ) from None
+    found = indexes.get(url, _HEADERS, lambda it: (it, it.read()), GuardError)
+    if found is None and index.flat:
+        shown = redact(url, indexes.secrets)
+        raise GuardError(f"{shown} answered with status 404.", "Check find-links.")
+    if found is None:
         return None
+    response, body = found
     content_type = response.headers.get("Content-Type", "").lower()
     try:
         links = parse_json(body) if "json" in content_type else parse_html(response.text)
@@ -168,15 +170,15 @@ def _has_hash(path: Path, algorithm: str, value: str) -> bool:
 
 
 def _copy(url: str, indexes: Indexes, target: Path) -> None:
-    try:
-        if source := local_path(url):
-            shutil.copyfile(source, target)
-            return
-        headers = {"Accept-Encoding": "identity"}
-        with indexes.get(url, headers, MeasureError) as response, target.open("wb") as out:
+    def save(response: "httpx2.Response") -> Path:
+        with target.open("wb") as out:
             out.writelines(response.iter_raw())  # Some servers label a .tar.gz as gzip-encoded.
-    except (FileNotFoundError, IsADirectoryError):
+        return target
+
+    if (source := local_path(url)) and source.is_file():
+        shutil.copyfile(source, target)
+    elif source or not indexes.get(url, {"Accept-Encoding": "identity"}, save, MeasureError):
         raise MeasureError(
             f"The index lists {redact(url)}, but that file cannot be read.",
             "Try again. If it stays so, tell whoever runs the index.",
-        ) from None
+        )

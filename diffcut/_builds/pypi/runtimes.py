@@ -18,6 +18,7 @@ from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.versions import accepts, parse_range
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._system import process
+from diffcut._system.files import expanded, home
 
 if TYPE_CHECKING:
     from python_discovery import PythonInfo
@@ -131,7 +132,7 @@ def _as_path(wanted: str) -> Path | None:
     """None for a version, such as 3.12 or python3.12."""
     if re.fullmatch(r"\d+(\.\d+){0,2}|python\d\.\d+", wanted):
         return None
-    path = Path(shutil.which(wanted) or wanted).expanduser().absolute()
+    path = expanded(shutil.which(wanted) or wanted).absolute()
     if not path.exists():
         raise _no_such_python(wanted)
     return path / "bin/python" if path.is_dir() else path
@@ -143,7 +144,7 @@ def _on_this_machine() -> Iterator[Interpreter]:
     from python_discovery import iter_interpreters
 
     # pyenv's shims are slow, and most of them fail, so its Pythons are named directly.
-    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    pyenv = Path(os.environ.get("PYENV_ROOT") or home() / ".pyenv")
     folders = [it for it in os.get_exec_path() if Path(it) != pyenv / "shims"]
     folders += sorted(map(str, pyenv.glob("versions/*/bin")), key=_numbers_in, reverse=True)
     found = iter_interpreters(env={**os.environ, "PATH": os.pathsep.join(folders)})

@@ -1,5 +1,6 @@
 """Running installers and builds apart from the user's folder, variables and caches."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.access import Indexes
 from diffcut._system import process
 from diffcut._system.cache import Cache
-from diffcut._system.http import LOOPBACK
+from diffcut._system.http import LOOPBACK, usual_authorities
 from diffcut._system.process import Finished
 from diffcut._system.variables import for_builds
 
@@ -56,16 +57,26 @@ class Step:
         if finished.status != 0:
             raise process.failure(finished, self.cache, what, hint)
 
+    def _authorities(self) -> str | None:
+        """pip's `cert` adds to the usual certificates, whereas uv takes one file for all."""
+        if not (added := self.indexes.connection.certificates):
+            return None
+        files = sorted(Path(added).iterdir()) if Path(added).is_dir() else [Path(added)]
+        texts = (file.read_text("ascii", "ignore") for file in files if file.is_file())
+        return str(self.write("authorities.pem", dict.fromkeys([usual_authorities(), *texts])))
+
     def _variables(self) -> dict[str, str]:
         variables = for_builds(self.folder / "home")
         connection = self.indexes.connection
         unproxied = variables.get("no_proxy") or variables.get("NO_PROXY")
         if unproxied != "*":
             unproxied = ",".join(filter(None, (unproxied, *LOOPBACK[:2])))
-        proxy = connection.proxy
+        proxy, authorities = connection.proxy, self._authorities()
         chosen = {
-            "SSL_CERT_FILE": connection.certificates,
-            "REQUESTS_CA_BUNDLE": connection.certificates or variables.get("SSL_CERT_FILE"),
+            "SSL_CERT_FILE": authorities,
+            "REQUESTS_CA_BUNDLE": authorities or variables.get("SSL_CERT_FILE"),
+            "UV_HTTP_RETRIES": str(connection.retries),
+            "UV_HTTP_TIMEOUT": os.environ.get("UV_HTTP_TIMEOUT"),
             "SSL_CLIENT_CERT": connection.client_certificate,
             **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy),
             **dict.fromkeys(("NO_PROXY", "no_proxy"), unproxied),

@@ -9,6 +9,7 @@ import msgspec
 
 from diffcut._builds.pypi.access import Index, Indexes
 from diffcut._model.errors import UsageError
+from diffcut._system.files import expanded, home
 
 
 class _Entry(msgspec.Struct, frozen=True):
@@ -35,14 +36,12 @@ class _Layer:
     table: _Table
     base: Path
     """What its paths are relative to."""
+    is_pip: bool = False
 
-    def entries(self) -> list[_Entry]:
-        table = self.table
-        return [
-            *table.index,
-            *([_Entry(table.index_url, default=True)] if table.index_url else []),
-            *map(_Entry, table.extra_index_url),
-        ]
+    def older_entries(self) -> list[_Entry]:
+        """Those of the settings that are named after pip's."""
+        url, extras = self.table.index_url, self.table.extra_index_url
+        return [*([_Entry(url, default=True)] if url else []), *map(_Entry, extras)]
 
     def parse(self, entry: _Entry) -> Index:
         index = Index.parse(entry.url, flat=entry.format == "flat", base=self.base)
@@ -55,7 +54,14 @@ def read_uv_indexes(pip: Indexes) -> Indexes:
     """uv's indexes. Where it names none, or no default among them, pip's stand in."""
     layers = _layers()
     tables = [layer.table for layer in layers]
-    named = [(entry, layer.parse(entry)) for layer in layers for entry in layer.entries()]
+    variables, *files = layers
+    # Among the files, any [[index]] outranks any index-url, even one under [pip].
+    ranked = [
+        *((variables, entry) for entry in (*variables.table.index, *variables.older_entries())),
+        *((layer, entry) for layer in files if not layer.is_pip for entry in layer.table.index),
+        *((layer, entry) for layer in files for entry in layer.older_entries()),
+    ]
+    named = [(entry, layer.parse(entry)) for layer, entry in ranked]
     # An explicit index serves only the packages that a project assigns to it.
     defaults = [index for entry, index in named if entry.default and not entry.explicit]
     extras = [index for entry, index in named if not entry.default and not entry.explicit]
@@ -68,6 +74,8 @@ def read_uv_indexes(pip: Indexes) -> Indexes:
     connection = replace(
         pip.connection, unverified_hosts=(*pip.connection.unverified_hosts, *hosts)
     )
+    if (retries := os.environ.get("UV_HTTP_RETRIES", "")).isdecimal():
+        connection = replace(connection, retries=int(retries))
     if any(table.no_index for table in tables):
         return Indexes(None, tuple(links), connection=connection)
     if not defaults and not extras:
@@ -83,7 +91,7 @@ def read_uv_indexes(pip: Indexes) -> Indexes:
 
 def _layers() -> list[_Layer]:
     """The strongest first."""
-    layers = [_Layer(_variables(), Path())]
+    layers = []
     for file in _files():
         try:
             table = msgspec.toml.decode(file.read_bytes(), type=_Table)
@@ -92,8 +100,9 @@ def _layers() -> list[_Layer]:
                 f"Cannot read uv's configuration in {file}: {error}.",
                 "Mend that file, or set UV_NO_CONFIG=1.",
             ) from None
-        layers += [_Layer(part, file.parent) for part in (table.pip, table) if part]
-    return layers
+        layers.append(_Layer(table, file.parent))
+    for_pip = [_Layer(it.table.pip, it.base, is_pip=True) for it in layers if it.table.pip]
+    return [_Layer(_variables(), Path()), *for_pip, *layers]
 
 
 def _variables() -> _Table:
@@ -119,10 +128,10 @@ def _variables() -> _Table:
 
 def _files() -> list[Path]:
     if chosen := os.environ.get("UV_CONFIG_FILE"):
-        return [Path(chosen).expanduser()]
+        return [expanded(chosen)]
     if os.environ.get("UV_NO_CONFIG", "").lower() in ("1", "true", "yes", "on"):
         return []
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "uv/uv.toml")
+    user = Path(os.environ.get("XDG_CONFIG_HOME") or home() / ".config", "uv/uv.toml")
     shared = [*(os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep), "/etc"]
     system = [file for folder in shared if (file := Path(folder, "uv/uv.toml")).is_file()]
     return [file for file in (user, *system[:1]) if file.is_file()]

@@ -10,7 +10,7 @@ from diffcut._api import Format, render
 from diffcut._model.result import Result
 from diffcut._model.resultfile import encode
 from diffcut._model.words import count
-from diffcut._report.text import printable
+from diffcut._report.text import printable, without_commands
 
 _ERASE = "\x1b[K"
 _SECONDS_BETWEEN_UPDATES = 0.1
@@ -19,13 +19,13 @@ _PIPED_WIDTH = 160
 
 
 def say(text: str) -> None:
-    """Messages quote SDKs, installers and files, none of which may drive the terminal."""
-    # In one write, since both sides are installed at once.
-    print(f"{_ERASE * sys.stderr.isatty()}{printable(text)}\n", end="", file=sys.stderr, flush=True)
+    """Messages quote SDKs, installers and files, none of which may drive a terminal or a log."""
+    line = f"{_ERASE * sys.stderr.isatty()}{without_commands(printable(text))}\n"
+    print(line, end="", file=sys.stderr, flush=True)  # One write, as two threads may speak at once.
 
 
 def write(text: str) -> None:
-    sys.stdout.buffer.write(text.rstrip("\n").encode(errors="replace") + b"\n")
+    sys.stdout.buffer.write(without_commands(text).rstrip("\n").encode(errors="replace") + b"\n")
     sys.stdout.buffer.flush()
 
 

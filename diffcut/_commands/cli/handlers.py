@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
+import secrets
 import shlex
+import tempfile
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import closing
@@ -14,10 +17,11 @@ import msgspec
 import diffcut
 from diffcut._commands.cli import console
 from diffcut._model import saved
-from diffcut._model.errors import UsageError
+from diffcut._model.errors import DiffcutError, UsageError
 from diffcut._model.result import Result
 
 INTERRUPTED = 130
+_SUGGESTED = re.compile(r"^  diffcut (?:compare|sweep|bisect) .*", re.MULTILINE)
 
 
 def compare(arguments: Namespace) -> int:
@@ -43,9 +47,7 @@ def report(arguments: Namespace) -> int:
     results = saved.load(arguments.files)
     if arguments.expect_fix:
         results = [msgspec.structs.replace(result, expect_fix=True) for result in results]
-    if arguments.output:
-        diffcut.save(_the_only(results), arguments.output)
-    console.show(results, arguments.format)
+    _show_and_save(results, arguments)
     codes = {result.exit_code for result in results}
     return 1 if 1 in codes else max(codes)
 
@@ -118,17 +120,38 @@ def _measure(job: Callable[..., Result], arguments: Namespace) -> int:
         with closing(console.Progress()) as progress:
             result = job(**_keywords(arguments), on_message=console.say, on_progress=progress)
     except diffcut.Interrupted as stopped:
-        rows, path = len(stopped.result.rows), _keep(stopped.result, output)
-        console.say(
-            f"Interrupted. {rows:,} rows are saved in {path}, marked incomplete.\n"
-            f"To go on, run the same command with --resume {shlex.quote(str(path))}"
-        )
+        if path := _keep(stopped.result, output):
+            console.say(
+                f"Interrupted. {len(stopped.result.rows):,} rows are saved in {path}, marked "
+                "incomplete.\nTo go on, run the same command with --resume "
+                + shlex.quote(str(path))
+            )
         return INTERRUPTED
-    if output and (path := _keep(result, output)) != output:
-        console.show([result], arguments.format)
-        raise UsageError(f"The result is saved in {path} instead.", "Move it where you want it.")
-    console.show([result], arguments.format)
+    except DiffcutError as error:
+        error.hint = _with_output_options(error.hint, arguments)
+        raise
+    _show_and_save([result], arguments)
     return result.exit_code
+
+
+def _with_output_options(hint: str, arguments: Namespace) -> str:
+    """A suggested command is to run in place of the user's, so it keeps where the result goes."""
+    words = ["--format", arguments.format] * (arguments.format != "terminal")
+    for name in ("output", "jobs"):
+        words += [f"--{name}", str(value)] if (value := getattr(arguments, name)) else []
+    return _SUGGESTED.sub(lambda found: f"{found[0]} {shlex.join(words)}".rstrip(), hint)
+
+
+def _show_and_save(results: list[Result], arguments: Namespace) -> None:
+    """Neither depends on the other."""
+    output = arguments.output
+    path = _keep(_the_only(results), output) if output else None
+    console.show(results, arguments.format)
+    if path != output:
+        raise UsageError(
+            f"The result is saved in {path} instead." if path else "The result is not saved.",
+            "Move it where you want it." if path else "Free some room, or use --format json.",
+        )
 
 
 def _check_output(output: Path, arguments: Namespace) -> None:
@@ -149,20 +172,25 @@ def _check_output(output: Path, arguments: Namespace) -> None:
         console.say(f"--output saves JSON. For a report, redirect stdout: > {output}")
 
 
-def _keep(result: Result, output: Path | None) -> Path:
-    """Save where the user asked, else in the cache: a measurement is never thrown away."""
+def _keep(result: Result, output: Path | None) -> Path | None:
+    """Save where the user asked, else wherever there is room: a measurement is not thrown away."""
     from diffcut._system.cache import Cache
 
-    if output:
+    name = f"diffcut-{secrets.token_hex(4)}.json"
+    places: list[Callable[[], Path]] = [
+        *([lambda: output] if output else []),
+        lambda: Cache.default().folder("results") / name,
+        lambda: Path(tempfile.gettempdir(), name),
+        lambda: Path(name).absolute(),
+    ]
+    for place in places:
         try:
-            diffcut.save(result, output)
-        except UsageError as error:
-            console.say(error.message)
+            diffcut.save(result, path := place())
+        except (UsageError, OSError) as error:
+            console.say(error.message if isinstance(error, UsageError) else str(error))
         else:
-            return output
-    path = Cache.default().folder("results") / f"{result.plan.digest[:12]}.json"
-    diffcut.save(result, path)
-    return path
+            return path
+    return None
 
 
 def _keywords(arguments: Namespace) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from itertools import count
 
 from diffcut._commands.cli import console, handlers
 from diffcut._commands.cli.arguments import parse
@@ -12,12 +13,18 @@ from diffcut._model.errors import DiffcutError, MeasureError
 from diffcut._model.redact import redact
 
 _BROKEN_PIPE = 141
+_signals = count()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _as_ctrl_c)
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        # As in a background job. asyncio stops cleanly only through the usual handler, so that is
+        # put back, and the signal is blocked instead.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except DiffcutError as error:
@@ -54,5 +61,7 @@ def _run(argv: Sequence[str]) -> int:
 
 def _as_ctrl_c(*_: object) -> None:
     """A cancelled CI job gets the same clean-up, and keeps its rows too."""
+    if next(_signals):  # A second one must not cut the saving short.
+        return
     handler = signal.getsignal(signal.SIGINT)
     (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)

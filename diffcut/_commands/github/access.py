@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from diffcut._builds.pulls import GITHUB, Pull
+from diffcut._builds.pulls import GITHUB, Pull, server_url
 from diffcut._model.errors import UsageError
 
 _DEFAULT_API = f"https://api.{GITHUB}"
@@ -50,7 +50,9 @@ def find_access(pull: Pull, environment: Mapping[str, str]) -> Access:
 
 
 def _api_url(environment: Mapping[str, str]) -> str:
-    url = environment.get("GITHUB_API_URL", "").strip().rstrip("/") or _DEFAULT_API
+    url = environment.get("GITHUB_API_URL", "").strip().rstrip("/") or _api_of(
+        server_url(environment)
+    )
     try:
         if _API_URL.fullmatch(url) and urlsplit(url).port != 0:
             return url
@@ -60,6 +62,11 @@ def _api_url(environment: Mapping[str, str]) -> str:
         "GITHUB_API_URL is not the address of an API.",
         f"Give one such as {_DEFAULT_API} or https://HOST/api/v3, with no login in it.",
     )
+
+
+def _api_of(server: str) -> str:
+    is_hosted = server.endswith((f"//{GITHUB}", ".ghe.com"))
+    return server.replace("://", "://api.") if is_hosted else f"{server}/api/v3"
 
 
 def _token(environment: Mapping[str, str]) -> tuple[str, str]:

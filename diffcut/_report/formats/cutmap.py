@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Generic, TypeVar
 
 from diffcut._model.result import DEFECTS, OBSERVED, Outcome, Result, Row, Sent
-from diffcut._model.values import Json, canonical
+from diffcut._model.values import Json, canonical, json_without_commands
 from diffcut._report.document import text_of
 from diffcut._report.excerpts import by_identity
 from diffcut._report.grouping import gather
@@ -75,7 +75,8 @@ class CutMaps:
             ],
             "maps": self._maps,
         }
-        return json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+        text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+        return json_without_commands(text.replace("<", "\\u003c"))
 
     def _strip(self, entries: list[Entry], sent: dict[tuple[str, str], Sent]) -> Json:
         row = entries[0].row

@@ -11,7 +11,7 @@ from diffcut._report import document as doc
 from diffcut._report.bisection import flip_matrix
 from diffcut._report.formats.cutmap import CutMaps
 from diffcut._report.report import body, parts, shared_matrix, top
-from diffcut._report.text import clip, one_line
+from diffcut._report.text import clip, one_line, without_commands
 
 _SCRIPTS = ("data.js", "boxes.js", "inspector.js", "map.js")
 """Joined into one module, in this order, since a page that is one file cannot import."""
@@ -28,7 +28,7 @@ def html(results: Sequence[Result]) -> str:
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "base-uri 'none'; form-action 'none'"
     )
-    return "\n".join(
+    page = "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
             f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
@@ -40,6 +40,7 @@ def html(results: Sequence[Result]) -> str:
             f'<script type="module">{script}</script>\n</body>\n</html>\n',
         ]
     )
+    return without_commands(page, mark="<wbr>")
 
 
 def _article(part: Sequence[Result], maps: CutMaps, *, name_probe: bool) -> str:

@@ -10,15 +10,13 @@ from tabulate import tabulate
 from diffcut._model.result import Result
 from diffcut._report import document as doc
 from diffcut._report.report import report
+from diffcut._report.text import without_commands
 
 _CAPACITY = doc.Capacity(rows=100, collapsed_rows=20, characters=600)
 _TONES: dict[doc.Tone, str] = {"bad": "31", "good": "32", "doubt": "33", "plain": ""}
 _BOLD, _CODE = "1", "36"
 _GAP = 2
 _NARROWEST = 12
-
-# In the log of a GitHub Actions job, "::" at the start of a line and "##[" anywhere are commands.
-_LOG_COMMAND = re.compile(r"^ *:(?=:)|##(?=\[)", re.MULTILINE)
 
 _Piece = tuple[str, str]
 """Text, and the SGR parameters with which to paint it."""
@@ -27,7 +25,7 @@ _Piece = tuple[str, str]
 def terminal(results: Sequence[Result], *, colour: bool = False, width: int = 100) -> str:
     blocks = doc.fit(report(results, rerun_hint=True), _CAPACITY)
     text = _Screen(colour, max(width, 20)).blocks(blocks)
-    return _LOG_COMMAND.sub(r"\g<0>\\", text) + "\n"
+    return without_commands(text) + "\n"
 
 
 @dataclass(frozen=True)

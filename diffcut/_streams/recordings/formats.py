@@ -23,7 +23,7 @@ from diffcut._streams.recordings import (
 from diffcut._streams.recordings.responses import Response
 from diffcut._streams.settings import Body, Items, StreamSettings, to_stream
 from diffcut._streams.stream import Stream
-from diffcut._system.text_files import decode, read_bytes, utf16_codec
+from diffcut._system.text_files import decode, read_bytes, too_large, utf16_codec
 
 Reader: TypeAlias = Callable[[bytes], Sequence[Body | Items | Response]]
 
@@ -39,6 +39,7 @@ FORMATS: dict[str, Reader] = {
     ".yml": vcr.read,
 }
 
+_ROOM_FOR_A_HEAD = 64 * 1024
 _CASSETTE = re.compile(rb"^(?:http_)?interactions:", re.MULTILINE)
 
 
@@ -67,9 +68,15 @@ def read_recording(path: Path) -> Sequence[Body | Items | Response]:
         raise UsageError("The file is empty.", "Record the stream again.")
     if encoding := compression.marked(data):
         raise UsageError(f"The file is compressed with {encoding}.", "Unzip it first.")
-    if _suffix(path) not in (".har", ".yaml", ".yml", ".eventstream"):
+    suffix = _suffix(path)
+    # Reading every line of a file that is too large anyway would take half a minute.
+    size = len(data) // (2 if utf16_codec(data) else 1)
+    is_long = size > limits.STREAM_BYTES + _ROOM_FOR_A_HEAD
+    if is_long and (suffix or _sniff(data)) not in (".har", ".yaml", ".yml", ".json"):
+        raise too_large("The stream", limits.STREAM_BYTES)
+    if suffix not in (".har", ".yaml", ".yml", ".eventstream"):
         mistakes.refuse_screen_text(decode(data).encode() if utf16_codec(data) else data)
-    return FORMATS[_suffix(path) or _sniff(data)](data)
+    return FORMATS[suffix or _sniff(data)](data)
 
 
 def numbered(streams: list[Stream]) -> list[Stream]:

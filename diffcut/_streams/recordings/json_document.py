@@ -1,10 +1,10 @@
-"""A JSON file: an array of items, an object with a `stream` array, or a HAR file or cassette."""
+"""A JSON file: an array of items, an object with a `stream` array, or a recording of requests."""
 
 from collections.abc import Sequence
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
-from diffcut._streams.recordings import har, json_text, responses, vcr
+from diffcut._streams.recordings import har, json_text, nock, responses, vcr
 from diffcut._streams.settings import Items
 from diffcut._system.text_files import clean_text, too_large
 
@@ -26,6 +26,8 @@ def read(data: bytes) -> Sequence[Items | responses.Response]:
             "It holds neither an array of items nor an object with a 'stream' array.",
             "Put the items in an array, or one a line in a .jsonl file.",
         )
+    if nock.is_recording(document):
+        return nock.responses(document)
     texts, size = [], 0
     for item in document:
         texts.append(json_text.write(item))
