@@ -75,9 +75,10 @@ runs:
             esac
             ;;
           report | comment)
-            files=("$RESULTS"/*.json)
-            [[ -f ${files[0]} ]] ||
-              refuse "There is no result file in $RESULTS. Check that the measuring job saved one, and that it was downloaded there with merge-multiple."
+            shopt -s nullglob
+            files=("$RESULTS"/{,*/}*.json)
+            ((${#files[@]})) ||
+              refuse "There is no result file in $RESULTS. Check that the measuring job saved one, and that it was downloaded there."
             ;;
           *) refuse "mode must be measure, report or comment." ;;
         esac
@@ -155,8 +156,9 @@ runs:
         DIFFCUT: ${{ steps.install.outputs.diffcut }}
         RESULTS: ${{ steps.prepare.outputs.results }}
       run: |
+        shopt -s nullglob
         code=0
-        "$DIFFCUT" report "$RESULTS"/*.json --format=markdown >> "$GITHUB_STEP_SUMMARY" || code=$?
+        "$DIFFCUT" report "$RESULTS"/{,*/}*.json --format=markdown >> "$GITHUB_STEP_SUMMARY" || code=$?
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
         exit "$code"
 
@@ -191,6 +193,7 @@ runs:
           [[ $number ]] || { echo "::error::A $GITHUB_EVENT_NAME event has no pull request. Give pr."; exit 2; }
           PR=$GITHUB_REPOSITORY#$number
         fi
-        urls=$("$DIFFCUT" comment "$RESULTS"/*.json "--pr=$PR")
+        shopt -s nullglob
+        urls=$("$DIFFCUT" comment "$RESULTS"/{,*/}*.json "--pr=$PR")
         echo "$urls"
         echo "url=${urls%%$'\n'*}" >> "$GITHUB_OUTPUT"

@@ -175,6 +175,7 @@ def test_links_line_ends_and_modes_do_not_make_a_checkout_edited(kit, repo):
     (repo.folder / "link").symlink_to("./docs/page.md")
     (repo.folder / "notes.txt").write_text("one\ntwo\n")
     repo.commit("Add a link")
+    repo.git("checkout", "-q", "main")
     folder = clone(repo, repo.folder.as_uri(), "--config", "core.autocrlf=true")
     repo.git("-C", str(folder), "config", "core.filemode", "false")
     (folder / "notes.txt").chmod(0o755)

@@ -92,5 +92,4 @@ def test_a_package_with_only_pre_releases_has_a_latest(own_kit):
     assert (result.baseline.version, result.package.latest) == (first, second)
     assert (changes(result), result.guard.waivers) == (["fixed"], ())
     own_kit.publish("0.9.0")
-    with pytest.raises(diffcut.GuardError, match=r"latest release of toy is 0\.9\.0"):
-        check(own_kit, own_kit.registry.url, second)
+    assert own_kit.sweep(only="clean/4").build.version == "0.9.0"

@@ -52,7 +52,7 @@ def test_no_text_of_a_result_file_becomes_a_workflow_command(tmp_path, form):
 @only("pypi")
 def test_no_name_message_or_log_becomes_a_workflow_command(kit):
     failing = kit.probe(name="##[error]probe", top=f"raise ValueError({COMMANDS!r})")
-    printing = kit.probe(top=f"print({COMMANDS!r})")
+    printing = kit.probe(then=f"print({COMMANDS!r})")
     for done in (
         kit.run("sweep", failing),
         kit.run("sweep", printing, "--only", "clean/4"),
@@ -93,9 +93,10 @@ def test_a_result_that_cannot_be_written_is_printed_and_saved_elsewhere(
 @only("pypi")
 def test_a_cache_with_no_room_is_named_and_the_index_is_not_blamed(kit, monkeypatch):
     monkeypatch.setenv("DIFFCUT_CACHE_DIR", str(kit.folder / "cache"))
+    monkeypatch.setenv("PIP_INDEX_URL", kit.registry.url)
     argv = ["sh", "-c", 'ulimit -f 1; exec "$@"', "sh", *kit.argv("sweep", kit.probe())]
     done = subprocess.run(argv, capture_output=True, text=True)
-    assert (done.returncode, "Cannot write to the cache" in done.stderr) == (4, True)
+    assert (done.returncode, "Cannot write to the cache" in done.stderr) == (4, True), done.stderr
 
 
 def test_a_user_with_no_home_and_no_passwd_entry_can_measure(kit):
@@ -186,7 +187,9 @@ def test_waits_overlap_where_the_system_has_no_proc(kit, monkeypatch):
     """Each cut goes on only once more of them are waiting than there are cores."""
     (waiting := kit.folder / "waiting").mkdir()
     listdir = os.listdir
-    monkeypatch.setattr(os, "listdir", lambda at: listdir(str(at).replace("/task", "/absent")))
+    monkeypatch.setattr(
+        os, "listdir", lambda at: listdir("/absent" if str(at)[-5:] == "/task" else at)
+    )
     monkeypatch.setattr(machine, "_words", lambda *_: [])
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: [0], raising=False)
     body = f"""

@@ -219,6 +219,13 @@ def test_shards_are_merged(runner, checkout):
     assert "2021-01-01" in runner.summary.read_text()
 
 
+def test_results_may_lie_in_a_folder_for_each_artifact(github, runner, saved):
+    saved("diffcut-results/diffcut-result/chat.json")
+    assert (runner.use({"mode": "comment"}), len(github.comments)) == (0, 1), runner.log
+    runner.use({"mode": "report"})
+    assert "cuts" in runner.summary.read_text()
+
+
 def test_a_cancelled_job_keeps_its_rows(runner, checkout):
     runner.cancel_at = runner.folder / "waiting"
     waits = f"open({str(runner.cancel_at)!r}, 'w'); __import__('time').sleep(60)"

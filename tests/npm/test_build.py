@@ -155,3 +155,15 @@ def test_where_the_task_runner_fails_the_packages_own_scripts_are_tried(
     write_files(root, {"turbo.json": "{}"})
     assert [archive.name for archive in build(npm, root)] == ["sdk", "@a/core"]
     assert "Error: no website" in said[-1]
+
+
+@pytest.mark.real
+def test_the_pnpm_that_dev_engines_names_is_the_one_that_builds(
+    new_npm, shared_cache_dir, tmp_path, build
+):
+    fields = {"devEngines": {"packageManager": {"name": "pnpm", "version": "^11.0.0"}}}
+    scripts = {"build": "echo $npm_config_user_agent > dist.js"}
+    extra = {**BUILT, **fields, "scripts": scripts}
+    root = write_project(tmp_path / "source", "sdk", "1.0.0", {}, extra=extra)
+    build(new_npm(index_url=None, cache=Cache(shared_cache_dir)), root)
+    assert (root / "dist.js").read_text().startswith("pnpm/11.")
