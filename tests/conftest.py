@@ -25,7 +25,7 @@ settings.load_profile("seeded")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 _NEEDED_BY_FIXTURE = {"browser": ["chromium"], "runner": ["jq", "curl"], "private": ["openssl"]}
-_OF_THE_NODE_WORKER = {"test_cut_interface", "test_live_faults"}
+_OF_THE_NODE_WORKER = {"test_cut_interface"}
 _SLOW_FILES = (
     "npm/test_build.py",
     "npm/test_environment.py",
@@ -38,11 +38,12 @@ _LACKS = "this machine has no "
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        ecosystem = getattr(item, "callspec", None) and item.callspec.params.get("ecosystem")
-        # npm is several times slower, and the same test runs on PyPI anyway.
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        ecosystem = params.get("ecosystem")
+        # npm and pip are several times slower, and the same test runs with uv anyway.
         is_quick = item.path.stem in _OF_THE_NODE_WORKER and "own_kit" not in item.fixturenames
         is_slow = item.get_closest_marker("real") or item.path.as_posix().endswith(_SLOW_FILES)
-        if is_slow or (ecosystem == "npm" and not is_quick):
+        if is_slow or params.get("installer") == "pip" or (ecosystem == "npm" and not is_quick):
             item.add_marker("slow")
         if ecosystem == "npm" or item.path.parent.name == "npm":
             item.add_marker(pytest.mark.needs("node", "npm"))

@@ -21,6 +21,7 @@ HEAD = "refs/diffcut/HEAD"
 _PRIVATE = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
     **{f"GIT_{who}_NAME": "diffcut" for who in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{who}_EMAIL": "diffcut@localhost" for who in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{who}_DATE": "2000-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")},
@@ -118,28 +119,33 @@ class Clone:
 
     def commit(self, name: str) -> str | None:
         """The commit that a ref, a hash or an expression names, fetched if need be."""
-        refs = self.source.refs
-        listed = next((refs[place + name] for place in _PLACES if place + name in refs), None)
-        for wanted in [[listed]] if listed else _guesses(name, refs):
-            if found := self._resolve(listed or name):
-                return found
+        refs, start = self.source.refs, re.split("[~^]", name)[0]
+        listed = next((refs[place + start] for place in _PLACES if place + start in refs), None)
+        name = listed + name.removeprefix(start) if listed else name
+        for wanted in [[listed]] if listed else [[], *_guesses(name, refs)]:
             self.fetch(wanted)
-        return self._resolve(listed or name)
+            if found := self.ask(
+                "rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}"
+            ):
+                return found
+        return None
 
     def fetch(self, ids: Sequence[str]) -> None:
         """Commits with their history, and the tags within that, from which versions derive."""
-        if self.source.is_local or not (ids := absent(self.folder, ids)):
+        if self.source.is_local:
             return
-        if error := self.source.fetch(ids, files=False):
-            raise error
-        peeled = self.source.peeled
+        is_new = self._fetch_absent(ids)
+        # A tag may also be new on a commit that an earlier run fetched.
+        refs, peeled = self.source.refs, self.source.peeled
         lacking = set(absent(self.folder, peeled.values()))
-        tags = (self.source.refs[name] for name in peeled if peeled[name] not in lacking)
-        if (tags_to_fetch := absent(self.folder, tags)) and (
-            error := self.source.fetch(tags_to_fetch, files=False)
-        ):
+        if self._fetch_absent(refs[it] for it in peeled if peeled[it] not in lacking) or is_new:
+            self._take_refs()
+
+    def _fetch_absent(self, ids: Iterable[str]) -> bool:
+        wanted = absent(self.folder, ids)
+        if wanted and (error := self.source.fetch(wanted, files=False)):
             raise error
-        self._take_refs()
+        return bool(wanted)
 
     def contains(self, commit: str, ancestor: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None
@@ -154,9 +160,6 @@ class Clone:
     @property
     def is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository") == "true"
-
-    def _resolve(self, name: str) -> str | None:
-        return self.ask("rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}")
 
     def _take_refs(self) -> None:
         own = self.folder / ".git"

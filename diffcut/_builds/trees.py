@@ -22,6 +22,7 @@ _CODE = re.compile(r"\.(pyi?|pyx|[cm]?[jt]sx?|rs|c|cc|cpp|h|toml|cfg)\Z|(\A|/)pa
 _NOT_SHIPPED = re.compile(r"(\A|/)_*(tests?|fixtures?|examples?|docs?|benchmarks?)_*/")
 _IS_REMOTE = re.compile(r"(https?|ssh|git)://|\w[\w.@-]*:(?!//|:)")
 _DEEPEST_SUBMODULE = 5
+_CLONE_AGAIN = "Its copy is incomplete or damaged. Clone it again, and give that clone."
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Tree:
         ]:
             raise MeasureError(
                 f"The repository lacks the contents of {some(code)} in {self.label}.",
-                "Its copy is incomplete or damaged. Clone it again, and give that clone.",
+                _CLONE_AGAIN,
             )
 
 
@@ -96,6 +97,7 @@ def from_pull(pull: Pull, subdirectory: str | None, context: BuildContext) -> Tr
 
 def checked_out(clone: Clone, commit: str, label: str, subdirectory: str | None) -> Tree:
     clone.git("update-ref", "--no-deref", "HEAD", commit)
+    _fetch_folders(clone, commit)
     clone.git("read-tree", commit)
     missing, why = write_files(clone, commit)
     key = digest(commit, tags_behind(clone, commit), missing)
@@ -106,6 +108,7 @@ def fetch_files(
     clone: Clone, commit: str, only: Collection[str] | None = None
 ) -> tuple[dict[str, bool], DiffcutError | None]:
     """By name, whether each of a commit's files is there, and what kept some from coming."""
+    _fetch_folders(clone, commit)
     files = {
         name: each for name, each in _entries(clone, commit, "blob") if only is None or name in only
     }
@@ -160,6 +163,17 @@ def completed(tree: Tree, context: BuildContext, depth: int = 0) -> Tree:
     return replace(tree, key=digest(tree.key, added) if added else tree.key, gaps=tuple(gaps))
 
 
+def _fetch_folders(clone: Clone, commit: str) -> None:
+    """A clone made with `--filter=tree:0` lacks even the lists of an old commit's files."""
+    options = ("--objects", "--no-walk", "--filter=blob:none", "--missing=print", "--quiet")
+    if lacking := clone.git("rev-list", *options, commit).replace("?", "").split():
+        why = clone.source.fetch(lacking, files=True)
+        if git.absent(clone.folder, lacking):
+            raise why or MeasureError(
+                f"The repository lacks the list of files of the commit {commit[:7]}.", _CLONE_AGAIN
+            )
+
+
 def _entries(clone: Clone, commit: str, kind: str) -> Iterator[tuple[str, str]]:
     """The files or the submodules of a commit, each with its id."""
     for entry in clone.git("ls-tree", "-rz", commit).split("\0")[:-1]:
@@ -191,7 +205,9 @@ def _clone_submodule(
     source, folder, name = parent.source, parent.folder / path, settings["name"]
     url, access = _address(settings["url"], source.url), []
     if isinstance(source, Local):
-        url, access = source.setting(f"submodule.{name}.url") or url, source.access
+        url = source.setting(f"submodule.{name}.url") or url
+        # A login that is tied to no host would go wherever the submodule's address leads.
+        access = [each for each in source.access if each[0] != "http.extraheader"]
         if ".." not in name and (kept := source.path(f"modules/{name}")).is_dir():
             clone = Clone.of(Local.open(kept, None, context.cache), folder)
             if clone.commit(commit):

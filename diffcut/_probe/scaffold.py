@@ -77,12 +77,12 @@ def _model(suffix: str, like: str | None) -> Path:
     if like is None:
         return _TEMPLATES / f"probe{suffix}"
     model, call = find_probe(like)
-    read_probe(model, call)  # The whole file is copied, but a wrong call is still a mistake.
     if model.suffix != suffix:
         raise UsageError(
             f"{like} measures a package on {SUFFIXES[model.suffix]}, not {SUFFIXES[suffix]}.",
             "`diffcut probes` lists the built-in probes with their registries.",
         )
+    read_probe(model, call)  # The whole file is copied, but a wrong call is still a mistake.
     return model
 
 

@@ -97,6 +97,15 @@ def test_a_pull_request_on_a_server_builds_in_every_way(kit, repo, server, monke
     assert compare(kit, f"git+{server.url}/repo@{repo.head[:9]}").candidate.commit == repo.head
 
 
+def test_a_tag_that_is_new_on_a_fetched_commit_gives_the_version(kit, server):
+    repo = Repo(kit, version=None)
+    head = repo.fix()
+    repo.commit("Later")
+    assert compare(kit, f"git+{server.url}/repo@fix").candidate.version.startswith("1.0.1")
+    repo.git("tag", "-am", "Release", "v3.0.0", head)
+    assert compare(kit, f"git+{server.url}/repo@fix~0").candidate.version.startswith("3.0.0")
+
+
 def test_on_github_enterprise_the_short_form_means_that_server(kit, repo, server, monkeypatch):
     repo.git("update-ref", "refs/pull/7/head", "fix")
     (kit.folder / "acme").mkdir()
@@ -126,10 +135,13 @@ def test_a_missing_page_is_named_and_missing_code_is_refused(kit, repo):
         compare(kit, f"{repo.url}@fix")
 
 
-def test_a_partial_clone_fetches_with_its_own_login_and_not_into_itself(kit, repo, server):
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
+def test_a_partial_clone_fetches_with_its_own_login_and_not_into_itself(
+    kit, repo, server, left_out
+):
     server.authorization = "Basic c2VjcmV0"
     login = f"http.{server.url}/.extraheader=Authorization: {server.authorization}"
-    folder = clone(repo, f"{server.url}/repo", "--filter=blob:none", "--config", login)
+    folder = clone(repo, f"{server.url}/repo", f"--filter={left_out}", "--config", login)
     before = sorted(folder.rglob("*"))
     assert is_fixed_and_clean(compare(kit, folder, baseline="merge-base"))
     assert sorted(folder.rglob("*")) == before

@@ -43,6 +43,7 @@ def test_releases_that_cannot_be_installed_are_skipped_and_named(own_kit):
 
 
 @only("pypi")
+@pytest.mark.slow
 def test_the_release_that_mended_a_failing_control_is_found(own_kit):
     assert pairs(bisect(own_kit, ["raises"] * 4 + ["sound"] * 2)) == [("1.3.0", "1.4.0")]
 

@@ -31,7 +31,7 @@ def saved(tmp_path):
             "rows": [Row("call", "as-recorded", "events", "clean", 1, 4, change="fixed", **sides)],
         }
         path = tmp_path / file
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         save(Result(**{**usual, **fields}), path)
         return path
 

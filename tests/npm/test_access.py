@@ -197,7 +197,7 @@ def test_a_proxy_and_its_exemptions(new_npm, registry, home, tmp_path):
             new_npm().catalog("sdk")
         (home / ".npmrc").write_text(f"proxy={proxy.url}\nnoproxy=example.test,127.0.0.1")
         assert new_npm().catalog("sdk").latest.version == "1.0.0"
-    assert [request.path for request in proxy.requests] == [f"{registry.url}sdk"]
+    assert [request.path for request in proxy.requests] == [f"{registry.url}sdk"] * 4
 
 
 @pytest.mark.parametrize("url", ["me:hunter2@host", "https://me:hunter2/x@host", "${UNSET}"])

@@ -35,9 +35,10 @@ def test_one_file_that_is_not_yanked_keeps_a_release():
     assert catalog([sdist("1.0"), wheel, sdist("2.0")]).latest.version == "2.0"
 
 
-def test_no_final_release_means_no_latest():
+def test_with_no_final_release_a_pre_release_is_the_latest_unless_it_is_yanked():
+    assert catalog([sdist("1.0", yanked=True), sdist("2.0rc1")]).latest.version == "2.0rc1"
     with pytest.raises(GuardError, match="no latest"):
-        catalog([sdist("1.0", yanked=True), sdist("2.0rc1")])
+        catalog([sdist("1.0", yanked=True), sdist("2.0rc1", yanked=True)])
 
 
 def test_html_gives_base_hash_date_and_python():
