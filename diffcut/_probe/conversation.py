@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
@@ -37,7 +37,11 @@ def load_conversation(path: Path, wire: StreamSettings) -> list[Exchange]:
             exchange = _exchange(response)
             stream = body and to_stream(stem(path), body, wire)
             if stream and stream.events:
-                exchange = replace(exchange, stream=stream)
+                # The stream has the content type, which the probe's header may have replaced.
+                headers = {k: v for k, v in exchange.reply.headers.items() if k != "content-type"}
+                exchange = replace(
+                    exchange, reply=replace(exchange.reply, headers=headers), stream=stream
+                )
             else:
                 plain = replace(exchange.reply, body=response.decoded()[0])
                 exchange = replace(exchange, reply=plain)
@@ -58,7 +62,7 @@ def _exchange(response: Response) -> Exchange:
             "Record the call again, or replay its streams alone with --stream.",
         )
     try:
-        path = urlsplit(url).path or "/"
+        path = unquote(urlsplit(url).path) or "/"
     except ValueError:
         raise UsageError("Its request's URL is not valid.", "Record the call again.") from None
     headers = {

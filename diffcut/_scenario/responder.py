@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from diffcut._probe.probe import Exchange, Reply
 from diffcut._scenario.endings import Move
@@ -95,7 +96,7 @@ class Responder:
 
     def _next(self, request: Request) -> Exchange:
         """A client's base URL often holds the start of the recorded path, such as `/v1`."""
-        recorded, path = self._scenario.probe.conversation, request.path.rstrip("/")
+        recorded, path = self._scenario.probe.conversation, unquote(request.path).rstrip("/")
         paths = {each.path.rstrip("/") for each in recorded if each.method == request.method}
         fitting = {path} & paths or {each for each in paths if each.endswith(path)}
         for at, each in enumerate(self._unused):

@@ -51,3 +51,10 @@ def test_schema_1_says_how_the_caller_was_told():
     [fixed] = [row for row in result.rows if row.change == "fixed"]
     assert (fixed.baseline.verdict, fixed.candidate.told) == ("swallowed", "raised")
     assert (result.streams[0].fails, result.exit_code) == (True, 0)
+
+
+def test_schema_1_holds_the_faults_of_live_servers():
+    result = diffcut.load(SAMPLES / "schema-1" / "leaked.json")
+    assert (result.rows[0].build.verdict, result.rows[0].build.unclosed) == ("leaked", "open")
+    assert {row.build.relayed for row in result.rows if row.ending == "error"} == {True}
+    assert (result.streams[1].padding, result.exit_code) == ((1, 9 * 2**20), 1)

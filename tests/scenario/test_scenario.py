@@ -193,12 +193,17 @@ def talk(tmp_path):
 def test_a_conversation_answers_by_method_and_path_in_order(talk):
     server = responder(talk, stream="talk-2")
     tool = server.answer(Request("POST", "/v1/tool", {}))
-    turns = [server.answer(Request("POST", path, {})) for path in ("/chat", "/v1/chat/")]
+    turns = [server.answer(Request("POST", path, {})) for path in ("/ch%61t", "/v1/chat/")]
     assert (tool.status, body(tool)) == (201, b'{"a": "{{request.path}}"}')
     assert (tool.headers["x-id"], "set-cookie" in tool.headers) == ("7", False)
     assert [(payloads(turn), turn.is_cut) for turn in turns] == [([1], False), ([2], True)]
     with pytest.raises(UnanswerableError, match=r"no response for GET /models\. It recorded POST"):
         server.answer(Request("GET", "/models", {}))
+
+
+def test_a_conversation_that_is_given_as_a_stream_says_so(talk):
+    first, _ = load_probe(talk.path, [talk.path.with_name("talk.har")]).streams
+    assert "--conversation" in first.remarks[0]
 
 
 def test_a_recorded_redirect_stays_on_the_cuts_server(talk):

@@ -59,6 +59,12 @@ def load_recording(path: Path, wire: StreamSettings) -> list[Stream]:
     if empty := len(streams) - len(kept):
         remark = f"Streamed responses that hold no event were left out of this file: {empty}."
         kept[0] = replace(kept[0], remarks=(*kept[0].remarks, remark))
+    if len(kept) > 1:
+        remark = (
+            f"Each of the file's {len(kept)} streamed responses is replayed alone. To answer "
+            "successive requests with them, give it as --conversation."
+        )
+        kept[0] = replace(kept[0], remarks=(*kept[0].remarks, remark))
     return numbered(kept)
 
 

@@ -81,7 +81,7 @@ function wire(strip, k) {
   const isSplit = strip.kind === "splits";
   let caption = `Sent ${number(Math.min(offset, bytes.length))} of ${number(bytes.length)} bytes`;
   if (isSplit) caption = `Sent all ${number(bytes.length)} bytes in two writes`;
-  if (isAbort) caption = `Events were sent until the consumer stopped, at item ${k}`;
+  if (isAbort) caption = `These events were sent only until the consumer stopped, at item ${k}`;
   if (body.padding) caption += `, and ${number(body.padding[1])} spaces at byte ${body.padding[0]}`;
   const start = Math.max(offset - BYTES_BEFORE, 0);
   const end = offset + BYTES_AFTER;
