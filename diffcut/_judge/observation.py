@@ -9,6 +9,7 @@ from diffcut._model import limits
 from diffcut._model.result import OBSERVED, Observed, Raised
 from diffcut._model.values import Json, canonical, same
 
+STILL_READING = "it was still reading the large event when its time was up"
 _DURATION = re.compile(
     r"(?<![\w.])\d+(?:\.\d+)?(?:e-\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)\b"
 )

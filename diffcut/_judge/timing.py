@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from diffcut._judge.blame import names_a_timeout
 from diffcut._judge.journal import Journal, Values
-from diffcut._judge.observation import Observation
+from diffcut._judge.observation import STILL_READING, Observation
 from diffcut._model import limits
 from diffcut._model.result import Unclosed
 from diffcut._model.values import is_listed
@@ -110,7 +110,11 @@ def observe(
     # The host itself may be so short of a core that its keep-alives come too late.
     gaps = pairwise([*(t for t in sends if t < finished), finished]) if traits.keeps_alive else ()
     was_late = not served.killed and any(b - a > _NEARLY * timing.timeout for a, b in gaps)
-    return seen, was_late or timed_out_too_soon(timing, is_timeout=is_timeout, waited=waited)
+    too_soon = timed_out_too_soon(timing, is_timeout=is_timeout, waited=waited)
+    was_sending = scenario.stream.padded_at is not None and (ended or now) >= finished
+    if was_sending and (served.killed or too_soon) and served.requests == 1:
+        return replace(seen, killed=STILL_READING), False
+    return seen, was_late or too_soon
 
 
 def _was_there(served: Served, finished: float) -> bool:

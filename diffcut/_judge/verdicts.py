@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from diffcut._judge import costs
 from diffcut._judge.error_events import ErrorSigns
-from diffcut._judge.observation import Observation, differences
+from diffcut._judge.observation import STILL_READING, Observation, differences
 from diffcut._model import limits
 from diffcut._model.result import DEFECTS, MAY_BE_WEAK, OBSERVED, Cut, Outcome, Told, Verdict
 from diffcut._model.values import Json, is_empty, is_listed, same, shared_start
@@ -63,6 +63,8 @@ def _how_it_ended(seen: Observation, cut: Cut) -> Judgement | None:
         return Judgement("broken", seen.failure)
     if seen.crash:
         return Judgement("crashed", seen.crash)
+    if seen.killed == STILL_READING:  # To be slow is no defect.
+        return Judgement("unjudged", seen.killed)
     if seen.killed and cut.traits.stays_open and not seen.read_timeout:
         return Judgement("unjudged", "it was still waiting, and the probe gave it no timeout")
     if seen.killed and cut.traits.keeps_alive and seen.requests <= limits.USUAL_REQUESTS:
@@ -92,7 +94,6 @@ def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Ou
         weak=weak == {True},
         relayed=judged.relayed,
         connections=costs.least(runs, "connections"),
-        cpu_ms=costs.least(runs, "cpu_ms"),
     )
 
 

@@ -109,8 +109,9 @@ class Outcome(Observed, frozen=True, gc=False):
     relayed: bool | None = None
     """Whether the message of an error event reached the caller, where that can be told."""
     connections: Count | None = None
-    """This and `cpu_ms` vary by nature. Each is the least of the repeats that ran to their end."""
+    """This and `cpu_ms` vary by nature. Each is the least of the repeats."""
     cpu_ms: Count | None = None
+    """Only where the sides clearly differ in it."""
 
     @property
     def is_defect(self) -> bool:

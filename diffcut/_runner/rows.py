@@ -181,6 +181,10 @@ class RowMaker:
             if not any(map(verdicts.ends_by_chance, (*runs["baseline"], *runs["candidate"]))):
                 dearer = costs.differing(runs["baseline"], runs["candidate"])
             change = "changed" if dearer and change == "unchanged" else change
+        for side in outcomes if "cpu_ms" in dearer else ():
+            outcomes[side] = structs.replace(
+                outcomes[side], cpu_ms=costs.least(runs[side], "cpu_ms")
+            )
         where = None if cut.cuts == "events" else self._place(cut)
         sides: dict[str, Any] = {str(side): each for side, each in outcomes.items()}
         return Row(**structs.asdict(cut), where=where, change=change, costs=dearer, **sides)

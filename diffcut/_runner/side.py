@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from diffcut._builds.ecosystem import Launch
 from diffcut._judge.counters import Places, hide
 from diffcut._judge.journal import Journal, Values
-from diffcut._judge.observation import Observation, Scrubber
+from diffcut._judge.observation import STILL_READING, Observation, Scrubber
 from diffcut._judge.timing import observe
 from diffcut._model import limits
 from diffcut._model.result import AS_RECORDED, Cut
@@ -211,7 +211,8 @@ class SideRunner:
         if is_looping := bool(seen.killed and seen.requests > limits.USUAL_REQUESTS):
             self._looping.add(cut)
         # A timer that an earlier cut left behind can end the process, or block it.
-        was_ended = monitor.died or (seen.killed is not None and not is_looping)
+        is_blocked = seen.killed not in (None, STILL_READING) and not is_looping
+        was_ended = monitor.died or is_blocked
         seen = replace(seen, is_warm=turn.worker is not None)
         return _Run(
             hide(seen, shared.counters.get(cut.stream, ())),
@@ -237,8 +238,10 @@ class SideRunner:
 
         # Under abort the server waits several times over, and all of that counts as the client's.
         longest_quiet = timeout / (10 if cut.traits.counts_items else 3)
+        # The large event's timeout is long enough as it is.
+        times = 2 if scenario.stream.padded_at is None else 1
         return Patience(
-            kill_after=2 * (timeout + control.elapsed_ms / 1000) + _GRACE,
+            kill_after=times * (timeout + control.elapsed_ms / 1000) + _GRACE,
             quiet=min(max(3 * control.lag, _LEAST_QUIET), longest_quiet),
             items=items,
             awaits_retries=cut not in self._looping,

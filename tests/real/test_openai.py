@@ -127,11 +127,8 @@ def test_a_patch_that_raises_when_the_stream_ends_early_is_a_fix():
 
 
 def test_chunks_that_gain_an_empty_field_are_no_fix(tmp_path):
-    text = (PROBES / "openai.py").read_text().replace("[text, *arguments.values()]", "shown")
-    text = text.replace("        messages =", "        shown = []\n        messages =")
-    text = text.replace(
-        "            cut.deliver(", "            shown += [chunk]\n            cut.deliver("
-    )
+    text = (PROBES / "openai.py").read_text()
+    text = text.replace("[*shown.values()]", "shown.setdefault(-2, []).append(chunk) or shown[-2]")
     (tmp_path / "probe.py").write_text(text)
     result = compare(
         tmp_path / "probe.py", "2.7.0", "3.76.1", streams=PROBES / "streams/chat.jsonl"

@@ -6,6 +6,7 @@ import re
 import pytest
 
 import diffcut
+from diffcut._scenario import scenario
 from support.kit import STREAM, TEXTS, changes, only, rows, verdicts
 from support.recordings import conversation
 
@@ -209,6 +210,14 @@ def test_a_large_event_shows_a_slow_parser_as_a_change_and_no_regression(kit):
     assert "the processor time of one cut went from" in said(result)
     equal = kit.compare(probe(kit, "rescans", "rescans"), spellings="large", endings="clean")
     assert set(changes(equal)) == {"unchanged"}
+
+
+def test_a_client_that_is_too_slow_for_a_large_event_has_no_defect(kit, monkeypatch):
+    monkeypatch.setattr(scenario, "_TIMEOUT_WHEN_LARGE", 0)
+    result = kit.sweep(probe(kit, "", "dawdles"), spellings="large", endings="clean")
+    [row] = rows(result, spelling="large")
+    assert (row.build.verdict, row.build.weak, result.exit_code) == ("unjudged", False, 0)
+    assert "still reading" in row.build.reason
 
 
 def test_refusing_a_large_event_is_a_weak_point(kit):

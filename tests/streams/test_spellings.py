@@ -108,7 +108,7 @@ def test_eventsource_parser_gets_the_same_events_at_every_step_of_every_spelling
     cases = [
         (name, stream.body[:before], spelled.body[:after])
         for stream in streams
-        for name in SPELLINGS
+        for name in SPELLED
         for spelled in [respell(stream, name)]
         for before, after in zip(stream.steps, spelled.steps, strict=True)
     ]

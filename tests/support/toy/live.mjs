@@ -57,6 +57,7 @@ export class Client {
       if (this.fault !== "patient" && Date.now() > deadline) throw new DOMException("no answer", "TimeoutError");
       pieces.push(chunk);
       if (this.fault === "caps" && pieces.length > 20) throw new Error("the event is too large");
+      if (this.fault === "dawdles" && pieces.length > 2) for (const end = Date.now() + 100; Date.now() < end; );
       if (this.fault === "rescans") pieces.join("").split("\n\n");
       if (!chunk.includes("\n")) continue;
       const blocks = pieces.join("").split("\n\n");

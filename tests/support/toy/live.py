@@ -72,7 +72,9 @@ class Client:
             pieces.append(unzip(chunk))
             if self.fault == "caps" and len(pieces) > 20:
                 raise ValueError("the event is too large")
-            if self.fault == "rescans":
+            if self.fault == "dawdles" and len(pieces) > 20:
+                time.sleep(0.1)
+            if self.fault == "rescans" and len(pieces) % 3 == 0:
                 b"".join(pieces).count(b"\n\n")
             if b"\n" in pieces[-1]:
                 *blocks, rest = b"".join(pieces).split(b"\n\n")

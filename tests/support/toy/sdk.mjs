@@ -87,6 +87,7 @@ async function* events(url, timeout, fault, lastId) {
   let buffer = fault === "keeps-leftovers" ? state.leftover : "";
   for await (const chunk of response.body) {
     buffer += decoder.decode(chunk, { stream: fault !== "chunkwise" });
+    if (chunk.length > 100 && chunk.every((byte) => byte === 32)) continue;
     const blocks = buffer.split(fault === "lf-only" ? "\n\n" : /(?:\r\n|\n|\r(?!\n)){2}/);
     state.leftover = buffer = blocks.pop();
     for (const block of blocks) {

@@ -113,6 +113,8 @@ def _events(url, timeout, fault, last_id):
     buffer = state["leftover"] if fault == "keeps-leftovers" else ""
     while chunk := response.read1():
         buffer += chunk.decode(errors="replace") if fault == "chunkwise" else decoder.decode(chunk)
+        if chunk.isspace() and len(chunk) > 100:
+            continue
         blank = r"\n\n" if fault == "lf-only" else r"(?:\r\n|\n|\r(?!\n)){2}"
         *blocks, buffer = re.split(blank, buffer)
         state["leftover"] = buffer
