@@ -112,7 +112,7 @@ def test_eventsource_parser_gets_the_same_events_at_every_step_of_every_spelling
         for spelled in [respell(stream, name)]
         for before, after in zip(stream.steps, spelled.steps, strict=True)
     ]
-    assert {name for name, before, after in cases if before != after} == set(SPELLINGS)
+    assert {name for name, before, after in cases if before != after} == set(SPELLED)
     bodies = list({body for _, *pair in cases for body in pair})
     read = dict(zip(bodies, read_with_peer(tmp_path, bodies), strict=True))
     for name, before, after in cases:
