@@ -223,7 +223,7 @@ def test_results_may_lie_in_a_folder_for_each_artifact(github, runner, saved):
     saved("diffcut-results/diffcut-result/chat.json")
     assert (runner.use({"mode": "comment"}), len(github.comments)) == (0, 1), runner.log
     runner.use({"mode": "report"})
-    assert "cuts" in runner.summary.read_text()
+    assert "Fixed at 1 of 1 cut" in runner.summary.read_text()
 
 
 def test_a_cancelled_job_keeps_its_rows(runner, checkout):
