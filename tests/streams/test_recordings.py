@@ -25,7 +25,7 @@ TEXTS = {
     "x.har": har({"text": SSE.decode()}),
     "x.vcr.yaml": cassette(SSE.decode()),
 }
-GZIP, BROTLI, ZSTD = gzip.compress(SSE), brotli.compress(SSE), zstd.compress(SSE)
+GZIP, BROTLI, ZSTD = gzip.compress(SSE, mtime=0), brotli.compress(SSE), zstd.compress(SSE)
 TYPE = {"Content-Type": ["text/event-stream"]}
 
 
