@@ -3,11 +3,12 @@
 import itertools
 import json
 import re
-import threading
 from dataclasses import dataclass, field
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from support.serving import Serving
 
 REPOSITORY = "acme/sdk"
 PULL = f"{REPOSITORY}#7"
@@ -46,7 +47,7 @@ class Fault:
 
 
 @dataclass
-class GitHub:
+class GitHub(Serving):
     """One repository with pull requests 7 and 8. `prefix="/api/v3"` makes it an Enterprise Server.
 
     Its clock stands still but for `sleep`, and is far from the machine's.
@@ -70,12 +71,7 @@ class GitHub:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.github = self
         self.url = f"http://127.0.0.1:{self._server.server_port}{self.prefix}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        return super().__enter__()
 
     def sleep(self, seconds):
         self.slept.append(seconds)

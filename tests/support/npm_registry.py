@@ -6,7 +6,6 @@ import hashlib
 import io
 import json
 import tarfile
-import threading
 from dataclasses import dataclass
 from functools import cmp_to_key
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -14,6 +13,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import nodesemver
+
+from support.serving import Serving
 
 _LONG_AGO = "2020-01-01T00:00:00Z"
 _VERSION_FROM_TAGS = """\
@@ -88,7 +89,7 @@ class Request:
     """With names in lower case."""
 
 
-class Registry:
+class Registry(Serving):
     """Every attribute may be changed while it serves.
 
     `token` or `login` (a name and a password) makes it ask for that. `failing` is a status, or a
@@ -107,14 +108,6 @@ class Registry:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.registry = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
     def serve_tls(self, context):
         """Speak HTTPS. Call it before entering."""

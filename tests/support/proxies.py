@@ -4,11 +4,12 @@ import contextlib
 import select
 import socket
 import socketserver
-import threading
 from urllib.parse import urlsplit
 
+from support.serving import Serving
 
-class Relay:
+
+class Relay(Serving):
     """Passes every connection on to one address on loopback, whatever name it asked for.
 
     With `socks` it speaks SOCKS 5. Each fault, "503", "close" or "half", spoils one connection.
@@ -21,14 +22,6 @@ class Relay:
         self._server.relay, self._server.daemon_threads = self, True
         self.address = f"127.0.0.1:{self._server.server_address[1]}"
         self.url = url.replace(urlsplit(url).netloc, self.address)
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
 
 class _Handler(socketserver.BaseRequestHandler):

@@ -7,7 +7,6 @@ import json
 import shutil
 import tarfile
 import tempfile
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -15,6 +14,7 @@ from urllib.parse import quote, unquote, urlsplit
 from packaging.utils import canonicalize_name
 
 from support import pypi_backend
+from support.serving import Serving
 
 _JSON = "application/vnd.pypi.simple.v1+json"
 
@@ -75,7 +75,7 @@ def write_workspace(root, members):
     return root
 
 
-class Registry:
+class Registry(Serving):
     """The simple API. Its options are attributes, which a test may change while it serves.
 
     html_only: never answer in JSON. HTML pages carry no dates.
@@ -102,12 +102,7 @@ class Registry:
             self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         scheme = "https" if self._tls else "http"
         self.url = f"{scheme}://127.0.0.1:{self._server.server_port}/simple/"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        return super().__enter__()
 
     @property
     def url_with_login(self):

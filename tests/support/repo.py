@@ -3,8 +3,9 @@
 import gzip
 import os
 import subprocess
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.serving import Serving
 
 PULL = "https://github.com/acme/toy/pull/7"
 
@@ -62,7 +63,7 @@ def compare(kit, candidate, **options):
     )
 
 
-class GitServer:
+class GitServer(Serving):
     """Serves the repositories in a folder with git's own backend. Its attributes may be changed."""
 
     def __init__(self, folder):
@@ -72,14 +73,6 @@ class GitServer:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.git = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
