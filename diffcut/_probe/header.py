@@ -150,11 +150,8 @@ def unknown_key(name: str, known: Iterable[str]) -> UsageError:
 
 
 def _check_is_json(name: str, value: object) -> None:
-    if name in (
-        "tool",
-        "replies",
-        "calls",
-    ):  # Their keys are checked one by one, or are another tool's.
+    # Their keys are checked one by one, or are another tool's.
+    if name in ("tool", "replies", "calls"):
         return
     try:
         compact(value)

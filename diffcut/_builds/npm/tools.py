@@ -128,9 +128,9 @@ _TASK_RUNNERS = {
 
 def task_runner(root: Path) -> TaskRunner | None:
     manifest = read_manifest(root)
-    for name, runner in _TASK_RUNNERS.items() if manifest else ():
-        is_listed = manifest and name in {**manifest.dependencies, **manifest.development}
-        if is_listed and any((root / file).is_file() for file in runner.settings_files):
+    listed = {*manifest.dependencies, *manifest.development} if manifest else set()
+    for name, runner in _TASK_RUNNERS.items():
+        if name in listed and any((root / file).is_file() for file in runner.settings_files):
             return runner
     return None
 
