@@ -1,4 +1,4 @@
-"""Finding the releases between which outcomes flip, with few measurements."""
+"""Standing the releases between which outcomes flip, with few measurements."""
 
 from collections.abc import Callable, Mapping, Sequence
 

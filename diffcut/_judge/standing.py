@@ -6,12 +6,12 @@ from typing import Literal, TypeAlias
 from diffcut._model.result import SIDES, Change, Control, Outcome, Result, Side, is_unmeasured
 from diffcut._model.values import same
 
-Finding: TypeAlias = (
+Standing: TypeAlias = (
     Change | Literal["with a defect", "not compared", "differing", "with no defect"]
 )
 
 
-def standing(outcomes: Sequence[Outcome | None]) -> Finding:
+def standing(outcomes: Sequence[Outcome | None]) -> Standing:
     """The gravest that holds of one cut in one sweep or several."""
     found = [outcome for outcome in outcomes if outcome]
     if any(outcome.is_defect for outcome in found):

@@ -262,6 +262,9 @@ class ProbeInfo(Struct, frozen=True):
     timeout: float = 0
     terminal: list[Json] = []
     failure: list[Json] = []
+    description: str = ""
+    text: str = ""
+    """The probe's file, so that a reader can see what was measured."""
 
 
 class Exclusion(Struct, frozen=True):
@@ -338,7 +341,53 @@ class Search(Struct, frozen=True):
     skipped: tuple[Skipped, ...] = ()
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class Missed(Struct, frozen=True, omit_defaults=True):
+    """The changed lines of one file that no replay ran."""
+
+    path: str
+    lines: tuple[Count, ...]
+    removed: bool = False
+    """Whether the change removes them, so that they are numbered as on the baseline."""
+
+
+class Untold(Struct, frozen=True):
+    """A changed file of which it cannot be told which lines ran."""
+
+    path: str
+    reason: str
+
+
+class Coverage(Struct, frozen=True):
+    """Which of the lines that differ between the two builds ran during the replays."""
+
+    changed: Count = 0
+    ran: Count = 0
+    missed: tuple[Missed, ...] = ()
+    functions: tuple[str, ...] = ()
+    """Those that hold the missed lines."""
+    untold: tuple[Untold, ...] = ()
+    on_import: Count = 0
+    """Further changed lines, which run when their file is imported, and so do not count."""
+    other_files: tuple[str, ...] = ()
+    """Files that differ and hold nothing to run, such as documents and type declarations."""
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """All the rows that share one cause. It is computed from them, and never read from a file."""
+
+    id: str
+    change: Change | None
+    title: str
+    example: str
+    rows: tuple[str, ...]
+    weak: bool = False
+    consequences: tuple[str, ...] = ()
+    """Shorter cuts of a whole stream that fails. They only repeat that failure."""
+    remaining: tuple[str, ...] = ()
+    """For a fix, the cuts at which the candidate still has the same problem."""
+
+
+class Result(Struct, frozen=True, kw_only=True, dict=True):
     """A whole run.
 
     A comparison has `baseline` and `candidate`, and perhaps `release`. A sweep has `build`. A
@@ -370,6 +419,7 @@ class Result(Struct, frozen=True, kw_only=True):
     controls: tuple[Control, ...] = ()
     search: Search | None = None
     flips: list[Flip] | None = None
+    coverage: Coverage | None = None
     rows: list[Row] = []
 
     @property

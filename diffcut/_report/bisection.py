@@ -12,7 +12,7 @@ from diffcut._report import notices
 from diffcut._report.builds import is_latest, latest_release
 from diffcut._report.document import Line
 from diffcut._report.headline import doubts, finish
-from diffcut._report.matrix import FINDINGS, Column, Matrix, comparison
+from diffcut._report.matrix import STANDINGS, Column, Matrix, comparison
 from diffcut._report.notices import changed_notes
 from diffcut._report.table import Tables
 from diffcut._report.text import clip
@@ -79,7 +79,7 @@ def _pair(flip: Flip) -> str:
 
 def _findings(rows: Sequence[Row]) -> str:
     tally = comparison(rows, {}).tally()
-    parts = [f"{count(tally[name], 'cut')} {name}" for name in FINDINGS if tally[name]]
+    parts = [f"{count(tally[name], 'cut')} {name}" for name in STANDINGS if tally[name]]
     return ", ".join(parts) or "no cut recorded"
 
 

@@ -2,12 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from diffcut._model.words import count
-from diffcut._report.text import clip, one_line
+from diffcut._report.text import clip, one_line, printable
+
+if TYPE_CHECKING:
+    from diffcut._model.result import Result
+    from diffcut._report.matrix import Matrix
 
 Tone: TypeAlias = Literal["bad", "good", "doubt", "plain"]
 
@@ -41,6 +46,24 @@ class Heading(Struct, frozen=True):
     line: Line
 
 
+class Cuts(Struct, frozen=True):
+    """Some cuts of one probe, by their ids."""
+
+    probe: str
+    example: str
+    rows: Sequence[str]
+    consequences: Sequence[str] = ()
+    """Further cuts, which only repeat the failure of their whole stream."""
+
+
+class Title(Struct, frozen=True):
+    """What one finding is. A format that draws the cuts can lead from here to them."""
+
+    line: Line
+    tone: Tone
+    cuts: Sequence[Cuts]
+
+
 class Paragraph(Struct, frozen=True):
     line: Line
 
@@ -70,6 +93,25 @@ class Command(Struct, frozen=True):
     text: str
 
 
+class Listing(Struct, frozen=True):
+    """A file, with its line breaks."""
+
+    text: str
+    language: str = ""
+
+
+class Map(Struct, frozen=True):
+    """The place for a drawing of the cuts. Only a page has one."""
+
+    title: Line
+    matrix: "Matrix"
+    results: "Sequence[Result]"
+
+
+class Footnote(Struct, frozen=True):
+    line: Line
+
+
 class Collapsed(Struct, frozen=True):
     title: str
     blocks: "Sequence[Block]"
@@ -80,7 +122,19 @@ class Rule(Struct, frozen=True):
 
 
 Block: TypeAlias = (
-    Headline | Heading | Paragraph | Alerts | Bullets | Table | Command | Collapsed | Rule
+    Headline
+    | Heading
+    | Title
+    | Paragraph
+    | Alerts
+    | Bullets
+    | Table
+    | Command
+    | Listing
+    | Map
+    | Footnote
+    | Collapsed
+    | Rule
 )
 
 
@@ -92,12 +146,15 @@ class Capacity(Struct, frozen=True):
     collapsed_rows: int
     characters: int
     """In one span."""
+    has_maps: bool = False
 
 
 _TOP = Capacity(rows=20, collapsed_rows=0, characters=600)
 """The headline and the alerts keep their capacity, however little the rest has."""
 
 _LEAST_BULLETS = 8
+_LINES_PER_ROW = 2
+"""A line of a listing takes less room than a row of a table."""
 
 
 def text_of(span: Span) -> str:
@@ -122,8 +179,14 @@ def fit(blocks: Iterable[Block], capacity: Capacity) -> Iterator[Block]:
         match block:
             case Headline(sentence, tone, subject):
                 yield Headline(_fit_line(sentence, _TOP), tone, _fit_line(subject, _TOP))
-            case Heading(line) | Paragraph(line):
+            case Heading(line) | Paragraph(line) | Footnote(line):
                 yield type(block)(_fit_line(line, capacity))
+            case Title(line, tone, cuts):
+                yield Title(_fit_line(line, capacity), tone, cuts)
+            case Listing(text, language):
+                yield Listing(_fit_listing(text, capacity), language)
+            case Map(title, matrix, results) if capacity.has_maps and matrix.entries:
+                yield Map(_fit_line(title, capacity), matrix, results)
             case Alerts(lines) if lines:
                 yield Alerts(_fit_list(lines, _TOP))
             case Bullets(lines) if lines:
@@ -133,9 +196,7 @@ def fit(blocks: Iterable[Block], capacity: Capacity) -> Iterator[Block]:
             case Command(text):
                 yield Command(one_line(clip(text, 10 * capacity.characters)))
             case Collapsed(title, inner):
-                less = Capacity(
-                    capacity.collapsed_rows, capacity.collapsed_rows, capacity.characters
-                )
+                less = replace(capacity, rows=capacity.collapsed_rows)
                 yield Collapsed(title, list(fit(inner, less)))
             case Rule():
                 yield block
@@ -167,6 +228,17 @@ def _fit_list(lines: Sequence[Line], capacity: Capacity) -> list[Line]:
     if len(lines) > most:
         shown.append((f"And {len(lines) - most:,} more, in the result file.",))
     return shown
+
+
+def _fit_listing(text: str, capacity: Capacity) -> str:
+    lines, most = text.rstrip("\n").split("\n"), _LINES_PER_ROW * capacity.rows
+    shown = [
+        clip(printable(line[: capacity.characters + 1]), capacity.characters)
+        for line in lines[:most]
+    ]
+    if len(lines) > most:
+        shown.append(f"… and {count(len(lines) - most, 'more line')}, in the result file")
+    return "\n".join(shown)
 
 
 def _fit_line(line: Line, capacity: Capacity) -> Line:

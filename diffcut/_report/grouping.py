@@ -29,7 +29,7 @@ def fold(matrix: Matrix, wording: Wording) -> list[CutGroup]:
     groups = [group for strip in strips for group in _within_strip(strip, wording)]
     groups = _merge(groups, lambda group: group.entries[0].row.spelling)
     groups = _merge(groups, lambda group: frozenset(entry.row.ending for entry in group.entries))
-    return sorted(groups, key=lambda group: RANK[group.entries[0].finding])
+    return sorted(groups, key=lambda group: RANK[group.entries[0].standing])
 
 
 def gather(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -42,7 +42,7 @@ def gather(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 def _within_strip(entries: list[Entry], wording: Wording) -> Iterator[CutGroup]:
     alike = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.row.k):
-        gists = entry.finding, entry.row.costs, *map(gist, entry.outcomes)
+        gists = entry.standing, entry.row.costs, *map(gist, entry.outcomes)
         alike[_changes(entry, wording), gists].append(entry)
     for (changes, gists), members in alike.items():
         for variant, some in _variants(members, changes, wording).items():
@@ -50,7 +50,7 @@ def _within_strip(entries: list[Entry], wording: Wording) -> Iterator[CutGroup]:
 
 
 def _changes(entry: Entry, wording: Wording) -> tuple[str, ...]:
-    if entry.finding != "changed":
+    if entry.standing != "changed":
         return ()
     before, after = entry.outcomes[:2]
     return wording.changes(before, after) if before and after else ()

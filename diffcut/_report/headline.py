@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from diffcut._judge.standing import Finding, content_differs
+from diffcut._judge.standing import Standing, content_differs
 from diffcut._model.result import Result, is_unmeasured
 from diffcut._model.words import count
 from diffcut._report.document import Tone
@@ -35,7 +35,7 @@ def finish(claim: str, result: Result, doubt: list[str]) -> str:
 def doubts(result: Result, matrix: Matrix) -> Iterator[str]:
     tally = matrix.tally()
     if tally["flaky"]:
-        suspects = sum(_is_suspect(entry) for entry in matrix.entries if entry.finding == "flaky")
+        suspects = sum(_is_suspect(entry) for entry in matrix.entries if entry.standing == "flaky")
         where = "on the candidate alone" if matrix.compared else "in some repeats"
         yield f"{tally['flaky']:,} flaky" + (
             f" ({suspects:,} with a defect {where})" * bool(suspects)
@@ -50,7 +50,7 @@ def doubts(result: Result, matrix: Matrix) -> Iterator[str]:
     yield from _not_run(result)
 
 
-def _changes(tally: Counter[Finding]) -> tuple[str, Tone]:
+def _changes(tally: Counter[Standing]) -> tuple[str, Tone]:
     total = tally.total()
     fixed = f"{tally['fixed']:,} fixed" if tally["fixed"] else "none fixed"
     broken = f", {tally['still-broken']:,} still broken" if tally["still-broken"] else ""
@@ -82,7 +82,7 @@ def _processor_time(result: Result) -> str:
     return f"the processor time of one cut went from {before:,} ms to {after:,} ms"
 
 
-def _defects(tally: Counter[Finding], matrix: Matrix) -> tuple[str, Tone]:
+def _defects(tally: Counter[Standing], matrix: Matrix) -> tuple[str, Tone]:
     total = tally.total()
     weak = sum(map(is_weak, matrix.entries))
     if tally["with a defect"]:
@@ -125,11 +125,11 @@ def _is_suspect(entry: Entry) -> bool:
 
 def _is_partly_unmeasured(entry: Entry) -> bool:
     """Whether a cut has a finding although a repeat, or the third column, could not be run."""
-    return entry.finding != "unmeasured" and any(map(is_unmeasured, filter(None, entry.outcomes)))
+    return entry.standing != "unmeasured" and any(map(is_unmeasured, filter(None, entry.outcomes)))
 
 
 def _is_unjudged(entry: Entry) -> bool:
     """Whether a cut reads as fine although its content could not be checked."""
     verdicts = {outcome and outcome.verdict for outcome in entry.outcomes[:2]}
-    is_fine = entry.finding in ("with no defect", "unchanged") and not is_weak(entry)
+    is_fine = entry.standing in ("with no defect", "unchanged") and not is_weak(entry)
     return is_fine and verdicts == {"unjudged"}

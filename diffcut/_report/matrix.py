@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from diffcut._judge.standing import Finding, controls, standing
+from diffcut._judge.standing import Standing, controls, standing
 from diffcut._model.result import SIDES, Cut, Outcome, Result, Row, Side
 from diffcut._report.document import Line, Tone
 
-FINDINGS: dict[Finding, Tone] = {
+STANDINGS: dict[Standing, Tone] = {
     "regressed": "bad",
     "with a defect": "bad",
     "fixed": "good",
@@ -24,7 +24,7 @@ FINDINGS: dict[Finding, Tone] = {
 }
 """In the order in which tables list them."""
 
-RANK = {finding: rank for rank, finding in enumerate(FINDINGS)}
+RANK = {finding: rank for rank, finding in enumerate(STANDINGS)}
 
 _TITLES: dict[Side, str] = {
     "baseline": "before",
@@ -44,7 +44,7 @@ class Entry(Struct, frozen=True, gc=False):
     row: Row
     outcomes: tuple[Outcome | None, ...]
     """One for each column."""
-    finding: Finding
+    standing: Standing
 
 
 class Matrix(Struct, frozen=True):
@@ -53,8 +53,8 @@ class Matrix(Struct, frozen=True):
     compared: bool = False
     """Whether the first two columns are before and after, and each finding is a change."""
 
-    def tally(self) -> Counter[Finding]:
-        return Counter(entry.finding for entry in self.entries)
+    def tally(self) -> Counter[Standing]:
+        return Counter(entry.standing for entry in self.entries)
 
 
 def is_sweep(result: Result) -> bool:

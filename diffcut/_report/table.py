@@ -8,7 +8,7 @@ from diffcut._report import ranges
 from diffcut._report.cells import Wording, cell
 from diffcut._report.document import Code, Line, Table, TableRow, Toned, some
 from diffcut._report.grouping import CutGroup, fold
-from diffcut._report.matrix import FINDINGS, Entry, Matrix, is_weak
+from diffcut._report.matrix import STANDINGS, Entry, Matrix, is_weak
 from diffcut._report.text import clip
 
 _CUT_TITLES = {"events": "cut", "bytes": "cut at byte", "splits": "split at byte"}
@@ -51,11 +51,11 @@ class Tables:
 
     def _row(self, group: CutGroup, axes: Sequence[_Axis]) -> TableRow:
         rows = [entry.row for entry in group.entries]
-        finding = group.entries[0].finding
+        finding = group.entries[0].standing
         cells = [describe(rows) for _, describe in axes]
         cells += [self._cell(group, column) for column in range(len(self._matrix.columns))]
         if self._matrix.compared:
-            cells.append((Toned(finding, FINDINGS[finding]),))
+            cells.append((Toned(finding, STANDINGS[finding]),))
         return TableRow(cells, {finding: len(rows)})
 
     def _cell(self, group: CutGroup, column: int) -> Line:
@@ -68,8 +68,8 @@ class Tables:
 
 
 def _is_news(entry: Entry) -> bool:
-    if entry.finding != "unchanged":
-        return entry.finding != "with no defect" or is_weak(entry)
+    if entry.standing != "unchanged":
+        return entry.standing != "with no defect" or is_weak(entry)
     # The latest release, in a third column, may behave unlike both sides.
     return len({outcome.verdict for outcome in entry.outcomes if outcome}) > 1
 

@@ -1,4 +1,4 @@
-"""Finding clocks and counters in what the controls observe, so that they decide no verdict.
+"""Standing clocks and counters in what the controls observe, so that they decide no verdict.
 
 A clock that ticks between a control and a cut makes the cut settle "differently", which reads as
 a report. Two controls in the same second agree, so a control is run again when the cuts are over.

@@ -33,6 +33,10 @@ class Extra(Enum):
 class Traits:
     moves: tuple[Move | Extra, ...]
     """What the server does once it has sent the cut's bytes."""
+    brief: str
+    """How a table puts it, as in "after 2 of 4 events (dropped)"."""
+    clause: str
+    """How a sentence puts it, as in "A call hangs when the connection drops"."""
     completes: bool = False
     """The stream ends properly, so a client that gets all of it has to succeed."""
     stays_open: bool = False
@@ -70,16 +74,41 @@ class Traits:
 
 
 ENDINGS = {
-    "clean": Traits((Move.FINISH,), completes=True, in_process=True, by_default=True),
-    "drop": Traits((Move.WAIT_FOR_CONSUMER, Move.CLOSE), by_default=True),
-    "reset": Traits((Move.WAIT_FOR_CONSUMER, Move.RESET)),
-    "stall": Traits((Move.HOLD,), stays_open=True),
-    # Node's fetch can hang if it is aborted between a body's arrival and its last read.
-    "abort": Traits((Move.WAIT_FOR_CONSUMER, Move.FINISH), counts_items=True, in_process=True),
-    "error": Traits(
-        (Move.WAIT_FOR_CONSUMER, Move.END_IF_GONE, Extra.ERROR, Move.FINISH), in_process=True
+    "clean": Traits(
+        (Move.FINISH,),
+        "closed",
+        "the server closes the response early",
+        completes=True,
+        in_process=True,
+        by_default=True,
     ),
-    "trickle": Traits((Move.WAIT_FOR_CONSUMER, Extra.KEEP_ALIVE), stays_open=True),
+    "drop": Traits(
+        (Move.WAIT_FOR_CONSUMER, Move.CLOSE), "dropped", "the connection drops", by_default=True
+    ),
+    "reset": Traits((Move.WAIT_FOR_CONSUMER, Move.RESET), "reset", "the connection is reset"),
+    "stall": Traits((Move.HOLD,), "stalled", "the server falls silent", stays_open=True),
+    # Node's fetch can hang if it is aborted between a body's arrival and its last read.
+    "abort": Traits(
+        (Move.WAIT_FOR_CONSUMER, Move.FINISH),
+        "the caller stops reading",
+        "the caller stops reading",
+        counts_items=True,
+        in_process=True,
+    ),
+    "error": Traits(
+        (Move.WAIT_FOR_CONSUMER, Move.END_IF_GONE, Extra.ERROR, Move.FINISH),
+        "an error event follows",
+        "the server sends an error event",
+        in_process=True,
+    ),
+    "trickle": Traits(
+        (Move.WAIT_FOR_CONSUMER, Extra.KEEP_ALIVE),
+        "only keep-alives follow",
+        "the server sends nothing but keep-alives",
+        stays_open=True,
+    ),
 }
 CLEAN = "clean"
 """The ending of controls and of splits."""
+DROP = "drop"
+"""What a clean ending amounts to, where the response has promised a greater length."""

@@ -1,4 +1,4 @@
-"""Finding and reading the user's .npmrc files, in npm's order of precedence."""
+"""Standing and reading the user's .npmrc files, in npm's order of precedence."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Finding a package in a source tree, and the workspace siblings that it needs."""
+"""Standing a package in a source tree, and the workspace siblings that it needs."""
 
 import json
 import os

@@ -11,7 +11,7 @@ from diffcut._model.values import Json, canonical, json_without_commands
 from diffcut._report.document import text_of
 from diffcut._report.excerpts import by_identity
 from diffcut._report.grouping import gather
-from diffcut._report.matrix import FINDINGS, RANK, Entry, Matrix
+from diffcut._report.matrix import RANK, STANDINGS, Entry, Matrix
 from diffcut._report.text import clip, one_line, printable
 
 T = TypeVar("T", bound=Hashable)
@@ -46,7 +46,7 @@ class CutMaps:
         """Takes in one map, and gives the number by which the page refers to it."""
         sent = {(each.stream, each.spelling): each for r in results for each in r.streams}
         strips = gather(matrix.entries, lambda entry: entry.row.series)
-        strips.sort(key=lambda entries: min(RANK[entry.finding] for entry in entries))
+        strips.sort(key=lambda entries: min(RANK[entry.standing] for entry in entries))
         titles = ["".join(map(text_of, column.title)) for column in matrix.columns]
         self._maps.append(
             {
@@ -60,7 +60,7 @@ class CutMaps:
     def as_json(self) -> str:
         """Safe inside a script element, which only a `<` could end."""
         data = {
-            "findings": list(FINDINGS),
+            "findings": list(STANDINGS),
             "defects": sorted(DEFECTS),
             "fields": ["told", "error", "reason", *_FIELDS, "repeats differ in"],
             "texts": self._texts,
@@ -95,7 +95,7 @@ class CutMaps:
 
     def _cut(self, entry: Entry) -> tuple[object, ...]:
         """k, finding and place, then for each column its outcome and how long that took."""
-        cut: list[object] = [entry.row.k, RANK[entry.finding], self._text(entry.row.where)]
+        cut: list[object] = [entry.row.k, RANK[entry.standing], self._text(entry.row.where)]
         for outcome in entry.outcomes:
             cut += (self._outcome(outcome), outcome.elapsed_ms) if outcome else (None, 0)
         return tuple(cut)

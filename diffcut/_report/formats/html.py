@@ -70,7 +70,13 @@ def _block(block: doc.Block) -> str:
             return f'<header class="{tone}">{_tag("h1", sentence)}{_tag("p", subject)}</header>'
         case doc.Heading(line):
             return _tag("h2", line)
-        case doc.Paragraph(line):
+        case doc.Title(line):
+            return _tag("h2", line)
+        case doc.Listing(text):
+            return _tag("pre", (text,))
+        case doc.Map():
+            return ""
+        case doc.Paragraph(line) | doc.Footnote(line):
             return _tag("p", line)
         case doc.Alerts(lines):
             return f'<ul class="alerts">{_tags("li", lines)}</ul>'

@@ -69,6 +69,15 @@ def _block(block: doc.Block) -> str:
             return f"**{_inline(sentence)}** {_inline(subject)}"
         case doc.Heading(line):
             return f"#### {_inline(line)}"
+        case doc.Title(line):
+            return f"**{_inline(line)}**"
+        case doc.Footnote(line):
+            return f"<sub>{_inline(line)}</sub>"
+        case doc.Listing(text, language):
+            fence = "`" * max({2, *_backticks(text)}) + "`"
+            return f"{fence}{language}\n{text}\n{fence}"
+        case doc.Map():
+            return ""
         case doc.Paragraph(line):
             return _paragraph(line)
         case doc.Alerts(lines):

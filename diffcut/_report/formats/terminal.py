@@ -43,7 +43,13 @@ class _Screen:
                 return f"{self._text(sentence, style)}\n{self._text(subject)}"
             case doc.Heading(line):
                 return self._text(line, _BOLD)
-            case doc.Paragraph(line):
+            case doc.Title(line, tone):
+                return self._text(line, f"{_BOLD};{_TONES[tone]}".rstrip(";"))
+            case doc.Listing(text):
+                return "\n".join(f"    {line}".rstrip() for line in text.split("\n"))
+            case doc.Map():
+                return ""
+            case doc.Paragraph(line) | doc.Footnote(line):
                 return self._text(line)
             case doc.Alerts(lines):
                 return "\n".join(self._text(line, _TONES["doubt"], "! ") for line in lines)
