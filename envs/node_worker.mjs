@@ -385,7 +385,11 @@ channel.on("data", (data) => {
 });
 try {
   void [process.stdout, process.stderr];
+  // It is there only in the runs that look for changed lines.
+  const tracer = globalThis.__diffcutPassed ?? {};
+  tracer.isLoading = true;
   replay = (await import(pathToFileURL(copy).href))[name];
+  tracer.isLoading = false;
   if (typeof replay !== "function") throw new TypeError(`the probe exports no function ${name}(cut)`);
   if (replay.constructor.name.includes("Generator")) throw new TypeError(`${name}(cut) must return, not yield`);
   await nextTurn();

@@ -47,6 +47,9 @@ DEEPEST_EDIT = 8
 # Edits that replace a value stay in the journal, so it may outgrow what was observed.
 JOURNAL_FACTOR = 8
 
+tracer: Any = None
+"""Set only in the runs that look for changed lines."""
+
 
 class Aborted(BaseException):
     """Stops the consumer under the abort ending. `except Exception` does not catch it."""
@@ -474,6 +477,8 @@ class Runner:
             threads = threading.active_count()
             job = self.jobs.get()
             self._run(job)
+            if tracer:
+                tracer.check()
             files = [f"files {to_json(loaded_files())}"] if job["files"] else []
             self.channel.send(*files, f"done {to_json(threading.active_count() <= threads)}")
 
@@ -579,6 +584,15 @@ def why_broken(error: BaseException, path: str) -> str:
     return (f"line {lines[-1]}: " if lines else "") + f"{type(error).__name__}: {error}"
 
 
+def start_tracer(plan: str | None, *, is_loading: bool) -> None:
+    global tracer
+    if plan:
+        path = Path(__file__).with_name("python_tracer.py")
+        names: dict[str, Any] = {"__name__": "__tracer__"}
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), names)
+        tracer = names["Tracer"](plan, is_loading=is_loading)
+
+
 def can_fork(opened_before: set[int]) -> bool:
     """A copy would lack the SDK's threads, and share its open sockets and files with the others."""
     tasks = Path("/proc/self/task")
@@ -597,6 +611,7 @@ def become_copy(
         log = os.open(order["fork"], APPENDING)
         os.dup2(log, 1)
         os.dup2(log, 2)
+        start_tracer(order["trace"], is_loading=False)
         Runner(replay, Channel(descriptor)).serve()
     finally:
         os._exit(1)
@@ -643,12 +658,15 @@ def main() -> None:
     channel = Channel(int(descriptor))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    start_tracer(os.environ.get("DIFFCUT_TRACE"), is_loading=True)
     opened = descriptors()
     try:
         replay = load(copy, path, name)
     except BaseException as error:
         channel.send(f"broken {to_json(why_broken(error, path))}")
         return
+    if tracer:
+        tracer.is_loading = False
     forks = can_fork(opened)
     channel.send(f"ready {to_json(forks)}")
     if forks:

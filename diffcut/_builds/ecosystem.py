@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Protocol
 
+from diffcut._coverage.language import Language
 from diffcut._guard.current import Catalog, Releases, Scheme
 from diffcut._model.errors import MeasureError
 from diffcut._system import process
@@ -114,6 +115,7 @@ class Ecosystem(Protocol):
     """Methods may be called from several threads at once."""
 
     scheme: Scheme
+    language: Language
     installer: str
     """The installer's name, for the report."""
 

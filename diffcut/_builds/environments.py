@@ -79,6 +79,11 @@ def differing(baseline: Environment, candidate: Environment) -> tuple[Difference
     )
 
 
+def has_unpublished_dependency(recipe: Recipe) -> bool:
+    """Whether one comes from a URL or a path, so that its version does not tell its files."""
+    return any(map(_LOCATION.search, recipe.requirements))
+
+
 def _resolve_alike(
     recipes: Sequence[Recipe], free: frozenset[str], context: BuildContext
 ) -> list[Lock]:
@@ -111,7 +116,7 @@ def _resolve(
 def _identity(recipe: Recipe, context: BuildContext) -> object:
     archives = [archive.sha256 for archive in (recipe.package, *recipe.siblings)]
     # What a URL or a path holds may have changed, so such an environment serves one run only.
-    run = context.scratch if any(map(_LOCATION.search, recipe.requirements)) else None
+    run = context.scratch if has_unpublished_dependency(recipe) else None
     return (
         context.ecosystem.identity,
         context.ecosystem.installer,

@@ -4,6 +4,8 @@ import asyncio
 import json
 import socket
 import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -21,6 +23,14 @@ class LoadError(MeasureError):
     """The probe could not be loaded. The message says only why."""
 
 
+@dataclass(frozen=True)
+class Tracing:
+    """What makes a worker report the changed lines that it runs."""
+
+    plan: Path
+    variables: Mapping[str, str]
+
+
 class Pool:
     def __init__(self, launch: Launch, scratch: Path) -> None:
         self.idle: list[Worker] = []
@@ -34,6 +44,21 @@ class Pool:
         self._unused: Worker | None = None
         self._template: Template | None = None
         self._start_seconds = 0.0
+        self._plan_for_forks: Path | None = None
+
+    def for_tracing(self, tracing: Tracing, scratch: Path) -> "Pool":
+        """A pool of workers that trace. It forks from this one's template, to save the imports."""
+        added = {**self._launch.variables, **tracing.variables, "DIFFCUT_TRACE": str(tracing.plan)}
+        pool = Pool(replace(self._launch, variables=added), scratch)
+        pool.first_cut_seconds = self.first_cut_seconds
+        if self._template:
+            pool._template, pool._plan_for_forks = self._template, tracing.plan
+        return pool
+
+    @property
+    def traces_imports(self) -> bool:
+        """Of a pool for tracing: whether its tracers are there before the probe is loaded."""
+        return self._plan_for_forks is None
 
     @property
     def fresh_seconds(self) -> float:
@@ -45,7 +70,13 @@ class Pool:
         spend more than that on compiling the SDK again."""
         return self._template is not None and len(self._alive) - 1 <= cores
 
+    async def load_only(self) -> None:
+        """Load the probe in a new process, and end that."""
+        self.give_back((await self._start())[0], reusable=False)
+
     async def open(self) -> None:
+        if self._template:
+            return
         worker, can_fork = await self._start()
         if can_fork:
             self._template = Template(worker)
@@ -56,7 +87,7 @@ class Pool:
         """A worker that has only imported the probe: a fork where that is safe, else a new one."""
         if self._template:
             worker, theirs = self._new_worker()
-            await self._template.fork(worker, theirs)
+            await self._template.fork(worker, theirs, self._plan_for_forks)
             return worker
         unused, self._unused = self._unused, None
         return unused or (await self._start())[0]

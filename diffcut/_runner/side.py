@@ -1,5 +1,6 @@
 """Running single cuts through one side's build."""
 
+import copy
 import math
 import time
 from collections.abc import Callable
@@ -20,10 +21,10 @@ from diffcut._model import limits
 from diffcut._model.result import AS_RECORDED, Cut
 from diffcut._probe.probe import Probe
 from diffcut._runner.monitor import Monitor, Patience
-from diffcut._runner.pool import Pool
+from diffcut._runner.pool import Pool, Tracing
 from diffcut._runner.scheduler import Scheduler
 from diffcut._scenario.endings import Extra
-from diffcut._scenario.plan import Plan
+from diffcut._scenario.plan import Plan, whole_cut
 from diffcut._scenario.responder import Responder
 from diffcut._scenario.scenario import Scenario
 from diffcut._streams.framings import extra_events
@@ -85,6 +86,10 @@ class _Run(NamedTuple):
     """Whether the worker took part of a long value to be unchanged, and could not confirm it."""
 
 
+def _outline(seen: Observation) -> object:
+    return len(seen.delivered), seen.error and seen.error.type
+
+
 class SideRunner:
     def __init__(self, shared: Shared, launch: Launch, environment: Path, scratch: Path) -> None:
         self.pool = Pool(launch, scratch)
@@ -96,7 +101,7 @@ class SideRunner:
         """Cuts that were due a reused worker but got a fresh one, and so need no audit."""
         self.show_log: Callable[[str], None] | None = None
         self._shared = shared
-        self._scratch = scratch
+        self.scratch = scratch
         self._folders = {str(scratch): "<scratch>", str(environment): "<env>"}
         self._numbers = count()
         self._is_worth_reusing = shared.plan.size() >= _LONG_PLAN
@@ -104,6 +109,7 @@ class SideRunner:
         self._fatal: set[Cut] = set()
         self._looping: set[Cut] = set()
         self._controls: dict[str, Observation] = {}
+        self._own_controls: dict[str, Observation] = {}
         self._asks_twice: dict[str, bool] = {}
         self._never_asks: dict[str, Observation] = {}
         self._delivered: dict[tuple[str, str, str, int], int] = {}
@@ -113,9 +119,38 @@ class SideRunner:
         """Whether cuts run in workers that hold the traces of another."""
         return self._is_worth_reusing and not self.isolated
 
+    @property
+    def timeout(self) -> float:
+        return self._shared.probe.timeout
+
+    def controls(self) -> list[Cut]:
+        streams = self._shared.probe.streams
+        return [whole_cut(each, AS_RECORDED) for each in streams if each.name in self._controls]
+
+    def for_tracing(self, tracing: Tracing, scratch: Path) -> "SideRunner":
+        """A runner that knows what this one has learnt, and whose workers trace."""
+        tracer = copy.copy(self)
+        tracer.pool, tracer.scratch = self.pool.for_tracing(tracing, scratch), scratch
+        tracer.show_log, tracer.ran_fresh = None, set()
+        return tracer
+
+    async def retrace(self, cut: Cut) -> bool:
+        """Run a cut only for the lines that it passes. False if tracing may have spoiled it."""
+        if cut.stream in self._never_asks and not cut.is_control:
+            return True
+        for alone in (False, False, True):
+            run = await self._once(cut, fresh=False, alone=alone, files=False)
+            if not run.disturbed or cut.stream in self._never_asks:
+                break
+        else:
+            return False
+        if cut.is_control and (own := self._own_controls.get(cut.stream)):
+            return _outline(run.seen) == _outline(own)
+        return True
+
     def learn(self, stream: str, own: Observation, sound: Observation) -> None:
         """Take a sound control as the measure of how fast this build consumes a stream."""
-        self._controls[stream] = sound
+        self._controls[stream], self._own_controls[stream] = sound, own
         if own.before_request:
             self._never_asks[stream] = own
 
@@ -151,7 +186,7 @@ class SideRunner:
         fresh, exact = fresh or not self.reuses or cut in self._fatal, exact or self._edits_in_place
         async with shared.scheduler.turn(self.pool, fresh=fresh, alone=alone) as turn:
             worker = turn.worker or await self.pool.fresh()
-            folder = self._scratch / f"cut-{next(self._numbers)}"
+            folder = self.scratch / f"cut-{next(self._numbers)}"
             folder.mkdir()
             monitor = Monitor(
                 worker,
