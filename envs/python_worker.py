@@ -477,8 +477,6 @@ class Runner:
             threads = threading.active_count()
             job = self.jobs.get()
             self._run(job)
-            if tracer:
-                tracer.check()
             files = [f"files {to_json(loaded_files())}"] if job["files"] else []
             self.channel.send(*files, f"done {to_json(threading.active_count() <= threads)}")
 
@@ -502,6 +500,8 @@ class Runner:
             import logging
 
             logging.basicConfig(level=logging.DEBUG)
+        if job["trace"] and not tracer:
+            start_tracer(job["trace"]).take_over(is_fresh=self.cut is None)
         self.journal = self.journal or os.open(job["journal"], APPENDING)
         cut = self.cut = Cut(job, self.channel, self.journal)
 
@@ -584,13 +584,13 @@ def why_broken(error: BaseException, path: str) -> str:
     return (f"line {lines[-1]}: " if lines else "") + f"{type(error).__name__}: {error}"
 
 
-def start_tracer(plan: str | None, *, is_loading: bool) -> None:
+def start_tracer(plan: str) -> Any:
     global tracer
-    if plan:
-        path = Path(__file__).with_name("python_tracer.py")
-        names: dict[str, Any] = {"__name__": "__tracer__"}
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), names)
-        tracer = names["Tracer"](plan, is_loading=is_loading)
+    path = Path(__file__).with_name("python_tracer.py")
+    names: dict[str, Any] = {"__name__": "__tracer__"}
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), names)
+    tracer = names["Tracer"](plan)
+    return tracer
 
 
 def can_fork(opened_before: set[int]) -> bool:
@@ -611,7 +611,6 @@ def become_copy(
         log = os.open(order["fork"], APPENDING)
         os.dup2(log, 1)
         os.dup2(log, 2)
-        start_tracer(order["trace"], is_loading=False)
         Runner(replay, Channel(descriptor)).serve()
     finally:
         os._exit(1)
@@ -658,7 +657,8 @@ def main() -> None:
     channel = Channel(int(descriptor))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    start_tracer(os.environ.get("DIFFCUT_TRACE"), is_loading=True)
+    if plan := os.environ.get("DIFFCUT_TRACE"):
+        start_tracer(plan).is_loading = True
     opened = descriptors()
     try:
         replay = load(copy, path, name)

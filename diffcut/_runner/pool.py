@@ -44,7 +44,7 @@ class Pool:
         self._unused: Worker | None = None
         self._template: Template | None = None
         self._start_seconds = 0.0
-        self._plan_for_forks: Path | None = None
+        self._lender: Pool | None = None
 
     def for_tracing(self, tracing: Tracing, scratch: Path) -> "Pool":
         """A pool of workers that trace. It forks from this one's template, to save the imports."""
@@ -52,13 +52,20 @@ class Pool:
         pool = Pool(replace(self._launch, variables=added), scratch)
         pool.first_cut_seconds = self.first_cut_seconds
         if self._template:
-            pool._template, pool._plan_for_forks = self._template, tracing.plan
+            pool._template, pool._lender = self._template, self
         return pool
 
     @property
     def traces_imports(self) -> bool:
         """Of a pool for tracing: whether its tracers are there before the probe is loaded."""
-        return self._plan_for_forks is None
+        return self._lender is None
+
+    def adopt_idle(self) -> None:
+        """Of a pool for tracing: take the forks that have measured, and so are set up already."""
+        while self._lender and self._lender.idle:
+            worker = self._lender.idle.pop()
+            self._alive[worker] = self._lender._alive.pop(worker)
+            self.idle.insert(0, worker)
 
     @property
     def fresh_seconds(self) -> float:
@@ -87,7 +94,7 @@ class Pool:
         """A worker that has only imported the probe: a fork where that is safe, else a new one."""
         if self._template:
             worker, theirs = self._new_worker()
-            await self._template.fork(worker, theirs, self._plan_for_forks)
+            await self._template.fork(worker, theirs)
             return worker
         unused, self._unused = self._unused, None
         return unused or (await self._start())[0]

@@ -104,6 +104,7 @@ class SideRunner:
         self.scratch = scratch
         self._folders = {str(scratch): "<scratch>", str(environment): "<env>"}
         self._numbers = count()
+        self._trace: str | None = None
         self._is_worth_reusing = shared.plan.size() >= _LONG_PLAN
         self._edits_in_place = False
         self._fatal: set[Cut] = set()
@@ -131,7 +132,7 @@ class SideRunner:
         """A runner that knows what this one has learnt, and whose workers trace."""
         tracer = copy.copy(self)
         tracer.pool, tracer.scratch = self.pool.for_tracing(tracing, scratch), scratch
-        tracer.show_log, tracer.ran_fresh = None, set()
+        tracer.show_log, tracer.ran_fresh, tracer._trace = None, set(), str(tracing.plan)
         return tracer
 
     async def retrace(self, cut: Cut) -> bool:
@@ -210,6 +211,7 @@ class SideRunner:
                 "exact": exact,
                 "files": files,
                 "logs": self.show_log is not None,
+                "trace": self._trace,
             }
             try:
                 worker.send({"cut": job})

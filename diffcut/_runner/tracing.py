@@ -27,7 +27,7 @@ _LOOK = 0.05
 _WAITED = 0.8
 """A cut that took this share of its timeout mostly waited."""
 _FAILED = "the runs that trace it failed"
-_SWITCHED_OFF = "tracing was switched off while the SDK ran"
+_LOST = "some of the changed code cannot be traced in this process"
 _BYPASSED = "it was loaded in a way that cannot be traced"
 
 _imports: WeakKeyDictionary[Changes, dict[Hashable, asyncio.Task[set[Mark]]]] = WeakKeyDictionary()
@@ -154,7 +154,7 @@ class _SideTrace:
 
     def doubts(self) -> dict[Line, str]:
         if self._has_failed or self._log.is_lost:
-            return dict.fromkeys(self.pending, _FAILED if self._has_failed else _SWITCHED_OFF)
+            return dict.fromkeys(self.pending, _FAILED if self._has_failed else _LOST)
         unseen = self.loaded() - self._log.watching
         return {
             line: _BYPASSED
@@ -182,6 +182,7 @@ class _SideTrace:
             await self._run_all(tracer, controls[:1], 1)
             others = [*dict.fromkeys(controls + working)][len(controls[:1]) :]
             await self._run_all(tracer, others, _AT_ONCE)
+            tracer.pool.adopt_idle()
             await self._run_all(tracer, waiting, _WAITING_AT_ONCE)
             if not tracer.pool.traces_imports:
                 await self._trace_imports(tracer)

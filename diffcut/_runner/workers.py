@@ -145,13 +145,11 @@ class Template:
         self._copies: dict[int, Worker] = {}
         worker.listener = self._hear
 
-    async def fork(self, copy: Worker, theirs: socket.socket, trace: Path | None) -> None:
-        """`trace` is the plan for a copy that is to trace."""
+    async def fork(self, copy: Worker, theirs: socket.socket) -> None:
         forked = asyncio.get_running_loop().create_future()
         self._forking.append((copy, forked))
         with theirs:
-            order = {"fork": os.fspath(copy.log), "trace": trace and os.fspath(trace)}
-            self._worker.send(order, [theirs.fileno()])
+            self._worker.send({"fork": os.fspath(copy.log)}, [theirs.fileno()])
         if not self._worker.is_open:
             self._hear("closed", "")
         await forked

@@ -114,6 +114,9 @@ class Module:
         found: dict[tuple[str, int], list[Token]] = {}
         spans = [*map(self._span, segments)]
         for each, tokens in zip(segments, self._script.tokens(spans), strict=True):
+            # esbuild maps the variables that it adds to a function to the start of the source.
+            if not (each.source_line or each.source_column):
+                tokens = [token for token in tokens if not token.unit.in_function]
             # Further tokens may be another line's, which a minifier has given no segment.
             found.setdefault((paths[each.source], each.source_line + 1), []).extend(tokens[:1])
         return {

@@ -107,7 +107,7 @@ def _shown(path: str) -> str:
         return path.rpartition("node_modules/")[2]
     if path.startswith("/"):
         return path[path.rfind("/src/" if "/src/" in path else "/") + 1 :]
-    return re.sub(r"^(\.\./)+", "", path)
+    return re.sub(r"^(\.\./)+|^dist/(?=src/)", "", path)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -1,4 +1,4 @@
-"""Python, as coverage sees it: which lines of a file can run. A mark is a line number."""
+"""Python, as coverage sees it: which lines of a file can run."""
 
 import ast
 import re
@@ -52,38 +52,31 @@ class Python:
 class _Unit:
     """Code that runs as a whole: a statement without its body, or a conditional part of one."""
 
-    scope: tuple[str, ...]
-    in_function: bool
-    around: "_Unit | None" = None
+    node: ast.AST
+    scope: tuple[str, ...] = ()
+    in_function: bool = False
     lines: set[int] = field(default_factory=set)
-    sure: set[int] = field(default_factory=set)
-    """Lines that Python is sure to report. One that holds only a constant may be folded away."""
-
-    def marks(self) -> set[int]:
-        """A line that it shares with the statement around it does not show that it ran."""
-        own, outer = set(self.sure), self.around
-        while outer:
-            own, outer = own - outer.lines, outer.around
-        return own or self.lines
 
 
 class Module:
     def __init__(self, path: str, text: str) -> None:
         self.sources = {path: text}
         self._path = path
+        self._marks: dict[tuple[str, int, int, int], int] = {}
 
     def places(self, wanted: Mapping[str, Collection[int]]) -> dict[tuple[str, int], Place]:
         numbers, text = set(wanted[self._path]), self.sources[self._path].split("\n")
         units: dict[int, list[_Unit]] = {}
         for unit in self._units(numbers):
             for number in unit.lines & numbers:
-                if not ONLY_BRACKETS.fullmatch(text[number - 1].partition("#")[0] or "#"):
+                if not ONLY_BRACKETS.fullmatch(text[number - 1].partition("#")[0]):
                     units.setdefault(number, []).append(unit)
         places = {}
         for number, found in units.items():
             inner = [unit for unit in found if unit.in_function]
-            marks = frozenset(mark for unit in inner for mark in unit.marks())
-            places[self._path, number] = Place(marks, ".".join(inner[0].scope) if inner else "")
+            marks = (self._marks.setdefault(_position(u.node), len(self._marks)) for u in inner)
+            function = ".".join(inner[0].scope) if inner else ""
+            places[self._path, number] = Place(frozenset(marks), function)
         return places
 
     def shape(self) -> str:
@@ -93,7 +86,7 @@ class Module:
             raise UntoldError(_UNPARSABLE) from None
 
     def watch(self, marks: Collection[int]) -> object:
-        return sorted(marks)
+        return [(mark, *where) for where, mark in self._marks.items() if mark in marks]
 
     def _parse(self) -> ast.Module:
         try:
@@ -104,12 +97,13 @@ class Module:
 
     def _units(self, numbers: set[int]) -> list[_Unit]:
         units: list[_Unit] = []
-        waiting: list[tuple[ast.AST, _Unit]] = [(self._parse(), _Unit((), in_function=False))]
+        tree = self._parse()
+        waiting: list[tuple[ast.AST, _Unit]] = [(tree, _Unit(tree))]
         while waiting:
             node, unit = waiting.pop()
             unit.lines.update(_lines(node))
-            if isinstance(node, ast.Name):
-                unit.sure.add(node.lineno)
+            if isinstance(node, ast.JoinedStr):  # Each Python numbers its parts differently.
+                continue
             for name, at, child in _children(node):
                 if isinstance(child, ast.stmt) and numbers.isdisjoint(_span(child)):
                     continue
@@ -126,14 +120,20 @@ def _unit_of(parent: ast.AST, name: str, at: int, child: ast.AST, unit: _Unit) -
         scope = (*scope, parent.name)
     if name == "body" and isinstance(parent, (*_FUNCTIONS, ast.Lambda)):
         in_function = True
-    if isinstance(child, (ast.stmt, ast.ExceptHandler, ast.match_case)):
-        first = {child.lineno} if isinstance(child, (ast.stmt, ast.ExceptHandler)) else set()
-        if isinstance(child, ast.While):  # Before 3.10, `while True:` is never reported.
-            first.add(child.body[0].lineno)
-        return _Unit(scope, in_function, sure=first)
-    if name in _CONDITIONAL.get(type(parent), ()) or (isinstance(parent, ast.BoolOp) and at > 0):
-        return _Unit(scope, in_function, around=unit)
+    is_conditional = name in _CONDITIONAL.get(type(parent), ()) or (
+        isinstance(parent, ast.BoolOp) and at > 0
+    )
+    if isinstance(child, (ast.stmt, ast.ExceptHandler, ast.match_case)) or (
+        is_conditional and not isinstance(child, ast.Starred)
+    ):
+        return _Unit(child, scope, in_function)
     return unit
+
+
+def _position(node: ast.AST) -> tuple[str, int, int, int]:
+    """How the tracer finds the node in its own parse of the file."""
+    at = vars(getattr(node, "pattern", node))
+    return type(node).__name__, at["lineno"], at["col_offset"], at["end_col_offset"]
 
 
 def _children(node: ast.AST) -> Iterator[tuple[str, int, ast.AST]]:
@@ -152,8 +152,10 @@ def _span(node: ast.stmt) -> range:
 
 def _lines(node: ast.AST) -> Collection[int]:
     """Those on which the node itself has some text."""
-    if isinstance(node, ast.Constant):
+    if isinstance(node, (ast.Constant, ast.JoinedStr)):
         return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+    if isinstance(node, ast.match_case):
+        return [node.pattern.lineno]
     if isinstance(node, ast.Attribute):
         return [node.end_lineno or node.lineno]
     if isinstance(node, (ast.Try, ast.TryStar)) or _is_for_type_checkers(node):
@@ -176,23 +178,16 @@ def _does_nothing(node: ast.AST, parent: ast.AST) -> bool:
         return node.value is None and not isinstance(parent, ast.ClassDef)
     if isinstance(node, ast.Expr):
         return isinstance(node.value, ast.Constant)
-    return isinstance(node, (ast.Pass, ast.Global, ast.Nonlocal)) or _is_named(
-        node, "TYPE_CHECKING"
-    )
+    return isinstance(node, (ast.Global, ast.Nonlocal)) or _is_named(node, "TYPE_CHECKING")
 
 
 class _WithoutTypes(ast.NodeTransformer):
     def generic_visit(self, node: ast.AST) -> ast.AST:
-        kept = [child for _, _, child in _children(node) if isinstance(child, ast.stmt)]
-        kept += [each for each in _statements(node) if isinstance(each, (ast.Global, ast.Nonlocal))]
+        kept = {child for _, _, child in _children(node)}
         for name, value in ast.iter_fields(node):
             if name in _TYPES:
-                blank = ast.Constant(None)
-                setattr(node, name, [] if name == "type_params" else blank)
+                setattr(node, name, [] if name == "type_params" else ast.Constant(None))
             elif isinstance(value, list) and value and isinstance(value[0], ast.stmt):
-                setattr(node, name, [each for each in value if each in kept])
+                scoping = (ast.Global, ast.Nonlocal)
+                setattr(node, name, [s for s in value if s in kept or isinstance(s, scoping)])
         return super().generic_visit(node)
-
-
-def _statements(node: ast.AST) -> Iterator[ast.stmt]:
-    return (child for child in ast.iter_child_nodes(node) if isinstance(child, ast.stmt))
