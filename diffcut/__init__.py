@@ -3,10 +3,10 @@
 The names in `__all__` are the whole public interface. docs/python-api.md describes them.
 """
 
-from diffcut._api import bisect, check, compare, load, render, save, sweep
+from diffcut._api import bisect, check, compare, load, render, save, sweep, verify
 from diffcut._cut import Cut
 from diffcut._model.errors import DiffcutError, GuardError, MeasureError, UsageError
-from diffcut._model.result import Interrupted, Result
+from diffcut._model.result import Interrupted, Result, Verification
 
 __all__ = [
     "Cut",
@@ -16,6 +16,7 @@ __all__ = [
     "MeasureError",
     "Result",
     "UsageError",
+    "Verification",
     "bisect",
     "check",
     "compare",
@@ -23,4 +24,5 @@ __all__ = [
     "render",
     "save",
     "sweep",
+    "verify",
 ]

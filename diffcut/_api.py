@@ -7,12 +7,30 @@ from typing import TYPE_CHECKING, Any, Literal
 from diffcut._commands.options import Options
 from diffcut._model import saved
 from diffcut._model.errors import UsageError
-from diffcut._model.result import Result
+from diffcut._model.result import Result, Verification
 
 if TYPE_CHECKING:
     from diffcut._commands.check import Checked
 
 Format = Literal["terminal", "markdown", "json", "html"]
+
+
+def verify(
+    source: str | Path | None = None,
+    *,
+    probes: str | Path | Sequence[str | Path] = (),
+    baseline: str | Path | None = None,
+    **options: Any,
+) -> Verification:
+    """Find out what a change does: by default the current folder's, or with `patch` that patch's.
+
+    The options are those of `diffcut verify`, with underscores. Look at the result's `outcome`.
+    """
+    from diffcut._commands import verify as job
+
+    named = [probes] if isinstance(probes, str | Path) else list(probes or ())
+    old, new = (None if each is None else _source(each) for each in (baseline, source))
+    return job.verify(new, named, old, Options.read(options, "verify"))
 
 
 def compare(
@@ -51,7 +69,7 @@ def check(package: str, version: str | None = None, **options: Any) -> "Checked"
     return job.check(package, version, Options.read(options))
 
 
-def load(*paths: str | Path) -> Result:
+def load(*paths: str | Path) -> Result | Verification:
     """Open a result file, or merge all the shards of one run."""
     results = saved.load([Path(path) for path in paths])
     if len(results) != 1:
@@ -62,20 +80,20 @@ def load(*paths: str | Path) -> Result:
     return results[0]
 
 
-def save(result: Result, path: str | Path) -> None:
+def save(result: Result | Verification, path: str | Path) -> None:
     """Write a result file, atomically."""
     saved.save(result, Path(path))
 
 
 def render(
-    result: Result | Sequence[Result],
+    result: Result | Verification | Sequence[Result | Verification],
     format: Format = "terminal",
     *,
     colour: bool = False,
     width: int = 100,
 ) -> str:
     """A report. Several sweeps of the same stream are set side by side."""
-    results = [result] if isinstance(result, Result) else [*result]
+    results = [result] if isinstance(result, Result | Verification) else [*result]
     if format == "terminal":
         from diffcut._report.formats.terminal import terminal
 

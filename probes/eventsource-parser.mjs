@@ -5,23 +5,33 @@
 // streams = ["streams/run.jsonl"]
 // error_event = { type = "RUN_ERROR", message = "The agent is overloaded" }
 // final_event = false  # A reader goes on to the end of the body.
+// [tool.diffcut.calls.fields]
+// description = "Names and ids too, on a stream with lines that a reader must ignore"
+// events = [
+//   "id: 1\nevent: start\nretry: 100\ndata: first\n\n",
+//   "id: 2\nid: with\u0000NUL\nretry: soon\nunknown: field\ndata: two\ndata: lines\n\n",
+//   "id\ndata:  one space: kept\n\n",
+//   "id: 4\nevent: end\ndata: last\n\n",
+// ]
 // ///
 import { EventSourceParserStream } from "eventsource-parser/stream";
 
-export async function replay(cut) {
+export async function replay(cut, shown = ({ data }) => parsed(data)) {
   const response = await fetch(cut.url, { signal: AbortSignal.timeout(cut.timeout * 1000) });
   const events = response.body
     .pipeThrough(new TextDecoderStream())
     .pipeThrough(new EventSourceParserStream());
   const payloads = [];
-  for await (const { data } of events) {
-    payloads.push(parsed(data));
+  for await (const event of events) {
+    payloads.push(shown(event));
     cut.deliver(payloads.at(-1));
     cut.content(payloads);
   }
   // SSE has no end mark of its own, so a caller tells a cut by the last event.
   return payloads.at(-1);
 }
+
+export const replay_fields = (cut) => replay(cut, ({ id, event, data }) => ({ id, event, data }));
 
 function parsed(data) {
   try {

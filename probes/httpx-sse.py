@@ -6,25 +6,53 @@
 # streams = ["streams/run.jsonl"]
 # error_event = { type = "RUN_ERROR", message = "The agent is overloaded" }
 # final_event = false  # A reader goes on to the end of the body.
+# calls.async.description = "That reader on an async client"
+# [tool.diffcut.calls.fields]
+# description = "Names and ids too, on a stream with lines that a reader must ignore"
+# events = [
+#   "id: 1\nevent: start\nretry: 100\ndata: first\n\n",
+#   "id: 2\nid: with\u0000NUL\nretry: soon\nunknown: field\ndata: two\ndata: lines\n\n",
+#   "id\ndata:  one space: kept\n\n",
+#   "id: 4\nevent: end\ndata: last\n\n",
+# ]
 # ///
 import json
+from typing import Any
 
 import httpx
-from httpx_sse import connect_sse
+from httpx_sse import aconnect_sse, connect_sse
 
 from diffcut import Cut
 
 
-def replay(cut: Cut) -> object:
-    payloads = []
+def replay(cut: Cut, with_fields: bool = False) -> object:
+    shown: list[object] = []
     with httpx.Client(timeout=cut.timeout) as http, connect_sse(http, "GET", cut.url) as source:
         for event in source.iter_sse():
-            if event.data:  # It also yields blocks that only set `retry` or `id`.
-                payloads.append(parsed(event.data))
-                cut.deliver(payloads[-1])
-                cut.content(payloads)
+            show(cut, event, shown, with_fields)
     # SSE has no end mark of its own, so a caller tells a cut by the last event.
-    return payloads[-1] if payloads else None
+    return shown[-1] if shown else None
+
+
+async def replay_async(cut: Cut) -> object:
+    shown: list[object] = []
+    http = httpx.AsyncClient(timeout=cut.timeout)
+    async with http, aconnect_sse(http, "GET", cut.url) as source:
+        async for event in source.aiter_sse():
+            show(cut, event, shown)
+    return shown[-1] if shown else None
+
+
+def replay_fields(cut: Cut) -> object:
+    return replay(cut, with_fields=True)
+
+
+def show(cut: Cut, event: Any, shown: list[object], with_fields: bool = False) -> None:
+    if event.data:  # It also yields blocks that only set `retry` or `id`.
+        fields = {"id": event.id, "event": event.event, "data": event.data}
+        shown.append(fields if with_fields else parsed(event.data))
+        cut.deliver(shown[-1])
+        cut.content(shown)
 
 
 def parsed(data: str) -> object:

@@ -8,6 +8,12 @@
 // error_event.jsonrpc = "2.0"
 // error_event.id = "{{request.json.id}}"
 // error_event.error = { code = -32603, message = "The server is overloaded" }
+// [tool.diffcut.calls.lost]
+// description = "That call, where the server ends each resumed stream with nothing in it"
+// replies = [{ when.headers.last-event-id = "*", headers.content-type = "text/event-stream" }]
+// [tool.diffcut.calls.refused]
+// description = "That call, where the server refuses the first three attempts to resume"
+// replies = [{ when.headers.last-event-id = "*", status = 503, times = 3 }]
 // [[tool.diffcut.replies]]
 // when.json.method = "initialize"
 // json.jsonrpc = "2.0"
@@ -43,3 +49,5 @@ export async function replay(cut) {
     await client.close();
   }
 }
+
+export { replay as replay_lost, replay as replay_refused };

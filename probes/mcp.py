@@ -12,6 +12,10 @@
 # streams = ["streams/resumable.sse"]
 # later = "resume"
 # replies = [{ when.headers.last-event-id = "*", stream = true }]
+# [tool.diffcut.calls.lost]
+# description = "That call, where the server ends each resumed stream with nothing in it"
+# streams = ["streams/resumable.sse"]
+# replies = [{ when.headers.last-event-id = "*", headers.content-type = "text/event-stream" }]
 # [[tool.diffcut.replies]]
 # when.json.method = "tools/call"
 # stream = true
@@ -58,4 +62,4 @@ async def replay(cut: Cut) -> str:
     return "resolved"
 
 
-replay_resume = replay
+replay_resume = replay_lost = replay

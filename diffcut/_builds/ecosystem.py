@@ -1,6 +1,6 @@
 """The one interface behind which PyPI and npm sit, and what every step of building needs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -66,6 +66,8 @@ class Project:
     folder: Path
     name: str
     requires: str | None = None
+    is_private: bool = False
+    """Whether its manifest says that it is never published."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,12 @@ class Ecosystem(Protocol):
     def find_project(self, root: Path, name: str, subdirectory: str | None) -> Project:
         """Find a package in a source tree by its name, running none of its code."""
 
+    def all_projects(self, root: Path) -> Iterable[Project]:
+        """Every package in a source tree. One whose name only its build would tell has none."""
+
+    def siblings(self, project: Project) -> Iterable[str]:
+        """The names of the tree's other packages that may go into this one's build or install."""
+
     def stated_version(self, project: Project) -> str | None:
         """The version that a project's files state. None where only its build would tell."""
 
@@ -176,19 +184,15 @@ class Ecosystem(Protocol):
         """Lay out in `scratch` what a worker needs to run a probe's `text` in an environment."""
 
 
-@dataclass(frozen=True)
-class BuildContext:
-    ecosystem: Ecosystem
-    releases: Releases
+@dataclass(frozen=True, kw_only=True)
+class TreeContext:
+    """All that it takes to fetch a source tree, before its packages are known."""
+
     cache: Cache
     scratch: Path
     """Removed when the run ends."""
     say: Callable[[str], None]
     _numbers: "count[int]" = field(default_factory=count)
-
-    @property
-    def package(self) -> str:
-        return self.ecosystem.scheme.normalise(self.releases.name)
 
     def step(self, text: str) -> AbstractContextManager[None]:
         """Say that something begins, and now and then that it goes on."""
@@ -197,3 +201,13 @@ class BuildContext:
 
     def new_path(self) -> Path:
         return self.scratch / f"tree-{next(self._numbers)}"
+
+
+@dataclass(frozen=True)
+class BuildContext(TreeContext):
+    ecosystem: Ecosystem
+    releases: Releases
+
+    @property
+    def package(self) -> str:
+        return self.ecosystem.scheme.normalise(self.releases.name)

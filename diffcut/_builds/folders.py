@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from diffcut._builds import git
-from diffcut._builds.ecosystem import BuildContext
+from diffcut._builds.ecosystem import TreeContext
 from diffcut._builds.git import Clone
 from diffcut._builds.repositories import Local
 from diffcut._builds.trees import Tree, tags_behind, write_files
@@ -18,7 +18,7 @@ from diffcut._system.files import digest, file_digest, shown_path
 _NOT_SOURCE = (".git", "node_modules", "__pycache__", ".tox", ".nox", ".mypy_cache")
 
 
-def from_folder(path: Path, label: str, subdirectory: str | None, context: BuildContext) -> Tree:
+def from_folder(path: Path, label: str, subdirectory: str | None, context: TreeContext) -> Tree:
     path, copy, cache = path.resolve(), context.new_path(), context.cache
     checkout = _checkout_around(path, cache)
     if checkout is None:

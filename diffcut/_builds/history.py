@@ -30,6 +30,10 @@ _TRUNKS = (
 )
 
 
+class NoOwnChangeError(GuardError):
+    """The tree is a commit of the branch that it is meant for."""
+
+
 @dataclass(frozen=True)
 class BaselineCommit:
     """The baseline's place in the candidate's repository."""
@@ -127,10 +131,10 @@ def examine(
     )
 
 
-def find_branch_point(tree: Tree, base: str | None, *, is_folder: bool) -> BranchPoint:
+def find_branch_point(tree: Tree, base: str | None) -> BranchPoint:
     clone, head = tree.clone, str(tree.commit)
-    name, trunk = _trunk(tree, base, is_folder)
-    if not is_folder and trunk != head and clone.contains(trunk, head):
+    name, trunk = _trunk(tree, base)
+    if not tree.is_folder and trunk != head and clone.contains(trunk, head):
         trunk = _before_merging(clone, head, trunk)
     commit = clone.ask("merge-base", trunk, head)
     if commit is None:
@@ -139,12 +143,20 @@ def find_branch_point(tree: Tree, base: str | None, *, is_folder: bool) -> Branc
             _FETCH_ALL if clone.is_shallow else "Name the branch that it starts from with --base.",
         )
     if commit == head and not tree.edited:
-        raise GuardError(
+        raise NoOwnChangeError(
             f"Refused: {tree.label} has no change of its own beyond {name}.",
             "Name the branch or commit that it starts from with --base."
             + f" {_FETCH_ALL}" * clone.is_shallow,
         )
     return BranchPoint(commit, clone.count(head, commit), name)
+
+
+def changed_files(tree: Tree, start: BranchPoint) -> list[str]:
+    fetch_files(tree.clone, start.commit, only=())  # A partial clone may lack even their names.
+    ends = start.commit, str(tree.edited or tree.commit)
+    return tree.clone.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", *ends).split(
+        "\0"
+    )[:-1]
 
 
 def onto_release(
@@ -184,9 +196,9 @@ def _merge_is_fresh(tree: Tree) -> bool:
     return tree.clone.commit(f"{tree.merge}^2") == tree.commit
 
 
-def _trunk(tree: Tree, base: str | None, is_folder: bool) -> tuple[str, str]:
+def _trunk(tree: Tree, base: str | None) -> tuple[str, str]:
     """The branch that the change is meant for, by name and commit."""
-    clone = tree.clone
+    clone, is_folder = tree.clone, tree.is_folder
     if base:
         if commit := clone.commit(base) or clone.commit(f"origin/{base}"):
             return base, commit

@@ -65,7 +65,6 @@ class Unbuilt:
     tree: Tree
     project: Project
     command: str | None = None
-    is_folder: bool = False
 
     @classmethod
     def of(cls, tree: Tree, command: str | None, context: BuildContext) -> "Unbuilt":

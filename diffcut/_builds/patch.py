@@ -16,7 +16,7 @@ from diffcut._system.cache import remove
 from diffcut._system.text_files import about, decode, read_bytes, utf16_codec
 
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
-_NEVER_SHIPPED = re.compile(
+NEVER_SHIPPED = re.compile(
     r"(^|/)(tests?|__tests__|testing|docs?|examples?|\.changeset|\.github|changelog\.d|news)/"
     r"|(^|/)(test_[^/]*|[^/]*_test\.py|conftest\.py|[^/]*\.(test|spec)\.\w+|LICENSE|CHANGE\w+)$"
     r"|\.(md|mdx|rst)$"
@@ -89,7 +89,7 @@ def fit(sections: Sequence[Section], files: Collection[str], name: str) -> Fitte
     for section in sections:
         path = section.path.removeprefix(prefix)
         is_new = section.creates and (
-            path.partition("/")[0] in folders or not _NEVER_SHIPPED.search(path)
+            path.partition("/")[0] in folders or not NEVER_SHIPPED.search(path)
         )
         if path in fitted:
             raise UsageError(f"{name} changes {path} twice.", "Give one diff, not a series.")
@@ -99,7 +99,7 @@ def fit(sections: Sequence[Section], files: Collection[str], name: str) -> Fitte
             and ".." not in path.split("/")
         ):
             fitted[path] = section
-        elif _NEVER_SHIPPED.search(section.path):
+        elif NEVER_SHIPPED.search(section.path):
             left_out.append(re.sub("^[ab]/", "", section.path))
         else:
             raise MeasureError(

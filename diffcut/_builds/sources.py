@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from diffcut._builds import folders, trees
-from diffcut._builds.ecosystem import BuildContext
+from diffcut._builds.ecosystem import BuildContext, TreeContext
 from diffcut._builds.origins import Origin, Packed, Published, Unbuilt
 from diffcut._builds.pulls import parse_pull
+from diffcut._builds.trees import Tree
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system import http
@@ -27,23 +28,33 @@ def locate(source: str, context: BuildContext, build_command: str | None) -> Ori
     """Find a source, and fetch it if it is remote. None of its code runs."""
     if source in ("latest", "previous") or context.ecosystem.scheme.is_version(source):
         return Published(context.releases.named(source))
+    if tree := find_tree(source, context):
+        return Unbuilt.of(tree, build_command, context)
+    if source.startswith(("http://", "https://")):
+        context.say(f"Fetching {redact(source)}")
+        return _archive(download(source, context), redact(source), context)
+    if (path := _path(_split_subdirectory(source)[0])).is_file():
+        return _archive(context.cache.keep(path), path.name, context)
+    raise UsageError(f"There is no version, file or folder '{redact(source)}'.", _FORMS)
+
+
+def find_tree(source: str, context: TreeContext) -> Tree | None:
+    """A private copy of a branch, a pull request or a folder. None for any other source."""
     place, subdirectory = _split_subdirectory(source)
     if place.startswith("git+"):
         url, ref = _split_ref(place.removeprefix("git+"))
-        return Unbuilt.of(trees.from_url(url, ref, subdirectory, context), build_command, context)
+        return trees.from_url(url, ref, subdirectory, context)
     if pull := parse_pull(place):
-        return Unbuilt.of(trees.from_pull(pull, subdirectory, context), build_command, context)
-    if place.startswith(("http://", "https://")):
-        context.say(f"Fetching {redact(source)}")
-        return _archive(download(source, context), redact(source), context)
-    path = Path(unquote(urlsplit(place).path) if place.startswith("file://") else place)
-    path = expanded(path) if place.startswith("~/") else path
-    if place and path.is_dir():
+        return trees.from_pull(pull, subdirectory, context)
+    if place not in ("", "latest", "previous") and (path := _path(place)).is_dir():
         tree = folders.from_folder(path, shown_path(path), subdirectory, context)
-        return replace(Unbuilt.of(tree, build_command, context), is_folder=True)
-    if path.is_file():
-        return _archive(context.cache.keep(path), path.name, context)
-    raise UsageError(f"There is no version, file or folder '{redact(source)}'.", _FORMS)
+        return replace(tree, is_folder=True)
+    return None
+
+
+def _path(place: str) -> Path:
+    path = Path(unquote(urlsplit(place).path) if place.startswith("file://") else place)
+    return expanded(path) if place.startswith("~/") else path
 
 
 def _archive(path: Path, label: str, context: BuildContext) -> Origin:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from diffcut._builds import git
-from diffcut._builds.ecosystem import BuildContext
+from diffcut._builds.ecosystem import TreeContext
 from diffcut._builds.git import Clone
 from diffcut._builds.pulls import Pull
 from diffcut._builds.repositories import Local, open_url
@@ -46,13 +46,15 @@ class Tree:
     """The files that a sparse checkout leaves out, and so a build may do without."""
     gaps: tuple[str, ...] = ()
     """Once it is `completed`: a sentence on each thing that it lacks."""
+    is_folder: bool = False
+    """Whether it is a copy of a folder of the user's, and was not fetched."""
 
     @property
     def clone(self) -> Clone:
         assert self.history, "only a tree with a commit is asked for its history"
         return self.history
 
-    def at(self, commit: str, label: str, context: BuildContext) -> "Tree":
+    def at(self, commit: str, label: str, context: TreeContext) -> "Tree":
         """Another commit of the same repository, in a clone of its own."""
         tree = checked_out(self.clone.copy(context.new_path()), commit, label, self.subdirectory)
         return replace(tree, optional=self.optional)
@@ -71,7 +73,7 @@ class Tree:
             )
 
 
-def from_url(url: str, ref: str | None, subdirectory: str | None, context: BuildContext) -> Tree:
+def from_url(url: str, ref: str | None, subdirectory: str | None, context: TreeContext) -> Tree:
     with context.step(f"Fetching {redact(url)}"):
         clone = Clone.of(open_url(url, context.cache), context.new_path())
         commit = clone.commit(git.HEAD if ref in (None, "HEAD") else str(ref))
@@ -85,7 +87,7 @@ def from_url(url: str, ref: str | None, subdirectory: str | None, context: Build
         return checked_out(clone, commit, redact(url) + (f"@{ref}" if ref else ""), subdirectory)
 
 
-def from_pull(pull: Pull, subdirectory: str | None, context: BuildContext) -> Tree:
+def from_pull(pull: Pull, subdirectory: str | None, context: TreeContext) -> Tree:
     with context.step(f"Fetching {pull.label}"):
         clone = Clone.of(open_url(pull.clone_url, context.cache), context.new_path())
         head = clone.commit(f"refs/pull/{pull.number}/head")
@@ -140,7 +142,7 @@ def tags_behind(clone: Clone, commit: str) -> tuple[str, str]:
     return tags, clone.git("rev-list", "--count", commit)
 
 
-def completed(tree: Tree, context: BuildContext, depth: int = 0) -> Tree:
+def completed(tree: Tree, context: TreeContext, depth: int = 0) -> Tree:
     """A tree that is fit to be built. A submodule that cannot be had may not be needed."""
     tree.require_files()
     gaps = [f"The repository lacks the contents of {some(tree.missing)}."] if tree.missing else []
@@ -200,7 +202,7 @@ def _submodules(tree: Tree) -> Iterator[tuple[str, str, dict[str, str]]]:
 
 
 def _clone_submodule(
-    parent: Clone, path: str, commit: str, settings: Mapping[str, str], context: BuildContext
+    parent: Clone, path: str, commit: str, settings: Mapping[str, str], context: TreeContext
 ) -> Clone:
     source, folder, name = parent.source, parent.folder / path, settings["name"]
     url, access = _address(settings["url"], source.url), []

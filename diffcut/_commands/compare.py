@@ -1,30 +1,59 @@
 """`diffcut compare`: two builds, one plan of cuts, and what changed at each."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from diffcut._builds import history
 from diffcut._builds.ecosystem import BuildContext
-from diffcut._builds.origins import Published
+from diffcut._builds.origins import Origin, Published, Unbuilt
+from diffcut._builds.sources import locate
 from diffcut._commands.job import Job, as_typed
 from diffcut._commands.measure import measure
 from diffcut._commands.options import Options
-from diffcut._commands.sides import MERGE_BASE, Sides, check_usage, find_sides
+from diffcut._commands.selection import Selector
+from diffcut._commands.sides import MERGE_BASE, Sides, check_usage, sides_for
+from diffcut._guard.order import SameContentsError
 from diffcut._guard.rules import ForComparison
+from diffcut._model.errors import DiffcutError
 from diffcut._model.result import Result
+from diffcut._model.words import some
 
 
 def compare(probe: str | Path, baseline: str, candidate: str, options: Options) -> Result:
     check_usage(baseline, candidate, options)
     job = Job.read(probe, options)
     with job.ask_registry() as context:
-        sides = find_sides(baseline, candidate, job.patch, options, context)
-        command, guard = _command_and_guard(baseline, candidate, job, sides, context)
-        built = job.build(sides, context, guard.check)
-        permit = guard.permit(built.claims())
+        new = locate(candidate, context, options.build_command)
+        sides = sides_for(baseline, candidate, new, job.patch, options, context)
+        command, guard = command_and_guard(baseline, candidate, job, sides, context)
+        with _naming_what_is_touched(new, options, context):
+            built = job.build(sides, context, guard.check)
+            permit = guard.permit(built.claims())
         return measure(permit, job, context, built.without_rebuilt_release(), command)
 
 
-def _command_and_guard(
+@contextmanager
+def _naming_what_is_touched(new: Origin, options: Options, context: BuildContext) -> Iterator[None]:
+    """In a monorepo, equal builds mostly mean that the probe is for another package."""
+    try:
+        yield
+    except SameContentsError as refusal:
+        with suppress(DiffcutError):
+            if isinstance(new, Unbuilt) and new.tree.commit:
+                point = history.find_branch_point(new.tree, options.base)
+                files = history.changed_files(new.tree, point)
+                touched = Selector(context).in_tree(new.tree, files, ()).touched
+                if others := [each.name for each in touched if each.name != context.package]:
+                    refusal.hint = (
+                        f"The change touches {some(others)}, and the probe measures "
+                        f"{context.package}. `diffcut verify` picks the probes that fit a change."
+                    )
+        raise
+
+
+def command_and_guard(
     baseline: str, candidate: str, job: Job, sides: Sides, context: BuildContext
 ) -> tuple[str, ForComparison]:
     """The command that repeats this comparison, and a guard that can suggest others."""

@@ -1,4 +1,4 @@
-"""The steps that compare, sweep and bisect share."""
+"""The steps that all measuring commands share."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -20,11 +20,11 @@ from diffcut._guard.rules import Claims
 from diffcut._model import saved
 from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
-from diffcut._model.result import Result, Side
+from diffcut._model.result import Result, Side, Verification
 from diffcut._model.words import count
 from diffcut._probe.loading import load_probe
 from diffcut._probe.probe import Probe
-from diffcut._scenario.plan import Plan, make_plan
+from diffcut._scenario.plan import Plan, make_plan, series_of
 from diffcut._system import process
 from diffcut._system.cache import Cache
 from diffcut._system.files import shown_path
@@ -51,15 +51,28 @@ class Job:
     def read(cls, name: str | Path, options: Options) -> "Job":
         probe = load_probe(name, options.streams, options.fails, options.conversation)
         probe = replace(probe, timeout=options.timeout or probe.timeout)
-        chosen = options.cuts, options.endings, options.spellings
+        of_one_row = series_of(options.only or "")
+        chosen = of_one_row or (options.cuts, options.endings, options.spellings)
+        thorough = options.thorough and not of_one_row
         sampled = options.sample and options.only is None
-        plan = make_plan(probe, *chosen, thorough=options.thorough, sampled=sampled)
-        if options.thorough:
+        plan = make_plan(probe, *chosen, thorough=thorough, sampled=sampled)
+        if thorough:
             options.on_message(f"The plan has about {count(plan.size(), 'cut')} a side.")
         named = shown_path(name) if "/" in str(name) else str(name)
         patch = Patch.read(Path(options.patch)) if options.patch else None
         earlier = saved.read(Path(options.resume)) if options.resume else None
+        if isinstance(earlier, Verification):
+            raise UsageError(
+                f"{options.resume} is from `diffcut verify`, which cannot be resumed.",
+                "Drop --resume, or run that command again.",
+            )
         return cls(probe, plan, options, named, patch, earlier)
+
+    @classmethod
+    def without_probe(cls, ecosystem: str, package: str, options: Options) -> "Job":
+        """One that can only build. That is enough to see that a change ships nothing."""
+        probe = Probe("", Path(), "", ecosystem, package, ())
+        return cls(probe, Plan((), {}), options, "PROBE", None, None)
 
     @contextmanager
     def ask_registry(self) -> Iterator[BuildContext]:
@@ -68,7 +81,9 @@ class Job:
             ecosystem = ecosystem_for(self.probe.ecosystem, self.options, cache)
             self._check_requirements(ecosystem.scheme)
             releases = releases_of(ecosystem, self.probe.package, self.options)
-            yield BuildContext(ecosystem, releases, cache, scratch, self.options.on_message)
+            yield BuildContext(
+                ecosystem, releases, cache=cache, scratch=scratch, say=self.options.on_message
+            )
 
     def build(
         self,

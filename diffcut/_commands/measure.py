@@ -1,10 +1,12 @@
 """From built environments and a permit to a result."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from importlib import metadata
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,6 +16,8 @@ from diffcut._builds.loaded import unloaded_patch
 from diffcut._commands.job import Job
 from diffcut._commands.options import Options
 from diffcut._commands.sides import Sides
+from diffcut._coverage.changes import Changes, changes_between
+from diffcut._coverage.reach import Reach, coverage_of
 from diffcut._guard.current import Permit
 from diffcut._judge.probe_warnings import probe_warnings
 from diffcut._model import limits
@@ -30,16 +34,38 @@ from diffcut._model.result import (
     Runtime,
     Sent,
     Side,
+    Unfit,
 )
 from diffcut._model.shards import row_order
-from diffcut._runner.measurement import Measured, Task
-from diffcut._runner.run import run_plan
+from diffcut._runner.measurement import Budget, Measured, Task
+from diffcut._runner.run import MOST_PROBES_AT_ONCE, Run, run_all
 from diffcut._scenario.endings import Extra
 from diffcut._scenario.plan import select, share
 from diffcut._streams.stream import Stream
 from diffcut._system.files import digest
 
 Chooser = Callable[[list[Cut]], list[Cut]]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One probe, with all that it takes to measure it."""
+
+    permit: Permit
+    job: Job
+    context: BuildContext
+    built: Sides
+    command: str
+    choose: Chooser | None = None
+    changes: Changes | None = None
+    may_be_unfit: bool = False
+
+
+class Measurements(NamedTuple):
+    results: list[Result]
+    unfit: tuple[Unfit, ...]
+    reaches: list[Reach]
+    is_complete: bool
 
 
 def measure(
@@ -50,30 +76,107 @@ def measure(
     command: str,
     choose: Chooser | None = None,
 ) -> Result:
-    options, earlier = job.options, job.earlier
-    blank = replace(_blank(permit, job, context, built), command=command)
+    changes = None
+    if permit.guard.order == "isolated" and job.options.only is None:
+        sides = built.environments
+        changes = changes_between(context.ecosystem, sides["baseline"], sides["candidate"])
+    measured = measure_all(
+        [Setup(permit, job, context, built, command, choose, changes)], job.options
+    )
+    if not measured.is_complete:
+        raise Interrupted(measured.results[0])
+    return measured.results[0]
+
+
+def measure_all(
+    setups: Sequence[Setup], options: Options, budget: Budget | None = None
+) -> Measurements:
+    """After Ctrl-C, it returns what there is, if there is anything."""
+    blanks = [_blank(setup) for setup in setups]
+    progress = _Progress(len(setups), options.on_progress)
+    runs = [
+        _run(
+            setup,
+            blank,
+            partial(progress.report, number) if budget else options.on_progress,
+            budget,
+        )
+        for number, (setup, blank) in enumerate(zip(setups, blanks, strict=True))
+    ]
+    is_complete = True
+    try:
+        run_all(runs, options.jobs)
+    except KeyboardInterrupt:
+        if not any(run.measured.rows for run in runs):
+            raise
+        is_complete = False
+    errors = {run.task.probe.name: run.unfit for run in runs if run.unfit}
+    if len(errors) == len(runs):
+        raise next(iter(errors.values()))
+    results = []
+    for setup, blank, run in zip(setups, blanks, runs, strict=True):
+        if not run.unfit:
+            result = _filled(blank, setup.job, run.measured, complete=is_complete)
+            # To `verify`, a patch that is never loaded is a change that was not reached.
+            is_checked = is_complete and budget is None
+            results.append(
+                _with_patch_checked(result, setup.built, run.measured) if is_checked else result
+            )
+    return Measurements(
+        results,
+        tuple(Unfit(name, " ".join(error.message.split())) for name, error in errors.items()),
+        [run.measured.reach for run in runs if run.measured.reach],
+        is_complete,
+    )
+
+
+def made_now() -> dict[str, Any]:
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    return {"diffcut": metadata.version("diffcut"), "created": created}
+
+
+class _Progress:
+    """Several probes' progress as one count, from the moment at which each knows its plan."""
+
+    def __init__(self, probes: int, show: Callable[[int, int], None]) -> None:
+        self._probes = probes
+        self._show = show
+        self._counts: dict[int, tuple[int, int]] = {}
+        self._shown: int | None = None
+
+    def report(self, probe: int, done: int, total: int) -> None:
+        self._counts[probe] = done, total
+        done, total = map(sum, zip(*self._counts.values(), strict=True))
+        if len(self._counts) < min(self._probes, MOST_PROBES_AT_ONCE):
+            return
+        if self._shown is None:
+            self._shown = 0
+            self._show(0, total)
+        if done > self._shown:
+            self._show(done, total)
+            self._shown = done
+
+
+def _run(
+    setup: Setup, blank: Result, progress: Callable[[int, int], None], budget: Budget | None
+) -> Run:
+    job, options, earlier = setup.job, setup.job.options, setup.job.earlier
     if earlier:
         _check_resumable(earlier, blank, str(options.resume))
     task = Task(
         job.probe,
         job.plan,
-        choose=choose or _chooser(options),
+        choose=setup.choose or _chooser(options),
         known=[*filter(_is_current, earlier.rows)] if earlier else (),
-        jobs=options.jobs,
         isolate=options.isolate,
         say=options.on_message,
-        progress=options.on_progress,
+        progress=progress,
         show_log=None if options.only is None else partial(_show_log, options, set()),
+        budget=budget,
+        changes=setup.changes,
     )
-    measured = Measured()
-    try:
-        run_plan(permit, context.ecosystem, built.environments, task, measured)
-    except KeyboardInterrupt:
-        if not measured.rows:
-            raise
-        raise Interrupted(_filled(blank, job, measured, complete=False)) from None
-    result = _filled(blank, job, measured, complete=True)
-    return _with_patch_checked(result, built, measured)
+    environments = setup.built.environments
+    return Run(setup.permit, setup.context.ecosystem, environments, task, setup.may_be_unfit)
 
 
 def _is_current(row: Row) -> bool:
@@ -100,8 +203,9 @@ def _show_log(options: Options, shown: set[Side], side: Side, log: str) -> None:
         options.on_message(f"Log of the {side}:\n{log.rstrip() or '(empty)'}")
 
 
-def _blank(permit: Permit, job: Job, context: BuildContext, built: Sides) -> Result:
+def _blank(setup: Setup) -> Result:
     """The result as far as it is known before any cut has run."""
+    permit, job, context, built = setup.permit, setup.job, setup.context, setup.built
     probe, options, environments = job.probe, job.options, built.environments
     builds = {side: _build(side, built) for side in environments}
     interpreter = next(iter(environments.values())).recipe.interpreter
@@ -133,13 +237,20 @@ def _blank(permit: Permit, job: Job, context: BuildContext, built: Sides) -> Res
         remarks.append(f"The package ships none of these patched files: {', '.join(left_out)}.")
     is_pair = "baseline" in environments
     return Result(
-        diffcut=metadata.version("diffcut"),
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        **made_now(),
+        command=setup.command,
         package=Package(
             probe.ecosystem, context.package, context.releases.latest.version, options.line
         ),
         probe=ProbeInfo(
-            probe.name, probe_digest, probe.timeout, [*probe.terminal], [*probe.failure]
+            probe.name,
+            probe_digest,
+            probe.timeout,
+            [*probe.terminal],
+            [*probe.failure],
+            probe.wire,
+            probe.description,
+            probe.text,
         ),
         runtime=Runtime(
             interpreter.name,
@@ -163,7 +274,7 @@ def _blank(permit: Permit, job: Job, context: BuildContext, built: Sides) -> Res
             digest=plan_digest,
             shard=options.share,
             only=options.only,
-            sampled=job.plan.sampled,
+            sampled=job.plan.sampled or bool(job.plan.searched),
             untried=tuple(job.plan.untried()),
         ),
         streams=tuple(
@@ -207,6 +318,7 @@ def _filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> R
         cautions=tuple(dict.fromkeys((*blank.cautions, *measured.cautions, *blind))),
         remarks=(*blank.remarks, *measured.remarks),
         plan=replace(blank.plan, size=measured.size, complete=complete, untried=untried),
+        coverage=measured.reach and coverage_of([measured.reach]),
         excluded=tuple(measured.excluded),
         controls=tuple(measured.controls),
         rows=sorted(measured.rows.values(), key=row_order(blank)),

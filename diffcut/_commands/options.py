@@ -18,9 +18,11 @@ from diffcut._system.files import shown_path
 AT_RELEASE = "release"
 """The `--as-of` that freezes each release's dependencies at its own date."""
 
-_COMPARE = ("compare",)
-_ONE_RUN = ("compare", "sweep")
-_MEASURING = ("compare", "sweep", "bisect")
+_TWO_SIDES = ("verify", "compare")
+_ONE_PLAN = ("compare", "sweep")
+_ONE_RUN = ("verify", *_ONE_PLAN)
+_PLANNED = (*_ONE_PLAN, "bisect")
+_MEASURING = (*_ONE_RUN, "bisect")
 _ALL = (*_MEASURING, "check")
 
 
@@ -56,15 +58,18 @@ class Options:
     fails: Sequence[str] = _option(
         "cuts", "GLOB", "streams whose right outcome is an error", many="repeated")
     cuts: Sequence[str] = _option(
-        "cuts", "KINDS", "events, bytes, splits (default: events)", many="commas")
+        "cuts", "KINDS", "events, bytes, splits (default: events)", *_PLANNED, many="commas")
     endings: Sequence[str] = _option(
         "cuts", "NAMES", f"{', '.join(ENDINGS)} (default: the probe's, else clean,drop)",
-        many="commas")
+        *_PLANNED, many="commas")
     spellings: Sequence[str] = _option(
         "cuts", "NAMES", "other ways to send the same events, such as crlf, gzip, A+B or all",
-        many="commas")
+        *_PLANNED, many="commas")
     thorough: bool = _option(
-        "cuts", None, "all cuts, endings and spellings, in a sensible combination")
+        "cuts", None, "all cuts, endings and spellings, in a sensible combination", *_PLANNED)
+    budget: float | None = _option(
+        "cuts", "SECONDS", "how long to search for a difference (default: 120)", "verify",
+        type=float)
     sample: bool = _option(
         "cuts", None, "for a long stream: only the cuts near which something changes", *_ONE_RUN)
     timeout: float | None = _option("cuts", "SECONDS", "replaces the probe's timeout", type=float)
@@ -72,9 +77,10 @@ class Options:
         "unreleased changes", "FILE", "lay a patch over the installed candidate or build",
         *_ONE_RUN, is_path=True)
     onto_release: bool = _option(
-        "unreleased changes", None, "put the candidate's commits onto the release's tag", *_COMPARE)
+        "unreleased changes", None, "put the candidate's commits onto the release's tag", "compare")
     base: str | None = _option(
-        "unreleased changes", "BRANCH", "the branch that the candidate is meant for", *_COMPARE)
+        "unreleased changes", "BRANCH", "the branch that the candidate is meant for",
+        *_TWO_SIDES)
     release_tag: str | None = _option(
         "unreleased changes", "TAG", "the release's tag, if it is unusual; may hold {version}",
         *_ONE_RUN)
@@ -91,9 +97,11 @@ class Options:
     with_: Sequence[str] = _option(
         "environments", "REQ", "add or pin a dependency", many="repeated", flag="--with")
     baseline_with: Sequence[str] = _option(
-        "environments", "REQ", "the same, for the baseline alone", *_COMPARE, many="repeated")
+        "environments", "REQ", "the same, for the baseline alone", *_TWO_SIDES,
+        many="repeated")
     candidate_with: Sequence[str] = _option(
-        "environments", "REQ", "the same, for the candidate alone", *_COMPARE, many="repeated")
+        "environments", "REQ", "the same, for the candidate alone", *_TWO_SIDES,
+        many="repeated")
     as_of: str | None = _option(
         "environments", "DATE", "freeze dependencies at a date, or each release's with 'release'")
     installer: str | None = _option(
@@ -102,17 +110,19 @@ class Options:
     node: str | None = _option("environments", "NODE", "a version or path", is_path=True)
     install_scripts: bool = _option("environments", None, "let npm run install scripts")
     expect_fix: bool = _option(
-        "result", None, "fail unless a cut is fixed and none is still broken", *_COMPARE, "report")
+        "result", None, "fail unless a fix is seen, and nothing of it is left", *_TWO_SIDES,
+        "report")
     isolate: bool = _option("running", None, "a fresh process for every cut, however slow")
     jobs: int | None = _option(
         "running", "N", "the most cuts at once (default: one a core, plus those that only wait)",
         type=int, is_shown=False)
     only: str | None = _option(
-        "running", "ROW", "one row, with the SDK's logs: its whole name, or just drop/2", *_ONE_RUN)
+        "running", "ROW", "one row, with the SDK's logs: its whole name, or just drop/2",
+        *_ONE_PLAN)
     shard: str | None = _option(
-        "running", "I/N", "one share of the plan; diffcut report merges the shares", *_ONE_RUN)
+        "running", "I/N", "one share of the plan; diffcut report merges the shares", *_ONE_PLAN)
     resume: str | None = _option(
-        "running", "FILE", "reuse the rows of an interrupted run", *_ONE_RUN, is_shown=False)
+        "running", "FILE", "reuse the rows of an interrupted run", *_ONE_PLAN, is_shown=False)
     # fmt: on
     on_message: Callable[[str], None] = lambda _: None
     on_progress: Callable[[int, int], None] = lambda _done, _total: None
@@ -160,7 +170,9 @@ class Options:
         """The command line for a job with these options, fit to be published."""
         argv = ["diffcut", *words]
         for name, spec in SPECS.items():
-            if (value := getattr(self, name)) and spec.is_shown:
+            value = getattr(self, name)
+            is_set = value or (value is not None and spec.type is float)
+            if is_set and spec.is_shown and words[0] in spec.commands:
                 one = ",".join(value) if spec.many == "commas" else value
                 for each in value if spec.many == "repeated" else [one]:
                     shown = shown_path(each) if spec.is_path and "/" in each else str(each)
@@ -175,6 +187,11 @@ class Options:
             raise UsageError(
                 f"--timeout {self.timeout} is out of range.",
                 f"Give seconds, above 0 and up to {limits.TIMEOUT_SECONDS}.",
+            )
+        if self.budget is not None and not self.budget >= 0:
+            raise UsageError(
+                f"--budget {self.budget} is no length of time.",
+                "Give seconds. With 0, only each probe's own plan is run.",
             )
         if self.shard and (self.only is not None or self.sample):
             other = "--sample" if self.sample else "--only"

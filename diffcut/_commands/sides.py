@@ -28,6 +28,8 @@ class Sides:
     """Present where the candidate is the baseline plus one change."""
     history: History | None = None
     is_onto_release: bool = False
+    release_lacks_start: bool = False
+    """Whether the change was taken from a commit that the release does not contain."""
     recipes: Mapping[Side, Recipe] = field(default_factory=dict)
     environments: Mapping[Side, Environment] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
@@ -91,13 +93,18 @@ def check_usage(baseline: str, candidate: str, options: Options) -> None:
         )
 
 
-def find_sides(
-    baseline: str, candidate: str, patch: Patch | None, options: Options, context: BuildContext
+def sides_for(
+    baseline: str,
+    candidate: str,
+    new: Origin,
+    patch: Patch | None,
+    options: Options,
+    context: BuildContext,
 ) -> Sides:
+    """`new` is what the source `candidate` has been found to be."""
     if baseline == MERGE_BASE:
-        return _from_merge_base(locate(candidate, context, options.build_command), options, context)
-    old = locate(baseline, context, options.build_command)
-    new = old if candidate == baseline else locate(candidate, context, options.build_command)
+        return _from_merge_base(new, options, context)
+    old = new if candidate == baseline else locate(baseline, context, options.build_command)
     if options.onto_release:
         return _onto_release(old, new, options, context)
     if patch and old == new:
@@ -129,7 +136,7 @@ def with_history(
 
 def _from_merge_base(candidate: Origin, options: Options, context: BuildContext) -> Sides:
     branch = _as_branch(candidate, "--baseline merge-base")
-    point = history.find_branch_point(branch.tree, options.base, is_folder=branch.is_folder)
+    point = history.find_branch_point(branch.tree, options.base)
     start = branch.tree.at(point.commit, f"the merge base with {point.trunk}", context)
     origins: dict[Side, Origin] = {
         "baseline": Unbuilt.of(start, branch.command, context),
@@ -154,7 +161,7 @@ def _onto_release(
             f"Refused: {branch.tree.label} has no tag for {context.package} {version}.",
             "Fetch the tags, name the tag with --release-tag, or use --baseline merge-base.",
         )
-    point = history.find_branch_point(branch.tree, options.base, is_folder=branch.is_folder)
+    point = history.find_branch_point(branch.tree, options.base)
     picked = history.onto_release(branch.tree, point, released, context)
     tagged = branch.tree.at(released.commit, released.name, context)
     origins: dict[Side, Origin] = {
@@ -163,7 +170,12 @@ def _onto_release(
         "release": release,
     }
     evidence = f"{_change(branch, point)} put onto {released.name}"
-    return Sides(origins, isolation=Isolation(evidence, point.commits), is_onto_release=True)
+    return Sides(
+        origins,
+        isolation=Isolation(evidence, point.commits),
+        is_onto_release=True,
+        release_lacks_start=not branch.tree.clone.contains(released.commit, point.commit),
+    )
 
 
 def _as_branch(origin: Origin, flag: str) -> Unbuilt:

@@ -11,6 +11,10 @@ from diffcut._model.words import count
 _NO_CHANGE = '"No change" would be a false result.'
 
 
+class SameContentsError(GuardError):
+    """There is nothing to compare. To `verify`, that is an answer."""
+
+
 @dataclass(frozen=True)
 class History:
     """What a candidate's git history says of the baseline's tag."""
@@ -131,9 +135,9 @@ def by_dependency(
     return Permit(Guard("unproven", ("allow-unproven-order",), moved, dependency=first))
 
 
-def same_contents(label: str) -> GuardError:
+def same_contents(label: str) -> SameContentsError:
     """No waiver lifts this refusal."""
-    return GuardError(
+    return SameContentsError(
         f"Refused: both sides would hold the same contents ({label}). {_NO_CHANGE}",
         "Name a candidate that has the change. For what the latest release changed, give "
         "--baseline previous --candidate latest. For one build alone, use diffcut sweep.",

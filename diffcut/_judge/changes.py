@@ -19,6 +19,7 @@ from diffcut._model.result import (
 Failures = tuple[Outcome | None, Outcome | None]
 """For the baseline and the candidate, its run of a spelling's whole stream, if that failed."""
 
+_FAILING = ("broken", "crashed", "hung", "swallowed")
 _UNSPECIFIC = ("Error", "Exception", "RuntimeError")
 
 
@@ -34,7 +35,7 @@ def change(
     if is_unmeasured(baseline) or is_unmeasured(candidate):
         return "unmeasured"
     half_parsed = inside_frame and cut.traits.completes
-    if _is_left_to_whole(baseline, candidate, cut, failures):
+    if is_left_to_whole(baseline, candidate, cut, failures):
         found = _stopped_raising(baseline, candidate, failures[0], half_parsed)
     else:
         found = _by_severity(baseline, candidate, half_parsed)
@@ -45,6 +46,11 @@ def change(
     if baseline.flaky or candidate.flaky:
         return "flaky"
     return "changed" if differ(baseline, candidate) else "unchanged"
+
+
+def failure(whole: Outcome | None) -> Outcome | None:
+    """A run of a whole, cleanly ended stream, if it failed."""
+    return whole if whole and whole.verdict in _FAILING else None
 
 
 def differ(baseline: Outcome, candidate: Outcome) -> bool:
@@ -85,7 +91,7 @@ def _resolved(outcome: Outcome) -> bool:
     return outcome.verdict in ("intact", "unjudged") and outcome.reason is None
 
 
-def _is_left_to_whole(before: Outcome, after: Outcome, cut: Cut, failures: Failures) -> bool:
+def is_left_to_whole(before: Outcome, after: Outcome, cut: Cut, failures: Failures) -> bool:
     """Whether the cut only repeats a failure that the whole stream's row shows.
 
     Otherwise mending a parser would read as a regression, because its cuts no longer throw.

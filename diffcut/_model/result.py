@@ -6,6 +6,7 @@ one has a default.
 
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, get_args
 
 from msgspec import Meta, Struct, field, structs
@@ -46,6 +47,9 @@ Cost: TypeAlias = Literal["connections", "cpu_ms"]
 Change: TypeAlias = Literal[
     "unmeasured", "fixed", "regressed", "still-broken", "changed", "unchanged", "flaky"
 ]
+Conclusion: TypeAlias = Literal[
+    "regressed", "fixed", "changed", "no-change", "not-reached", "nothing-shipped"
+]
 
 SIDES: tuple[Side, ...] = get_args(Side)
 CUT_KINDS: tuple[CutKind, ...] = get_args(CutKind)
@@ -72,6 +76,15 @@ class Raised(Struct, frozen=True):
     message: str = ""
     code: str | int | None = None
     """The exception's own `code`, such as `REQUEST_TIMEOUT`, where it has one."""
+
+    @property
+    def name(self) -> str:
+        """The code where it tells more than the type. Many are a number, or just "error"."""
+        code = self.code
+        is_telling = (
+            isinstance(code, str) and any(map(str.isalpha, code)) and code.lower() != "error"
+        )
+        return str(code) if is_telling else self.type
 
 
 class Observed(Struct, frozen=True, gc=False, kw_only=True):
@@ -162,9 +175,14 @@ class Cut(Struct, frozen=True, gc=False):
         return self.k == self.of or self.cuts == "splits"
 
     @property
+    def is_complete(self) -> bool:
+        """Whether it is the whole stream, in any spelling, sent at once and ended cleanly."""
+        return self.k == self.of and self.traits.completes
+
+    @property
     def is_control(self) -> bool:
         """Whether it is the whole stream, as recorded, ended cleanly."""
-        return self.spelling == AS_RECORDED and self.k == self.of and self.traits.completes
+        return self.spelling == AS_RECORDED and self.is_complete
 
     @property
     def series(self) -> tuple[str, str, str, str]:
@@ -262,6 +280,7 @@ class ProbeInfo(Struct, frozen=True):
     timeout: float = 0
     terminal: list[Json] = []
     failure: list[Json] = []
+    wire: bool = True
     description: str = ""
     text: str = ""
     """The probe's file, so that a reader can see what was measured."""
@@ -371,6 +390,11 @@ class Coverage(Struct, frozen=True):
     other_files: tuple[str, ...] = ()
     """Files that differ and hold nothing to run, such as documents and type declarations."""
 
+    @property
+    def is_unreached(self) -> bool:
+        """Whether it is certain that no changed line ran."""
+        return not self.ran and not self.untold
+
 
 class Finding(Struct, frozen=True, omit_defaults=True):
     """All the rows that share one cause. It is computed from them, and never read from a file."""
@@ -385,6 +409,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """Shorter cuts of a whole stream that fails. They only repeat that failure."""
     remaining: tuple[str, ...] = ()
     """For a fix, the cuts at which the candidate still has the same problem."""
+    differs: bool = False
+    """For a problem that both builds have, whether they behave differently at its cuts."""
 
 
 class Result(Struct, frozen=True, kw_only=True, dict=True):
@@ -422,6 +448,13 @@ class Result(Struct, frozen=True, kw_only=True, dict=True):
     coverage: Coverage | None = None
     rows: list[Row] = []
 
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """The gravest first."""
+        from diffcut._judge.findings import findings  # The judge imports these records.
+
+        return findings(self)
+
     @property
     def fix_confirmed(self) -> bool:
         """What `--expect-fix` asks: some cut is fixed, and none is still broken."""
@@ -429,14 +462,19 @@ class Result(Struct, frozen=True, kw_only=True, dict=True):
         return is_fixed and not any(map(is_unfixed, self.rows))
 
     @property
+    def is_in_doubt(self) -> bool:
+        """Whether something that could not be measured may hide a regression or a defect."""
+        nothing = not self.rows and self.plan.shard is None
+        if nothing or not self.plan.complete or any(map(_is_in_doubt, self.rows)):
+            return True
+        return any(exclusion.in_doubt for exclusion in self.excluded)
+
+    @property
     def exit_code(self) -> int:
         """0 if nothing regressed, 1 for a finding, 4 if the run cannot say."""
         if any(map(_is_finding, self.rows)):
             return 1
-        nothing = not self.rows and self.plan.shard is None
-        if nothing or not self.plan.complete or any(map(_is_in_doubt, self.rows)):
-            return 4
-        if any(exclusion.in_doubt for exclusion in self.excluded):
+        if self.is_in_doubt:
             return 4
         # One shard cannot know whether another holds the fix; the merged result decides.
         if self.plan.shard is not None:
@@ -466,9 +504,63 @@ def _is_in_doubt(row: Row) -> bool:
     return before < after and before < Severity.DEFECT
 
 
+class Unfit(Struct, frozen=True):
+    """A probe that `verify` chose, and that does not work with the baseline."""
+
+    probe: str
+    reason: str
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    """What `verify` found out about one change, through every probe that loads it."""
+
+    schema: int = SCHEMA
+    diffcut: str = ""
+    created: str = ""
+    command: str = ""
+    expect_fix: bool = False
+    cautions: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    unfit: tuple[Unfit, ...] = ()
+    coverage: Coverage | None = None
+    """Of all the probes together."""
+    results: list[Result] = []
+    """One for each probe. There are none if both sides install the same files."""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for result in self.results for finding in result.findings)
+
+    @property
+    def outcome(self) -> Conclusion | None:
+        """None where nothing was found, but a part of the run failed and might have shown it."""
+        found = {"changed" if each.differs else each.change for each in self.findings}
+        if not self.results:
+            return "nothing-shipped"
+        for name in ("regressed", "fixed", "changed"):
+            if name in found:
+                return name
+        if self.coverage is None or any(result.is_in_doubt for result in self.results):
+            return None
+        return "not-reached" if self.coverage.is_unreached else "no-change"
+
+    @property
+    def fix_confirmed(self) -> bool:
+        """What `--expect-fix` asks: a problem is fixed, and none is fixed only in part."""
+        return self.outcome == "fixed" and not any(each.remaining for each in self.findings)
+
+    @property
+    def exit_code(self) -> int:
+        if self.outcome == "regressed":
+            return 1
+        if self.outcome is None or any(result.is_in_doubt for result in self.results):
+            return 4
+        return int(self.expect_fix and not self.fix_confirmed)
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C. `result` holds the finished rows, and is marked incomplete."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Result | Verification) -> None:
         super().__init__()
         self.result = result

@@ -12,12 +12,23 @@ from msgspec import Raw, structs
 
 from diffcut._model.errors import UsageError
 from diffcut._model.limits import NESTING
-from diffcut._model.result import OBSERVED, SCHEMA, SIDES, Control, Flip, Outcome, Result, Row, Side
+from diffcut._model.result import (
+    OBSERVED,
+    SCHEMA,
+    SIDES,
+    Control,
+    Flip,
+    Outcome,
+    Result,
+    Row,
+    Side,
+    Verification,
+)
 from diffcut._model.values import is_deeper, json_without_commands
 
 T = TypeVar("T")
 
-_ONE_ITEM_A_LINE = ("excluded", "streams", "controls", "rows")
+_ONE_ITEM_A_LINE = ("excluded", "streams", "controls", "findings", "rows")
 # Legal in JSON as they are, but a terminal or an editor would act on them.
 _CONTROLS = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -30,18 +41,31 @@ _HINT = "Give a file that `--output` or `--format json` wrote, or measure again.
 _dump = msgspec.json.Encoder().encode
 
 
-def encode(result: Result) -> Iterator[bytes]:
+def encode(saved: Result | Verification) -> Iterator[bytes]:
     """The file in pieces, none larger than a row."""
-    fields = {key: value for key, value in structs.asdict(result).items() if value is not None}
+    yield from _object(saved, b"")
+    yield b"\n"
+
+
+def _object(saved: Result | Verification, indent: bytes) -> Iterator[bytes]:
+    fields = {key: value for key, value in structs.asdict(saved).items() if value is not None}
+    # What is computed is written for other programs to read. diffcut computes it again.
+    if isinstance(saved, Verification):
+        fields = {"outcome": saved.outcome, **fields}
+    else:
+        fields["findings"], fields["rows"] = saved.findings, fields.pop("rows")
+    inner = indent + b"  "
     for index, (key, value) in enumerate(fields.items()):
-        yield b'%s\n  "%s": ' % (b"," if index else b"{", key.encode())
+        yield b'%s\n%s"%s": ' % (b"," if index else b"{", inner, key.encode())
         if key == "flips":
-            yield from _array(map(_flip, value), b"  ")
+            yield from _array(map(_flip, value), inner)
+        elif key == "results":
+            yield from _array((_object(result, inner + b"  ") for result in value), inner)
         elif key in _ONE_ITEM_A_LINE:
-            yield from _array(([_line(item)] for item in value), b"  ")
+            yield from _array(([_line(item)] for item in value), inner)
         else:
             yield _line(value)
-    yield b"\n}\n"
+    yield b"\n%s}" % indent
 
 
 def _flip(flip: Flip) -> Iterator[bytes]:
@@ -72,12 +96,12 @@ def _line(value: object) -> bytes:
     return json_without_commands(text).encode()
 
 
-def decode(data: bytes, name: str) -> Result:
+def decode(data: bytes, name: str) -> Result | Verification:
     """The result in a file's bytes. `name` stands for the file in messages."""
     try:
         fields = _parse(_as_utf8(data), dict[str, Raw], "$")
         _check_schema(fields, name)
-        return _Reader().result(fields)
+        return _Reader().verification(fields) if "results" in fields else _Reader().result(fields)
     except _Fault as fault:
         cause = str(fault)
     except UnicodeError:
@@ -134,29 +158,39 @@ class _Reader:
         self._values: dict[tuple[type, bytes], Any] = {}
         self._names: dict[str | None, Any] = {}
 
-    def result(self, fields: dict[str, Raw]) -> Result:
+    def verification(self, fields: dict[str, Raw]) -> Verification:
+        results = _parse(fields.pop("results"), list[dict[str, Raw]], "$.results")
+        read = [self.result(each, f"$.results[{index}]") for index, each in enumerate(results)]
+        if any(each.build or each.flips is not None or each.plan.shard for each in read):
+            raise _Fault("`$.results` must hold only whole comparisons")
+        verification = structs.replace(_parse(_dump(fields), Verification, "$"), results=read)
+        if not read and bytes(fields.get("outcome", b"")) != _dump(verification.outcome):
+            raise _Fault("`$.results` is empty")
+        return verification
+
+    def result(self, fields: dict[str, Raw], key: str = "$") -> Result:
         rows, flips = fields.pop("rows", b"[]"), fields.pop("flips", b"null")
-        result = _parse(_dump(fields), Result, "$")
+        result = _parse(_dump(fields), Result, key)
         sides = _sides(result)
         if sides not in (_PAIR, (*_PAIR, "release"), ("build",)):
             raise _Fault("it must have `baseline` and `candidate`, or `build` alone")
         if (shard := result.plan.shard) and not 1 <= shard[0] <= shard[1]:
-            raise _Fault("`$.plan.shard` must be [I, N], with I from 1 to N")
-        self._shared(result.probe.terminal, "$.probe", "terminal")
-        self._shared(result.probe.failure, "$.probe", "failure")
+            raise _Fault(f"`{key}.plan.shard` must be [I, N], with I from 1 to N")
+        self._shared(result.probe.terminal, f"{key}.probe", "terminal")
+        self._shared(result.probe.failure, f"{key}.probe", "failure")
         controls = tuple(
-            structs.replace(control, **self._outcomes(control, f"$.controls[{index}]"))
+            structs.replace(control, **self._outcomes(control, f"{key}.controls[{index}]"))
             for index, control in enumerate(result.controls)
         )
         if bytes(flips) == b"null":
-            return structs.replace(result, controls=controls, rows=self._rows(rows, [sides], "$"))
+            return structs.replace(result, controls=controls, rows=self._rows(rows, [sides], key))
         # A flip's rows have only its two releases, though the result may have a third side.
         shapes = [sides, _PAIR]
         return structs.replace(
             result,
             controls=controls,
             flips=list(self._flips(flips, shapes)),
-            rows=self._rows(rows, shapes, "$"),
+            rows=self._rows(rows, shapes, key),
         )
 
     def _flips(self, data: Raw | bytes, shapes: list[tuple[Side, ...]]) -> Iterator[Flip]:

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from msgspec import structs
 
 from diffcut._model.errors import UsageError
-from diffcut._model.result import CUT_KINDS, SIDES, Build, Cut, Result
+from diffcut._model.result import CUT_KINDS, SIDES, Build, Coverage, Cut, Result, Verification
 from diffcut._scenario.endings import ENDINGS
 
 T = TypeVar("T")
@@ -38,12 +38,12 @@ def row_order(result: Result) -> Callable[[Cut], tuple[int, str, str, int, int, 
     return key
 
 
-def merge(results: Sequence[tuple[str, Result]]) -> list[Result]:
+def merge(results: Sequence[tuple[str, Result | Verification]]) -> list[Result | Verification]:
     """The results in order, with the shards of each plan as one, in the place of the first."""
-    runs: list[Result | list[_Shard]] = []
+    runs: list[Result | Verification | list[_Shard]] = []
     plans: list[list[_Shard]] = []
     for name, result in results:
-        if result.plan.shard is None:
+        if isinstance(result, Verification) or result.plan.shard is None:
             runs.append(result)
             continue
         shard = _Shard(name, result, *result.plan.shard)
@@ -55,7 +55,7 @@ def merge(results: Sequence[tuple[str, Result]]) -> list[Result]:
     for plan in plans:
         _check_each(plan)
     _check_none_missing(plans)
-    return [run if isinstance(run, Result) else _join(run) for run in runs]
+    return [_join(run) if isinstance(run, list) else run for run in runs]
 
 
 def _mismatch(one: _Shard, other: _Shard) -> tuple[str, str] | None:
@@ -156,7 +156,30 @@ def _join(plan: list[_Shard]) -> Result:
         plan=structs.replace(
             first.plan, shard=None, untried=_united(r.plan.untried for r in results)
         ),
+        coverage=_joined_coverage([result.coverage for result in results]),
         rows=[row for row, _ in owned],
+    )
+
+
+def _joined_coverage(shares: Sequence[Coverage | None]) -> Coverage | None:
+    """A line was missed only if every shard missed it."""
+    known = [share for share in shares if share]
+    if len(known) < len(shares):
+        return None
+    lines = [{(m.path, m.removed, n) for m in share.missed for n in m.lines} for share in known]
+    left, least = set.intersection(*lines), max(known, key=lambda share: share.ran)
+    missed = (
+        structs.replace(m, lines=tuple(n for n in m.lines if (m.path, m.removed, n) in left))
+        for m in least.missed
+    )
+    return structs.replace(
+        least,
+        ran=max(least.changed - len(left), least.ran),
+        missed=tuple(each for each in missed if each.lines),
+        functions=tuple(
+            f for f in least.functions if left and all(f in s.functions for s in known)
+        ),
+        untold=_united(share.untold for share in known),
     )
 
 

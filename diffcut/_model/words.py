@@ -20,3 +20,13 @@ def did_you_mean(word: str, known: Iterable[str], otherwise: str = "") -> str:
     if close := get_close_matches(word.lower()[:100], known, n=1):
         return f"Did you mean '{close[0]}'?"
     return otherwise or f"Choose from: {', '.join(known)}."
+
+
+def either(names: Iterable[str], most: int = 2) -> str:
+    """The first few that differ, as in "a, b or c"."""
+    *others, last = [*dict.fromkeys(names)][:most] or [""]
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -40,19 +40,19 @@ HeaderValue = Annotated[str, Meta(pattern=r"\A(?:[!-~](?:[ -~]*[!-~])?)?\Z")]
 TEXT = Key(_Word, "a string that is not empty")
 FLAG = Key(bool, "true or false")
 TABLE = Key(dict[str, Any], "a table")
-_TEXTS = Key(tuple[_Word, ...], 'an array of strings, such as ["a", "b"]')
+TEXTS = Key(tuple[_Word, ...], 'an array of strings, such as ["a", "b"]')
 _ITEM = Key(Annotated[str, Meta(min_length=1)] | dict[str, Any], "a table or a string")
 _CallName = Annotated[str, Meta(pattern=rf"\A{CALL_NAME}\Z")]
 _KEYS = {
     "package": TEXT,
     "description": TEXT,
-    "streams": _TEXTS,
+    "streams": TEXTS,
     "events": Key(Annotated[tuple[Any, ...], Meta(min_length=1)], "an array of one item or more"),
     "conversation": TEXT,
     "error_event": _ITEM,
     "keep_alive": _ITEM,
-    "exclude": _TEXTS,
-    "fails": _TEXTS,
+    "exclude": TEXTS,
+    "fails": TEXTS,
     "terminal": Key(tuple[Any, ...], "an array"),
     "failure": Key(tuple[Any, ...], 'an array, such as ["error"]'),
     "endings": Key(
@@ -113,7 +113,7 @@ def read_header(text: str, language: Language) -> Header:
     document = _parse(_block(text, language.comment))
     if misplaced := sorted(document.keys() & _KEYS.keys()):
         raise UsageError(f"'{misplaced[0]}' is in the wrong place.", "Put it under [tool.diffcut].")
-    top = checked(document, {"dependencies": _TEXTS, language.requires: TEXT, "tool": TABLE})
+    top = checked(document, {"dependencies": TEXTS, language.requires: TEXT, "tool": TABLE})
     table = top.get("tool", {}).get("diffcut")
     if not isinstance(table, dict):
         raise UsageError(

@@ -23,6 +23,7 @@ from diffcut._system.text_files import about, clean_text, read_bytes
 
 _AS_WRITTEN = (
     "package",
+    "description",
     "terminal",
     "failure",
     "endings",
@@ -40,6 +41,13 @@ class Listing:
     package: str
     description: str
     path: Path
+
+    @property
+    def argument(self) -> str:
+        """How a command line names it."""
+        if self.path.parent == files.PROBES:
+            return self.name
+        return f"{self.path}{self.name.removeprefix(well_formed(self.path.stem))}"
 
 
 def load_probe(
@@ -131,14 +139,19 @@ def _conversation(path: Path, wire: StreamSettings, gathered: Gathered) -> tuple
 
 
 def builtin_probes() -> list[Listing]:
-    listings = []
-    for stem, path in _builtins().items():
-        header = read_probe(path)[1]
-        for call in (None, *header.keys.get("calls", ())):
-            keys, name = header.of_call(call).keys, f"{stem}:{call}" if call else stem
-            ecosystem, description = SUFFIXES[path.suffix], keys.get("description", "")
-            listings.append(Listing(name, ecosystem, keys["package"], description, path))
-    return listings
+    return [
+        listing(f"{stem}:{call}" if call else stem)
+        for stem, path in _builtins().items()
+        for call in (None, *read_probe(path)[1].keys.get("calls", ()))
+    ]
+
+
+def listing(probe: str | Path) -> Listing:
+    """What a probe's header says of it, without its streams."""
+    path, call = find_probe(probe)
+    keys, stem = read_probe(path, call)[1].keys, well_formed(path.stem)
+    name, description = f"{stem}:{call}" if call else stem, keys.get("description", "")
+    return Listing(name, SUFFIXES[path.suffix], keys["package"], description, path)
 
 
 def find_probe(probe: str | Path) -> tuple[Path, str | None]:

@@ -47,6 +47,7 @@ class Probe:
     ecosystem: str
     package: str
     streams: tuple[Stream, ...]
+    description: str = ""
     excluded: tuple[Exclusion, ...] = ()
     dependencies: tuple[str, ...] = ()
     requires: str | None = None

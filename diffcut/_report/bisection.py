@@ -1,53 +1,66 @@
 """The report of a bisection: at which releases outcomes flip, and how the latest behaves."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from diffcut._judge.changes import differ
-from diffcut._model.result import Flip, Outcome, Result, Row, is_unmeasured
-from diffcut._model.words import count
+from diffcut._model.result import Change, Flip, Outcome, Result, is_unmeasured
+from diffcut._model.words import count, some
+from diffcut._report import appendix, findings, notices
 from diffcut._report import document as doc
-from diffcut._report import notices
 from diffcut._report.builds import is_latest, latest_release
 from diffcut._report.document import Line
-from diffcut._report.headline import doubts, finish
-from diffcut._report.matrix import STANDINGS, Column, Matrix, comparison
-from diffcut._report.notices import changed_notes
-from diffcut._report.table import Tables
+from diffcut._report.headline import with_doubts
+from diffcut._report.matrix import Column, Matrix, comparison, matrix_of
+from diffcut._report.table import table
 from diffcut._report.text import clip
 
 _NAMED_FLIPS = 4
+_DID: dict[Change, str] = {"regressed": "adds", "fixed": "fixes"}
 
 
-def sentence(result: Result, flips: Sequence[Flip], ends: Matrix) -> tuple[Line, doc.Tone]:
-    doubt = list(doubts(result, ends))
-    if skipped := _skipped(result, flips):
-        doubt.append(f"{count(len(skipped), 'release')} skipped")
-    ending = finish("", result, doubt)
-    ending = ending if ending == "." else f"; {ending}"
-    if not flips:
-        return (_no_flip(ends), ending), "doubt" if doubt else "plain"
-    named = [(f"{_pair(flip)} ({_findings(flip.rows)})",) for flip in flips]
-    line = ("Outcomes flip at ", *doc.some(named, _NAMED_FLIPS))
-    unnamed = [row for flip in flips[_NAMED_FLIPS:] for row in flip.rows]
-    if unnamed:
-        line += (f" ({_findings(unnamed)})",)
-    regressed = any(row.change == "regressed" for flip in flips for row in flip.rows)
-    return (*line, ending), "bad" if regressed else "doubt" if doubt else "plain"
-
-
-def body(result: Result, flips: Sequence[Flip], ends: Matrix) -> Iterator[doc.Block]:
+def report(result: Result, flips: Sequence[Flip], subject: Line) -> Iterator[doc.Block]:
+    ends = matrix_of(result)
+    pairs = [(flip, replace(result, rows=flip.rows, flips=None)) for flip in flips]
+    yield doc.Headline(*_sentence(result, pairs, ends), subject)
+    yield notices.alerts([result])
     yield doc.Paragraph(_latest(result))
-    for flip in flips:
-        yield from _flip(flip, result.rows)
     yield from _search(result, flips)
-    tables = Tables(ends)
-    if tables.main.rows and not _repeats_a_flip(result, flips):
+    for flip, between in pairs:
+        yield from _flip(flip, between)
+    news = ends.only(
+        lambda entry: (
+            entry.standing != "unchanged" or len({o.verdict for o in entry.outcomes if o}) > 1
+        )
+    )
+    if news.entries and not _repeats_a_flip(result, flips):
         yield doc.Heading(("The two ends" + ", and the latest release" * (len(ends.columns) > 2),))
-        yield tables.main
-    yield from notices.exclusions(result)
-    yield notices.appendix(result, tables.rest)
+        yield from map(findings.title, findings.gathered([result]))
+        yield table(news, result.streams)
+    yield from notices.exclusions([result])
+    for flip in flips:
+        yield doc.Map((f"Cuts of {flip.before} → {flip.after}",), flip_matrix(flip), [result])
+    yield doc.Map(("Cuts of the two ends",), ends, [result])
+    yield appendix.every_cut([result], name_probes=False)
+    yield appendix.inputs([result], [result])
+    yield appendix.method([result], result.command)
+
+
+def _sentence(
+    result: Result, pairs: Sequence[tuple[Flip, Result]], ends: Matrix
+) -> tuple[Line, doc.Tone]:
+    named = [f"{_pair(flip)} ({_effect(between)})" for flip, between in pairs]
+    claim = f"Behaviour changes at {some(named, _NAMED_FLIPS)}." if pairs else f"{_no_flip(ends)}."
+    regressed = [
+        at for at, (f, _) in enumerate(pairs) if any(r.change == "regressed" for r in f.rows)
+    ]
+    if unnamed := sum(at >= _NAMED_FLIPS for at in regressed):
+        claim += f" Of those not named, {unnamed:,} add a problem."
+    if skipped := _skipped(result, [flip for flip, _ in pairs]):
+        claim += f" {count(len(skipped), 'release')} could not be measured."
+    return with_doubts(claim, "bad" if regressed else "doubt" if skipped else "plain", [result])
 
 
 def flip_matrix(flip: Flip) -> Matrix:
@@ -58,42 +71,42 @@ def flip_matrix(flip: Flip) -> Matrix:
     )
 
 
-def _flip(flip: Flip, plan: Sequence[Row]) -> Iterator[doc.Block]:
-    tables = Tables(flip_matrix(flip), plan)
+def _flip(flip: Flip, between: Result) -> Iterator[doc.Block]:
     yield doc.Heading((_pair(flip),))
     if flip.skipped:
         names = doc.some([(version,) for version in flip.skipped], 8)
         yield doc.Paragraph(
-            ("The flip may lie in a release that could not be measured: ", *names, ".")
+            ("The change may lie in a release that could not be measured: ", *names, ".")
         )
-    yield doc.Table(tables.main.header, [*tables.main.rows, *tables.rest.rows])
-    yield from changed_notes(flip.rows)
+    yield from map(findings.title, findings.news_and_old(findings.gathered([between]))[0])
+    yield table(flip_matrix(flip), between.streams)
+    yield from notices.changed_notes([between])
     if flip.dependencies:
         title = f"Dependencies that differ too ({len(flip.dependencies):,})"
-        yield doc.Collapsed(title, [notices.dependencies(flip.dependencies)])
+        yield doc.Collapsed(title, [appendix.dependencies(flip.dependencies)])
 
 
 def _pair(flip: Flip) -> str:
     return f"{clip(flip.before, 40)} → {'… → ' * bool(flip.skipped)}{clip(flip.after, 40)}"
 
 
-def _findings(rows: Sequence[Row]) -> str:
-    tally = comparison(rows, {}).tally()
-    parts = [f"{count(tally[name], 'cut')} {name}" for name in STANDINGS if tally[name]]
-    return ", ".join(parts) or "no cut recorded"
+def _effect(between: Result) -> str:
+    tally = Counter(finding.change for finding in between.findings)
+    parts = [
+        f"{verb} {count(tally[name], 'problem')}" for name, verb in _DID.items() if tally[name]
+    ]
+    return " and ".join(parts) or "neither fixes nor adds a problem"
 
 
 def _no_flip(ends: Matrix) -> str:
     tally = ends.tally()
     if differing := tally["fixed"] + tally["regressed"] + tally["changed"]:
         regressed = f" ({tally['regressed']:,} regressed)" if tally["regressed"] else ""
-        return (
-            f"No flip was located, although the ends differ at {count(differing, 'cut')}{regressed}"
-        )
+        return f"The ends differ at {count(differing, 'cut')}{regressed}, but no release was found"
     if not (tally["unchanged"] or tally["still-broken"]):
         return "No result: the two ends could not be compared"
     broken = f", {tally['still-broken']:,} broken at both" if tally["still-broken"] else ""
-    return f"No flip found: the two ends were compared at {count(tally.total(), 'cut')}{broken}"
+    return f"No change found: the two ends were compared at {count(tally.total(), 'cut')}{broken}"
 
 
 def _skipped(result: Result, flips: Sequence[Flip]) -> dict[str, str]:

@@ -1,29 +1,81 @@
 """Which builds were measured, and the evidence for their order."""
 
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from diffcut._builds.pulls import parse_pull
 from diffcut._model.result import Build, Guard, Package, Result
 from diffcut._model.words import count
-from diffcut._report.document import Code, Line, join, text_of
+from diffcut._report.document import Code, Line, join
 from diffcut._report.text import clip
 
 _ALONE = "this change alone"
+_NAME = re.compile(r"\w[^/\\]{0,80}")
 
 
 def subject(result: Result) -> Line:
-    """Such as "`sdk` 2.6.0 (latest) → 2.6.0 + `fix.patch` (this change alone)"."""
-    package, guard = result.package, result.guard
-    if not result.baseline and not result.candidate:
-        builds = describe(result.build, package)
+    """Such as "`sdk` 2.6.0 (latest) → this pull request alone". It holds no path or address."""
+    package, guard, candidate = result.package, result.guard, result.candidate
+    if not result.baseline and not candidate:
+        builds = _briefly(result.build, package)
     elif guard.dependency:
         builds = _one_release(result, guard.dependency)
+    elif guard.order == "isolated" and candidate:
+        builds = (*_start(result), " → ", *_alone(candidate))
     else:
-        builds = join(
-            " → ", [describe(result.baseline, package), describe(result.candidate, package)]
-        )
-    evidence = _evidence(guard) if result.flips is None else ""
-    if evidence:
-        bracketed = text_of(builds[-1]).endswith(")")
-        builds += (f"; {evidence}" if bracketed else f" ({evidence})",)
+        builds = join(" → ", [_briefly(each, package) for each in (result.baseline, candidate)])
     return (Code(package.name), " ", *builds, *_latest(result))
+
+
+def provenance(result: Result) -> Iterator[Line]:
+    """Exactly what each build was, and why the candidate counts as the newer."""
+    name = Code(result.package.name)
+    sides = {"Before": result.baseline, "After": result.candidate, "Measured": result.build}
+    evidence = _evidence(result.guard)
+    for title, build in sides.items():
+        if build:
+            order = f"; {evidence}" if evidence and build is not result.baseline else ""
+            yield (f"{title}: ", name, " ", *describe(build, result.package), order)
+        # A file or a URL can change under its name, so the hash of what was installed is given.
+        if build and build.sha256 and build.source and not build.commit:
+            yield (Code(build.source), " has the SHA-256 ", Code(build.sha256))
+
+
+def _briefly(build: Build | None, package: Package) -> Line:
+    if build is None or build.published:
+        return describe(build, package)
+    is_a_name = build.source and (parse_pull(build.source) or _NAME.fullmatch(build.source))
+    return describe(replace(build, source=build.source if is_a_name else None), package)
+
+
+def _start(result: Result) -> Line:
+    build = result.baseline
+    if (
+        build is None
+        or build.published
+        or not build.commit
+        or (result.candidate and result.candidate.patch)
+    ):
+        return _briefly(build, result.package)
+    is_merge_base = (build.source or "").startswith("the merge base")
+    return (
+        clip(build.version, 80),
+        " (the merge base)" if is_merge_base else " (built from its tag)",
+    )
+
+
+def _alone(candidate: Build) -> Line:
+    if candidate.patch is not None:
+        return ("with ", Code(candidate.patch), " alone")
+    what = "pull request" if parse_pull(candidate.source or "") else "change"
+    at = (
+        (" (", Code(candidate.commit[:7]), " with uncommitted edits" * candidate.dirty, ")")
+        if candidate.commit
+        else ()
+    )
+    return (f"this {what} alone", *at)
 
 
 def describe(build: Build | None, package: Package) -> Line:
@@ -68,7 +120,7 @@ def _latest(result: Result) -> Line:
 
 def _one_release(result: Result, name: str) -> Line:
     builds = result.baseline, result.candidate
-    before, after = (describe(build, result.package) for build in builds)
+    before, after = (_briefly(build, result.package) for build in builds)
     old, new = (
         (build and build.dependencies.get(name)) or "an unrecorded version" for build in builds
     )

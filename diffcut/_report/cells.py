@@ -1,23 +1,41 @@
-"""What one build did at some cuts, in the words of one table cell."""
+"""What one build did at some cuts, in the everyday words of one table cell."""
 
 from collections.abc import Iterator, Sequence
 
-from diffcut._model.result import DEFECTS, OBSERVED, Cost, Outcome, Raised, Verdict
+from diffcut._judge.gaps import shortfall
+from diffcut._model.result import DEFECTS, OBSERVED, Cost, Outcome, Verdict
 from diffcut._model.values import same
 from diffcut._model.words import count
 from diffcut._report.document import Code, Line, Tone, Toned, join
-from diffcut._report.excerpts import against, by_identity, loss, show, stray
+from diffcut._report.excerpts import against, by_identity, difference, returned, show, stray
 from diffcut._report.matrix import Entry, Matrix
 from diffcut._report.text import clip
 
 _IN_WORDS = ("error", "notes", "unclosed")
 _COMPARED = [name for name in OBSERVED if name not in _IN_WORDS]
-_BULKY = ("content", "saved", "delivered")
-_EXPLAINED: frozenset[Verdict] = frozenset({"violated", "crashed", "unmeasured", "leaked"})
+_BULKY = {"content": "the answer", "delivered": "what it handed on", "saved": "what it saved"}
+_NOUNS = _BULKY | {"settled": "what the probe returned"}
+_EXPLAINED: frozenset[Verdict] = frozenset({"violated", "crashed", "unmeasured"})
 _UNCLOSED = {
-    "open": "the response was left open",
-    "collected": "only garbage collection closed the response",
+    "open": "it leaves the connection open",
+    "collected": "only garbage collection closes the response",
 }
+_VERDICTS: dict[Verdict, str] = {
+    "intact": "completes",
+    "reported": "tells the caller",
+    "unjudged": "ends with no error",
+    "silent": "ends as if it were complete",
+    "swallowed": "ends with no error, although the server sent one",
+    "broken": "gives a wrong answer",
+    "altered": "hands on something wrong",
+    "unsaved": "saves something other than it showed",
+    "violated": "breaks a rule that the probe checks",
+    "leaked": "leaves the connection open",
+    "hung": "hangs",
+    "crashed": "crashes",
+    "unmeasured": "could not be measured",
+}
+_FIELDS = {"settled": "what it returns", "weak": "what is lost", "verdict": "how it ends", **_BULKY}
 
 
 class Wording:
@@ -28,7 +46,8 @@ class Wording:
         self._same = by_identity(same)
         self._show = by_identity(show)
         self._against = by_identity(against)
-        self._loss = by_identity(loss)
+        self._difference = by_identity(difference)
+        self._returned = by_identity(returned)
         self._stray = by_identity(stray)
 
     def changes(self, before: Outcome, after: Outcome) -> tuple[str, ...]:
@@ -36,47 +55,51 @@ class Wording:
         names = [n for n in _COMPARED if not self._same(getattr(before, n), getattr(after, n))]
         if bool(before.error) != bool(after.error) and "settled" in names:
             names.remove("settled")
-        if before.error and after.error and name(before.error) == name(after.error):
+        if before.error and after.error and before.error.name == after.error.name:
             fields = ("type", "code", "message")
             names += [n for n in fields if getattr(before.error, n) != getattr(after.error, n)]
         return tuple(names)
 
     def detail(self, entry: Entry, column: int, changes: Sequence[str]) -> Line:
-        """What tells apart cuts with one verdict: a reason, a settled value, a message."""
+        """What tells apart cuts with one verdict: a reason, a returned value, a message."""
         own, other, control = self._view(entry, column)
         if own is None:
             return ()
         parts: list[Line] = []
-        if own.verdict == "swallowed":
-            parts.append(("no error reached the caller",))
-        elif own.reason and (own.verdict in _EXPLAINED or own.weak or not own.error):
+        if own.reason and own.verdict in _EXPLAINED:
             parts.append((clip(own.reason, 160),))
-        elif own.verdict == "reported" and not own.error:
-            if control and own.delivered and self._same(own.settled, control.settled):
-                parts.append(("ended with ", self._show(own.delivered[-1])))
-            elif "settled" not in changes:
-                parts.append(("settled ", self._show(own.settled)))
+        elif own.verdict == "reported" and not (own.error or own.reason):
+            parts.append(self._sign(own, control))
+        elif own.verdict == "broken" and own.reason and not own.error and not control:
+            parts.append((clip(own.reason, 160),))
         if own.relayed is not None:
-            parts.append((f"{'with' if own.relayed else 'without'} the server's message",))
+            parts.append(
+                (f"the server's message {'reaches the caller' if own.relayed else 'is lost'}",)
+            )
         if own.unclosed and own.verdict != "leaked":
             parts.append((_UNCLOSED[own.unclosed],))
         if other:
-            parts += [self._field(own, other, field) for field in changes if field not in _BULKY]
-        return join(", ", [*parts, *((text,) for text in _costs(own, entry.row.costs))])
+            is_said = own.verdict == "reported" and not (own.error or own.reason)
+            fields = (f for f in changes if f not in _BULKY and not (f == "settled" and is_said))
+            parts += [self._field(own, other, field) for field in fields]
+        return join("; ", [*parts, *((text,) for text in _costs(own, entry.row.costs))])
 
     def excerpt(self, entry: Entry, column: int, changes: Sequence[str]) -> Line:
-        """A look at the content, which is seldom the same at two cuts."""
+        """The place at which the content is wrong or differs. It is seldom the same at two cuts."""
         own, other, control = self._view(entry, column)
         if own is None:
             return ()
-        if other and (field := next((field for field in _BULKY if field in changes), None)):
-            return self._field(own, other, field)
+        if other and column == 1 and (field := next((f for f in _BULKY if f in changes), None)):
+            found = self._difference(getattr(own, field), getattr(other, field), _BULKY[field])
+            return ("compared with before, ", *found)
         if own.verdict == "unsaved":
-            return ("saving ", *self._loss(own.saved, own.content))
+            return self._difference(own.saved, own.content, _BULKY["saved"])
         if control and own.verdict == "altered":
             return self._stray(own.delivered, control.delivered)
-        if control and (lost_some(own) or own.verdict in ("silent", "broken")) and not own.error:
-            return self._shortfall(own, control)
+        is_wrong = own.verdict in ("silent", "broken") and not own.error
+        if control and is_wrong and (lack := shortfall(own, control)):
+            field = lack[0]
+            return self._difference(getattr(own, field), getattr(control, field), _NOUNS[field])
         return ()
 
     def _view(self, entry: Entry, column: int) -> tuple[Outcome | None, ...]:
@@ -85,70 +108,88 @@ class Wording:
         control = self._matrix.columns[column].controls.get(entry.row.stream)
         return entry.outcomes[column], other, control
 
-    def _shortfall(self, own: Outcome, control: Outcome) -> Line:
-        for field in ("content", "delivered", "settled"):
-            got, wanted = getattr(own, field), getattr(control, field)
-            if not self._same(got, wanted):
-                return (*(() if field == "content" else (f"{field}: ",)), *self._loss(got, wanted))
-        return ()
+    def _sign(self, own: Outcome, control: Outcome | None) -> Line:
+        """All that tells a caller of the cut, where nothing is raised."""
+        if control is None:
+            return ("the probe returned ", self._show(own.settled))
+        if own.delivered and self._same(own.settled, control.settled):
+            return ("its last item is ", self._show(own.delivered[-1]))
+        return self._returned(own.settled, control.settled)
 
     def _field(self, own: Outcome, other: Outcome, field: str) -> Line:
+        if field == "requests":
+            return (f"it asks for the stream {count(own.requests, 'time')}",)
         if field in _COMPARED:
-            return (f"{field} ", self._against(getattr(own, field), getattr(other, field)))
+            value = self._against(getattr(own, field), getattr(other, field))
+            return ("the probe returned " if field == "settled" else f"{field} ", value)
         if own.error is None:
             return ()
         theirs = getattr(other.error, field, None)
-        return (f"{field} ", self._against(getattr(own.error, field), theirs))
+        return (f"its {field} is ", self._against(getattr(own.error, field), theirs))
 
 
 def _costs(outcome: Outcome, costs: Sequence[Cost]) -> Iterator[str]:
     if "connections" in costs and outcome.connections is not None:
-        yield count(outcome.connections, "connection")
+        yield f"it opens {count(outcome.connections, 'connection')}"
     if "cpu_ms" in costs and outcome.cpu_ms is not None:
-        yield f"{outcome.cpu_ms:,} ms of processor time"
-
-
-def name(error: Raised) -> str:
-    """The code where it tells more than the type. Many errors carry a number, or just "error"."""
-    code = error.code
-    if isinstance(code, str) and any(map(str.isalpha, code)) and code.lower() != "error":
-        return code
-    return error.type
-
-
-def lost_some(outcome: Outcome) -> bool:
-    """Whether it is the kind of weak point that has no reason of its own."""
-    return outcome.weak and not outcome.reason
+        yield f"it needs {outcome.cpu_ms:,} ms of processor time"
 
 
 def gist(outcome: Outcome | None) -> object:
     """What cuts must share to share a cell."""
     if outcome is None:
         return None
-    error = outcome.error and name(outcome.error)
-    return outcome.verdict, outcome.verdicts, outcome.flaky, outcome.weak, outcome.relayed, error
+    ending = outcome.error and outcome.error.name, outcome.told, outcome.relayed
+    was_killed = outcome.verdict in ("hung", "unjudged") and outcome.reason
+    return outcome.verdict, outcome.verdicts, outcome.flaky, outcome.weak, was_killed, *ending
 
 
-def cell(outcomes: Sequence[Outcome], detail: Line, excerpt: Line) -> Line:
-    """Outcomes with one gist, such as "hung: `REQUEST_TIMEOUT`, ~403 ms"."""
+def cell(outcomes: Sequence[Outcome], detail: Line, excerpt: Line, *, timed: bool) -> Line:
+    """Outcomes with one gist, such as "hangs for 403 ms, then `REQUEST_TIMEOUT`".
+
+    `timed` is whether the time to an error is of interest, as it is beside a hang.
+    """
     first = outcomes[0]
-    verdicts = dict.fromkeys((first.verdict, *first.verdicts))
-    head = join(" or ", [(Toned(verdict, _tone(verdict)),) for verdict in verdicts])
+    head = _head(first, _time(outcomes), timed)
+    for verdict in first.verdicts:
+        head += (", or ", Toned(_VERDICTS[verdict], _tone(verdict))) * (verdict != first.verdict)
     if first.weak and not first.verdicts:
-        head += (" ", Toned("(weak point)", "doubt"))
-    error = (Code(clip(name(first.error), 60)),) if first.error else ()
-    time = _time(outcomes) if first.error or first.verdict == "hung" else ()
-    flaky = (f"repeats differ in {clip(' and '.join(first.flaky), 80)}",) if first.flaky else ()
-    return join(": ", [head, join(", ", [error, detail, excerpt, time, flaky])])
+        head += (" ", Toned("(a weak point)", "doubt"))
+    varying = clip(" and ".join(_FIELDS.get(name, name) for name in first.flaky), 120)
+    flaky = (f"repeats differ in {varying}",) if varying else ()
+    return join(
+        ": " if first.verdict in _EXPLAINED else "; ", [head, join("; ", [detail, excerpt, flaky])]
+    )
+
+
+def _head(outcome: Outcome, time: str, timed: bool) -> Line:
+    verdict, reason = outcome.verdict, outcome.reason
+    said = Toned(_VERDICTS[verdict], _tone(verdict))
+    error = Code(clip(outcome.error.name, 60)) if outcome.error else None
+    if verdict == "hung":
+        if reason:
+            return (said, f" ({clip(reason, 160)})")
+        return (said, f" for {time}" * bool(time), *((", then ", error) if error else ()))
+    if verdict == "unjudged" and reason:
+        return (clip(reason, 160).removeprefix("it was "),)
+    if error and verdict in ("reported", "broken"):
+        return (Toned("raises", said.tone), " ", error, f" in {time}" * bool(timed and time))
+    if error and verdict not in _EXPLAINED:
+        return (said, ", and raises ", error)
+    if verdict == "reported" and reason:
+        return ("fails" if outcome.weak else "hands the error event on",)
+    if verdict == "reported" and outcome.told != "announced":
+        return ("ends with no error" + " and part of the answer missing" * outcome.weak,)
+    return (said,)
 
 
 def _tone(verdict: Verdict) -> Tone:
     return "bad" if verdict in DEFECTS else "doubt" if verdict == "unmeasured" else "plain"
 
 
-def _time(outcomes: Sequence[Outcome]) -> Line:
+def _time(outcomes: Sequence[Outcome]) -> str:
     times = sorted(outcome.elapsed_ms for outcome in outcomes)
     least, median, most = times[0], times[(len(times) - 1) // 2], times[-1]
     if not most:
-        return ()
-    return (f"~{median} ms" if most <= least * 1.1 else f"{least}–{most} ms",)
+        return ""
+    return f"{median:,} ms" if most <= least * 1.1 else f"{least:,}–{most:,} ms"

@@ -81,7 +81,7 @@ class Bullets(Struct, frozen=True):
 class TableRow(Struct, frozen=True):
     cells: Sequence[Line]
     tally: Mapping[str, int] = {}
-    """The cuts that it stands for, by finding. They are counted aloud if the row is left out."""
+    """The cuts that it stands for, by standing. They are counted aloud if the row is left out."""
 
 
 class Table(Struct, frozen=True):
@@ -114,7 +114,10 @@ class Footnote(Struct, frozen=True):
 
 class Collapsed(Struct, frozen=True):
     title: str
+    """diffcut's own words, with nothing from a result but numbers."""
     blocks: "Sequence[Block]"
+    brief: "Sequence[Block] | None" = None
+    """What a format that cannot fold anything away shows instead, where the blocks are bulky."""
 
 
 class Rule(Struct, frozen=True):
@@ -147,6 +150,7 @@ class Capacity(Struct, frozen=True):
     characters: int
     """In one span."""
     has_maps: bool = False
+    can_fold: bool = True
 
 
 _TOP = Capacity(rows=20, collapsed_rows=0, characters=600)
@@ -195,9 +199,10 @@ def fit(blocks: Iterable[Block], capacity: Capacity) -> Iterator[Block]:
                 yield from _fit_table(block, capacity)
             case Command(text):
                 yield Command(one_line(clip(text, 10 * capacity.characters)))
-            case Collapsed(title, inner):
+            case Collapsed(title, inner, brief):
                 less = replace(capacity, rows=capacity.collapsed_rows)
-                yield Collapsed(title, list(fit(inner, less)))
+                if shown := list(fit(inner if capacity.can_fold or brief is None else brief, less)):
+                    yield Collapsed(title, shown)
             case Rule():
                 yield block
 
@@ -207,8 +212,8 @@ def left_out(what: str, rows: Iterable[TableRow]) -> Paragraph:
     tally: Counter[str] = Counter()
     for row in rows:
         tally.update(row.tally)
-    findings = ", ".join(f"{count(number, 'cut')} {name}" for name, number in tally.items())
-    detail = f" ({findings})" if findings else ""
+    cuts = ", ".join(f"{count(number, 'cut')} {name}" for name, number in tally.items())
+    detail = f" ({cuts})" if cuts else ""
     return Paragraph((f"Not shown: {what}{detail}. The result file has them all.",))
 
 

@@ -1,14 +1,17 @@
 """Observed values in a few words: the start of one, or the place where two part."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from diffcut._model.values import Json, is_empty, same, shared_start
+from diffcut._judge.gaps import gap
+from diffcut._model.values import Json, shared_start
+from diffcut._model.words import count
 from diffcut._report.document import Code, Line
 from diffcut._report.text import clip
 
 _LENGTH = 60
+_SHORT = 40
 _CONTEXT = 20
 T = TypeVar("T")
 
@@ -29,41 +32,76 @@ def against(value: Json, other: Json) -> Code:
     return Code(clip("…" + text[start:] if start else text, _LENGTH))
 
 
-def loss(got: Json, wanted: Json) -> Line:
-    """What is missing from a value, or failing that, what stands in its place."""
-    return _gap(got, wanted) or (against(got, wanted), " in place of ", against(wanted, got))
+def difference(got: Json, wanted: Json, noun: str = "the answer") -> Line:
+    """Such as "item 3 of the answer, under `delta`, lacks `"aus"`"."""
+    found = gap(got, wanted)
+    if found is None:
+        return ()
+    if found.items:
+        *outer, at = found.path
+        items = found.wanted if found.kind == "lacks" else found.got
+        first = (f"item {int(at) + 1} (", *_value(items[0]), ")")
+        rest = f" and the {count(found.items - 1, 'item')} after it" * (found.items > 1)
+        verb = " lacks " if found.kind == "lacks" else " has an extra "
+        return (*_place(outer, noun), verb, *first, rest)
+    if found.kind == "differs":
+        own, other = _value(found.got, found.wanted), _value(found.wanted, found.got)
+        return (*_place(found.path, noun), " is ", *own, " in place of ", *other)
+    value = found.wanted if found.kind == "lacks" else found.got
+    verb = " lacks " if found.kind == "lacks" else " has an extra "
+    if None in (found.got, found.wanted) and found.path and isinstance(found.path[-1], str):
+        field = (
+            "field " if found.kind == "adds" else "the field ",
+            Code(clip(found.path[-1], _LENGTH)),
+        )
+        return (*_place(found.path[:-1], noun), verb, *field, " (", *_value(value), ")")
+    return (*_place(found.path, noun), verb, *_value(value))
+
+
+def returned(value: Json, whole: Json) -> Line:
+    """What the probe returned at a cut, beside what it returns for the whole stream."""
+    own, usual = _value(value, whole), _value(whole, value)
+    if own == usual:
+        return difference(value, whole, "what the probe returned")
+    return ("the probe returned ", *own, ", where a whole stream gives ", *usual)
 
 
 def stray(delivered: list[Json], wanted: list[Json]) -> Line:
-    """The first item that keeps `delivered` from being a prefix of `wanted`."""
+    """What keeps the items from being the start of those that the whole stream gives."""
     at = shared_start(delivered, wanted)
-    if at < min(len(delivered), len(wanted)):
-        item, due = delivered[at], wanted[at]
-        return (f"item {at + 1} is ", against(item, due), ", not ", against(due, item))
-    return (f"item {at + 1} is extra: ", show(delivered[at])) if at < len(delivered) else ()
-
-
-def _gap(got: Json, wanted: Json) -> Line:
-    """The one piece that was lost or added, however deep it lies, if that is all the difference."""
-    if is_empty(got) and not is_empty(wanted):
-        return ("lost ", show(wanted))
-    if isinstance(got, dict) and isinstance(wanted, dict) and got.keys() == wanted.keys():
-        unlike = [key for key in got if not same(got[key], wanted[key])]
-        return _gap(got[unlike[0]], wanted[unlike[0]]) if len(unlike) == 1 else ()
-    if not isinstance(got, str | list) or type(got) is not type(wanted):
+    if at == len(delivered):
         return ()
-    extra, missing = _middles(got, wanted)
-    if not extra or not missing:
-        return ("added ", show(extra)) if extra else ("lost ", show(missing))
-    one_item = isinstance(got, list) and len(extra) == len(missing) == 1
-    return _gap(extra[0], missing[0]) if one_item else ()
+    return difference(delivered[: at + 1], wanted[: at + 1], "what it handed on")
 
 
-def _middles(left: Json, right: Json) -> tuple[Json, Json]:
-    """Two strings or lists without the start and the end that they share."""
-    start = shared_start(left, right)
-    end = shared_start(left[start:][::-1], right[start:][::-1])
-    return left[start : len(left) - end], right[start : len(right) - end]
+def label(item: Json) -> str | None:
+    """The name that an event gives itself."""
+    names = (item.get(key) for key in ("type", "event", "method")) if isinstance(item, dict) else ()
+    return next((clip(name, _LENGTH) for name in names if isinstance(name, str) and name), None)
+
+
+def _place(path: Sequence[str | int], noun: str) -> Line:
+    if path and isinstance(path[0], int):
+        noun, path = f"item {path[0] + 1} of {noun}", path[1:]
+    keys = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
+    return (
+        (noun, ", under ", Code(clip(keys.removeprefix("."), 2 * _LENGTH)), ",")
+        if keys
+        else (noun,)
+    )
+
+
+def _value(value: Json, other: Json = None) -> Line:
+    """A long list or object is named, since a clipped piece of its JSON would tell nothing."""
+    if isinstance(value, str) and isinstance(other, dict | list) and len(value) > _CONTEXT:
+        return ("a text that ends with ", Code(f"…{value[-_CONTEXT:]}"))
+    if not isinstance(value, dict | list) or len(_json(value)) <= _SHORT:
+        return (against(value, other),)
+    if isinstance(value, list):
+        return (f"a list of {count(len(value), 'item')}",)
+    if name := label(value):
+        return ("the ", Code(name), " object")
+    return ("an object with ", Code(clip(", ".join(value), _LENGTH)))
 
 
 def _json(value: Json) -> str:

@@ -10,13 +10,14 @@ from diffcut._model.values import Json, is_listed, same
 from diffcut._model.words import count
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
-from diffcut._report.excerpts import by_identity, show
+from diffcut._report.excerpts import by_identity, label, show
 from diffcut._report.grouping import gather
 from diffcut._report.text import clip
 
 _KEY = (
-    "The figures are of inner cuts, k=1..n−1. Each column after “settled as the whole run did” "
-    "counts among the cuts of the column before it."
+    "The figures are of inner cuts, which send at least one event and not all. A call has settled "
+    "as the whole run did if it returned the same value. Each later column counts among the cuts "
+    "of the column before it."
 )
 
 
@@ -99,15 +100,13 @@ def _settled(outcome: Outcome) -> bool:
 
 
 def _last_items(outcomes: Sequence[Outcome]) -> tuple[tuple[str | None, int], ...]:
-    label: Callable[[Json], str] = by_identity(_label)
-    items = (label(outcome.delivered[-1]) if outcome.delivered else None for outcome in outcomes)
+    name: Callable[[Json], str] = by_identity(_label)
+    items = (name(outcome.delivered[-1]) if outcome.delivered else None for outcome in outcomes)
     return tuple(Counter(items).most_common())
 
 
 def _label(item: Json) -> str:
-    if isinstance(item, dict) and isinstance(item.get("type"), str):
-        item = item["type"]
-    return item if isinstance(item, str) else show(item).text
+    return item if isinstance(item, str) else label(item) or show(item).text
 
 
 def figures(result: Result) -> list[doc.Block]:
@@ -124,7 +123,7 @@ def figures(result: Result) -> list[doc.Block]:
     lines = [
         (", ".join(name(each) for name in names.values()), ": ", *line)
         for each in summaries
-        for line in _findings(each)
+        for line in _rankings(each)
     ]
     return [doc.Table(header, rows), doc.Paragraph((_KEY,)), doc.Bullets(lines)] if rows else []
 
@@ -160,7 +159,7 @@ def _lost(summary: Summary) -> str:
     return f"{summary.lost_content:,} in {count(len(summary.losing_streams), 'stream')}"
 
 
-def _findings(summary: Summary) -> Iterator[Line]:
+def _rankings(summary: Summary) -> Iterator[Line]:
     if summary.losing_streams:
         yield (
             "the streams with the most cuts that lost content are ",

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from diffcut._model.result import FATAL
 from diffcut._report.cells import Wording, gist
 from diffcut._report.matrix import RANK, Entry, Matrix
 
@@ -18,13 +19,13 @@ _MOST_VARIANTS = 3
 class CutGroup(Struct, frozen=True):
     entries: list[Entry]
     changes: tuple[str, ...]
-    """The fields in which before and after differ, where the finding is just `changed`."""
+    """The fields in which before and after differ, where that is all the news."""
     likeness: Hashable
     """Equal for groups whose cells say the same."""
 
 
 def fold(matrix: Matrix, wording: Wording) -> list[CutGroup]:
-    """The gravest findings first, and within one finding, the order of the plan."""
+    """The gravest standings first, and within one, the order of the plan."""
     strips = gather(matrix.entries, lambda entry: entry.row.series)
     groups = [group for strip in strips for group in _within_strip(strip, wording)]
     groups = _merge(groups, lambda group: group.entries[0].row.spelling)
@@ -50,9 +51,11 @@ def _within_strip(entries: list[Entry], wording: Wording) -> Iterator[CutGroup]:
 
 
 def _changes(entry: Entry, wording: Wording) -> tuple[str, ...]:
-    if entry.standing != "changed":
+    if entry.standing not in ("changed", "still-broken"):
         return ()
     before, after = entry.outcomes[:2]
+    if before and after and FATAL.intersection((before.verdict, after.verdict)):
+        return ()
     return wording.changes(before, after) if before and after else ()
 
 

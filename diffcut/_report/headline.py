@@ -1,135 +1,98 @@
-"""The result in one sentence, which owns up to everything that the run does not know."""
+"""The first line of a report: what the change did, and whatever casts doubt on that."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from diffcut._judge.standing import Standing, content_differs
-from diffcut._model.result import Result, is_unmeasured
+from diffcut._judge.standing import standing
+from diffcut._model.result import Coverage, Result, Row
 from diffcut._model.words import count
-from diffcut._report.document import Tone
-from diffcut._report.matrix import Entry, Matrix, is_weak
+from diffcut._report.document import Line, Tone
+from diffcut._report.findings import Shown, news_and_old
 
 
-def sentence(result: Result, matrix: Matrix) -> tuple[str, Tone]:
-    tally = matrix.tally()
-    claim, tone = _changes(tally) if matrix.compared else _defects(tally, matrix)
-    doubt = list(doubts(result, matrix))
-    if any("cpu_ms" in row.costs for row in result.rows):
-        claim += f"; {_processor_time(result)}"
-    if doubt and tone != "bad":
-        tone = "doubt"
-    return finish(claim, result, doubt), tone
+def of_comparison(
+    results: Sequence[Result], shown: Sequence[Shown], coverage: Coverage | None
+) -> tuple[Line, Tone]:
+    news, old = news_and_old(shown)
+    claim, tone = _changes(news) if news else _no_change(results, coverage)
+    if old and not news:
+        claim += f" Both builds have {count(len(old), 'problem')}."
+    return with_doubts(claim, tone, results)
 
 
-def finish(claim: str, result: Result, doubt: list[str]) -> str:
-    """A claim, followed by what limits it."""
-    limits = list(doubt)
-    if excluded := {exclusion.stream for exclusion in result.excluded}:
-        limits.append(f"{count(len(excluded), 'stream')} excluded")
-    clauses = [claim, ", ".join(limits)]
-    if differing := sum(map(content_differs, result.controls)):
-        clauses.append(f"the content of {count(differing, 'whole stream')} differs")
-    return "; ".join(filter(None, clauses)) + "."
-
-
-def doubts(result: Result, matrix: Matrix) -> Iterator[str]:
-    tally = matrix.tally()
-    if tally["flaky"]:
-        suspects = sum(_is_suspect(entry) for entry in matrix.entries if entry.standing == "flaky")
-        where = "on the candidate alone" if matrix.compared else "in some repeats"
-        yield f"{tally['flaky']:,} flaky" + (
-            f" ({suspects:,} with a defect {where})" * bool(suspects)
+def of_sweep(result: Result) -> tuple[Line, Tone]:
+    weak = sum(finding.weak for finding in result.findings)
+    problems, cuts = len(result.findings) - weak, count(_measured([result]), "cut")
+    tone: Tone = "bad" if problems else "plain" if weak else "good"
+    if problems:
+        also = f" and {count(weak, 'weak point')}" * bool(weak)
+        claim = f"Found {count(problems, 'problem')}{also} in {cuts}."
+    elif _measured([result]):
+        claim = (
+            f"No defect found in {cuts}" + f", but {count(weak, 'weak point')}" * bool(weak) + "."
         )
-    for finding in ("unmeasured", "not compared"):
-        if tally[finding]:
-            yield f"{tally[finding]:,} {finding}"
-    if partly := sum(map(_is_partly_unmeasured, matrix.entries)):
-        yield f"{partly:,} partly unmeasured"
-    if unjudged := sum(map(_is_unjudged, matrix.entries)):
-        yield f"{unjudged:,} unjudged"
-    yield from _not_run(result)
+    else:
+        claim, tone = "No result.", "doubt"
+    return with_doubts(claim, tone, [result])
 
 
-def _changes(tally: Counter[Standing]) -> tuple[str, Tone]:
-    total = tally.total()
-    fixed = f"{tally['fixed']:,} fixed" if tally["fixed"] else "none fixed"
-    broken = f", {tally['still-broken']:,} still broken" if tally["still-broken"] else ""
-    if tally["regressed"]:
-        also = f", {fixed}" if tally["fixed"] else ""
-        return f"Regressed at {_share(tally['regressed'], total)}{also}{broken}", "bad"
-    if tally["fixed"]:
-        tone: Tone = "doubt" if broken else "good"
-        return f"Fixed at {_share(tally['fixed'], total)}{broken}, none regressed", tone
-    if tally["still-broken"]:
-        also = f", {tally['changed']:,} changed" if tally["changed"] else ""
-        share = _share(tally["still-broken"], total)
-        return f"Still broken at {share}{also}, none fixed, none regressed", "doubt"
-    if tally["changed"]:
-        return f"Changed at {_share(tally['changed'], total)}, none fixed, none regressed", "plain"
-    if tally["unchanged"]:
-        return f"No change at {_share(tally['unchanged'], total)}", "plain"
-    return _nothing(total)
+def with_doubts(claim: str, tone: Tone, results: Sequence[Result]) -> tuple[Line, Tone]:
+    if not (text := ", and ".join(_doubts(results))):
+        return (claim,), tone
+    return (claim, f" {text[0].upper()}{text[1:]}."), "bad" if tone == "bad" else "doubt"
 
 
-def _processor_time(result: Result) -> str:
-    """At the cut where the two sides are furthest apart."""
-    pairs = (
-        (row.baseline.cpu_ms or 0, row.candidate.cpu_ms or 0)
-        for row in result.rows
-        if "cpu_ms" in row.costs and row.baseline and row.candidate
+def _changes(news: Sequence[Shown]) -> tuple[str, Tone]:
+    tally = Counter(each.finding.change for each in news)
+    partial = sum(bool(each.finding.remaining) for each in news)
+    in_part = (
+        ""
+        if not partial
+        else " in part"
+        if partial == tally["fixed"]
+        else f" ({partial:,} in part)"
     )
-    before, after = max(pairs, key=lambda pair: abs(pair[0] - pair[1]), default=(0, 0))
-    return f"the processor time of one cut went from {before:,} ms to {after:,} ms"
+    if tally["regressed"]:
+        fixed = f"{tally['fixed']:,}{in_part}" if tally["fixed"] else "none"
+        return f"Adds {count(tally['regressed'], 'problem')} and fixes {fixed}.", "bad"
+    if tally["fixed"]:
+        claim = f"Fixes {count(tally['fixed'], 'problem')}{in_part} and adds none."
+        return claim, "doubt" if partial else "good"
+    return (
+        f"Changes behaviour in {count(len(news), 'way')}; fixes no problem and adds none.",
+        "plain",
+    )
 
 
-def _defects(tally: Counter[Standing], matrix: Matrix) -> tuple[str, Tone]:
-    total = tally.total()
-    weak = sum(map(is_weak, matrix.entries))
-    if tally["with a defect"]:
-        outcomes = (entry.outcomes[0] for entry in matrix.entries)
-        kinds = Counter(outcome.verdict for outcome in outcomes if outcome and outcome.is_defect)
-        which = ", ".join(f"{number:,} {verdict}" for verdict, number in kinds.most_common())
-        also = f", and a weak point at {weak:,}" if weak else ""
-        return f"A defect at {_share(tally['with a defect'], total)} ({which}){also}", "bad"
-    if tally["with no defect"]:
-        claim = f"No defect found at {_share(tally['with no defect'], total)}"
-        return (f"{claim}, but a weak point at {weak:,}", "plain") if weak else (claim, "good")
-    return _nothing(total)
+def _no_change(results: Sequence[Result], coverage: Coverage | None) -> tuple[str, Tone]:
+    cuts = _measured(results)
+    if not cuts:
+        return "No result.", "doubt"
+    if any(result.is_in_doubt for result in results):
+        return "Cannot tell whether anything changed.", "doubt"
+    if coverage and coverage.is_unreached:
+        return "Not tested: the replays ran no changed line.", "doubt"
+    return f"No difference found in {count(cuts, 'cut')}.", "plain"
 
 
-def _nothing(total: int) -> tuple[str, Tone]:
-    claim = f"No result from {count(total, 'cut')}" if total else "No result: no cut was measured"
-    return claim, "doubt"
+def _doubts(results: Sequence[Result]) -> Iterator[str]:
+    tally = Counter(_standing(row) for result in results for row in result.rows)
+    if tally["flaky"]:
+        yield f"{count(tally['flaky'], 'cut')} gave no steady result"
+    if tally["unmeasured"]:
+        yield f"{count(tally['unmeasured'], 'cut')} could not be measured"
+    if doubtful := sum(each.in_doubt for result in results for each in result.excluded):
+        yield f"{count(doubtful, 'stream')} could not be measured"
+    if any(not result.plan.complete for result in results):
+        yield "the run was interrupted"
+    elif any(r.plan.only is not None or (r.plan.shard or (1, 1))[1] > 1 for r in results):
+        yield "only a part of the plan was run"
 
 
-def _share(part: int, total: int) -> str:
-    return f"{part:,} of {count(total, 'cut')}"
+def _standing(row: Row) -> str:
+    return row.change or standing([row.build])
 
 
-def _not_run(result: Result) -> Iterator[str]:
-    plan = result.plan
-    if plan.size > len(result.rows):
-        why = "left out by --sample" if plan.sampled and plan.complete else "not run"
-        yield f"{plan.size - len(result.rows):,} more {why}"
-    elif not plan.complete:
-        yield "run incomplete"
-    elif plan.only is not None or (plan.shard and plan.shard[1] != 1):
-        yield "the rest not run"
-
-
-def _is_suspect(entry: Entry) -> bool:
-    """Whether the build under test showed a defect in some repeat, and the baseline in none."""
-    shown = [bool(outcome and outcome.may_be_defect) for outcome in entry.outcomes[:2]]
-    return shown in ([True], [False, True])
-
-
-def _is_partly_unmeasured(entry: Entry) -> bool:
-    """Whether a cut has a finding although a repeat, or the third column, could not be run."""
-    return entry.standing != "unmeasured" and any(map(is_unmeasured, filter(None, entry.outcomes)))
-
-
-def _is_unjudged(entry: Entry) -> bool:
-    """Whether a cut reads as fine although its content could not be checked."""
-    verdicts = {outcome and outcome.verdict for outcome in entry.outcomes[:2]}
-    is_fine = entry.standing in ("with no defect", "unchanged") and not is_weak(entry)
-    return is_fine and verdicts == {"unjudged"}
+def _measured(results: Sequence[Result]) -> int:
+    rows = (row for result in results for row in result.rows)
+    return sum(_standing(row) not in ("flaky", "unmeasured") for row in rows)

@@ -1,9 +1,10 @@
-"""Rows as every table sees them: a column for each build, and a finding for each cut."""
+"""Rows as every table sees them: a column for each build, and a standing for each cut."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from diffcut._judge.standing import Standing, controls, standing
 from diffcut._model.result import SIDES, Cut, Outcome, Result, Row, Side
@@ -24,13 +25,20 @@ STANDINGS: dict[Standing, Tone] = {
 }
 """In the order in which tables list them."""
 
-RANK = {finding: rank for rank, finding in enumerate(STANDINGS)}
+RANK = {name: rank for rank, name in enumerate(STANDINGS)}
+IN_WORDS: dict[Standing, str] = {
+    "regressed": "worse",
+    "still-broken": "still broken",
+    "flaky": "not steady",
+    "unmeasured": "not measured",
+}
+"""The standings whose names a newcomer would not know."""
 
 _TITLES: dict[Side, str] = {
     "baseline": "before",
     "candidate": "after",
     "release": "latest release",
-    "build": "outcome",
+    "build": "what happens",
 }
 
 
@@ -51,10 +59,13 @@ class Matrix(Struct, frozen=True):
     columns: Sequence[Column]
     entries: Sequence[Entry]
     compared: bool = False
-    """Whether the first two columns are before and after, and each finding is a change."""
+    """Whether the first two columns are before and after, and each standing is a change."""
 
     def tally(self) -> Counter[Standing]:
         return Counter(entry.standing for entry in self.entries)
+
+    def only(self, wanted: Callable[[Entry], object]) -> "Matrix":
+        return replace(self, entries=[*filter(wanted, self.entries)])
 
 
 def is_sweep(result: Result) -> bool:

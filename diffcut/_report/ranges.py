@@ -16,17 +16,10 @@ _EVENT = re.compile(r"(.*?)event (\d{1,9})\b(.*)", re.DOTALL)
 _Run = tuple[int, int]
 
 
-def cuts(rows: Sequence[Row]) -> str:
-    """Such as "0–3, 4 (whole)". Every split is the whole stream, so none is marked."""
-    whole = {row.k for row in rows if row.is_whole and row.cuts != "splits"}
-    parts = [numbers({row.k for row in rows} - whole, "cut"), *(f"{k} (whole)" for k in whole)]
-    return ", ".join(filter(None, parts))
-
-
-def numbers(values: Iterable[int], noun: str) -> str:
+def numbers(values: Iterable[int], noun: str, most: int = _MOST_RUNS) -> str:
     """Such as "2–4, 7", or where that would be long, "3, 13, … 993 (100 cuts)"."""
     runs = _runs(sorted(set(values)))
-    if len(runs) <= _MOST_RUNS:
+    if len(runs) <= most:
         return ", ".join(map(_spell, runs))
     total = count(sum(last - first + 1 for first, last in runs), noun)
     period = f", repeating every {step}" if (step := _period(runs)) else ""

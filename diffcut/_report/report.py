@@ -3,91 +3,149 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from diffcut._model.result import Result
-from diffcut._report import bisection, builds, headline, notices
+from diffcut._model.result import Coverage, Result, Verification
+from diffcut._model.words import count
+from diffcut._report import appendix, bisection, builds, extent, findings, headline, notices
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.figures import figures
 from diffcut._report.grid import grids
-from diffcut._report.matrix import Matrix, beside, is_sweep, matrix_of
-from diffcut._report.notices import changed_notes
-from diffcut._report.table import Tables
+from diffcut._report.matrix import beside, is_sweep, matrix_of
+from diffcut._report.table import table
 
 
-def report(results: Sequence[Result], *, rerun_hint: bool = False) -> list[doc.Block]:
+def report(saved: Sequence[Result | Verification], *, rerun_hint: bool = False) -> list[doc.Block]:
+    sweeps = [each for each in saved if isinstance(each, Result) and is_sweep(each)]
+    if len(sweeps) == len(saved) > 1 and _share_streams(sweeps):
+        return [*_side_by_side(sweeps)]
     blocks: list[doc.Block] = []
-    for part in parts(results):
+    for each in saved:
         blocks += [doc.Rule()] if blocks else []
-        blocks += top(part, name_probe=len(results) > 1)
-        blocks += body(part, rerun_hint=rerun_hint)
+        if isinstance(each, Verification):
+            blocks += _verification(each)
+            continue
+        probe = ("; probe ", Code(each.probe.name)) if len(saved) > 1 and each.probe.name else ()
+        subject = (*builds.subject(each), *probe)
+        if each.flips is not None:
+            blocks += bisection.report(each, each.flips, subject)
+        else:
+            blocks += _sweep(each, subject) if is_sweep(each) else _comparison(each, subject)
+        if rerun_hint and each.flips is None and each.findings and each.plan.only is None:
+            option = Code(f"--only {shlex.quote(each.findings[0].example)}")
+            blocks.append(doc.Paragraph(("For one cut with the SDK's logs, add ", option)))
     return blocks
 
 
-def parts(results: Sequence[Result]) -> list[Sequence[Result]]:
-    """The results that share one table, as sweeps of the same streams do."""
-    if len(results) > 1 and all(map(is_sweep, results)) and _share_streams(results):
-        return [results]
-    return [[result] for result in results]
+def _comparison(result: Result, subject: Line) -> Iterator[doc.Block]:
+    results, shown = [result], findings.gathered([result])
+    yield doc.Headline(*headline.of_comparison(results, shown, result.coverage), subject)
+    yield notices.alerts(results, *notices.expectation(result))
+    has_news = bool(findings.news_and_old(shown)[0])
+    gaps = extent.untried(results, all_faults=not has_news)
+    yield from _changes(results, shown, result.coverage, result.command, in_view=gaps)
 
 
-def top(part: Sequence[Result], *, name_probe: bool) -> Iterator[doc.Block]:
-    for result in part:
-        matrix = matrix_of(result)
-        if result.flips is None:
-            text, tone = headline.sentence(result, matrix)
-            sentence: Line = (text,)
-        else:
-            sentence, tone = bisection.sentence(result, result.flips, matrix)
-        probe = ("; probe ", Code(result.probe.name)) if name_probe and result.probe.name else ()
-        yield doc.Headline(sentence, tone, (*builds.subject(result), *probe))
-        yield notices.alerts(result)
+def _verification(verification: Verification) -> Iterator[doc.Block]:
+    results, coverage = verification.results, verification.coverage
+    remarks = doc.Bullets([(remark,) for remark in verification.remarks])
+    shown = findings.gathered(results)
+    if not results:
+        yield doc.Headline(("Nothing to measure:",), "plain", ("this change ships nothing new.",))
+        yield from (notices.of_verification(verification), remarks)
+        yield doc.Collapsed("How to repeat this", [doc.Command(verification.command)])
+        return
+    subject = doc.join("; ", dict.fromkeys(map(builds.subject, results)))
+    yield doc.Headline(*headline.of_comparison(results, shown, coverage), subject)
+    yield notices.of_verification(verification)
+    gaps = [*extent.untried(results, all_faults=False), remarks]
+    yield from _changes(results, shown, coverage, verification.command, folded=gaps)
 
 
-def body(part: Sequence[Result], *, rerun_hint: bool = False) -> Iterator[doc.Block]:
-    result, matrix = part[0], shared_matrix(part)
-    if len(part) > 1:
-        yield from _side_by_side(part, matrix)
-    elif result.flips is not None:
-        yield from bisection.body(result, result.flips, matrix)
-    else:
-        yield from _single(result, matrix, rerun_hint)
+def _changes(
+    results: Sequence[Result],
+    shown: Sequence[findings.Shown],
+    coverage: Coverage | None,
+    command: str,
+    *,
+    in_view: Sequence[doc.Block] = (),
+    folded: Sequence[doc.Block] = (),
+) -> Iterator[doc.Block]:
+    """What the change did comes first, then how far that can be trusted, then all the rest."""
+    (news, old), several = findings.news_and_old(shown), len(results) > 1
+    yield from findings.sections(news, name_probes=several)
+    yield from notices.changed_notes(results)
+    yield from _doubtful(results)
+    missed = [*extent.lines_missed(coverage)] if coverage else []
+    if coverage:
+        yield doc.Paragraph(extent.lines_run(coverage))
+    if not news:
+        yield from missed
+        yield doc.Paragraph(("The change may well do something that these replays do not show.",))
+    yield from in_view
+    yield from notices.exclusions(results)
+    for result in results:
+        of = (" with the probe ", Code(result.probe.name)) if several else ()
+        yield doc.Map(("Map of the cuts", *of), matrix_of(result), [result])
+    if old:
+        title = (
+            f"{count(len(old), 'problem')} that {'was' if len(old) == 1 else 'were'} there before"
+        )
+        blocks = [*findings.sections(old, name_probes=several)]
+        yield doc.Collapsed(title, blocks, [*map(findings.title, old)] if several else None)
+    leading = [r for r in results if any(r is each.result for each in news)] or results[:1]
+    yield appendix.every_cut(leading, name_probes=several)
+    yield appendix.inputs(results, leading)
+    yield appendix.method(
+        results, command, *folded, *extent.unchecked(results), *(missed if news else ())
+    )
+    yield appendix.footnote(results)
 
 
-def shared_matrix(part: Sequence[Result]) -> Matrix:
-    return beside(part, _titles(part)) if len(part) > 1 else matrix_of(part[0])
+def _sweep(result: Result, subject: Line) -> Iterator[doc.Block]:
+    results, matrix = [result], matrix_of(result)
+    yield doc.Headline(*headline.of_sweep(result), subject)
+    yield notices.alerts(results)
+    yield from findings.sections(findings.gathered(results), name_probes=False)
+    yield from _doubtful(results)
+    yield from figures(result)
+    yield from extent.unchecked(results)
+    yield from extent.untried(results, all_faults=False)
+    yield from notices.exclusions(results)
+    yield doc.Map(("Map of the cuts",), matrix, results)
+    yield appendix.every_cut(results, name_probes=False)
+    yield doc.Collapsed("Items handed on, for each way to write the events", [*grids(matrix)])
+    yield appendix.inputs(results, results)
+    yield appendix.method(results, result.command)
+    yield appendix.footnote(results)
 
 
-def _single(result: Result, matrix: Matrix, rerun_hint: bool) -> Iterator[doc.Block]:
-    tables = Tables(matrix)
-    if matrix.compared:
-        yield tables.main
-        yield from notices.weak_points(result)
-        yield from changed_notes(result.rows)
-    else:
-        yield from figures(result)
-        yield tables.main
-        yield from notices.weak_points(result)
-        yield from grids(matrix)
-    yield from notices.untried(result)
-    yield from notices.exclusions(result)
-    yield notices.appendix(result, tables.rest)
-    if rerun_hint and tables.first and result.plan.only is None:
-        option = Code(f"--only {shlex.quote(tables.first.id)}")
-        yield doc.Paragraph(("For one cut with the SDK's logs, add ", option))
-
-
-def _side_by_side(sweeps: Sequence[Result], matrix: Matrix) -> Iterator[doc.Block]:
-    tables = Tables(matrix)
-    yield tables.main
+def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
+    for sweep in sweeps:
+        probe = ("; probe ", Code(sweep.probe.name)) if sweep.probe.name else ()
+        yield doc.Headline(*headline.of_sweep(sweep), (*builds.subject(sweep), *probe))
+        yield notices.alerts([sweep])
+        yield from map(findings.title, findings.gathered([sweep]))
+    matrix = beside(sweeps, _titles(sweeps))
+    yield table(matrix, [sent for sweep in sweeps for sent in sweep.streams])
     yield from grids(matrix)
-    if tables.rest.rows:
-        yield doc.Collapsed(notices.extent(tables.rest), [tables.rest])
+    yield doc.Map(("Map of the cuts",), matrix, sweeps)
     for sweep, column in zip(sweeps, matrix.columns, strict=True):
         yield doc.Heading(column.title)
         yield from figures(sweep)
-        yield from notices.untried(sweep)
-        yield from notices.exclusions(sweep)
-        yield notices.appendix(sweep)
+        yield from extent.untried([sweep], all_faults=False)
+        yield from notices.exclusions([sweep])
+        yield appendix.inputs([sweep], [sweep])
+        yield appendix.method([sweep], sweep.command)
+
+
+def _doubtful(results: Sequence[Result]) -> Iterator[doc.Block]:
+    for result in results:
+        matrix = matrix_of(result).only(lambda entry: entry.standing in ("flaky", "unmeasured"))
+        if ids := [entry.row.id for entry in matrix.entries]:
+            of = (" with the probe ", Code(result.probe.name)) if len(results) > 1 else ()
+            line = (f"No sure result at {count(len(ids), 'cut')}", *of, ".")
+            yield doc.Title(line, "doubt", [doc.Cuts(result.probe.name, ids[0], ids)])
+            yield table(matrix, result.streams)
 
 
 def _titles(sweeps: Sequence[Result]) -> list[Line]:

@@ -2,6 +2,8 @@
 
 import re
 
+from diffcut._model.words import clip as clip
+
 # In the log of a GitHub Actions job, "::" at the start of a line and "##[" anywhere are commands.
 _LOG_COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\n]*:(?=:)|##(?=\[)", re.MULTILINE)
 _NAMED = {"\t": "\\t", "\r": "\\r", "\n": "\n"}
@@ -22,10 +24,6 @@ def without_commands(text: str, mark: str = "\\") -> str:
 def one_line(text: str) -> str:
     """As `printable`, with newlines spelled out too."""
     return printable(text).replace("\n", "\\n")
-
-
-def clip(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def _spell(char: str) -> str:

@@ -1,25 +1,47 @@
 """The order of a run: controls, whole spellings, the cuts, then the checks on them."""
 
 import asyncio
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from diffcut._builds.environments import Environment
 from diffcut._builds.loaded import check_loaded
+from diffcut._coverage.changes import Changes
+from diffcut._coverage.reach import Reach
 from diffcut._judge.controls import assess
 from diffcut._model.errors import MeasureError
-from diffcut._model.result import AS_RECORDED, Control, Cut, Exclusion, Row, Side
+from diffcut._model.result import AS_RECORDED, Control, Cut, Exclusion, Row, Side, is_unmeasured
 from diffcut._probe.probe import Probe
 from diffcut._runner.audit import Audit
 from diffcut._runner.counters import CounterSearch
 from diffcut._runner.rows import FINDINGS, RowMaker, Runs, StateLeakError, fails_whole, together
+from diffcut._scenario import search
 from diffcut._scenario.plan import Plan, whole_cut
 from diffcut._scenario.sample import further_cuts
 from diffcut._streams.stream import Stream
 
 _CONTROLS_THAT_LIST_FILES = 3
 _MOST_DOUBTED = 200
+_SEARCH_WIDTH = 8
+"""Cuts of a search that are under way at once. Those still finish when the budget is spent."""
+
+
+class UnfitProbeError(MeasureError):
+    """The probe does not work with the baseline, so the change under test is not to blame."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How long all the probes of a verification may search, from now on."""
+
+    seconds: float
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_spent(self) -> bool:
+        return time.monotonic() - self.began >= self.seconds
 
 
 @dataclass(frozen=True)
@@ -30,11 +52,13 @@ class Task:
     """This run's share of the plan."""
     known: Sequence[Row]
     """Rows that an interrupted run has measured already."""
-    jobs: int | None
     isolate: bool
     say: Callable[[str], None]
     progress: Callable[[int, int], None]
     show_log: Callable[[Side, str], None] | None
+    budget: Budget | None = None
+    changes: Changes | None = None
+    """The lines to trace once the cuts have been measured."""
 
 
 @dataclass
@@ -49,6 +73,7 @@ class Measured:
     remarks: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
     loaded: dict[Side, set[str]] = field(default_factory=dict)
+    reach: Reach | None = None
 
 
 @dataclass
@@ -61,6 +86,9 @@ class Measurement:
     measured: Measured
     counters: CounterSearch
     _control_runs: dict[Cut, Runs] = field(default_factory=dict)
+    _failing_baselines: int = 0
+    _cuts_ahead: int = 0
+    """Those of the later stages of a search."""
 
     async def measure(self) -> None:
         try:
@@ -71,7 +99,7 @@ class Measurement:
 
     async def _measure(self) -> None:
         measured, task = self.measured, self.task
-        measured.rows, measured.controls, measured.cautions = {}, [], []
+        measured.rows, measured.controls, measured.cautions, measured.untried = {}, [], [], []
         measured.excluded = [*task.probe.excluded]
         items = await self._controls()
         wholes = await self._whole_spellings(items)
@@ -82,43 +110,77 @@ class Measurement:
         if self._show_logs():
             wholes = {}  # The chosen row must run with its logs on, even if it has run already.
         done = wholes | {row.cut: row for row in task.known}
-        audit = Audit(self.maker, measured.rows)
+        audit, stages = Audit(self.maker, measured.rows), search.stages(task.plan, items)
+        self._cuts_ahead = sum(map(len, stages))
         while cuts:
             measured.rows.update((cut, done[cut]) for cut in cuts if cut in done)
             await self._rows([cut for cut in cuts if cut not in done], audit)
             cuts = [*further_cuts(measured.rows.values())] if task.plan.sampled else []
+        await self._search(stages, items)
         await self.counters.look_again(self._control_runs)
         await together(
             [audit.control_again(*next(iter(self._control_runs.items()))), audit.sample()]
         )
         await self._doubt_findings()
         self._allow_for_noise()
-        measured.untried = [
+        measured.untried += [
             f"the spelling {name}, as a request did not accept gzip and was answered without it"
             for name in sorted(self.maker.shared.refused_gzip)
         ]
 
-    async def _rows(self, cuts: Sequence[Cut], audit: Audit) -> None:
-        rows, scheduler = self.measured.rows, self.maker.shared.scheduler
+    async def _search(self, stages: Sequence[Sequence[Cut]], items: Mapping[str, int]) -> None:
+        rows, budget, own = self.measured.rows, self.task.budget, {*self.measured.rows}
+        if budget is None:
+            return
+        for cuts in stages:
+            self._cuts_ahead -= len(cuts)
+            while cuts and not budget.is_spent:
+                await self._rows(cuts, budget=budget)
+                cuts = [*search.cuts_around(rows, self.task.plan, items)]
+        missed = [cut for stage in stages for cut in stage if cut not in rows]
+        missed += search.cuts_around(rows, self.task.plan, items)
+        spent = f"as the budget of {budget.seconds:g} s was spent"
+        self.measured.untried += search.untried(missed, rows, spent)
+        # A probe need not cope with a fault that it was not written for. That faults no build.
+        reasons: dict[str, str | None] = {}
+        for cut, row in [*rows.items()]:
+            pair = [each for each in (row.baseline, row.candidate) if each and is_unmeasured(each)]
+            if cut not in own and len(pair) == 2:
+                reasons.setdefault(search.fault(cut), pair[0].reason)
+                del rows[cut]
+        self.measured.untried += [
+            f"some cuts with {fault}, where on both builds {why}" for fault, why in reasons.items()
+        ]
+
+    async def _rows(
+        self, cuts: Sequence[Cut], audit: Audit | None = None, budget: Budget | None = None
+    ) -> None:
+        rows, maker, scheduler = self.measured.rows, self.maker, self.maker.shared.scheduler
         pending, total, under_way = iter(cuts), len(rows) + len(cuts), asyncio.Event()
+
+        def report() -> None:
+            scheduler.backlogs |= {each.pool: total - len(rows) for each in maker.runners.values()}
+            self.task.progress(len(rows), total + self._cuts_ahead)
 
         async def work() -> None:
             for cut in pending:
-                rows[cut] = await self.maker.make(cut)
-                scheduler.backlog = total - len(rows)
-                self.task.progress(len(rows), total)
+                if budget and budget.is_spent:
+                    return
+                is_spelled_whole = cut.is_complete and cut.cuts == "events" and not cut.is_control
+                rows[cut] = await (maker.make_whole if is_spelled_whole else maker.make)(cut)
+                report()
                 if len(rows) >= total / 3:
                     under_way.set()
 
         async def audit_early() -> None:
             """Most of the audit then overlaps the cuts, and leaves no core idle at the end."""
-            if cuts:
+            if cuts and audit:
                 await under_way.wait()
                 await audit.sample()
 
-        scheduler.backlog = len(cuts)
-        self.task.progress(len(rows), total)
-        await together([audit_early(), *(work() for _ in range(scheduler.width))])
+        report()
+        width = min(scheduler.width, _SEARCH_WIDTH) if budget else scheduler.width
+        await together([audit_early(), *(work() for _ in range(width))])
 
     async def _controls(self) -> dict[str, int]:
         """Say how many items each stream that is left delivers."""
@@ -138,7 +200,10 @@ class Measurement:
         if not items:
             if streams and self._show_logs():
                 await self.maker.run(whole_cut(streams[0], AS_RECORDED), 1)
-            raise _nothing_left(self.measured.excluded)
+            is_unfit = self._failing_baselines == len(streams)
+            raise _nothing_left(
+                self.measured.excluded, UnfitProbeError if is_unfit else MeasureError
+            )
         for side, runner in self.maker.runners.items():
             self.measured.loaded[side] = runner.loaded or set()
             if runner.loaded is not None:
@@ -153,6 +218,7 @@ class Measurement:
         first = await together(runner.run(cut, files=list_files) for runner in runners.values())
         second = await self.maker.run(cut, 1)
         runs = {side: [seen, *second[side]] for side, seen in zip(runners, first, strict=True)}
+        self._failing_baselines += all(run.failure for run in runs.get("baseline", ()))
         await self.counters.look(cut, runs)
         if stream.name in self.counters.excluded:
             return self.counters.excluded[stream.name]
@@ -170,10 +236,12 @@ class Measurement:
 
     async def _whole_spellings(self, items: Mapping[str, int]) -> dict[Cut, Row]:
         """A spelling's shorter cuts can only be compared once its whole stream has been."""
+        asked = {series.spelling for series in self.task.plan.asked}
         cuts = [
             whole_cut(stream, spelling)
             for (name, spelling), stream in self.task.plan.streams.items()
-            if name in items and (spelling != AS_RECORDED or self._control_is_odd(name))
+            if name in items
+            if (self._control_is_odd(name) if spelling == AS_RECORDED else spelling in asked)
         ]
         rows = await together(map(self.maker.make_whole, cuts))
         return dict(zip(cuts, rows, strict=True))
@@ -218,9 +286,9 @@ def _unplanned_findings(wholes: Mapping[Cut, Row], planned: Sequence[Cut]) -> li
     ]
 
 
-def _nothing_left(excluded: Sequence[Exclusion]) -> MeasureError:
+def _nothing_left(excluded: Sequence[Exclusion], kind: type[MeasureError]) -> MeasureError:
     reasons = "".join(f"\n  {each.stream}: {each.reason}" for each in excluded[:10])
-    return MeasureError(
+    return kind(
         f"No stream is left to measure, since no control passed:{reasons}",
         "A control is the whole stream, ended cleanly. Mend the probe or the stream until that "
         "passes, with the same result each time. --only clean/0 shows the logs and the traceback. "

@@ -25,7 +25,6 @@ _REPEATS_OF_A_FINDING = 4
 _WELL_REPEATED_FINDINGS = 48
 _REPEATS_AMID_NOISE = 8
 _LEAK_CHECKS = 3
-_FAILING = ("broken", "crashed", "hung", "swallowed")
 FINDINGS = ("fixed", "regressed")
 
 
@@ -76,7 +75,10 @@ class RowMaker:
                 verdicts.conclude(runs[side], self._judge(side, cut, runs[side]))
                 for side in ("baseline", "candidate")
             )
-            self._failures[cut.stream, cut.spelling] = _if_failing(before), _if_failing(after)
+            self._failures[cut.stream, cut.spelling] = (
+                changes.failure(before),
+                changes.failure(after),
+            )
         return row
 
     async def _believable(self, cut: Cut) -> tuple[Row, Runs]:
@@ -98,15 +100,20 @@ class RowMaker:
         return self._row(cut, await self._with_repeats(cut, earlier, times))
 
     async def _with_repeats(self, cut: Cut, earlier: Runs, times: int) -> Runs:
-        later = await self.run(cut, times)
-        runs = {side: [*earlier.get(side, ()), *later[side]] for side in later}
+        # The third column decides nothing. If a compared side bears it out, once is enough.
+        third = earlier.get("release", [])
+        others = (runs[0] for side, runs in earlier.items() if side != "release")
+        is_borne_out = third and any(not verdicts.variation(third[0], each) for each in others)
+        sides = [side for side in self.runners if side != "release" or not is_borne_out]
+        later = await self.run(cut, times, sides)
+        runs = {side: [*earlier.get(side, ()), *later.get(side, ())] for side in self.runners}
         await self.rule_out_leaks(cut, runs)
         return runs
 
-    async def run(self, cut: Cut, times: int) -> Runs:
-        sides = [side for _ in range(times) for side in self.runners]
-        seen = await together(self.runners[side].run(cut) for side in sides)
-        return {side: seen[at :: len(self.runners)] for at, side in enumerate(self.runners)}
+    async def run(self, cut: Cut, times: int, sides: Sequence[Side] = ()) -> Runs:
+        sides = sides or [*self.runners]
+        seen = await together(self.runners[side].run(cut) for _ in range(times) for side in sides)
+        return {side: seen[at :: len(sides)] for at, side in enumerate(sides)}
 
     async def rule_out_leaks(self, cut: Cut, runs: Runs) -> None:
         """Reused runs that disagree are only flaky if fresh ones disagree too."""
@@ -202,10 +209,6 @@ class RowMaker:
         return self.shared.values.share(self._places[key](cut.k))
 
 
-def _if_failing(whole: Outcome) -> Outcome | None:
-    return whole if whole.verdict in _FAILING else None
-
-
 def fails_whole(row: Row) -> bool:
     """Whether a compared side cannot take this whole, cleanly ended stream."""
-    return any(side != "release" and each.verdict in _FAILING for side, each in row.outcomes())
+    return any(side != "release" and changes.failure(each) for side, each in row.outcomes())

@@ -40,8 +40,8 @@ class Scheduler:
     width: int = MOST_IN_FLIGHT
     cores: int = field(default_factory=machine.cores)
     clock: Callable[[], float] = time.monotonic
-    backlog: int = 0
-    """How many rows the plan has left, most of which have not asked for a turn yet."""
+    backlogs: dict[Pool, int] = field(default_factory=dict)
+    """By side, how many rows the plan has left, most of which have not asked for a turn yet."""
     _queues: dict[Pool | str, deque[Turn]] = field(default_factory=lambda: defaultdict(deque))
     _running: set[Turn] = field(default_factory=set)
     _seconds: dict[Pool, float] = field(default_factory=lambda: defaultdict(float))
@@ -99,7 +99,8 @@ class Scheduler:
         if not busy:
             return True
         ages = (self.clock() - turn.began for turn in busy if turn.is_waiting)
-        seconds_left = max(len(queue), self.backlog) * max([self._seconds[pool], *ages]) / len(busy)
+        left = max(len(queue), self.backlogs.get(pool, 0))
+        seconds_left = left * max([self._seconds[pool], *ages]) / len(busy)
         return (
             seconds_left > 2 * pool.fresh_seconds
             and len(busy) < MOST_WORKERS

@@ -42,6 +42,12 @@ class Plan:
     """By stream and spelling, as recorded first."""
     sampled: bool = False
     in_conversation: bool = False
+    searched: tuple[Series, ...] = ()
+    """Those of the series that nobody asked for, of which `verify` tries a few cuts."""
+
+    @property
+    def asked(self) -> list[Series]:
+        return [series for series in self.series if series not in self.searched]
 
     def untried(self) -> Iterator[str]:
         """What was asked for and cannot be done, each with why."""
@@ -56,7 +62,7 @@ class Plan:
 
     def cuts(self, items: Mapping[str, int]) -> Iterator[Cut]:
         """The cuts of the streams in `items`, which has the items that each control delivered."""
-        for whole, ks in self._ranges(items):
+        for whole, ks in self.ranges(items, self.asked):
             if self.sampled:
                 yield from first_cuts(self.streams[whole.stream, whole.spelling], whole, ks)
             else:
@@ -65,10 +71,13 @@ class Plan:
     def size(self, items: Mapping[str, int] | None = None) -> int:
         """With no cut left out. Before any control has run, each step is taken to be one item."""
         items = items or {name: len(stream.steps) for (name, _), stream in self.streams.items()}
-        return sum(len(ks) for _, ks in self._ranges(items))
+        return sum(len(ks) for _, ks in self.ranges(items, self.series))
 
-    def _ranges(self, items: Mapping[str, int]) -> Iterator[tuple[Cut, range]]:
-        for ((name, spelling), stream), series in product(self.streams.items(), self.series):
+    def ranges(
+        self, items: Mapping[str, int], among: Sequence[Series]
+    ) -> Iterator[tuple[Cut, range]]:
+        """For each stream and series, its last cut and every k that it has."""
+        for ((name, spelling), stream), series in product(self.streams.items(), among):
             if name not in items or series.spelling != spelling or self._obstacle(name, series):
                 continue
             traits = ENDINGS[series.ending]
@@ -113,17 +122,12 @@ def make_plan(
             "--thorough chooses the cuts, endings and spellings itself.",
             "Drop either --thorough, or --cuts, --endings and --spellings.",
         )
-    wanted = _thorough(probe) if thorough else _chosen(probe, cuts, endings, spellings)
-    names = dict.fromkeys([AS_RECORDED, *(series.spelling for series in wanted)])
+    wanted = every_series(probe) if thorough else _chosen(probe, cuts, endings, spellings)
     # A hopeless plan is refused before any stream is respelled.
     _check_size(Plan(tuple(wanted), {(s.name, AS_RECORDED): s for s in probe.streams}, sampled))
-    spelled = {
-        (stream.name, name): stream if name == AS_RECORDED else respell(stream, name)
-        for stream, name in product(probe.streams, names)
-    }
-    streams = {key: stream for key, stream in spelled.items() if stream}
+    streams = spelled_streams(probe, wanted)
     plan = Plan(tuple(wanted), streams, sampled, in_conversation=bool(probe.conversation))
-    if spellings and len(names) > 1 and len(plan.streams) == len(probe.streams):
+    if {*spellings} - {AS_RECORDED} and len(plan.streams) == len(probe.streams):
         raise UsageError(
             "None of these spellings applies to the probe's streams.",
             "Most spellings are ways to write server-sent events. Drop --spellings.",
@@ -135,6 +139,23 @@ def make_plan(
         )
     _check_size(plan)
     return plan
+
+
+def spelled_streams(probe: Probe, wanted: Sequence[Series]) -> dict[tuple[str, str], Stream]:
+    names = dict.fromkeys([AS_RECORDED, *(series.spelling for series in wanted)])
+    spelled = {
+        (stream.name, name): stream if name == AS_RECORDED else respell(stream, name)
+        for stream, name in product(probe.streams, names)
+    }
+    return {key: stream for key, stream in spelled.items() if stream}
+
+
+def series_of(row: str) -> tuple[list[str], list[str], list[str]] | None:
+    """The kind of cut, the ending and the spelling, if the text is a row's whole id."""
+    match row.split("/"):
+        case [_, *_, spelling, kind, ending, _] if kind in CUT_KINDS and ending in ENDINGS:
+            return [kind], [ending], [spelling]
+    return None
 
 
 def whole_cut(stream: Stream, spelling: str) -> Cut:
@@ -216,7 +237,7 @@ def _spellings(given: Sequence[str]) -> list[str]:
     return [*(name for name in single if name != LARGE or name in given), *joined]
 
 
-def _thorough(probe: Probe) -> list[Series]:
+def every_series(probe: Probe) -> list[Series]:
     if not probe.wire:
         return [Series(AS_RECORDED, "events", ending) for ending in _IN_PROCESS]
     return [

@@ -10,6 +10,13 @@ from diffcut._streams.stream import Framing, Stream, after_bom
 _Marks: TypeAlias = Iterator[tuple[int, str, str]]
 """In order: the offset from which a phrase holds, its subject, and the part of the subject."""
 
+_IN_BOM, _IN_LINE_END, _IN_CHARACTER = SPECIAL_PLACES = (
+    "inside the BOM",
+    "between CR and LF",
+    "inside a UTF-8 character",
+)
+"""Where a reader that copes with other splits may still go wrong. Saved files hold these words."""
+
 _FIELDS = {
     b"data": "inside its data",
     b"event": "inside its name",
@@ -29,12 +36,12 @@ def places(stream: Stream) -> Callable[[int], str]:
         if offset == 0:
             return "start"
         if offset < after_bom(body):
-            return "inside the BOM"
+            return _IN_BOM
         _, subject, part = marks[bisect_right(starts, offset) - 1]
         if is_text and body[offset - 1 : offset + 1] == b"\r\n":
-            part = "between CR and LF"
+            part = _IN_LINE_END
         elif (is_text or part == _FIELDS[b"data"]) and _splits_a_character(body, offset):
-            part = "inside a UTF-8 character"
+            part = _IN_CHARACTER
         return f"{subject}, {part}" if part else subject
 
     return place

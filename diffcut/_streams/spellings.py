@@ -138,24 +138,26 @@ def _large(stream: Stream) -> Stream | None:
     return None
 
 
-_TABLE: dict[str, _Spelling] = {
-    "lf": _editing(_lf, "sse", "ndjson"),
-    "crlf": _editing(_crlf, "sse", "ndjson"),
-    "cr": _editing(_cr, "sse"),
-    "crlf-lf": _editing(_crlf_lf, "sse"),
-    "bom": _editing(_bom, "sse"),
-    "comments": _editing(_comments, "sse"),
-    "no-space": _editing(_no_space, "sse"),
-    "multiline-data": _editing(_multiline_data, "sse"),
-    "ids": _editing(_ids, "sse"),
-    "retry": _editing(_retry, "sse"),
-    "raw-unicode": _editing(_raw_unicode, "sse", "ndjson"),
-    "gzip": lambda stream: replace(stream, gzip=True),
-    "sized": lambda stream: replace(stream, sized=True),
-    "large": _large,
+_TABLE: dict[str, tuple[_Spelling, str]] = {
+    "lf": (_editing(_lf, "sse", "ndjson"), "an LF line end"),
+    "crlf": (_editing(_crlf, "sse", "ndjson"), "a CRLF line end"),
+    "cr": (_editing(_cr, "sse"), "a CR line end"),
+    "crlf-lf": (_editing(_crlf_lf, "sse"), "a mix of CRLF and LF"),
+    "bom": (_editing(_bom, "sse"), "a byte order mark"),
+    "comments": (_editing(_comments, "sse"), "a comment between events"),
+    "no-space": (_editing(_no_space, "sse"), "a field with no space after its colon"),
+    "multiline-data": (_editing(_multiline_data, "sse"), "data on several lines"),
+    "ids": (_editing(_ids, "sse"), "an id on each event"),
+    "retry": (_editing(_retry, "sse"), "a block that only sets the retry time"),
+    "raw-unicode": (_editing(_raw_unicode, "sse", "ndjson"), "unescaped Unicode"),
+    "gzip": (lambda stream: replace(stream, gzip=True), "gzip compression"),
+    "sized": (lambda stream: replace(stream, sized=True), "a Content-Length header"),
+    "large": (_large, "an event of 9 MiB"),
 }
+"""Each with the words in which a report names it, as in "a stream with a byte order mark"."""
 SPELLINGS: tuple[str, ...] = tuple(_TABLE)
 LARGE = "large"
+SIZED = "sized"
 LINE_ENDS = ("lf", "crlf", "cr", "crlf-lf")
 """Each of these would undo the others."""
 
@@ -164,10 +166,16 @@ def respell(stream: Stream, name: str) -> Stream | None:
     """The stream in one of SPELLINGS or in `A+B`, or None where it has no such spelling."""
     # The padding's place is an offset, so it is found after every edit.
     for part in sorted(name.split("+"), key=lambda part: part == LARGE):
-        if (spelled := _TABLE[part](stream)) is None:
+        if (spelled := _TABLE[part][0](stream)) is None:
             return None
         stream = spelled
     return stream
+
+
+def spelling_phrase(name: str) -> str:
+    """A result file may name a spelling that this table lacks."""
+    parts = name.split("+")
+    return " and ".join(_TABLE[p][1] if p in _TABLE else f"the spelling {p}" for p in parts)
 
 
 def _insert(offset: int, text: bytes) -> _Edit:

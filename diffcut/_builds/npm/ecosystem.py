@@ -37,6 +37,8 @@ class Npm:
     installer = "npm"
     read_archive = staticmethod(manifest.read_archive)
     find_project = staticmethod(projects.find_project)
+    all_projects = staticmethod(projects.all_projects)
+    siblings = staticmethod(projects.siblings)
     read_back = staticmethod(installed.read_back)
 
     def __init__(self, settings: Settings) -> None:

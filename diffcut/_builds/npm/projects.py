@@ -114,6 +114,16 @@ def find_project(root: Path, name: str, subdirectory: str | None) -> Project:
     return Project(root, found[0].folder, name, found[0].manifest.requires)
 
 
+def all_projects(root: Path) -> Iterator[Project]:
+    for member in _packages(root):
+        manifest = member.manifest
+        yield Project(root, member.folder, manifest.name, manifest.requires, manifest.private)
+
+
+def siblings(project: Project) -> list[str]:
+    return [member.manifest.name for member in Workspace.around(project).build_order()]
+
+
 def workspace_root(folder: Path, top: Path) -> Path:
     """The nearest folder, up to `top`, whose workspace includes this one, else itself."""
     for parent in folder.parents:

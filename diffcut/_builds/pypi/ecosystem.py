@@ -40,6 +40,8 @@ class PyPI:
     read_archive = staticmethod(archives.read_archive)
     find_project = staticmethod(projects.find_project)
     stated_version = staticmethod(projects.stated_version)
+    siblings = staticmethod(projects.local_sources)
+    all_projects = staticmethod(projects.all_projects)
     read_back = staticmethod(installed.read_back)
     launch = staticmethod(installed.launch)
 

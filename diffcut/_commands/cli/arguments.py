@@ -16,6 +16,15 @@ PROBE is a file or a built-in's name (see: diffcut probes). SOURCE is latest, pr
 the path or URL of a wheel, sdist or npm tarball, a folder, git+URL@REF[#subdirectory=DIR], or a
 pull request's URL.
 """
+_OUTCOMES = """\
+outcomes:
+  regressed        a problem is new or worse
+  fixed            a problem is gone
+  changed          behaviour differs, and diffcut does not say which is better
+  no-change        changed lines ran, and no difference showed
+  not-reached      no changed line ran
+  nothing-shipped  both sides install the same files
+"""
 _EXITS = """\
 exit codes:
   0  measured, nothing regressed
@@ -77,6 +86,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         assert isinstance(made, _Parser)
         return made
 
+    _verify(command("verify", "find out what a change does", f"{_SOURCES}\n{_OUTCOMES}\n{_EXITS}"))
     _compare(command("compare", "measure a baseline and a candidate", f"{_SOURCES}\n{_EXITS}"))
     _sweep(command("sweep", "measure one build alone", f"{_SOURCES}\n{_EXITS}"))
     _bisect(command("bisect", "find the releases at which outcomes flip"))
@@ -97,6 +107,17 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if arguments.command is None and not arguments.show_version:
         raise UsageError("Name a command.", parser.format_help().rstrip())
     return arguments
+
+
+def _verify(parser: _Parser) -> None:
+    text = "the change (default: the current folder, or with --patch the latest release)"
+    parser.add_argument("source", metavar="SOURCE", nargs="?", help=text)
+    text = "a probe to use (repeatable; default: the project's, else the built-in ones that fit)"
+    parser.add_argument("--probe", dest="probes", metavar="PROBE", action="append", help=text)
+    text = "or merge-base (default: whichever shows the change alone)"
+    parser.add_argument("--baseline", metavar="SOURCE", help=text)
+    parser.formats()
+    parser.options("verify")
 
 
 def _compare(parser: _Parser) -> None:

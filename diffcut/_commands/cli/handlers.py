@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -18,10 +18,16 @@ import diffcut
 from diffcut._commands.cli import console
 from diffcut._model import saved
 from diffcut._model.errors import DiffcutError, UsageError
-from diffcut._model.result import Result
+from diffcut._model.result import Result, Verification
+
+_Saved: TypeAlias = Result | Verification
 
 INTERRUPTED = 130
 _SUGGESTED = re.compile(r"^  diffcut (?:compare|sweep|bisect) .*", re.MULTILINE)
+
+
+def verify(arguments: Namespace) -> int:
+    return _measure(diffcut.verify, arguments)
 
 
 def compare(arguments: Namespace) -> int:
@@ -112,7 +118,7 @@ def cache(arguments: Namespace) -> int:
     return 0
 
 
-def _measure(job: Callable[..., Result], arguments: Namespace) -> int:
+def _measure(job: Callable[..., _Saved], arguments: Namespace) -> int:
     output: Path | None = arguments.output
     if output:
         _check_output(output, arguments)
@@ -120,7 +126,10 @@ def _measure(job: Callable[..., Result], arguments: Namespace) -> int:
         with closing(console.Progress()) as progress:
             result = job(**_keywords(arguments), on_message=console.say, on_progress=progress)
     except diffcut.Interrupted as stopped:
-        if path := _keep(stopped.result, output):
+        path = _keep(stopped.result, output)
+        if path and isinstance(stopped.result, Verification):
+            console.say(f"Interrupted. What was measured is saved in {path}, marked incomplete.")
+        elif path and isinstance(stopped.result, Result):
             console.say(
                 f"Interrupted. {len(stopped.result.rows):,} rows are saved in {path}, marked "
                 "incomplete.\nTo go on, run the same command with --resume "
@@ -142,7 +151,7 @@ def _with_output_options(hint: str, arguments: Namespace) -> str:
     return _SUGGESTED.sub(lambda found: f"{found[0]} {shlex.join(words)}".rstrip(), hint)
 
 
-def _show_and_save(results: list[Result], arguments: Namespace) -> None:
+def _show_and_save(results: list[_Saved], arguments: Namespace) -> None:
     """Neither depends on the other."""
     output = arguments.output
     path = _keep(_the_only(results), output) if output else None
@@ -158,11 +167,13 @@ def _check_output(output: Path, arguments: Namespace) -> None:
     from diffcut._probe.loading import input_files
 
     saved.check_writable(output)
-    named = (vars(arguments).get(name) for name in ("patch", "baseline", "candidate", "build"))
+    given = vars(arguments)
+    named = (given.get(name) for name in ("patch", "baseline", "candidate", "build", "source"))
     inputs = [
-        *map(Path, filter(None, named)),
-        *input_files(arguments.probe, arguments.streams or (), arguments.conversation),
+        *map(Path, filter(None, [*named, arguments.conversation, *(arguments.streams or ())]))
     ]
+    for probe in [given["probe"]] if "probe" in given else given["probes"] or ():
+        inputs += input_files(probe, arguments.streams or (), arguments.conversation)
     if output.exists() and any(os.path.isfile(each) and output.samefile(each) for each in inputs):  # noqa: PTH113
         raise UsageError(
             f"--output would overwrite {output}, which this run reads.",
@@ -172,7 +183,7 @@ def _check_output(output: Path, arguments: Namespace) -> None:
         console.say(f"--output saves JSON. For a report, redirect stdout: > {output}")
 
 
-def _keep(result: Result, output: Path | None) -> Path | None:
+def _keep(result: _Saved, output: Path | None) -> Path | None:
     """Save where the user asked, else wherever there is room: a measurement is not thrown away."""
     from diffcut._system.cache import Cache
 
@@ -198,7 +209,7 @@ def _keywords(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(arguments).items() if name not in ours}
 
 
-def _the_only(results: list[Result]) -> Result:
+def _the_only(results: list[_Saved]) -> _Saved:
     if len(results) > 1:
         raise UsageError(
             "--output saves one result, and these files hold several.",

@@ -1,4 +1,4 @@
-"""`diffcut comment`: one comment per probe and pull request, made from saved results alone."""
+"""`diffcut comment`: one comment for a verification or for a probe, from saved results alone."""
 
 import os
 import time
@@ -10,7 +10,7 @@ from diffcut._builds.pulls import Pull, parse_pull
 from diffcut._commands.github.access import find_access
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
-from diffcut._model.result import Result
+from diffcut._model.result import Result, Verification
 from diffcut._model.saved import load
 from diffcut._report.formats.markdown import markdown
 from diffcut._system.files import digest
@@ -47,7 +47,7 @@ def comment(
     return "".join(f"{url}\n" for url in _post(bodies, pull, say, sleep))
 
 
-def _bodies(results: Sequence[Result]) -> dict[str, str]:
+def _bodies(results: Sequence[Result | Verification]) -> dict[str, str]:
     """Each comment's text, by its marker."""
     if len(results) > _MOST_COMMENTS:
         raise UsageError(
@@ -58,6 +58,11 @@ def _bodies(results: Sequence[Result]) -> dict[str, str]:
     bodies = {}
     for result in results:
         if (marker := _marker(result)) in bodies:
+            if isinstance(result, Verification):
+                raise UsageError(
+                    "Two files are from `diffcut verify`, and a pull request has one such comment.",
+                    "Verify the change in one run, with all its probes.",
+                )
             raise UsageError(
                 f"Two results are of the probe {result.probe.name!r}, which has one comment.",
                 "Give one result for each probe.",
@@ -66,15 +71,20 @@ def _bodies(results: Sequence[Result]) -> dict[str, str]:
     return bodies
 
 
-def _marker(result: Result) -> str:
+def _marker(result: Result | Verification) -> str:
     """A digest, so that no text of the file can end it. Comments already posted depend on it."""
+    if isinstance(result, Verification):  # The next push may touch other packages.
+        return "<!-- diffcut:verify -->"
     package = result.package
     names = (name.encode() for name in (package.ecosystem, package.name, result.probe.name))
     return f"<!-- diffcut:{digest(*names)[:24]} -->"
 
 
-def _other_pulls(results: Sequence[Result], pull: Pull) -> list[str]:
-    builds = [build for result in results if (build := result.candidate or result.build)]
+def _other_pulls(results: Sequence[Result | Verification], pull: Pull) -> list[str]:
+    every = (
+        r for each in results for r in (each.results if isinstance(each, Verification) else [each])
+    )
+    builds = [build for result in every if (build := result.candidate or result.build)]
     names = [name for build in builds for name in (build.source, build.patch) if name]
     labels = {named.label for name in names if (named := parse_pull(name))}
     return sorted(label for label in labels if label.lower() != pull.label.lower())

@@ -2,27 +2,33 @@
 
 import hashlib
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
-from diffcut._model.result import Result
+from diffcut._model.result import Result, Verification
 from diffcut._report import document as doc
-from diffcut._report.bisection import flip_matrix
 from diffcut._report.formats.cutmap import CutMaps
-from diffcut._report.report import body, parts, shared_matrix, top
+from diffcut._report.report import report
 from diffcut._report.text import clip, one_line, without_commands
 
 _SCRIPTS = ("data.js", "boxes.js", "inspector.js", "map.js")
 """Joined into one module, in this order, since a page that is one file cannot import."""
 
-_CAPACITY = doc.Capacity(rows=500, collapsed_rows=500, characters=2_000)
+_CAPACITY = doc.Capacity(rows=500, collapsed_rows=500, characters=2_000, has_maps=True)
 
 
-def html(results: Sequence[Result]) -> str:
+def html(results: Sequence[Result | Verification]) -> str:
     maps = CutMaps()
-    articles = [_article(part, maps, name_probe=len(results) > 1) for part in parts(results)]
-    names = ", ".join(dict.fromkeys(result.package.name for result in results))
+    blocks = (
+        _map(block, maps) if isinstance(block, doc.Map) else _block(block)
+        for block in doc.fit(report(results), _CAPACITY)
+    )
+    articles = ["<article>", *blocks, "</article>"]
+    every = (
+        r for each in results for r in (each.results if isinstance(each, Verification) else [each])
+    )
+    names = ", ".join(dict.fromkeys(result.package.name for result in every))
     style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
@@ -43,21 +49,10 @@ def html(results: Sequence[Result]) -> str:
     return without_commands(page, mark="<wbr>")
 
 
-def _article(part: Sequence[Result], maps: CutMaps, *, name_probe: bool) -> str:
-    head = _blocks(doc.fit(top(part, name_probe=name_probe), _CAPACITY))
-    rest = _blocks(doc.fit(body(part), _CAPACITY))
-    return "\n".join(["<article>", head, *_maps(part, maps), rest, "</article>"])
-
-
-def _maps(part: Sequence[Result], maps: CutMaps) -> Iterator[str]:
-    flips = part[0].flips or []
-    matrices = [(f"Cuts of {flip.before} → {flip.after}", flip_matrix(flip)) for flip in flips]
-    matrices.append(("Cuts of the two ends" if flips else "Map of the cuts", shared_matrix(part)))
-    for title, matrix in matrices:
-        if matrix.entries:
-            yield _blocks(doc.fit([doc.Heading((title,))], _CAPACITY))
-            yield f'<section class="map" data-map="{maps.add(matrix, part)}">'
-            yield "<noscript>The map needs JavaScript. The tables do not.</noscript></section>"
+def _map(block: doc.Map, maps: CutMaps) -> str:
+    section = f'<section class="map" data-map="{maps.add(block.matrix, block.results)}">'
+    note = "<noscript>The map needs JavaScript. The tables do not.</noscript>"
+    return f"{_tag('h2', block.title)}{section}{note}</section>"
 
 
 def _blocks(blocks: Iterable[doc.Block]) -> str:

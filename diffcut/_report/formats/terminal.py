@@ -7,12 +7,12 @@ from unicodedata import east_asian_width
 
 from tabulate import tabulate
 
-from diffcut._model.result import Result
+from diffcut._model.result import Result, Verification
 from diffcut._report import document as doc
 from diffcut._report.report import report
 from diffcut._report.text import without_commands
 
-_CAPACITY = doc.Capacity(rows=100, collapsed_rows=20, characters=600)
+_CAPACITY = doc.Capacity(rows=100, collapsed_rows=20, characters=600, can_fold=False)
 _TONES: dict[doc.Tone, str] = {"bad": "31", "good": "32", "doubt": "33", "plain": ""}
 _BOLD, _CODE = "1", "36"
 _GAP = 2
@@ -22,7 +22,9 @@ _Piece = tuple[str, str]
 """Text, and the SGR parameters with which to paint it."""
 
 
-def terminal(results: Sequence[Result], *, colour: bool = False, width: int = 100) -> str:
+def terminal(
+    results: Sequence[Result | Verification], *, colour: bool = False, width: int = 100
+) -> str:
     blocks = doc.fit(report(results, rerun_hint=True), _CAPACITY)
     text = _Screen(colour, max(width, 20)).blocks(blocks)
     return without_commands(text) + "\n"

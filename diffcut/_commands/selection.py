@@ -1,0 +1,141 @@
+"""Which packages a change touches, and which probes load them."""
+
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from diffcut._builds.ecosystem import Ecosystem, Project, Settings, TreeContext
+from diffcut._builds.ecosystems import SUFFIXES, open_ecosystem
+from diffcut._builds.patch import NEVER_SHIPPED, Patch
+from diffcut._builds.trees import Tree
+from diffcut._model.errors import UsageError
+from diffcut._model.words import some
+from diffcut._probe.loading import Listing, builtin_probes
+
+
+class PackageName(NamedTuple):
+    ecosystem: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.ecosystem}:{self.name}"
+
+
+@dataclass(frozen=True)
+class Selection:
+    probes: Sequence[Listing]
+    touched: Sequence[PackageName] = ()
+    """The packages whose code the change edits. A probe has to load each."""
+    beside: Sequence[PackageName] = ()
+    """Those of which it edits only what looks like tests and documents, and that have no probe."""
+
+
+class Selector:
+    def __init__(self, context: TreeContext) -> None:
+        names = dict.fromkeys(SUFFIXES.values())
+        self._ecosystems: dict[str, Ecosystem] = {
+            name: open_ecosystem(name, Settings(context.cache)) for name in names
+        }
+
+    def package_of(self, probe: Listing) -> PackageName:
+        scheme = self._ecosystems[probe.ecosystem].scheme
+        return PackageName(probe.ecosystem, scheme.normalise(probe.package))
+
+    def in_tree(
+        self, tree: Tree, files: Sequence[str] | None, known: Sequence[Listing]
+    ) -> Selection:
+        """`files` are those that the change edits. Without them, any package may be touched."""
+        projects = self._projects(tree)
+        probed = {*map(self.package_of, known)}
+        present = {name: project for name, project in projects if name in probed}
+        if files is None:
+            everything = [name for name, project in projects if not project.is_private]
+            return Selection(self._for(present, known), () if present else everything)
+        holding: set[PackageName] = set()
+        touched: dict[PackageName, None] = {}
+        beside: dict[PackageName, None] = {}
+        is_unplaced = False
+        for file in files:
+            around = [(n, p) for n, p in projects if (tree.folder / file).is_relative_to(p.folder)]
+            holding |= {name for name, _ in around}
+            # A Python project often has a package.json for its tools, and the other way round.
+            around.sort(key=lambda it: (len(it[1].folder.parts), it[0] in probed))
+            is_code = not NEVER_SHIPPED.search(file)
+            if around and not around[-1][1].is_private:
+                (touched if is_code else beside)[around[-1][0]] = None
+            else:
+                is_unplaced |= is_code
+        names = {name.name for name in holding}
+        loading = {
+            name: project
+            for name, project in present.items()
+            if name in holding or names & {*self._ecosystems[name.ecosystem].siblings(project)}
+        }
+        # Shared settings, such as a compiler's, can change what any package is built into.
+        if is_unplaced and not (loading or touched):
+            loading = present
+            touched = {} if present else {n: None for n, p in projects if not p.is_private}
+        rest = [name for name in beside if name not in loading and name not in touched]
+        return Selection(self._for(loading, known), [*touched], rest)
+
+    def in_archive(self, path: Path, known: Sequence[Listing]) -> Selection:
+        problems = []
+        for ecosystem_name, ecosystem in self._ecosystems.items():
+            try:
+                name = PackageName(ecosystem_name, ecosystem.read_archive(path).name)
+            except UsageError as error:
+                problems.append(error)
+            else:
+                return Selection(self._for([name], known), [name])
+        raise problems[0]
+
+    def in_patch(self, patch: Patch, known: Sequence[Listing]) -> Selection:
+        """A patch names no package, but an installed one's folder is often on its paths."""
+        paths = [PurePosixPath(section.path) for section in patch.sections]
+        text = "\n".join(f"/{path.parent}/" for path in paths).lower().replace("_", "-")
+        named = (
+            p
+            for p in known
+            if f"/{p.package}/" in text or f"/{p.package.replace('-', '/')}/" in text
+        )
+        suffixes = {path.suffix for path in paths}
+        # One name may be a package on both registries.
+        return Selection([p for p in named if (".py" in suffixes) == (p.path.suffix == ".py")])
+
+    def _projects(self, tree: Tree) -> list[tuple[PackageName, Project]]:
+        top = tree.folder / (tree.subdirectory or "")
+        return [
+            (PackageName(name, project.name), project)
+            for name, ecosystem in self._ecosystems.items()
+            for project in ecosystem.all_projects(tree.folder)
+            if project.name
+            if project.folder == top
+            or not NEVER_SHIPPED.search(f"{project.folder.relative_to(tree.folder)}/")
+        ]
+
+    def _for(self, packages: Collection[PackageName], known: Sequence[Listing]) -> list[Listing]:
+        return [probe for probe in known if self.package_of(probe) in packages]
+
+
+def no_probe(packages: Sequence[PackageName], selector: Selector) -> UsageError:
+    if not packages:
+        return UsageError(
+            "Cannot tell which package this change is to.",
+            "Name a probe with --probe. `diffcut probes` lists the built-in ones.",
+        )
+    fitting = [each.name for each in builtin_probes() if selector.package_of(each) in packages]
+    output = f"probe{_suffix(packages[0])}"
+    new = f"  diffcut new {shlex.quote(str(packages[0]))} --stream RECORDING --output {output}"
+    return UsageError(
+        f"The change touches {some([each.name for each in packages])}, which no probe loads.",
+        f"Give --probe {fitting[0]}, which does."
+        if fitting
+        else "A probe is a short file that calls the SDK. To write one, run this, and then give "
+        f"it as --probe:\n{new}",
+    )
+
+
+def _suffix(package: PackageName) -> str:
+    return next(suffix for suffix, name in SUFFIXES.items() if name == package.ecosystem)

@@ -1,0 +1,252 @@
+"""From a result's rows to its findings, each of which is all the rows that share one cause.
+
+A cause is a trigger and a symptom. Where the rows cannot tell whether there is one cause or two,
+they make two findings: a reader forgives a repetition, but not a problem hidden behind another.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from diffcut._judge import changes, symptoms, titles
+from diffcut._judge.observation import differences
+from diffcut._judge.symptoms import WEAK, Symptom
+from diffcut._judge.triggers import Trigger, Triggers, is_early_end
+from diffcut._model.result import (
+    AS_RECORDED,
+    FATAL,
+    Change,
+    Finding,
+    Outcome,
+    Result,
+    Row,
+    Side,
+)
+from diffcut._scenario.endings import ENDINGS
+from diffcut._streams.spellings import LINE_ENDS
+
+_WHOSE: dict[Change | None, Side] = {
+    "regressed": "candidate",
+    "fixed": "baseline",
+    "still-broken": "candidate",
+    None: "build",
+}
+"""The side that has the problem."""
+_ORDER = ("regressed", None, "fixed", "changed", "still-broken")
+_SHOWN = {"content", "delivered", "settled"}
+_LONGEST_DETAIL = 48
+
+
+class _Group(NamedTuple):
+    triggers: list[Trigger]
+    """More than one only where they are kinds of one thing, such as two kinds of line end."""
+    symptom: Symptom
+    rows: list[Row]
+
+
+def findings(result: Result) -> tuple[Finding, ...]:
+    rows = result.rows
+    following = _consequences(rows)
+    found = [
+        finding
+        for change, side in _WHOSE.items()
+        for finding in _problems(result, change, side, following)
+    ]
+    left_to_whole = {row.id for each in following.values() for row in each}
+    found += _changes(result, [row for row in rows if row.id not in left_to_whole])
+    found.sort(key=lambda each: (_ORDER.index(each.change), each.weak))
+    return tuple(_with_own_ids(found))
+
+
+def _problems(
+    result: Result, change: Change | None, side: Side, following: dict[str, list[Row]]
+) -> Iterator[Finding]:
+    own = [row for row in result.rows if row.change == change and _has_problem(row, side)]
+    if not own:
+        return
+    triggers = _triggers(result.rows, side)
+    kept = _kept(result.rows, triggers) if change == "fixed" else {}
+    for group in _groups(own, triggers, _is_alike(side)):
+        moved = [r for r in group.rows if change == "still-broken" and symptoms.aspects(r)]
+        example = _example(group._replace(rows=moved or group.rows))
+        families = dict.fromkeys(_family(each, group.symptom) for each in group.triggers)
+        yield Finding(
+            id=_id(group),
+            change=change,
+            title=titles.of_problem(
+                group.triggers, group.symptom, group.rows, example, side, result
+            ),
+            example=example.id,
+            rows=tuple(row.id for row in group.rows),
+            weak=group.symptom.kind == WEAK,
+            consequences=tuple(r.id for row in group.rows for r in following.get(row.id, ())),
+            remaining=tuple(name for family in families for name in kept.get(family, ())),
+            differs=bool(moved),
+        )
+
+
+def _changes(result: Result, rows: Sequence[Row]) -> Iterator[Finding]:
+    moved = [(row, symptoms.aspects(row)) for row in rows if row.change == "changed"]
+    everywhere = {(r.stream, each) for r, found in moved if r.is_control for each in found}
+    marked = {
+        # What differs on the whole stream too says least about this cut.
+        row.id: (row, next((a for a in found if (row.stream, a) not in everywhere), found[0]))
+        for row, found in moved
+    }
+
+    def follows(whole: Row, row: Row) -> bool:
+        return marked[row.id][1] in symptoms.aspects(whole)
+
+    triggers = Triggers(marked, follows, lambda _a, _b: True)
+    for group in _groups([row for row, _ in moved], triggers, lambda _a, _b: True):
+        example = _example(group)
+        title = titles.of_change(group.triggers, group.symptom, group.rows, example, result)
+        rows_of = tuple(row.id for row in group.rows)
+        yield Finding(_id(group, "changed"), "changed", title, example.id, rows_of)
+
+
+def _has_problem(row: Row, side: Side) -> bool:
+    outcome: Outcome | None = getattr(row, side)
+    if outcome is None:
+        return False
+    # To raise once the whole answer has come is no defect, but it can be fixed or regress.
+    is_at_stake = row.change in ("fixed", "regressed") and _WHOSE[row.change] == side
+    return outcome.is_defect or outcome.weak or is_at_stake
+
+
+def _triggers(rows: Sequence[Row], side: Side) -> Triggers:
+    having = (row for row in rows if _has_problem(row, side))
+    marked = {row.id: (row, symptoms.problem(getattr(row, side))) for row in having}
+    return Triggers(marked, _follows(side), _is_alike(side))
+
+
+def _kept(rows: Sequence[Row], before: Triggers) -> dict[tuple[Trigger, Symptom], list[str]]:
+    """By a cause on the baseline, the cuts at which the same trigger is no less harmful after."""
+    after, kept = _triggers(rows, "candidate"), defaultdict(list)
+    for row in rows:
+        old, new = row.baseline, row.candidate
+        if not (old and new and _has_problem(row, "baseline")) or row.change == "fixed":
+            continue
+        cause = _family(*before.of(row))
+        if new.is_defect or (new.weak and cause[1].kind == WEAK):
+            stays = _family(*after.of(row))[0] == cause[0]
+        else:
+            stays = new.may_be_defect  # It is mended in some repeats only.
+        if stays:
+            kept[cause].append(row.id)
+    return kept
+
+
+def _follows(side: Side) -> Callable[[Row, Row], bool]:
+    def follows(whole_row: Row, row: Row) -> bool:
+        whole, own = getattr(whole_row, side), getattr(row, side)
+        if FATAL & {whole.verdict, own.verdict} or whole.verdict != "broken":
+            return symptoms.problem(whole) == symptoms.problem(own)
+        if whole.error:
+            return own.error is not None and own.error.name == whole.error.name
+        if row.cuts == "splits":  # All of the stream arrives, so the result has to be the same.
+            return not own.error and _SHOWN.isdisjoint(differences(own, whole))
+        return own.verdict not in ("leaked", "violated", "unsaved")
+
+    return follows
+
+
+def _is_alike(side: Side) -> Callable[[Row, Row], bool]:
+    return lambda a, b: _SHOWN.isdisjoint(differences(getattr(a, side), getattr(b, side)))
+
+
+def _consequences(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """By the id of a whole stream that a side fails on, the cuts that only repeat its failure."""
+    wholes = {
+        (row.stream, row.spelling): row
+        for row in reversed(rows)
+        if row.is_complete and row.change in ("fixed", "regressed", "still-broken")
+    }
+    found = defaultdict(list)
+    for row in rows:
+        whole, before, after = wholes.get((row.stream, row.spelling)), row.baseline, row.candidate
+        if not (whole and before and after and row.change in ("changed", "unchanged")):
+            continue
+        failures = changes.failure(whole.baseline), changes.failure(whole.candidate)
+        is_shown = row.change == "changed" or before.is_defect or after.is_defect
+        if is_shown and changes.is_left_to_whole(before, after, row, failures):
+            found[whole.id].append(row)
+    return found
+
+
+def _groups(
+    rows: Iterable[Row], triggers: Triggers, is_alike: Callable[[Row, Row], bool]
+) -> list[_Group]:
+    by_cause = defaultdict(list)
+    for row in rows:
+        by_cause[triggers.of(row)].append(row)
+    groups: list[_Group] = []
+    for (trigger, symptom), members in by_cause.items():
+        new = _Group([trigger], symptom, members)
+        if known := next((each for each in groups if _is_one_cause(each, new, is_alike)), None):
+            known.triggers.append(trigger)
+            known.rows.extend(members)
+        else:
+            groups.append(new)
+    return groups
+
+
+def _is_one_cause(known: _Group, new: _Group, is_alike: Callable[[Row, Row], bool]) -> bool:
+    one, other = known.triggers[0], new.triggers[0]
+    if known.symptom != new.symptom or one.kind != other.kind:
+        return False
+    if one.kind == "spelling":
+        are_line_ends = {one.spelling, other.spelling} <= {*LINE_ENDS}
+        return are_line_ends and is_alike(_example(known), _example(new))
+    if _family(one, known.symptom) != _family(other, new.symptom):
+        return False
+    # The same symptom under another ending, and at none of the same cuts, has another cause.
+    ours, theirs = ({(r.stream, r.cuts, r.k) for r in each.rows} for each in (known, new))
+    return not ours.isdisjoint(theirs)
+
+
+def _family(trigger: Trigger, symptom: Symptom) -> tuple[Trigger, Symptom]:
+    """Equal for causes that differ only in how the response stops."""
+    stops = trigger.kind in ("cut", "end") and is_early_end(trigger.name)
+    return trigger._replace(name="") if stops else trigger, symptom
+
+
+def _example(group: _Group) -> Row:
+    """The plainest row. An empty response is a special case, so it is taken last."""
+    is_whole = group.triggers[0].kind in ("stream", "spelling")
+    return min(
+        group.rows,
+        key=lambda row: (
+            is_whole and not row.is_complete,
+            row.spelling != group.triggers[0].spelling,
+            row.cuts != "events",
+            row.k == 0,
+        ),
+    )
+
+
+def _id(group: _Group, *marks: str) -> str:
+    trigger, symptom = group.triggers[0], group.symptom
+    words = [trigger.spelling] * (trigger.spelling != AS_RECORDED)
+    if trigger.kind in ("cut", "end"):
+        is_any_end = len({ENDINGS[each.name].completes for each in group.triggers}) > 1
+        words += ["early-end" if is_any_end else trigger.name] + ["at-end"] * (
+            trigger.kind == "end"
+        )
+    elif trigger.kind != "spelling":
+        words += [trigger.kind, trigger.name]
+    text = "-".join([*words, *marks, symptom.kind, symptom.detail[:_LONGEST_DETAIL]])
+    return "-".join(re.findall(r"[^\W_]+", text.lower()))
+
+
+def _with_own_ids(found: Sequence[Finding]) -> Iterator[Finding]:
+    """A problem that is mended in part is two findings, and two long details may start alike."""
+    taken: Counter[str] = Counter()
+    for finding in found:
+        name = finding.id
+        name += f"-{finding.change}" if taken[name] and finding.change else ""
+        taken[name] += 1
+        yield replace(finding, id=name if taken[name] == 1 else f"{name}-{taken[name]}")

@@ -1,0 +1,72 @@
+"""What is wrong at one cut, or what differs there, in a form that cuts of one cause share."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from diffcut._judge.observation import differences
+from diffcut._model.result import FATAL, Outcome, Row
+from diffcut._model.values import same
+
+WEAK = "weak"
+_QUOTED_OR_NUMBER = re.compile(r"""\B(?:'[^']*'|"[^"]*"|`[^`]*`)\B|\b\w*\d\w*""")
+_WORDS_OF_A_REASON = 12
+"""A reason's start says what failed. Its end often quotes the stream, which differs at each cut."""
+
+
+class Symptom(NamedTuple):
+    kind: str
+    """A verdict or WEAK. For a change it is what differs: a field of the outcome, or a cost."""
+    detail: str = ""
+    """What tells two causes of one kind apart, such as an exception's name."""
+
+
+def problem(outcome: Outcome) -> Symptom:
+    verdict, error = outcome.verdict, outcome.error
+    if outcome.weak and not outcome.is_defect:
+        return Symptom(WEAK)
+    if verdict in ("crashed", "violated"):
+        return Symptom(verdict, _gist(outcome.reason or ""))
+    if verdict == "hung":
+        return Symptom(verdict, "killed" if outcome.reason else "")
+    # Beside the other verdicts, an exception comes from the cut and not from the defect.
+    return Symptom(verdict, error.name if error and verdict in ("broken", "reported") else "")
+
+
+def aspects(row: Row) -> list[Symptom]:
+    """All that differs between the two sides, the most telling first."""
+    before, after = row.baseline, row.candidate
+    if not (before and after):
+        return []
+    found = [*_differences(before, after), *map(Symptom, row.costs)]
+    # A file may come from a release that saw a difference where this one sees none.
+    return found or [Symptom("verdict")] * (row.change == "changed")
+
+
+def _differences(before: Outcome, after: Outcome) -> Iterator[Symptom]:
+    fields = {*differences(before, after)} - {*before.flaky, *after.flaky}
+    if FATAL.issuperset((before.verdict, after.verdict)):  # A clock decides how far those get.
+        fields &= {"error"}
+    old, new = (each.error.name if each.error else "" for each in (before, after))
+    if old != new and "error" in fields:
+        yield Symptom("raises", new) if new else Symptom("stops raising", old)
+        fields -= {"error", "settled"}
+    if before.verdict != after.verdict and not (before.verdicts or after.verdicts):
+        yield Symptom("verdict", after.verdict)
+    if fields & {"content", "delivered"}:
+        yield Symptom("content")
+    for name in sorted(fields - {"content", "delivered", "notes"}):
+        yield Symptom(name)
+    for name in before.notes | after.notes if "notes" in fields else ():
+        if name not in before.notes.keys() & after.notes.keys() or not same(
+            before.notes[name], after.notes[name]
+        ):
+            yield Symptom("note", name)
+
+
+def _gist(reason: str) -> str:
+    reason = reason.removeprefix("its own code failed: ")
+    # The name that is not defined is the cause, and no quotation from the stream.
+    is_about_a_name = re.match(r"(\w+ \w+: )?(Name|Reference|Attribute|Import)Error", reason)
+    text = reason if is_about_a_name else _QUOTED_OR_NUMBER.sub(" ", reason)
+    return " ".join(re.findall(r"\w+", text)[:_WORDS_OF_A_REASON])

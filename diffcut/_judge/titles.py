@@ -1,0 +1,181 @@
+"""A finding in one sentence, built from its trigger and its symptom."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from diffcut._judge import gaps
+from diffcut._judge.standing import controls
+from diffcut._judge.symptoms import WEAK, Symptom
+from diffcut._judge.triggers import Trigger
+from diffcut._model.result import AS_RECORDED, Outcome, Result, Row, Side
+from diffcut._model.values import Json, canonical, strings_in
+from diffcut._model.words import clip, count, either
+from diffcut._scenario.endings import ENDINGS
+from diffcut._streams.spellings import spelling_phrase
+
+_LONGEST_QUOTE = 80
+_EFFECTS = {
+    "silent": "passes part of the answer off as the whole",
+    "swallowed": "ends with no error",
+    "leaked": "leaves the connection open",
+    "unsaved": "saves something other than what it showed",
+}
+_CHANGES = {
+    "verdict": "ends in another way",
+    "content": "hands on something else",
+    "settled": "returns another value",
+    "saved": "saves something else",
+    "error": "raises its error with another message",
+    "unclosed": "closes the response in another way",
+}
+
+
+def of_problem(
+    triggers: Sequence[Trigger],
+    symptom: Symptom,
+    rows: Sequence[Row],
+    example: Row,
+    side: Side,
+    result: Result,
+) -> str:
+    own: Outcome = getattr(example, side)
+    whole = controls(result, side).get(example.stream)
+    if symptom.kind == "broken" and not own.error and whole:
+        effect, character = _wrong_answer(own, whole, example, result)
+        if triggers[0].kind == "spelling":
+            return _capital(f"{character or _spellings(triggers)} {effect}")
+    elif symptom.kind == "altered" and whole:
+        effect = _alteration(own, whole)
+    else:
+        effect = _effect(symptom, own)
+    return f"A call {effect} {_circumstance(triggers, rows, result)}"
+
+
+def of_change(
+    triggers: Sequence[Trigger], symptom: Symptom, rows: Sequence[Row], example: Row, result: Result
+) -> str:
+    before, after, kind = example.baseline, example.candidate, symptom.kind
+    assert before and after
+    when = _circumstance(triggers, rows, result)
+    if kind == "note":
+        old, new = (_note(each, symptom.detail) for each in (before, after))
+        return f"The probe sees {_quote(symptom.detail)} go from {old} to {new} {when}"
+    if kind == "raises":
+        names = [_quote(r.baseline.error.name) for r in rows if r.baseline and r.baseline.error]
+        effect = f"raises {_quote(symptom.detail)}" + f" in place of {either(names)}" * bool(names)
+    elif kind == "stops raising":
+        effect = f"no longer raises {_quote(symptom.detail)}"
+    elif kind == "requests":
+        effect = f"asks for the stream {count(after.requests, 'time')}, not {before.requests:,},"
+    elif kind == "connections":
+        effect = f"opens {count(after.connections or 0, 'connection')}, not {before.connections},"
+    elif kind == "cpu_ms":
+        effect = f"needs {after.cpu_ms or 0:,} ms of processor time, not {before.cpu_ms or 0:,} ms,"
+    else:
+        effect = _CHANGES.get(kind, f"differs in {kind}")
+    return f"A call {effect} {when}"
+
+
+def _effect(symptom: Symptom, own: Outcome) -> str:
+    kind = symptom.kind
+    if kind == WEAK:
+        if own.told == "implied":
+            return "loses part of the answer and raises nothing"
+        return "fails" if own.verdict == "reported" else "waits on beyond its timeout"
+    if kind == "hung":
+        return "hangs" if own.reason else "waits out its timeout"
+    if kind in ("crashed", "violated"):
+        verb = "crashes" if kind == "crashed" else "breaks a rule that the probe checks"
+        reason = (own.reason or "").removeprefix("its own code failed: ")
+        return f"{verb} ({_quote(reason)})" if reason else verb
+    if kind in _EFFECTS:
+        return _EFFECTS[kind]
+    return f"raises {_quote(own.error.name)}" if own.error else "fails"
+
+
+def _wrong_answer(own: Outcome, whole: Outcome, row: Row, result: Result) -> tuple[str, str]:
+    """What became of the answer, and the character at which it breaks off, if it does."""
+    found = gaps.shortfall(own, whole)
+    if found is None:
+        return "gives a wrong answer", ""
+    field, gap = found
+    if field == "settled":
+        return "changes what the call returns", ""
+    if character := _breaks_off_at(gap, row, result):
+        return "cuts the data short", character
+    if gap.kind == "adds":
+        return "adds to the answer", ""
+    items = gaps.gap(own.delivered, whole.delivered)
+    if items and items.kind == "lacks" and items.items and len(items.path) == 1:
+        if not own.delivered:
+            return "loses every event", ""
+        if items.items == 1 and items.path[0] in (0, len(own.delivered)):
+            return f"loses the {'last' if items.path[0] else 'first'} event", ""
+        return "loses events", ""
+    return "loses part of the answer" if gap.kind == "lacks" else "garbles the answer", ""
+
+
+def _breaks_off_at(gap: gaps.Gap, row: Row, result: Result) -> str:
+    """The unprintable character that follows, on the wire, a text that was handed on cut short."""
+    sent = (s for s in result.streams if (s.stream, s.spelling) == (row.stream, row.spelling))
+    body = next((each.body for each in sent), b"").decode(errors="replace")
+    if gap.kind == "lacks" and isinstance(gap.wanted, str):
+        following = gap.wanted[:1]
+    else:
+        text = next(strings_in(gap.got), "")[-_LONGEST_QUOTE:]
+        found = re.search(re.escape(text) + r"([^\0-\x7f])", body) if text else None
+        following = found[1] if found else ""
+    is_cause = following in body and not following.isascii() and not following.isprintable()
+    return f"a raw U+{ord(following):04X}" if is_cause else ""
+
+
+def _alteration(own: Outcome, whole: Outcome) -> str:
+    known = Counter(map(canonical, whole.delivered))
+    surplus = Counter(map(canonical, own.delivered)) - known
+    if not surplus:
+        return "skips or reorders events"
+    return (
+        "repeats events"
+        if surplus.keys() <= known.keys()
+        else "hands on something that was not sent"
+    )
+
+
+def _circumstance(triggers: Sequence[Trigger], rows: Sequence[Row], result: Result) -> str:
+    trigger = triggers[0]
+    if trigger.kind == "spelling":
+        return f"on a stream with {_spellings(triggers)}"
+    spelled = f", on a stream with {_spellings(triggers)}" * (trigger.spelling != AS_RECORDED)
+    if trigger.kind == "stream":
+        named = f" {_quote(trigger.name)}" * (len({sent.stream for sent in result.streams}) > 1)
+        if any(sent.fails for sent in result.streams if sent.stream == trigger.name):
+            return f"when the stream{named} ends in an error"
+        return f"on the complete stream{named}"
+    if trigger.kind == "split":
+        place = f", split {trigger.name}" * bool(trigger.name)
+        return f"when the stream arrives in two reads{place}{spelled}"
+    traits = [ENDINGS[each.name] for each in triggers]
+    is_any_end = len({each.completes for each in traits}) > 1
+    clause = "the response ends early" if is_any_end else traits[0].clause
+    if trigger.kind == "end":
+        return f"when {clause} after the whole answer{spelled}"
+    is_inside = all((row.where or "").startswith("event ") for row in rows)
+    return f"when {clause}{' in the middle of an event' * is_inside}{spelled}"
+
+
+def _spellings(triggers: Sequence[Trigger]) -> str:
+    return either([spelling_phrase(each.spelling) for each in triggers], most=len(triggers))
+
+
+def _note(outcome: Outcome, name: str) -> str:
+    value: Json = outcome.notes.get(name)
+    return _quote(canonical(value).decode()) if name in outcome.notes else "unset"
+
+
+def _quote(text: str) -> str:
+    return clip(text, _LONGEST_QUOTE)
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]

@@ -1,0 +1,109 @@
+"""What sets a symptom off: the least that a stream needs in order to show it.
+
+A cut of a respelled stream may go wrong because of the cut, because of the spelling, or because
+the build fails on that stream anyway. The other rows tell which: a symptom is put down to the
+plainest row that shows it too.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
+
+from diffcut._judge.symptoms import Symptom
+from diffcut._model.result import AS_RECORDED, Row
+from diffcut._scenario.endings import DROP, ENDINGS
+from diffcut._streams.places import SPECIAL_PLACES
+from diffcut._streams.spellings import SIZED
+
+_ANYWHERE = "anywhere"
+
+
+class Trigger(NamedTuple):
+    kind: Literal["stream", "spelling", "split", "cut", "end"]
+    """A whole stream as recorded or respelled, two reads, an early end, or one after the answer."""
+    name: str = ""
+    """The stream, the special place of a split, or the ending."""
+    spelling: str = AS_RECORDED
+
+
+Marked = Mapping[str, tuple[Row, Symptom]]
+"""By id, the rows that show a symptom."""
+
+
+class Triggers:
+    def __init__(
+        self,
+        marked: Marked,
+        follows: Callable[[Row, Row], bool],
+        is_alike: Callable[[Row, Row], bool],
+    ) -> None:
+        """`follows` is whether a cut only repeats what its whole stream shows. `is_alike` is
+        whether two whole streams with one symptom went wrong in the very same way."""
+        self._marked = marked
+        self._follows = follows
+        self._is_alike = is_alike
+        self._wholes = {(r.stream, r.spelling): r for r, _ in marked.values() if r.is_complete}
+        self._shown: dict[tuple[str, str, str, Symptom], list[Row]] = defaultdict(list)
+        for row, symptom in marked.values():
+            if not row.is_complete:
+                self._shown[row.stream, row.spelling, _way(row), symptom].append(row)
+
+    def of(self, row: Row) -> tuple[Trigger, Symptom]:
+        symptom, whole = self._marked[row.id][1], self._wholes.get((row.stream, row.spelling))
+        if row.is_complete:
+            return self._of_whole(row)
+        spelling = self._plainest(row, _way(row), symptom)
+        # The plain stream shows it too, so it does not come of a failure of this spelling.
+        has_twin = spelling != row.spelling and row.cuts != "splits"
+        if has_twin and (plain := self._wholes.get((row.stream, spelling))):
+            twin = self._shown[row.stream, spelling, _way(row), symptom][0]
+            if self._follows(plain, twin):
+                return self._of_whole(plain)
+        if whole and not has_twin and self._follows(whole, row):
+            return self._of_whole(whole)
+        if row.cuts == "splits":
+            return self._of_split(row, symptom), symptom
+        fellows = self._shown[row.stream, spelling, _way(row), symptom]
+        is_late = row.traits.fails_connection and all(each.is_whole for each in fellows)
+        return Trigger("end" if is_late else "cut", _way(row), spelling), symptom
+
+    def _of_whole(self, row: Row) -> tuple[Trigger, Symptom]:
+        symptom = self._marked[row.id][1]
+        for spelling in _plainer(row.spelling):
+            other = self._wholes.get((row.stream, spelling))
+            if other and self._marked[other.id][1] == symptom and self._is_alike(other, row):
+                return self._of_whole(other)
+        if row.spelling == AS_RECORDED:
+            return Trigger("stream", row.stream), symptom
+        return Trigger("spelling", spelling=row.spelling), symptom
+
+    def _of_split(self, row: Row, symptom: Symptom) -> Trigger:
+        """A client that fails wherever the stream is split has no trouble with a special place."""
+        spelling = self._plainest(row, _ANYWHERE, symptom)
+        if self._shown.get((row.stream, spelling, _ANYWHERE, symptom)):
+            return Trigger("split", spelling=spelling)
+        return Trigger("split", _way(row))
+
+    def _plainest(self, row: Row, way: str, symptom: Symptom) -> str:
+        plainer = _plainer(row.spelling)
+        showing = (name for name in plainer if self._shown.get((row.stream, name, way, symptom)))
+        return next(showing, row.spelling)
+
+
+def is_early_end(ending: str) -> bool:
+    """Whether the response just stops. One piece of a client's code often handles all of these."""
+    traits = ENDINGS[ending]
+    return not (traits.holds or traits.extra)
+
+
+def _way(row: Row) -> str:
+    """The ending of a cut, or the place of a split."""
+    if row.cuts == "splits":
+        return next((name for name in SPECIAL_PLACES if name in (row.where or "")), _ANYWHERE)
+    is_short = row.traits.completes and SIZED in row.spelling.split("+")
+    return DROP if is_short else row.ending
+
+
+def _plainer(spelling: str) -> list[str]:
+    parts = spelling.split("+")
+    return [] if spelling == AS_RECORDED else [AS_RECORDED, *(parts if len(parts) > 1 else [])]
