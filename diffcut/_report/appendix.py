@@ -1,6 +1,6 @@
 """The folded parts at a report's end, with which a reader can check it and run it again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from diffcut._model.result import AS_RECORDED, Difference, Result, Sent
@@ -23,8 +23,9 @@ def every_cut(results: Sequence[Result], *, name_probes: bool) -> doc.Collapsed:
         blocks.append(table(matrix_of(result), result.streams))
     cuts = count(sum(len(result.rows) for result in results), "cut")
     title = f"{cuts}{', before and after' * (results[0].build is None)}"
-    # In a terminal, findings say it all. The table of a small run does no harm beside them.
-    return doc.Collapsed(f"The table of {title}", blocks, () if name_probes else None)
+    # Where nothing can be folded away, the findings' own tables are enough.
+    is_needless = name_probes or any(result.findings for result in results)
+    return doc.Collapsed(f"The table of {title}", blocks, () if is_needless else None)
 
 
 def inputs(results: Sequence[Result], leading: Sequence[Result]) -> doc.Collapsed:
@@ -51,8 +52,6 @@ def method(results: Sequence[Result], command: str, *more: doc.Block) -> doc.Col
     ]
     facts += [(remark,) for result in results for remark in result.remarks]
     blocks += [doc.Paragraph(("How this was run:",)), doc.Bullets([*dict.fromkeys(facts)])]
-    if moved := [each for result in packages for each in result.dependencies]:
-        blocks += [doc.Paragraph(("These dependencies differ too:",)), dependencies(moved)]
     blocks += [doc.Command(command)] * bool(command)
     return doc.Collapsed("What was tried, and how to repeat it", blocks)
 
@@ -71,14 +70,16 @@ def footnote(results: Sequence[Result]) -> doc.Footnote:
     )
 
 
-def dependencies(differences: Sequence[Difference]) -> doc.Table:
+def dependencies(differences: Iterable[Difference]) -> doc.Collapsed:
+    """Any of them may be the cause of what differs."""
     rows = [
         doc.TableRow(
             [(Code(each.name),), (each.baseline or "absent",), (each.candidate or "absent",)]
         )
         for each in dict.fromkeys(differences)
     ]
-    return doc.Table([("dependency",), ("before",), ("after",)], rows)
+    title = f"Dependencies that differ too ({len(rows):,})"
+    return doc.Collapsed(title, [doc.Table([("dependency",), ("before",), ("after",)], rows)])
 
 
 def _probe(result: Result) -> Line:

@@ -38,12 +38,13 @@ def report(result: Result, flips: Sequence[Flip], subject: Line) -> Iterator[doc
     if news.entries and not _repeats_a_flip(result, flips):
         yield doc.Heading(("The two ends" + ", and the latest release" * (len(ends.columns) > 2),))
         yield from map(findings.title, findings.gathered([result]))
-        yield table(news, result.streams)
+        yield table(_telling(news, result), result.streams)
     yield from notices.exclusions([result])
     for flip in flips:
         yield doc.Map((f"Cuts of {flip.before} → {flip.after}",), flip_matrix(flip), [result])
     yield doc.Map(("Cuts of the two ends",), ends, [result])
     yield appendix.every_cut([result], name_probes=False)
+    yield appendix.dependencies(result.dependencies)
     yield appendix.inputs([result], [result])
     yield appendix.method([result], result.command)
 
@@ -79,11 +80,15 @@ def _flip(flip: Flip, between: Result) -> Iterator[doc.Block]:
             ("The change may lie in a release that could not be measured: ", *names, ".")
         )
     yield from map(findings.title, findings.news_and_old(findings.gathered([between]))[0])
-    yield table(flip_matrix(flip), between.streams)
+    yield table(_telling(flip_matrix(flip), between), between.streams)
     yield from notices.changed_notes([between])
-    if flip.dependencies:
-        title = f"Dependencies that differ too ({len(flip.dependencies):,})"
-        yield doc.Collapsed(title, [appendix.dependencies(flip.dependencies)])
+    yield appendix.dependencies(flip.dependencies)
+
+
+def _telling(matrix: Matrix, result: Result) -> Matrix:
+    """Without the cuts that only repeat the failure of their whole stream."""
+    repeats = {name for finding in result.findings for name in finding.consequences}
+    return matrix.only(lambda entry: entry.row.id not in repeats)
 
 
 def _pair(flip: Flip) -> str:

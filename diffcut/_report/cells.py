@@ -7,7 +7,7 @@ from diffcut._model.result import DEFECTS, OBSERVED, Cost, Outcome, Verdict
 from diffcut._model.values import same
 from diffcut._model.words import count
 from diffcut._report.document import Code, Line, Tone, Toned, join
-from diffcut._report.excerpts import against, by_identity, difference, returned, show, stray
+from diffcut._report.excerpts import against, by_identity, difference, in_brief, returned, stray
 from diffcut._report.matrix import Entry, Matrix
 from diffcut._report.text import clip
 
@@ -44,7 +44,7 @@ class Wording:
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
         self._same = by_identity(same)
-        self._show = by_identity(show)
+        self._in_brief = by_identity(in_brief)
         self._against = by_identity(against)
         self._difference = by_identity(difference)
         self._returned = by_identity(returned)
@@ -106,26 +106,32 @@ class Wording:
         """A column's outcome, the side that it is contrasted with, and its control."""
         other = entry.outcomes[0 if column == 1 else 1] if self._matrix.compared else None
         control = self._matrix.columns[column].controls.get(entry.row.stream)
+        if control is None and other and other.verdict == "intact" and entry.row.is_whole:
+            control = other
         return entry.outcomes[column], other, control
 
     def _sign(self, own: Outcome, control: Outcome | None) -> Line:
         """All that tells a caller of the cut, where nothing is raised."""
         if control is None:
-            return ("the probe returned ", self._show(own.settled))
+            return ("the probe returned ", *self._in_brief(own.settled))
         if own.delivered and self._same(own.settled, control.settled):
-            return ("its last item is ", self._show(own.delivered[-1]))
+            return ("its last item is ", *self._in_brief(own.delivered[-1]))
         return self._returned(own.settled, control.settled)
 
     def _field(self, own: Outcome, other: Outcome, field: str) -> Line:
         if field == "requests":
             return (f"it asks for the stream {count(own.requests, 'time')}",)
-        if field in _COMPARED:
-            value = self._against(getattr(own, field), getattr(other, field))
-            return ("the probe returned " if field == "settled" else f"{field} ", value)
+        if field == "settled":
+            mine, theirs = (
+                self._in_brief(a.settled, b.settled) for a, b in ((own, other), (other, own))
+            )
+            if mine == theirs:
+                return self._difference(own.settled, other.settled, _NOUNS[field])
+            return ("the probe returned ", *mine)
         if own.error is None:
             return ()
-        theirs = getattr(other.error, field, None)
-        return (f"its {field} is ", self._against(getattr(own.error, field), theirs))
+        value = self._against(getattr(own.error, field), getattr(other.error, field, None))
+        return (f"its {field} is ", value)
 
 
 def _costs(outcome: Outcome, costs: Sequence[Cost]) -> Iterator[str]:

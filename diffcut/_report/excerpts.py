@@ -40,12 +40,12 @@ def difference(got: Json, wanted: Json, noun: str = "the answer") -> Line:
     if found.items:
         *outer, at = found.path
         items = found.wanted if found.kind == "lacks" else found.got
-        first = (f"item {int(at) + 1} (", *_value(items[0]), ")")
+        first = (f"item {int(at) + 1} (", *in_brief(items[0]), ")")
         rest = f" and the {count(found.items - 1, 'item')} after it" * (found.items > 1)
         verb = " lacks " if found.kind == "lacks" else " has an extra "
         return (*_place(outer, noun), verb, *first, rest)
     if found.kind == "differs":
-        own, other = _value(found.got, found.wanted), _value(found.wanted, found.got)
+        own, other = in_brief(found.got, found.wanted), in_brief(found.wanted, found.got)
         return (*_place(found.path, noun), " is ", *own, " in place of ", *other)
     value = found.wanted if found.kind == "lacks" else found.got
     verb = " lacks " if found.kind == "lacks" else " has an extra "
@@ -54,13 +54,13 @@ def difference(got: Json, wanted: Json, noun: str = "the answer") -> Line:
             "field " if found.kind == "adds" else "the field ",
             Code(clip(found.path[-1], _LENGTH)),
         )
-        return (*_place(found.path[:-1], noun), verb, *field, " (", *_value(value), ")")
-    return (*_place(found.path, noun), verb, *_value(value))
+        return (*_place(found.path[:-1], noun), verb, *field, " (", *in_brief(value), ")")
+    return (*_place(found.path, noun), verb, *in_brief(value))
 
 
 def returned(value: Json, whole: Json) -> Line:
     """What the probe returned at a cut, beside what it returns for the whole stream."""
-    own, usual = _value(value, whole), _value(whole, value)
+    own, usual = in_brief(value, whole), in_brief(whole, value)
     if own == usual:
         return difference(value, whole, "what the probe returned")
     return ("the probe returned ", *own, ", where a whole stream gives ", *usual)
@@ -91,7 +91,7 @@ def _place(path: Sequence[str | int], noun: str) -> Line:
     )
 
 
-def _value(value: Json, other: Json = None) -> Line:
+def in_brief(value: Json, other: Json = None) -> Line:
     """A long list or object is named, since a clipped piece of its JSON would tell nothing."""
     if isinstance(value, str) and isinstance(other, dict | list) and len(value) > _CONTEXT:
         return ("a text that ends with ", Code(f"…{value[-_CONTEXT:]}"))

@@ -94,6 +94,7 @@ def _changes(
         yield doc.Collapsed(title, blocks, [*map(findings.title, old)] if several else None)
     leading = [r for r in results if any(r is each.result for each in news)] or results[:1]
     yield appendix.every_cut(leading, name_probes=several)
+    yield appendix.dependencies(each for result in results for each in result.dependencies)
     yield appendix.inputs(results, leading)
     yield appendix.method(
         results, command, *folded, *extent.unchecked(results), *(missed if news else ())
