@@ -20,6 +20,11 @@ FLAGS = [
 ]
 PATIENCE = 120
 SHIFT = 8
+PHONE = 390
+
+
+def _node(selector, index):
+    return f"document.querySelectorAll({json.dumps(selector)})[{index}]"
 
 
 class Browser:
@@ -69,18 +74,21 @@ class Browser:
         assert "error" not in reply, reply
         return reply["result"]
 
-    def open(self, page, *, width=1280, scheme="light"):
+    def open(self, page, *, width=1280, scheme="light", fragment=""):
         path = self._folder / f"{self._calls}.html"
         path.write_text(page, encoding="utf-8")
-        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
-        self.call("Emulation.setDeviceMetricsOverride", **size)
+        self.resize(width)
         theme = {"name": "prefers-color-scheme", "value": scheme}
         self.call("Emulation.setEmulatedMedia", features=[theme])
-        self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self._receive()
-        self.settle()
+        self._load("Page.navigate", url=path.as_uri() + fragment)
+
+    def reload(self):
+        self._load("Page.reload")
+
+    def resize(self, width):
+        is_phone = width <= PHONE
+        size = {"width": width, "height": 844 if is_phone else 900, "deviceScaleFactor": 1}
+        self.call("Emulation.setDeviceMetricsOverride", mobile=is_phone, **size)
 
     def settle(self):
         """Waits until what the page has scheduled for its next frames is drawn."""
@@ -98,9 +106,29 @@ class Browser:
         nodes = f"document.querySelectorAll({json.dumps(selector)})"
         return self.evaluate(f"[...{nodes}].map((node) => node.textContent)")
 
+    def boxes(self, selector):
+        """Where each element lies on the screen."""
+        nodes = f"document.querySelectorAll({json.dumps(selector)})"
+        return self.evaluate(f"[...{nodes}].map((node) => node.getBoundingClientRect().toJSON())")
+
+    def is_in_sight(self, selector, index=0):
+        """Whether the element is what the screen shows at its place, and nothing hides it."""
+        return self.evaluate(
+            f"""{{ const node = {_node(selector, index)};
+            const box = [...node.getClientRects()].find((each) => each.width);
+            const [x, y] = box ? [box.x + box.width / 2, box.y + box.height / 2] : [-1, -1];
+            node.contains(document.elementFromPoint(x, y)); }}"""
+        )
+
+    def scroll_to(self, selector, index=0):
+        self.evaluate(f"{_node(selector, index)}.scrollIntoView({{block: 'center'}})")
+        self.settle()
+
     def click(self, selector, index=0):
-        node = f"document.querySelectorAll({json.dumps(selector)})[{index}]"
-        box = self.evaluate(f"{node}.getBoundingClientRect().toJSON()")
+        """As a reader does: it scrolls there first if it has to."""
+        if not self.is_in_sight(selector, index):
+            self.scroll_to(selector, index)
+        box = self.evaluate(f"{_node(selector, index)}.getClientRects()[0].toJSON()")
         at = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **at)
@@ -115,6 +143,13 @@ class Browser:
     def complaints(self):
         """Uncaught exceptions, and what the browser logged, such as a breach of the policy."""
         return self.seen("Runtime.exceptionThrown") + self.seen("Log.entryAdded")
+
+    def _load(self, method, **params):
+        self.events.clear()
+        self.call(method, **params)
+        while not self.seen("Page.loadEventFired"):
+            self._receive()
+        self.settle()
 
     def _receive(self):
         while b"\0" not in self._buffer:

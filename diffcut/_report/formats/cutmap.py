@@ -1,25 +1,23 @@
-"""The data from which the page's script draws the cuts. Each distinct value is written once."""
+"""The data from which the page's script draws the cuts. `assets/data.js` reads it."""
 
-import hashlib
 import json
 from base64 import b64encode
-from collections.abc import Hashable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar
+from urllib.parse import quote
 
-from diffcut._model.result import DEFECTS, OBSERVED, Outcome, Result, Row, Sent
-from diffcut._model.values import Json, canonical, json_without_commands
-from diffcut._report.document import text_of
-from diffcut._report.excerpts import by_identity
+from diffcut._model.result import AS_RECORDED, DEFECTS, OBSERVED, Cost, Outcome, Row, Sent
+from diffcut._model.values import Json, json_without_commands
+from diffcut._report import document as doc
+from diffcut._report.formats import rerun, terms
+from diffcut._report.formats.texts import Texts
 from diffcut._report.grouping import gather
-from diffcut._report.matrix import RANK, STANDINGS, Entry, Matrix
-from diffcut._report.text import clip, one_line, printable
+from diffcut._report.matrix import RANK, STANDINGS, Entry
+from diffcut._report.text import clip, one_line
 
 T = TypeVar("T", bound=Hashable)
 
-_FIELDS = [name for name in OBSERVED if name != "error"] + ["relayed", "connections"]
-_LONG, _SHORT = 4_000, 200
-_BUDGET = 20_000_000
-"""Characters of values after which the rest are clipped short, so that the page still opens."""
+_FIELDS = {**terms.FIELDS, **{name: name for name in OBSERVED if name not in terms.FIELDS}}
 
 
 class _Pool(Generic[T]):
@@ -30,127 +28,191 @@ class _Pool(Generic[T]):
         return self.indexes.setdefault(item, len(self.indexes))
 
 
+class Link(NamedTuple):
+    """From a finding to its cuts in one map."""
+
+    fragment: str
+    probe: str
+    cuts: int
+
+
 class CutMaps:
-    """Two values have one index exactly if they are equal, however much of them is shown."""
+    """Takes in every map of a page first, and then the findings that lead to them."""
 
     def __init__(self) -> None:
         self._maps: list[Json] = []
-        self._texts: list[str] = [""]
-        self._digests: dict[bytes, int] = {}
-        self._written = 0
+        self._numbers: dict[int, int] = {}
+        self._places: list[dict[str, tuple[int, int]]] = []
+        """For each map, by row id, the number of the strip and of the cut within it."""
+        self._findings: list[Json] = []
+        self._texts = Texts()
         self._outcomes: _Pool[tuple[object, ...]] = _Pool()
         self._bodies: _Pool[Sent] = _Pool()
-        self._value = by_identity(self._new_value)
 
-    def add(self, matrix: Matrix, results: Sequence[Result]) -> int:
-        """Takes in one map, and gives the number by which the page refers to it."""
-        sent = {(each.stream, each.spelling): each for r in results for each in r.streams}
-        strips = gather(matrix.entries, lambda entry: entry.row.series)
-        strips.sort(key=lambda entries: min(RANK[entry.standing] for entry in entries))
-        titles = ["".join(map(text_of, column.title)) for column in matrix.columns]
-        self._maps.append(
+    def add(self, block: doc.Map) -> None:
+        matrix = block.matrix
+        in_order = sorted(matrix.entries, key=lambda entry: entry.row.k)
+        series = dict.fromkeys(entry.row.series for entry in matrix.entries)
+        by_series = {s[0].row.series: s for s in gather(in_order, lambda entry: entry.row.series)}
+        strips = sorted((by_series[name] for name in series), key=_gravest_first)
+        sent = {(each.stream, each.spelling): each for r in block.results for each in r.streams}
+        commands = [rerun.base_command(each, matrix.entries[0].row) for each in block.results]
+        self._numbers[id(block)] = len(self._maps)
+        self._places.append(
             {
-                "columns": [_label(title) for title in titles],
-                "compared": matrix.compared,
-                "strips": [self._strip(entries, sent) for entries in strips],
+                entry.row.id: (strip, index)
+                for strip, entries in enumerate(strips)
+                for index, entry in enumerate(entries)
             }
         )
-        return len(self._maps) - 1
+        self._maps.append(
+            {
+                "columns": [_label("".join(map(doc.text_of, c.title))) for c in matrix.columns],
+                "compared": matrix.compared,
+                "strips": [self._strip(block, entries, sent, commands) for entries in strips],
+            }
+        )
+
+    def number(self, block: doc.Map) -> int:
+        return self._numbers[id(block)]
+
+    def add_finding(self, title: doc.Title, maps: Sequence[doc.Map]) -> tuple[int, list[Link]]:
+        """Gives the finding's number, and a link for each of the maps that has its cuts."""
+        parts, links = [], []
+        for cuts in title.cuts:
+            if (number := self._map_of(cuts, maps)) is None:
+                continue
+            places = self._places[number]
+            rows, consequences = (
+                [places[name] for name in names if name in places]
+                for names in (cuts.rows, cuts.consequences)
+            )
+            example = places[cuts.example]
+            parts.append(
+                {"map": number, "example": example, "rows": rows, "consequences": consequences}
+            )
+            strip = self._maps[number]["strips"][example[0]]
+            fragment = f"{strip['link']}{strip['cuts'][example[1]][0]}"
+            links.append(Link(fragment, _label(cuts.probe), len(rows)))
+        self._findings.append(parts)
+        return len(self._findings), links
 
     def as_json(self) -> str:
         """Safe inside a script element, which only a `<` could end."""
         data = {
-            "findings": list(STANDINGS),
+            "standings": list(STANDINGS),
             "defects": sorted(DEFECTS),
-            "fields": ["told", "error", "reason", *_FIELDS, "repeats differ in"],
-            "texts": self._texts,
+            "verdicts": {name: term._asdict() for name, term in terms.VERDICTS.items()},
+            "changes": {name: term._asdict() for name, term in terms.CHANGES.items()},
+            "weak": terms.WEAK._asdict(),
+            "repeats": terms.REPEATS._asdict(),
+            "told": terms.TOLD,
+            "fields": _FIELDS,
+            "texts": self._texts.written,
             "outcomes": list(self._outcomes.indexes),
             "bodies": [
-                {
-                    "base64": b64encode(sent.body).decode(),
-                    "steps": sent.steps,
-                    "padding": sent.padding,
-                }
+                {"base64": _base64(sent.body), "steps": sent.steps, "padding": sent.padding}
                 for sent in self._bodies.indexes
             ],
             "maps": self._maps,
+            "findings": self._findings,
         }
         text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
         return json_without_commands(text.replace("<", "\\u003c"))
 
-    def _strip(self, entries: list[Entry], sent: dict[tuple[str, str], Sent]) -> Json:
-        row = entries[0].row
+    def _map_of(self, cuts: doc.Cuts, maps: Sequence[doc.Map]) -> int | None:
+        """Where several maps could be meant, it is none: a wrong link is worse than no link."""
+        named = (m for m in maps if any(each.probe.name == cuts.probe for each in m.results))
+        numbers = [n for n in map(self.number, named) if cuts.example in self._places[n]]
+        return numbers[0] if len(numbers) == 1 else None
+
+    def _strip(
+        self,
+        block: doc.Map,
+        entries: Sequence[Entry],
+        sent: dict[tuple[str, str], Sent],
+        commands: Sequence[Sequence[str]],
+    ) -> Json:
+        row, traits = entries[0].row, entries[0].row.traits
         body = sent.get((row.stream, row.spelling))
+        # A stream that is meant to fail has no run that shows what is right.
+        fails = body is not None and body.fails
+        controls = [None if fails else c.controls.get(row.stream) for c in block.matrix.columns]
+        name = "/".join([*row.series, ""])
+        number = f"map={len(self._maps) + 1}&" if self._maps else ""
         return {
+            "name": "/".join(map(_label, [*row.series, ""])),
+            "link": f"#{number}cut={quote(name, safe='/+', errors='surrogatepass')}",
+            "commands": [rerun.around_k(command, row) for command in commands],
             "stream": _label(row.stream),
-            "spelling": _label(row.spelling),
+            "spelling": "" if row.spelling == AS_RECORDED else _label(row.spelling),
             "kind": row.cuts,
-            "ending": row.ending,
-            "countsItems": row.traits.counts_items,
-            "adds": _added(row, body),
             "of": row.of,
+            "brief": traits.brief,
+            "clause": traits.clause,
+            "completes": traits.completes,
+            "countsItems": traits.counts_items,
             "body": body and self._bodies.index(body),
-            "cuts": [self._cut(entry) for entry in sorted(entries, key=lambda each: each.row.k)],
+            "adds": _added(row, body),
+            "controls": [each and self._outcome(each, None, ()) for each in controls],
+            "cuts": [tuple(self._cut(entry)) for entry in entries],
         }
 
-    def _cut(self, entry: Entry) -> tuple[object, ...]:
-        """k, finding and place, then for each column its outcome and how long that took."""
-        cut: list[object] = [entry.row.k, RANK[entry.standing], self._text(entry.row.where)]
-        for outcome in entry.outcomes:
-            cut += (self._outcome(outcome), outcome.elapsed_ms) if outcome else (None, 0)
-        return tuple(cut)
+    def _cut(self, entry: Entry) -> Iterator[int | None]:
+        """k, standing and place, then for each column its outcome and how long that took."""
+        row = entry.row
+        yield from (row.k, RANK[entry.standing], self._texts.of_text(row.where))
+        for column, outcome in enumerate(entry.outcomes):
+            yield self._outcome(outcome, column, row.costs) if outcome else None
+            yield outcome.elapsed_ms if outcome else 0
 
-    def _outcome(self, outcome: Outcome) -> int:
-        """Its verdicts, then a text for each of the fields."""
-        error = outcome.error
-        code = f" [{error.code}]" if error and error.code is not None else ""
-        weak = f"{outcome.told or 'not told'} (a weak point)"
-        return self._outcomes.index(
-            (
-                tuple(dict.fromkeys((outcome.verdict, *outcome.verdicts))),
-                self._text(weak if outcome.weak else outcome.told),
-                self._text(f"{error.type}{code}: {error.message}" if error else None),
-                self._text(outcome.reason),
-                *(self._value(getattr(outcome, field)) for field in _FIELDS),
-                self._text(", ".join(outcome.flaky)),
-            )
+    def _outcome(self, outcome: Outcome, column: int | None, costs: Sequence[Cost]) -> int:
+        """Its verdicts, whether it is a weak point, how it is told, and a text for each field."""
+        words = _in_words(outcome, costs)
+        fields = (
+            self._texts.of_text(words[name], (name, column))
+            if name in words
+            else self._texts.of_value(getattr(outcome, name), (name, column))
+            for name in _FIELDS
         )
+        verdicts = tuple(dict.fromkeys((outcome.verdict, *outcome.verdicts)))
+        is_weak = outcome.weak and outcome.verdict not in DEFECTS
+        return self._outcomes.index((verdicts, is_weak, outcome.told, *fields))
 
-    def _text(self, text: str | None) -> int:
-        if not text:
-            return 0
-        digest = hashlib.sha256(b"text " + text.encode(errors="surrogatepass")).digest()
-        return self._digests.get(digest) or self._keep(digest, text)
 
-    def _new_value(self, value: Json) -> int:
-        if value is None or value in ([], {}):
-            return 0 if value is None else self._text(json.dumps(value))
-        digest = hashlib.sha256(canonical(value)).digest()
-        return self._digests.get(digest) or self._keep(digest, _lay_out(value))
+def _in_words(outcome: Outcome, costs: Sequence[Cost]) -> dict[str, str | None]:
+    """The fields that are not shown as JSON."""
+    error = outcome.error
+    code = f" [{error.code}]" if error and error.code is not None else ""
+    # A cost varies by chance, so it is shown only where it was found to differ.
+    shown = {name: getattr(outcome, name) for name in costs}
+    return {
+        "error": f"{error.type}{code}: {error.message}" if error else None,
+        "reason": outcome.reason,
+        "flaky": ", ".join(outcome.flaky),
+        "relayed": None if outcome.relayed is None else terms.RELAYED[outcome.relayed],
+        "unclosed": outcome.unclosed and terms.UNCLOSED[outcome.unclosed],
+        "connections": None,
+        "cpu_ms": None,
+        **{name: f"{cost:,}" for name, cost in shown.items() if cost is not None},
+    }
 
-    def _keep(self, digest: bytes, text: str) -> int:
-        room = _LONG if self._written < _BUDGET else _SHORT
-        if len(text) > room:
-            gap = f"\n… {len(text) - room:,} characters left out …\n"
-            text = text[: room // 2] + gap + text[-room // 2 :]
-        self._written += len(text)
-        self._digests[digest] = len(self._texts)
-        self._texts.append(printable(text))
-        return self._digests[digest]
+
+def _gravest_first(entries: Sequence[Entry]) -> tuple[int, bool]:
+    outcomes = (outcome for entry in entries for outcome in entry.outcomes if outcome)
+    has_fault = any(outcome.weak or outcome.may_be_defect for outcome in outcomes)
+    return min(RANK[entry.standing] for entry in entries), not has_fault
 
 
 def _added(row: Row, sent: Sent | None) -> str:
-    """What the ending sends after the cut, in base64."""
+    """What the ending sends after the cut."""
     if not (sent and row.traits.extra):
         return ""
-    return b64encode(sent.error_event if row.traits.sends_error else sent.keep_alive).decode()
+    return _base64(sent.error_event if row.traits.sends_error else sent.keep_alive)
 
 
-def _lay_out(value: Json) -> str:
-    """JSON, with a list's items on a line each."""
-    if isinstance(value, list):
-        return "[" + ",\n ".join(canonical(item).decode() for item in value) + "]"
-    return canonical(value).decode()
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode()
 
 
 def _label(text: str) -> str:

@@ -1,100 +1,181 @@
-"""A report as one self-contained page, with a map of the cuts."""
+"""A report as one self-contained page, on which each finding leads to its cuts in a map."""
 
 import hashlib
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
+from itertools import chain, groupby, repeat
 
-from diffcut._model.result import Result, Verification
+from diffcut._model.result import Result
+from diffcut._model.words import count
 from diffcut._report import document as doc
 from diffcut._report.formats.cutmap import CutMaps
-from diffcut._report.report import report
+from diffcut._report.formats.terms import GLOSSARY
+from diffcut._report.report import body, parts, shared_matrix, top
 from diffcut._report.text import clip, one_line, without_commands
 
-_SCRIPTS = ("data.js", "boxes.js", "inspector.js", "map.js")
+_STYLES = ("page.css", "map.css")
+_SCRIPTS = (
+    "data.js",
+    "words.js",
+    "boxes.js",
+    "legend.js",
+    "difference.js",
+    "observations.js",
+    "wire.js",
+    "inspector.js",
+    "moves.js",
+    "map.js",
+    "page.js",
+)
 """Joined into one module, in this order, since a page that is one file cannot import."""
 
 _CAPACITY = doc.Capacity(rows=500, collapsed_rows=500, characters=2_000, has_maps=True)
+_LONG_CELL = 24
+_PHONE_LINE = 36
+"""The characters that fit across a phone."""
 
 
-def html(results: Sequence[Result | Verification]) -> str:
+def html(results: Sequence[Result]) -> str:
+    blocks: list[doc.Block] = []
+    for part in parts(results):
+        blocks += [doc.Rule()] if blocks else []
+        blocks += [*top(part, name_probe=len(results) > 1), *body(part)]
+        flips = part[0].flips or []
+        blocks += [
+            doc.Map((f"Cuts of {f.before} → {f.after}",), flip_matrix(f), part) for f in flips
+        ]
+        title = "Cuts of the two ends" if flips else "Map of the cuts"
+        blocks.append(doc.Map((title,), shared_matrix(part), part))
+    return page(blocks)
+
+
+def page(blocks: Iterable[doc.Block]) -> str:
+    fitted = list(doc.fit(blocks, _CAPACITY))
     maps = CutMaps()
-    blocks = (
-        _map(block, maps) if isinstance(block, doc.Map) else _block(block)
-        for block in doc.fit(report(results), _CAPACITY)
-    )
-    articles = ["<article>", *blocks, "</article>"]
-    every = (
-        r for each in results for r in (each.results if isinstance(each, Verification) else [each])
-    )
-    names = ", ".join(dict.fromkeys(result.package.name for result in every))
-    style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
+    reports = (list(group) for _, group in groupby(fitted, lambda b: isinstance(b, doc.Rule)))
+    content = [_Layout(report, maps).blocks(report) for report in reports]
+    style, script = ("\n".join(map(_asset, names)) for names in (_STYLES, _SCRIPTS))
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "base-uri 'none'; form-action 'none'"
     )
-    page = "\n".join(
+    text = "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
             f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>diffcut: {escape(one_line(clip(names, 200)))}</title>",
-            f"<style>{style}</style>\n</head>\n<body>",
-            *articles,
-            f'<script type="application/json" id="cuts">{maps.as_json()}</script>',
+            f"<title>diffcut: {escape(_title(fitted))}</title>",
+            f"<style>{style}</style>\n</head>\n<body>\n<main>",
+            *content,
+            _glossary(),
+            f'</main>\n<script type="application/json" id="cuts">{maps.as_json()}</script>',
             f'<script type="module">{script}</script>\n</body>\n</html>\n',
         ]
     )
-    return without_commands(page, mark="<wbr>")
+    return without_commands(text, mark="<wbr>")
 
 
-def _map(block: doc.Map, maps: CutMaps) -> str:
-    section = f'<section class="map" data-map="{maps.add(block.matrix, block.results)}">'
-    note = "<noscript>The map needs JavaScript. The tables do not.</noscript>"
-    return f"{_tag('h2', block.title)}{section}{note}</section>"
+class _Layout:
+    """One of a page's reports. Its findings lead to its own maps, which may come later."""
+
+    def __init__(self, report: Sequence[doc.Block], maps: CutMaps) -> None:
+        self._maps = maps
+        self._own = list(_maps_in(report))
+        for block in self._own:
+            maps.add(block)
+
+    def blocks(self, blocks: Iterable[doc.Block]) -> str:
+        return "\n".join(map(self._block, blocks))
+
+    def _block(self, block: doc.Block) -> str:
+        match block:
+            case doc.Headline(sentence, tone, subject):
+                return f'<header class="{tone}">{_tag("h1", sentence)}{_tag("p", subject)}</header>'
+            case doc.Heading(line):
+                return _tag("h2", line)
+            case doc.Title():
+                return self._finding(block)
+            case doc.Map(title):
+                number = self._maps.number(block)
+                return (
+                    f'{_tag("h2", title)}<section class="map" data-map="{number}">'
+                    "<noscript>The map needs JavaScript. The tables do not.</noscript></section>"
+                )
+            case doc.Paragraph(line):
+                return _tag("p", line)
+            case doc.Footnote(line):
+                return _tag("p", line, ' class="hint"')
+            case doc.Alerts(lines):
+                return f'<ul class="alerts">{_tags("li", lines)}</ul>'
+            case doc.Bullets(lines):
+                return f"<ul>{_tags('li', lines)}</ul>"
+            case doc.Table():
+                return _table(block)
+            case doc.Command(text) | doc.Listing(text):
+                return _tag("pre", (text,), ' class="listing"')
+            case doc.Collapsed(title, inner):
+                summary = _tag("summary", (one_line(title),))
+                return f"<details>{summary}{self.blocks(inner)}</details>"
+            case doc.Rule():
+                return "<hr>"
+
+    def _finding(self, title: doc.Title) -> str:
+        number, links = self._maps.add_finding(title, self._own)
+        attributes = f' class="finding {title.tone}" id="finding-{number}" tabindex="-1"'
+        anchors = []
+        for link in links:
+            probe = (" with ", doc.Code(link.probe)) if len(title.cuts) > 1 else ()
+            line = (f"Show its {count(link.cuts, 'cut')}", *probe, " on the map")
+            target = f' href="{escape(link.fragment)}" data-finding="{number}"'
+            anchors.append(_tag("a", line, target))
+        return f'{_tag("h2", title.line, attributes)}<p class="to-cuts">{"".join(anchors)}</p>'
 
 
-def _blocks(blocks: Iterable[doc.Block]) -> str:
-    return "\n".join(map(_block, blocks))
+def _maps_in(blocks: Iterable[doc.Block]) -> Iterator[doc.Map]:
+    for block in blocks:
+        if isinstance(block, doc.Map):
+            yield block
+        elif isinstance(block, doc.Collapsed):
+            yield from _maps_in(block.blocks)
 
 
-def _block(block: doc.Block) -> str:
-    match block:
-        case doc.Headline(sentence, tone, subject):
-            return f'<header class="{tone}">{_tag("h1", sentence)}{_tag("p", subject)}</header>'
-        case doc.Heading(line):
-            return _tag("h2", line)
-        case doc.Title(line):
-            return _tag("h2", line)
-        case doc.Listing(text):
-            return _tag("pre", (text,))
-        case doc.Map():
-            return ""
-        case doc.Paragraph(line) | doc.Footnote(line):
-            return _tag("p", line)
-        case doc.Alerts(lines):
-            return f'<ul class="alerts">{_tags("li", lines)}</ul>'
-        case doc.Bullets(lines):
-            return f"<ul>{_tags('li', lines)}</ul>"
-        case doc.Table(header, rows):
-            cells = "\n".join(f"<tr>{_tags('td', row.cells)}</tr>" for row in rows)
-            table = f"<thead><tr>{_tags('th', header)}</tr></thead><tbody>{cells}</tbody>"
-            return f'<div class="scroll"><table>{table}</table></div>'
-        case doc.Command(text):
-            return _tag("pre", (text,))
-        case doc.Collapsed(title, inner):
-            return f"<details>{_tag('summary', (title,))}{_blocks(inner)}</details>"
-        case doc.Rule():
-            return "<hr>"
+def _title(blocks: Sequence[doc.Block]) -> str:
+    """What was measured, as the first headline has it."""
+    subjects = (block.subject for block in blocks if isinstance(block, doc.Headline))
+    return clip(_plain(next(subjects, ())), 200)
+
+
+def _table(table: doc.Table) -> str:
+    """On a phone, a wordy table has a line for each cell. One of numbers stays a table."""
+    titles = [_plain(cell) for cell in table.header]
+    lengths = [[len(_plain(cell)) for cell in row.cells] for row in table.rows]
+    is_wordy = any(sum(row) > _PHONE_LINE and sum(row) > 4 * len(row) for row in lengths)
+    rows = ("".join(map(_cell, row.cells, chain(titles, repeat("")))) for row in table.rows)
+    head = f"<thead><tr>{_tags('th', table.header)}</tr></thead>"
+    cells = "\n".join(f"<tr>{row}</tr>" for row in rows)
+    kind = ' class="wordy"' * is_wordy
+    return f'<div class="scroll"><table{kind}>{head}<tbody>{cells}</tbody></table></div>'
+
+
+def _cell(line: doc.Line, title: str) -> str:
+    attributes = f' data-title="{escape(title)}"' if title else ""
+    return _tag("td", line, attributes + ' class="long"' * (len(_plain(line)) > _LONG_CELL))
+
+
+def _glossary() -> str:
+    entries = (_tag("dt", (term,)) + _tag("dd", (meaning,)) for term, meaning in GLOSSARY.items())
+    summary = "<summary>The words that this page uses</summary>"
+    return f'<details class="glossary">{summary}<dl>{"".join(entries)}</dl></details>'
 
 
 def _tags(name: str, lines: Iterable[doc.Line]) -> str:
     return "".join(_tag(name, line) for line in lines)
 
 
-def _tag(name: str, line: doc.Line) -> str:
-    return f"<{name}>{''.join(map(_span, line))}</{name}>"
+def _tag(name: str, line: doc.Line, attributes: str = "") -> str:
+    return f"<{name}{attributes}>{''.join(map(_span, line))}</{name}>"
 
 
 def _span(span: doc.Span) -> str:
@@ -104,6 +185,10 @@ def _span(span: doc.Span) -> str:
         case doc.Toned(text, tone):
             return f'<span class="{tone}">{escape(text)}</span>'
     return escape(span)
+
+
+def _plain(line: doc.Line) -> str:
+    return "".join(map(doc.text_of, line))
 
 
 def _asset(name: str) -> str:

@@ -1,120 +1,112 @@
-// The legend, and the boxes of which a strip is made.
+// The boxes of which a strip is made.
 
-const VERDICT_SIGNS = {
-  intact: "✓",
-  reported: "!",
-  unjudged: "–",
-  unmeasured: "?",
-  silent: "S",
-  swallowed: "W",
-  leaked: "L",
-  unsaved: "U",
-  altered: "A",
-  broken: "B",
-  violated: "V",
-  hung: "H",
-  crashed: "C",
-};
-const CHANGE_SIGNS = {
-  regressed: "▼",
-  fixed: "▲",
-  "still-broken": "✕",
-  changed: "≠",
-  flaky: "~",
-  unmeasured: "?",
-};
+const NARROWEST_BOX = 19;
+const WIDEST_BOX = 34;
+const STRIP_PADDING = 9;
+/** Enough for a character of a lane's title or of a cut's number, in the widest usual font. */
+const CHARACTER = 7.5;
 
-function verdictBox(verdicts) {
-  if (!verdicts) return element("div", "box");
-  const [verdict] = verdicts;
-  const box = element("div", `box ${verdict}`, VERDICT_SIGNS[verdict]);
+/** A box that holds several cuts shows the first of these, so a fix never hides a problem. */
+const WORST_FIRST = [
+  "regressed",
+  "with a defect",
+  "still-broken",
+  "flaky",
+  "unmeasured",
+  "not compared",
+  "fixed",
+  "changed",
+  "differing",
+  "unchanged",
+  "with no defect",
+];
+
+function verdictBox(outcome) {
+  if (!outcome) return element("span", "box absent");
+  const [verdict] = outcome.verdicts;
+  const { sign } = outcome.isWeak ? data.weak : data.verdicts[verdict];
+  const box = element("span", `box ${outcome.isWeak ? "weak" : verdict}`, sign);
   box.classList.toggle("defect", data.defects.includes(verdict));
-  box.classList.toggle("unsteady", verdicts.length > 1);
+  box.classList.toggle("unsteady", Boolean(outcome.isUnsteady));
   return box;
 }
 
-function changeBox(finding) {
-  const sign = CHANGE_SIGNS[finding];
-  return sign ? element("div", `box ${finding}`, sign) : element("div", "box");
+const changeBox = (name) => element("span", `box change ${name}`, data.changes[name].sign);
+const repeatsBox = () => element("span", "box change", data.repeats.sign);
+const showsRepeats = (cut) => cut.repeatsWhole && isUncounted(cut);
+/** The change stands under the two builds that it compares, and above any third. */
+const laneTitles = (map) => (map.compared ? map.columns.toSpliced(2, 0, "change") : map.columns);
+
+function titlesWidth(map, width) {
+  const longest = Math.max(...laneTitles(map).map((title) => title.length));
+  return Math.floor(Math.min(longest * CHARACTER + 6, width * 0.33));
 }
 
-function legend(map) {
-  const verdicts = new Set();
-  const findings = new Set();
-  for (const cut of map.strips.flatMap((strip) => strip.cuts)) {
-    map.columns.forEach((_, column) => verdicts.add(outcomeOf(cut, column)?.[0][0]));
-    if (map.compared) findings.add(findingOf(cut));
-  }
-  const keys = (signs, used, box) =>
-    Object.keys(signs)
-      .filter((name) => used.has(name))
-      .map((name) => element("span", "", box(name), name));
-  findings.delete("unmeasured"); // The verdict of that name has the same sign.
-  return element(
-    "div",
-    "legend",
-    ...keys(VERDICT_SIGNS, verdicts, (name) => verdictBox([name])),
-    ...keys(CHANGE_SIGNS, findings, changeBox),
-    element(
-      "span",
-      "hint",
-      "Click a cut, or use the arrow keys. Shift jumps to where the outcome changes.",
-    ),
-  );
+/** How many of a strip's cuts have to share a box. */
+function cutsInBox(strip, width) {
+  const boxes = Math.floor((width - titlesWidth(strip.map, width)) / NARROWEST_BOX);
+  return Math.ceil(strip.cuts.length / Math.max(boxes, 4));
 }
 
-/** One stack of boxes for each [first, last] of the strip's cuts, showing the gravest of them. */
-function lanes(map, strip, spans, chosen, choose) {
-  const titles = element(
-    "div",
-    "stack titles",
-    ...map.columns.map((title) => element("div", "", title)),
+const numberWidth = (strip) => String(strip.cuts.at(-1).k).length * CHARACTER + 6;
+
+function inGroups(cuts, size) {
+  const groups = [];
+  for (let at = 0; at < cuts.length; at += size) groups.push(cuts.slice(at, at + size));
+  return groups;
+}
+
+function worst(cuts) {
+  const rank = (cut) =>
+    3 * WORST_FIRST.indexOf(cut.standing) - (hasDefect(cut) ? 2 : Number(hasWeakPoint(cut)));
+  return cuts.reduce((found, cut) => (rank(cut) < rank(found) ? cut : found));
+}
+
+/** A stack of boxes for each group of cuts. `view` says what is chosen, and takes the clicks. */
+function lanes(groups, width, view, widest = WIDEST_BOX) {
+  const { strip } = groups[0][0];
+  const titles = laneTitles(strip.map).map((title) =>
+    Object.assign(element("span", "", title), { title }),
   );
-  const roomForTicks = spans.length <= 21 && strip.of < 1000;
-  const stacks = spans.map(([first, last], position) => {
-    const index = gravest(map, strip, first, last);
-    const cut = strip.cuts[index];
-    const stack = element(
-      "div",
-      "stack",
-      ...map.columns.map((_, column) => verdictBox(outcomeOf(cut, column)?.[0])),
-    );
-    if (map.compared) stack.append(changeBox(findingOf(cut)));
-    if (spans[0][1] > spans[0][0])
-      stack.append(shareBar(map, strip.cuts.slice(first, last + 1), cut));
-    stack.append(
-      element("div", "tick", roomForTicks || position % 4 === 0 ? strip.cuts[first][0] : ""),
-    );
-    stack.title = describe(map, cut);
-    stack.classList.toggle("chosen", first <= chosen && chosen <= last);
-    stack.addEventListener("click", () => choose(index));
-    return stack;
+  const left = titlesWidth(strip.map, width);
+  const pitch = Math.min((width - left) / groups.length, widest);
+  const every = Math.ceil(numberWidth(strip) / pitch);
+  const stacks = groups.map((cuts, position) => {
+    const node = stack(cuts, groups[0].length > 1, view);
+    const fits = left + (position + 0.5) * pitch + numberWidth(strip) / 2 <= width + STRIP_PADDING;
+    if (position % every === 0 && fits) node.append(element("span", "tick", String(cuts[0].k)));
+    return node;
   });
-  return element("div", "lanes", titles, ...stacks);
+  const node = element("div", "lanes", element("div", "titles", ...titles), ...stacks);
+  node.style.setProperty("--titles", `${left}px`);
+  node.style.setProperty("--pitch", `${pitch}px`);
+  return node;
 }
 
-/** How many of a box's cuts are like the one that it shows, lest one bad cut pass for thousands. */
-function shareBar(map, cuts, shown) {
-  const look = lookOf(map, shown);
-  const alike = cuts.filter((cut) => lookOf(map, cut) === look).length;
-  const bar = element("div", "share");
-  bar.style.setProperty("--share", `${(100 * alike) / cuts.length}%`);
-  bar.title = `${number(alike)} of these ${number(cuts.length)} cuts`;
-  return bar;
-}
-
-function gravest(map, strip, first, last) {
-  const isDefect = (cut, column) => data.defects.includes(outcomeOf(cut, column)?.[0][0]);
-  const weight = (cut) => 2 * cut[1] - map.columns.some((_, column) => isDefect(cut, column));
-  let best = first;
-  for (let index = first + 1; index <= last; index++) {
-    if (weight(strip.cuts[index]) < weight(strip.cuts[best])) best = index;
+function stack(cuts, isShared, view) {
+  const cut = worst(cuts);
+  const node = element("div", "stack", ...cut.outcomes.map(verdictBox));
+  if (cut.strip.map.compared)
+    node.children[1].after(showsRepeats(cut) ? repeatsBox() : changeBox(cut.standing));
+  node.title = describe(cut);
+  if (isShared) {
+    // Lest one bad cut pass for thousands.
+    const look = lookOf(cut);
+    const alike = cuts.filter((each) => lookOf(each) === look).length;
+    node.append(alike < cuts.length ? shareBar(alike / cuts.length) : element("span", "share all"));
+    node.title += `. That holds for ${number(alike)} of the ${count(cuts.length, "cut")} here.`;
   }
-  return best;
+  node.classList.toggle("after-gap", followsGap(cuts[0]));
+  node.classList.toggle("chosen", cuts.includes(view.cut));
+  node.classList.toggle("marked", cuts.some(isMarked));
+  node.addEventListener("click", () => view.pick(cut));
+  return node;
 }
 
-function spansOf(first, end, size) {
-  const spans = [];
-  for (let at = first; at < end; at += size) spans.push([at, Math.min(at + size, end) - 1]);
-  return spans;
+const followsGap = ({ strip, index, k }) => index > 0 && strip.cuts[index - 1].k < k - 1;
+
+function shareBar(share) {
+  const bar = element("span", "share");
+  bar.style.setProperty("--share", `${100 * share}%`);
+  return bar;
 }

@@ -4,27 +4,109 @@ const data = JSON.parse(document.getElementById("cuts").textContent);
 
 function element(tag, classes, ...children) {
   const node = document.createElement(tag);
-  node.className = classes;
-  node.append(...children);
+  if (classes) node.className = classes;
+  node.append(...children.filter(Boolean));
   return node;
 }
 
-// A cut is [k, finding, place, outcome, ms, outcome, ms, ...]. An outcome is [verdicts, ...texts].
-const findingOf = (cut) => data.findings[cut[1]];
-const outcomeOf = (cut, column) => data.outcomes[cut[3 + 2 * column]];
-const elapsedOf = (cut, column) => cut[4 + 2 * column];
+const linkTo = (href, ...children) => Object.assign(element("a", "", ...children), { href });
 const number = (value) => value.toLocaleString("en");
+const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const listed = (names) => new Intl.ListFormat("en-GB").format(names);
 
-function verdictsAt(map, cut) {
-  return map.columns.map((_, column) => outcomeOf(cut, column)?.[0].join(" or ") ?? "not run");
+function button(text, action, label = null) {
+  const node = Object.assign(element("button", "", text), { ariaLabel: label });
+  node.addEventListener("click", action);
+  return node;
 }
 
-function describe(map, cut) {
-  const verdicts = verdictsAt(map, cut).map(
-    (verdict, column) => `${map.columns[column]} ${verdict}`,
-  );
-  return `k=${cut[0]}: ${[...verdicts, findingOf(cut)].join(", ")}`;
+/** A text is the start of an earlier text, followed by a rest of its own. */
+function textAt(index) {
+  const pieces = [];
+  for (let wanted = Infinity; wanted > 0; ) {
+    const [earlier, shared, rest] = data.texts[index];
+    if (shared < wanted) pieces.push(rest.slice(0, wanted - shared));
+    [index, wanted] = [earlier, Math.min(shared, wanted)];
+  }
+  return pieces.reverse().join("");
 }
 
-const lookOf = (map, cut) => String([cut[1], verdictsAt(map, cut)]);
-const nameOf = (strip) => [strip.stream, strip.spelling, strip.kind, strip.ending].join(" / ");
+const isClipped = (index) => data.texts[index][3];
+
+const outcomes = data.outcomes.map(([verdicts, isWeak, told, ...texts]) => {
+  const fields = Object.fromEntries(Object.keys(data.fields).map((name, at) => [name, texts[at]]));
+  return {
+    verdicts,
+    isWeak,
+    told: data.told[told],
+    fields,
+    name: verdicts.join(" or ") + (isWeak ? " (weak point)" : ""),
+    hasDefect: verdicts.some((verdict) => data.defects.includes(verdict)),
+    isUnsteady: verdicts.length > 1 || fields.flaky > 0,
+  };
+});
+
+function readCut([k, standing, place, ...sides], index, strip) {
+  return {
+    strip,
+    index,
+    k,
+    place,
+    standing: data.standings[standing],
+    outcomes: sides.filter((_, at) => at % 2 === 0).map((each) => outcomes[each]),
+    times: sides.filter((_, at) => at % 2 === 1),
+    /** Whether all of the stream arrives and ends properly, so that the call has to succeed. */
+    isComplete: strip.completes && (k === strip.of || strip.kind === "splits"),
+    findings: [],
+    repeatsWhole: false,
+  };
+}
+
+const hasDefect = (cut) => cut.outcomes.some((outcome) => outcome?.hasDefect);
+const hasWeakPoint = (cut) => cut.outcomes.some((outcome) => outcome?.isWeak);
+const isUncounted = (cut) => ["changed", "unchanged"].includes(cut.standing);
+
+/** Gives each strip the cut at which its stream, in its spelling, fails although it is whole. */
+function findFailedWholes(map) {
+  const failed = new Map();
+  for (const { cuts, body, kind } of map.strips) {
+    const last = cuts.at(-1);
+    if (body !== null && kind !== "splits" && last.isComplete && hasDefect(last))
+      failed.set(body, failed.get(body) ?? last);
+  }
+  for (const strip of map.strips) {
+    strip.failedWhole = failed.get(strip.body);
+    // A bisection's maps have no findings that would say so.
+    for (const cut of strip.failedWhole ? strip.cuts : [])
+      cut.repeatsWhole =
+        isUncounted(cut) && !cut.isComplete && cut.outcomes.slice(0, 2).some((o) => o?.hasDefect);
+  }
+}
+
+for (const map of data.maps) {
+  map.strips.forEach((strip, index) => {
+    Object.assign(strip, { map, index, controls: strip.controls.map((each) => outcomes[each]) });
+    strip.cuts = strip.cuts.map((cut, at) => readCut(cut, at, strip));
+  });
+  findFailedWholes(map);
+}
+
+const findings = data.findings.map((parts, index) => {
+  const finding = { title: document.getElementById(`finding-${index + 1}`), examples: [] };
+  for (const { map, example, rows, consequences } of parts) {
+    const cutAt = ([strip, at]) => data.maps[map].strips[strip].cuts[at];
+    finding.examples.push(cutAt(example));
+    for (const cut of new Set([example, ...rows, ...consequences].map(cutAt)))
+      cut.findings.push(finding);
+    for (const place of consequences) cutAt(place).repeatsWhole = true;
+  }
+  return finding;
+});
+
+const fragmentOf = (cut) => cut.strip.link + cut.k;
+const verdictsAt = (cut) => cut.outcomes.map((outcome) => outcome?.name ?? "not run");
+
+/** Equal for cuts whose boxes look the same. */
+const lookOf = (cut) =>
+  String([cut.standing, cut.repeatsWhole, verdictsAt(cut), cut.outcomes.map((o) => o?.isUnsteady)]);

@@ -1,103 +1,107 @@
-// What is shown of the chosen cut: the observations, and the bytes.
+// The panel that says what happened at the chosen cut.
 
-const BYTES_BEFORE = 4000;
-const BYTES_AFTER = 400;
+const NEIGHBOUR_BOX = 30;
 
-function observations(map, cut) {
-  const outcomes = map.columns.map((_, column) => outcomeOf(cut, column));
-  const row = (name, texts, differs) =>
-    element(
-      "tr",
-      differs ? "differs" : "",
-      element("th", "", differs ? `${name} ≠` : name),
-      ...texts.map((text) => element("td", "", element("pre", "", text))),
-    );
-  const verdicts = verdictsAt(map, cut);
-  const rows = [row("verdict", verdicts, new Set(verdicts).size > 1)];
-  data.fields.forEach((field, at) => {
-    const texts = outcomes.map((outcome) => outcome?.[1 + at]);
-    const differs = new Set(texts.filter((text) => text !== undefined)).size > 1;
-    const hasAny = texts.some((text) => text && data.texts[text] !== "{}");
-    if (hasAny)
-      rows.push(
-        row(
-          field,
-          texts.map((text) => data.texts[text] ?? ""),
-          differs,
-        ),
-      );
-  });
-  rows.push(
-    row(
-      "elapsed",
-      outcomes.map((outcome, column) => (outcome ? `${number(elapsedOf(cut, column))} ms` : "")),
-    ),
-  );
-  const head = element(
-    "tr",
-    "",
-    element("td", ""),
-    ...map.columns.map((title) => element("th", "", title)),
-  );
-  return element("table", "", head, ...rows);
+function standingNote({ standing }) {
+  const { meaning } = data.changes[standing];
+  return element("ul", "verdicts standing", legendEntry(changeBox(standing), standing, meaning));
 }
 
-/** Bytes as text, with line ends, invisible characters and pieces of a character spelled out. */
-function spell(bytes) {
-  const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
-  const hex = (value, digits) => value.toString(16).padStart(digits, "0");
-  let text = "";
-  for (let at = 0; at < bytes.length; at++) {
-    const byte = bytes[at];
-    if (byte === 10) text += "\\n\n";
-    else if (byte === 13) text += bytes[at + 1] === 10 ? "\\r" : "\\r\n";
-    else if (byte >= 32 && byte < 127) text += String.fromCharCode(byte);
-    else {
-      const size = byte >= 0xf0 ? 4 : byte >= 0xe0 ? 3 : 2;
+function repeatsNote(cut) {
+  const whole = cut.strip.failedWhole;
+  const failure = "a failure of the whole stream";
+  return element(
+    "p",
+    "repeats",
+    "This cut only repeats ",
+    whole ? linkTo(fragmentOf(whole), failure) : failure,
+    isUncounted(cut) ? `. That is counted there, so this cut counts as ${cut.standing}.` : ".",
+  );
+}
+
+function findingNote({ title }) {
+  return element("p", "back", "Finding: ", linkTo(`#${title.id}`, title.textContent));
+}
+
+function commandNodes({ strip, k, outcomes }) {
+  // Sweeps that stand side by side have a command each.
+  const own = strip.commands.filter((_, at) => strip.commands.length === 1 || outcomes[at]);
+  const commands = new Set(own.filter(Boolean).map(([before, after]) => before + k + after));
+  const nodes = [...commands].map((command) => {
+    const pre = element("pre", "", ...command.split(/(?<= )/).map((word) => element("span", "", word)));
+    const copy = button("Copy", async () => {
       try {
-        if (byte < 0xc2) throw new RangeError("starts no character");
-        const char = decoder.decode(bytes.subarray(at, at + size));
-        text += /[\p{C}\p{Z}]/u.test(char) ? `\\u{${hex(char.codePointAt(0), 4)}}` : char;
-        at += size - 1;
+        await navigator.clipboard.writeText(command);
+        copy.textContent = "Copied";
       } catch {
-        text += `\\x${hex(byte, 2)}`;
+        getSelection().selectAllChildren(pre);
+        copy.textContent = "Selected";
       }
-    }
-  }
-  return text;
+    });
+    return element("div", "command", pre, copy);
+  });
+  return nodes.length ? [element("h4", "", "Run this cut alone"), ...nodes] : [];
 }
 
-const bytesOf = (base64) => Uint8Array.from(atob(base64), (char) => char.charCodeAt(0));
-
-function wire(strip, k) {
-  const body = data.bodies[strip.body];
-  const isAbort = strip.countsItems;
-  let offset = strip.kind !== "events" || k === 0 ? k : body?.steps[k - 1];
-  if (isAbort) offset = body?.steps.at(-1);
-  if (!body || offset === undefined)
-    return [element("p", "hint", "The result does not hold these bytes.")];
-  body.bytes ??= bytesOf(body.base64);
-  const { bytes } = body;
-  const isSplit = strip.kind === "splits";
-  let caption = `Sent ${number(Math.min(offset, bytes.length))} of ${number(bytes.length)} bytes`;
-  if (isSplit) caption = `Sent all ${number(bytes.length)} bytes in two writes`;
-  if (isAbort) caption = `These events were sent only until the consumer stopped, at item ${k}`;
-  if (body.padding) caption += `, and ${number(body.padding[1])} spaces at byte ${body.padding[0]}`;
-  const start = Math.max(offset - BYTES_BEFORE, 0);
-  const end = offset + BYTES_AFTER;
+function account(cut) {
+  const { strip } = cut;
+  const { telling, others } = observations(cut);
+  const place = textAt(cut.place);
+  const link = linkTo(fragmentOf(cut), element("code", "", strip.name + cut.k));
   return [
-    element("p", "hint", caption),
-    element(
-      "pre",
-      "wire",
-      element("span", "sent", (start ? "…" : "") + spell(bytes.subarray(start, offset))),
-      isAbort ? "" : element("mark", "", isSplit ? "split" : strip.ending),
-      strip.adds ? element("span", "added", spell(bytesOf(strip.adds))) : "",
-      element(
-        "span",
-        isSplit ? "unsent later" : "unsent",
-        spell(bytes.subarray(offset, end)) + (end < bytes.length ? "…" : ""),
-      ),
-    ),
-  ];
+    element("h3", "", cutTitle(cut)),
+    strip.spelling && element("p", "hint", "The stream comes with ", element("b", "", strip.spelling), "."),
+    element("p", "hint link", "Link to this cut: ", link),
+    place && element("p", "hint", `Where it lies: ${place}.`),
+    ...cut.findings.map(findingNote),
+    strip.map.compared && standingNote(cut),
+    cut.repeatsWhole && repeatsNote(cut),
+    verdictList(cut),
+    expectation(cut),
+    ...telling,
+    element("h4", "", "What the server sends"),
+    ...wire(cut),
+    ...commandNodes(cut),
+    ...others,
+  ].filter(Boolean);
+}
+
+class Inspector {
+  constructor(view) {
+    this.view = view;
+    this.near = [];
+    this.steps = [
+      button("‹", () => view.pick(nextCut(view.cut, -1)), "Previous cut"),
+      button("›", () => view.pick(nextCut(view.cut, 1)), "Next cut"),
+    ];
+    this.neighbours = element("div", "neighbours");
+    this.account = element("div", "account");
+    // These come first, so that nothing of varying height can move them from under a finger.
+    const bar = element("div", "steps", this.steps[0], this.neighbours, this.steps[1]);
+    this.node = element("div", "inspector", bar, this.account);
+  }
+
+  show(cut) {
+    this.account.replaceChildren(...account(cut));
+    this.drawNeighbours(cut);
+    scrollToMarks(this.account);
+  }
+
+  /** The cuts around the chosen one, in a box each, where its strip has no room for that. */
+  drawNeighbours(cut) {
+    const { strip } = cut;
+    if (cutsInBox(strip, this.view.width) === 1) {
+      const position = `Cut at ${number(cut.k)} of ${count(strip.of, unitOf(strip))}`;
+      this.neighbours.replaceChildren(element("p", "hint", position));
+      return;
+    }
+    const width = this.neighbours.clientWidth;
+    const box = Math.max(numberWidth(strip), NEIGHBOUR_BOX);
+    const room = Math.max(Math.floor((width - titlesWidth(strip.map, width)) / box), 3);
+    if (!this.near.includes(cut) || this.near.length !== room) {
+      const first = Math.max(Math.min(cut.index - (room >> 1), strip.cuts.length - room), 0);
+      this.near = strip.cuts.slice(first, first + room);
+    }
+    this.neighbours.replaceChildren(lanes(inGroups(this.near, 1), width, this.view, 2 * box));
+  }
 }

@@ -1,151 +1,178 @@
-// A map: its strips, and the choice of a cut by mouse or keyboard.
+// One map on the page: its strips, and its chosen cut.
 
-const BOX_WIDTH = 17;
-const TITLES_WIDTH = 120;
-const NEIGHBOURS = 7;
+const FEWEST_STRIPS = 4;
+const MOST_STRIPS = 12;
+/** What a strip has on a sheet of paper, whose layout cannot be measured beforehand. */
+const PRINTED_WIDTH = 660;
+/** As in page.css. The inspector then stands under the chosen strip, and not beside the list. */
+const narrow = matchMedia("screen and (max-width: 60rem)");
 
-/** The next cut in a direction at which the verdicts or the finding change, else the last. */
-function nextChange(map, strip, index, step) {
-  const here = lookOf(map, strip.cuts[index]);
-  while (strip.cuts[index + step] && lookOf(map, strip.cuts[index]) === here) index += step;
-  return index;
+/** The finding whose cuts are underlined, in every map. */
+let markedFinding;
+const isMarked = (cut) => cut.findings.includes(markedFinding);
+
+function isQuiet(strip) {
+  const isSound = (cut) => !hasDefect(cut) && !hasWeakPoint(cut) && !cut.findings.length;
+  const isSame = (cut) => ["unchanged", "with no defect"].includes(cut.standing);
+  return strip.cuts.every((cut) => isSame(cut) && isSound(cut));
 }
 
-class CutMap {
-  constructor(section) {
+class MapView {
+  constructor(section, onPick) {
+    this.section = section;
+    this.onPick = onPick;
     this.map = data.maps[section.dataset.map];
-    this.list = element("div", "strips");
-    this.inspector = element("div", "inspector");
-    this.visible = new Set();
-    this.current = 0;
+    this.map.view = this;
+    this.inView = new Set();
+    this.inspector = new Inspector(this);
+    this.more = button("", () => this.unfold());
+    this.nodes = this.map.strips.map((strip) => this.stripNodes(strip));
+    this.list = element("div", "strips", ...this.nodes.map(({ node }) => node), this.more);
+    this.panes = element("div", "panes", this.list, this.inspector.node);
+    this.legend = legend(this.map);
+    section.replaceChildren(this.legend, this.panes);
+
+    const examples = findings.flatMap((finding) => finding.examples);
+    this.cut = examples.find((cut) => cut.strip.map === this.map) ?? worst(this.map.strips[0].cuts);
+    this.fold();
+    this.layOut();
     // Only the strips in view are drawn, so that thousands of them cost little.
-    const watcher = new IntersectionObserver((changes) => this.reveal(changes), {
-      root: this.list,
-      rootMargin: "400px",
+    const watcher = new IntersectionObserver((seen) => this.drawSeen(seen), { rootMargin: "600px" });
+    for (const { node } of this.nodes) watcher.observe(node);
+    new ResizeObserver(() => requestAnimationFrame(() => this.layOut())).observe(this.list);
+  }
+
+  stripNodes(strip) {
+    const detail = element("p", "hint");
+    const slider = Object.assign(element("div", "slider"), {
+      role: "slider",
+      tabIndex: -1,
+      ariaLabel: `${stripTitle(strip)}: ${strip.name}`,
+      ariaValueMin: strip.cuts[0].k,
+      ariaValueMax: strip.cuts.at(-1).k,
+      ariaValueNow: strip.cuts[0].k,
     });
-    this.nodes = this.map.strips.map((strip, at) => this.node(strip, at));
-    for (const node of this.nodes) {
-      this.list.append(node);
-      watcher.observe(node);
-    }
-    section.replaceChildren(legend(this.map), this.list, this.inspector);
-    new ResizeObserver(() => this.resize()).observe(section);
-    this.width = this.list.clientWidth;
-    this.choose(0, gravest(this.map, this.map.strips[0], 0, this.map.strips[0].cuts.length - 1));
+    const node = element("div", "strip", element("h3", "", stripTitle(strip)), detail, slider);
+    node.dataset.strip = strip.index;
+    return { node, detail, slider };
   }
 
-  node(strip, at) {
-    const node = element("div", "strip", element("h3", "", nameOf(strip)));
-    Object.assign(node, { role: "slider", tabIndex: -1, ariaLabel: nameOf(strip) });
-    Object.assign(node, { ariaValueMin: strip.cuts[0][0], ariaValueMax: strip.cuts.at(-1)[0] });
-    node.ariaValueNow = strip.cuts[0][0];
-    node.dataset.strip = at;
-    node.addEventListener("keydown", (event) => this.press(event, at));
-    return node;
+  /** Hides the later strips, so that the rest of the report stays within reach. */
+  fold() {
+    const { strips } = this.map;
+    const notable = strips.findLastIndex((strip) => !isQuiet(strip)) + 1;
+    const shown = Math.min(Math.max(notable, FEWEST_STRIPS), MOST_STRIPS);
+    const hidden = strips.length - shown > 2 ? this.nodes.slice(shown) : [];
+    for (const { node } of hidden) node.hidden = true;
+    const quiet = this.map.compared ? "in which nothing changed" : "with no defect";
+    this.more.textContent =
+      `Show ${number(hidden.length)} more rows of cuts` + (notable <= shown ? `, ${quiet}` : "");
+    this.more.hidden = !hidden.length;
   }
 
-  reveal(changes) {
+  unfold() {
+    for (const { node } of this.nodes) node.hidden = false;
+    this.more.hidden = true;
+  }
+
+  /** Fits the map to a width. A strip that is not drawn yet gets its height, so that none moves. */
+  layOut(width = this.printing ? PRINTED_WIDTH : this.nodes[0].slider.clientWidth) {
+    if (width === this.width) return;
+    this.width = width;
+    let anyShared = false;
+    this.map.strips.forEach((strip, at) => {
+      const size = cutsInBox(strip, width);
+      const { detail, slider } = this.nodes[at];
+      detail.replaceChildren(...stripDetail(strip, size).filter(Boolean));
+      slider.style.setProperty("--lanes", laneTitles(this.map).length);
+      slider.classList.toggle("shared", size > 1);
+      anyShared ||= size > 1;
+    });
+    this.legend.classList.toggle("has-shared", anyShared);
+    this.redraw();
+    this.choose(this.cut, this.depth);
+  }
+
+  drawSeen(changes) {
     for (const { target, isIntersecting } of changes) {
-      const at = Number(target.dataset.strip);
-      if (!isIntersecting) this.visible.delete(at);
+      const strip = this.map.strips[target.dataset.strip];
+      if (!isIntersecting) this.inView.delete(strip);
       else {
-        this.visible.add(at);
-        this.draw(at);
+        this.inView.add(strip);
+        this.draw(strip);
       }
     }
   }
 
-  resize() {
-    if (this.width === this.list.clientWidth) return;
-    this.width = this.list.clientWidth;
-    requestAnimationFrame(() => this.visible.forEach((at) => this.draw(at)));
+  redraw() {
+    for (const strip of this.printing ? this.map.strips : this.inView) this.draw(strip);
+    this.draw(this.cut.strip);
+    this.inspector.drawNeighbours(this.cut);
   }
 
-  /** How many cuts share a box. */
-  scale(strip) {
-    return Math.ceil(
-      strip.cuts.length / Math.max(Math.floor((this.width - TITLES_WIDTH) / BOX_WIDTH), 8),
-    );
+  draw(strip) {
+    const groups = inGroups(strip.cuts, cutsInBox(strip, this.width));
+    this.nodes[strip.index].slider.replaceChildren(lanes(groups, this.width, this));
   }
 
-  draw(at) {
-    const strip = this.map.strips[at];
-    const size = this.scale(strip);
-    const title = element("h3", "", nameOf(strip));
-    const key = `Each box is the gravest of ${number(size)} cuts; its bar shows how many are like it.`;
-    if (size > 1) title.append(element("span", "", key));
-    const chosen = at === this.current ? this.index : -1;
-    const spans = spansOf(0, strip.cuts.length, size);
-    this.nodes[at].replaceChildren(
-      title,
-      lanes(this.map, strip, spans, chosen, (index) => this.go(at, index)),
-    );
+  setPrinting(printing) {
+    this.printing = printing;
+    this.width = undefined;
+    this.layOut();
   }
 
-  press(event, at) {
-    if (event.altKey || event.ctrlKey || event.metaKey) return;
-    const strip = this.map.strips[at];
-    const index = at === this.current ? this.index : 0;
-    const along = (step) => [
-      at,
-      event.shiftKey ? nextChange(this.map, strip, index, step) : index + step,
-    ];
-    const move = {
-      ArrowLeft: () => along(-1),
-      ArrowRight: () => along(1),
-      ArrowUp: () => [at - 1, index],
-      ArrowDown: () => [at + 1, index],
-      Home: () => [at, 0],
-      End: () => [at, Infinity],
-    }[event.key];
-    if (!move) return;
-    event.preventDefault();
-    this.go(...move());
-  }
-
-  go(at, index) {
-    const strip = this.map.strips[at];
-    if (!strip) return;
-    this.choose(at, Math.min(Math.max(index, 0), strip.cuts.length - 1));
-    this.nodes[at].focus();
-  }
-
-  choose(at, index) {
-    const previous = this.current;
-    [this.current, this.index] = [at, index];
-    for (const each of new Set([previous, at])) {
-      this.nodes[each].classList.toggle("current", each === at);
-      this.nodes[each].tabIndex = each === at ? 0 : -1;
-      this.draw(each);
+  /** `depth` is where the reader means to be, which a short strip may not have. */
+  choose(cut, depth = depthOf(cut)) {
+    const previous = this.cut.strip;
+    Object.assign(this, { cut, depth });
+    for (const strip of new Set([previous, cut.strip])) {
+      const { node, slider } = this.nodes[strip.index];
+      node.classList.toggle("current", strip === cut.strip);
+      slider.tabIndex = strip === cut.strip ? 0 : -1;
+      this.draw(strip);
     }
-    const cut = this.map.strips[at].cuts[index];
-    Object.assign(this.nodes[at], { ariaValueNow: cut[0], ariaValueText: describe(this.map, cut) });
-    this.inspect(at, index);
+    const { node, slider } = this.nodes[cut.strip.index];
+    Object.assign(slider, { ariaValueNow: cut.k, ariaValueText: describe(cut) });
+    if (node.hidden) this.unfold();
+    const before = narrow.matches && !this.printing ? node : this.list;
+    if (before.nextSibling !== this.inspector.node) before.after(this.inspector.node);
+    this.inspector.show(cut);
   }
 
-  inspect(at, index) {
-    const strip = this.map.strips[at];
-    const cut = strip.cuts[index];
-    const [k] = cut;
-    const place = data.texts[cut[2]] || (k === strip.of && strip.kind !== "splits" ? "whole" : "");
-    const id = [strip.stream, strip.spelling, strip.kind, strip.ending, k].join("/");
-    const near = spansOf(
-      Math.max(index - NEIGHBOURS, 0),
-      Math.min(index + NEIGHBOURS + 1, strip.cuts.length),
-      1,
-    );
-    this.inspector.replaceChildren(
-      element("h3", "", `Cut ${k} of ${strip.of}${place && ` (${place})`}: ${findingOf(cut)}`),
-      element("p", "hint", element("code", "", id)),
-      ...(this.scale(strip) > 1
-        ? [lanes(this.map, strip, near, index, (to) => this.go(at, to))]
-        : []),
-      ...wire(strip, k),
-      observations(this.map, cut),
-    );
-    const mark = this.inspector.querySelector("mark");
-    if (mark) mark.parentNode.scrollTop = mark.offsetTop - mark.parentNode.clientHeight * 0.6;
+  /** Chooses a cut for a click or a tap. What was tapped stays where it is on the screen. */
+  pick(cut) {
+    const isStep = this.inspector.steps.includes(document.activeElement);
+    const { node, slider } = this.nodes[cut.strip.index];
+    const anchor = isStep ? this.inspector.node : node;
+    const focused = isStep ? document.activeElement : slider;
+    const { top } = anchor.getBoundingClientRect();
+    this.onPick(cut);
+    scrollBy(0, anchor.getBoundingClientRect().top - top);
+    focused.focus({ preventScroll: true });
+  }
+
+  /** Brings the chosen cut and what is said of it into view. */
+  reveal(block = "nearest") {
+    const { node, slider } = this.nodes[this.cut.strip.index];
+    node.scrollIntoView({ block: narrow.matches ? "start" : block });
+    if (!narrow.matches) {
+      if (block === "start") this.inspector.node.scrollTop = 0;
+      this.inspector.node.scrollIntoView({ block: "nearest" });
+      node.scrollIntoView({ block: "nearest" });
+    }
+    slider.focus({ preventScroll: true });
+  }
+
+  unfoldMarked() {
+    const isHidden = (strip) => this.nodes[strip.index].node.hidden;
+    if (this.map.strips.some((strip) => isHidden(strip) && strip.cuts.some(isMarked)))
+      this.unfold();
+  }
+
+  /** How many pixels of its height are on the screen. */
+  get exposure() {
+    const { top, bottom } = this.panes.getBoundingClientRect();
+    const isShown = !this.section.closest("details:not([open])");
+    return isShown ? Math.max(Math.min(bottom, innerHeight) - Math.max(top, 0), 0) : 0;
   }
 }
-
-for (const section of document.querySelectorAll(".map")) new CutMap(section);

@@ -1,0 +1,69 @@
+// How to read a map. It explains only the signs that this map uses.
+
+function legendEntry(sign, name, meaning) {
+  return element("li", "", sign, element("span", "", element("b", "", `${name}. `), meaning));
+}
+
+function verdictEntries(cuts) {
+  const all = cuts.flatMap((cut) => cut.outcomes);
+  const used = [...new Set(all)].filter(Boolean);
+  const verdicts = new Set(used.flatMap((outcome) => (outcome.isWeak ? [] : outcome.verdicts)));
+  const unsteady = element("span", "box unsteady");
+  return [
+    ...Object.entries(data.verdicts)
+      .filter(([name]) => verdicts.has(name))
+      .map(([name, { meaning }]) => {
+        const title = data.defects.includes(name) ? `${name}, a defect` : name;
+        return legendEntry(verdictBox({ verdicts: [name] }), title, meaning);
+      }),
+    used.some((outcome) => outcome.isWeak) &&
+      legendEntry(verdictBox({ verdicts: [], isWeak: true }), "weak point", data.weak.meaning),
+    used.some((outcome) => outcome.isUnsteady) &&
+      legendEntry(unsteady, "varies", "Repeats disagree, and the box shows the usual verdict."),
+    all.includes(undefined) &&
+      legendEntry(verdictBox(), "not run", "The cut was not run on this build."),
+  ];
+}
+
+function changeEntries(cuts) {
+  const used = new Set(cuts.filter((cut) => !showsRepeats(cut)).map((cut) => cut.standing));
+  return [
+    ...Object.entries(data.changes)
+      .filter(([name]) => used.has(name))
+      .map(([name, { sign, meaning }]) =>
+        legendEntry(changeBox(name), sign ? name : `${name} (no sign)`, meaning),
+      ),
+    cuts.some(showsRepeats) && legendEntry(repeatsBox(), "not counted", data.repeats.meaning),
+  ];
+}
+
+function legend(map) {
+  const cuts = map.strips.flatMap((strip) => strip.cuts);
+  const shared = "A box with unlike cuts shows the worst, and its bar says how many are like that.";
+  const entries = [
+    ...verdictEntries(cuts),
+    ...(map.compared ? changeEntries(cuts) : []),
+    cuts.some((cut) => cut.findings.length) &&
+      legendEntry(element("span", "box marked"), "underlined", "The cuts of the chosen finding."),
+    legendEntry(element("span", "box highlight"), "highlighted", "Where a cut's values differ."),
+    cuts.some(followsGap) &&
+      legendEntry(element("span", "box after-gap"), "gap", "The result has no cuts in between."),
+    Object.assign(legendEntry(shareBar(0.4), "bar", shared), { className: "for-shared" }),
+  ];
+  return element(
+    "details",
+    "legend",
+    element("summary", "", "How to read this map"),
+    element(
+      "p",
+      "",
+      "diffcut replayed a streamed response many times, and stopped it at another point each " +
+        "time. One such run is a ",
+      element("b", "", "cut"),
+      ". Each column of boxes is a cut, and each box says what one build of the SDK did there. ",
+      element("span", "on-screen", "Choose a cut to see what happened. "),
+      element("span", "for-keys", "The arrow keys work too, and Shift skips to another outcome."),
+    ),
+    element("ul", "", ...entries),
+  );
+}

@@ -1,0 +1,85 @@
+"""The observed values of a page, as text. Each distinct one is written once.
+
+What a cut delivers mostly starts with what the cut before it delivered. So a text is written as
+the length of the start that it shares with an earlier one, and the rest. The page thus has whole
+values, in which it can find a difference wherever that lies.
+"""
+
+import hashlib
+from bisect import bisect_left
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from diffcut._model.values import Json, canonical
+from diffcut._report.excerpts import by_identity
+from diffcut._report.text import printable
+
+_LONG, _SHORT = 500_000, 200
+_BUDGET = 20_000_000
+"""Characters after which further texts are clipped short, so that the page still opens."""
+
+
+class Written(NamedTuple):
+    earlier: int
+    shared: int
+    """In UTF-16 units, as JavaScript counts."""
+    rest: str
+    is_clipped: bool = False
+
+
+class Texts:
+    """Two values have one index exactly if they are equal. Index 0 stands for none."""
+
+    def __init__(self) -> None:
+        self.written = [Written(0, 0, "")]
+        self._indexes: dict[bytes, int] = {}
+        self._latest: dict[Hashable, tuple[int, str]] = {}
+        self._size = 0
+        self._digest = by_identity(lambda value: hashlib.sha256(canonical(value)).digest())
+
+    def of_text(self, text: str | None, kind: Hashable = None) -> int:
+        """Texts of one `kind` are likely to start alike."""
+        if not text:
+            return 0
+        digest = hashlib.sha256(b"text " + text.encode(errors="surrogatepass")).digest()
+        return self._indexes.get(digest) or self._write(digest, text, kind)
+
+    def of_value(self, value: Json, kind: Hashable) -> int:
+        if value is None:
+            return 0
+        digest = self._digest(value)
+        return self._indexes.get(digest) or self._write(digest, _lay_out(value), kind)
+
+    def _write(self, digest: bytes, text: str, kind: Hashable) -> int:
+        index = self._indexes[digest] = len(self.written)
+        earlier, known = self._latest.get(kind, (0, ""))
+        shared = _shared_start(known, text)
+        room = _LONG if self._size < _BUDGET else _SHORT
+        rest = text[shared:]
+        is_clipped = len(rest) > room
+        if is_clipped:
+            gap = f"\n… {len(rest) - room:,} characters left out …\n"
+            rest = rest[: room // 2] + gap + rest[-room // 2 :]
+        else:
+            self._latest[kind] = index, text
+        self._size += len(rest)
+        units = len(_printable(text[:shared]).encode("utf-16-le")) // 2
+        self.written.append(Written(earlier, units, _printable(rest), is_clipped))
+        return index
+
+
+def _shared_start(one: str, other: str) -> int:
+    """By halving, since a loop over the characters of thousands of long texts is slow."""
+    ends = range(1, min(len(one), len(other)) + 1)
+    return bisect_left(ends, True, key=lambda end: not other.startswith(one[:end]))
+
+
+def _printable(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def _lay_out(value: Json) -> str:
+    """JSON, with a list's items on a line each."""
+    if isinstance(value, list):
+        return "[" + b",\n ".join(map(canonical, value)).decode() + "]"
+    return canonical(value).decode()
