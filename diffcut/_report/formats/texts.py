@@ -33,7 +33,8 @@ class Texts:
     def __init__(self) -> None:
         self.written = [Written(0, 0, "")]
         self._indexes: dict[bytes, int] = {}
-        self._latest: dict[Hashable, tuple[int, str]] = {}
+        self._latest: dict[Hashable, tuple[int, str, int]] = {}
+        """By kind, an index, its text, and that text's length on the page."""
         self._size = 0
         self._digest = by_identity(lambda value: hashlib.sha256(canonical(value)).digest())
 
@@ -52,19 +53,18 @@ class Texts:
 
     def _write(self, digest: bytes, text: str, kind: Hashable) -> int:
         index = self._indexes[digest] = len(self.written)
-        earlier, known = self._latest.get(kind, (0, ""))
-        shared = _shared_start(known, text)
-        room = _LONG if self._size < _BUDGET else _SHORT
-        rest = text[shared:]
-        is_clipped = len(rest) > room
-        if is_clipped:
+        earlier, known, length = self._latest.get(kind, (0, "", 0))
+        start = _shared_start(known, text)
+        shared = length - _length(printable(known[start:]))
+        rest, room = text[start:], _LONG if self._size < _BUDGET else _SHORT
+        if is_clipped := len(rest) > room:
             gap = f"\n… {len(rest) - room:,} characters left out …\n"
             rest = rest[: room // 2] + gap + rest[-room // 2 :]
-        else:
-            self._latest[kind] = index, text
+        rest = printable(rest)
+        if not is_clipped:
+            self._latest[kind] = index, text, shared + _length(rest)
         self._size += len(rest)
-        units = len(_printable(text[:shared]).encode("utf-16-le")) // 2
-        self.written.append(Written(earlier, units, _printable(rest), is_clipped))
+        self.written.append(Written(earlier, shared, rest, is_clipped))
         return index
 
 
@@ -74,8 +74,8 @@ def _shared_start(one: str, other: str) -> int:
     return bisect_left(ends, True, key=lambda end: not other.startswith(one[:end]))
 
 
-def _printable(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
+def _length(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
 
 
 def _lay_out(value: Json) -> str:
