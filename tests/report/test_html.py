@@ -75,7 +75,7 @@ def test_every_sign_in_use_is_explained(browser):
     assert {*"".join(browser.texts(".strip .box"))} <= {entry[0] for entry in key}
     assert f"Hhung, a defect. {terms.VERDICTS['hung'].meaning}" in key
     assert not [entry for entry in key if "crashed" in entry]
-    assert "One such run is a cut." in browser.texts(".legend[open] p")[0]
+    assert "Each such replay is a cut." in browser.texts("main > :first-child")[0]
     assert {"probe", "spelling", "control"} <= {*browser.texts(".glossary dt")}
 
 

@@ -179,6 +179,12 @@ def test_under_abort_the_whole_stream_is_on_offer(browser):
     assert browser.texts(".wire") == ["ab"]
 
 
+def test_an_error_event_follows_the_last_whole_event(browser):
+    stream = replace(sent("data: a\n\n", "data: ", "b\n\n"), error_event=b"oops")
+    browser.open(html([sweep([row(2, 3, ending="error", build=HUNG)], streams=(stream,))]))
+    assert browser.texts(".sent, .added") == ["data: a\\n\n\\n\n", "oops"]
+
+
 def test_a_placeholder_is_not_shown_as_the_bytes_sent(browser):
     stream = sent('{"id":"{{request.json.id}}","to":"{{request.path}}/x"}')
     browser.open(html([sweep([row(40, 54, cuts="bytes", build=HUNG)], streams=(stream,))]))

@@ -1,7 +1,10 @@
 """Getting about the page: from findings to cuts and back, by address, and by key."""
 
+import pytest
+
+from diffcut._model.result import Flip, ProbeInfo, Search, Verification
 from diffcut._report.formats.html import html
-from support.results import changed, comparison, patch_that_fixes
+from support.results import SILENT, changed, comparison, patch_that_fixes
 
 
 def chosen(browser):
@@ -22,6 +25,78 @@ def two_strips():
         for k in range(5)
     ]
     return html([comparison(rows)])
+
+
+def test_the_page_opens_with_its_findings(browser):
+    browser.open(html([patch_that_fixes()]))
+    assert browser.texts("h2")[0].startswith("Fixed: ")
+    assert browser.is_in_sight(".finding")
+    assert browser.boxes("table")[0]["bottom"] < browser.boxes(".map")[0]["top"]
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_finding_leads_to_its_cuts_and_a_cut_back_to_its_finding(browser, width):
+    rows = [changed("fixed", k) for k in (0, 1)]
+    rows += [
+        changed("still-broken", k, ending="drop", baseline=SILENT, candidate=SILENT) for k in (2, 3)
+    ]
+    browser.open(html([comparison(rows)]), width=width)
+    browser.scroll_to(".strip")
+    assert browser.texts(".strip .marked .tick") == ["0", "1"]
+
+    browser.click(".strip .stack", 3)
+    browser.click(".back a")
+    assert browser.is_in_sight("details .finding")
+    assert browser.texts(".back a") == browser.texts("details .finding")
+
+    browser.click(".to-cuts a", 0)
+    browser.settle()
+    assert "/clean/" in chosen(browser)
+    browser.click(".to-cuts a", 1)
+    browser.settle()
+    assert browser.texts(".to-cuts a")[1] == "Show its 2 cuts on the map"
+    assert "/drop/" in chosen(browser)
+    assert browser.texts(".strip .marked .tick") == ["2", "3"]
+    assert browser.is_in_sight(".chosen")
+    assert browser.is_in_sight(".inspector h3")
+
+
+def test_flaky_and_unmeasured_cuts_can_be_reached_from_the_top(browser):
+    rows = [changed(change, k) for k, change in enumerate(["regressed", "flaky", "unmeasured"])]
+    browser.open(html([comparison(rows)]))
+    browser.click(".to-cuts a", 1)
+    assert browser.texts(".strip .marked .tick") == ["1", "2"]
+
+
+def test_a_finding_that_several_probes_show_leads_to_the_map_of_each(browser):
+    results = [comparison([changed("fixed", 1)], probe=ProbeInfo(name)) for name in "ab"]
+    browser.open(html([Verification(results=results)]))
+    assert browser.texts(".to-cuts a") == [
+        f"Show its 1 cut with {name} on the map" for name in "ab"
+    ]
+    browser.click(".to-cuts a", 1)
+    assert browser.is_in_sight("[data-map='1'] .chosen.marked")
+
+
+def test_two_reports_of_one_probe_each_lead_to_their_own_map(browser):
+    browser.open(html([comparison([changed(change, 1)]) for change in ("fixed", "regressed")]))
+    browser.click(".to-cuts a", 1)
+    assert browser.texts(".map:focus-within .chosen .change") == ["▼"]
+
+
+def test_a_bisection_concludes_first_and_each_finding_leads_to_its_own_releases(browser):
+    flips = [
+        Flip("2.5.0", "2.5.1", [changed("regressed", 1)]),
+        Flip("2.5.1", "2.5.2", [changed("fixed", 1)]),
+    ]
+    result = comparison([changed("changed", 1)], flips=flips, search=Search(4, ("2.5.0",)))
+    browser.open(html([result]))
+    before_the_maps = browser.texts("main")[0].partition("Cuts of")[0]
+    assert "The latest release" in before_the_maps
+    assert "can go unseen" in before_the_maps
+    for index, sign in enumerate("▼▲≠"):
+        browser.click(".to-cuts a", index)
+        assert browser.texts(".map:focus-within .chosen.marked .change") == [sign]
 
 
 def test_a_cut_has_an_address_that_survives_a_reload(browser):
@@ -54,6 +129,7 @@ def test_the_keys_reach_every_cut_with_no_tab_first(browser):
     walk(
         browser,
         [
+            ("ArrowLeft", "clean/0"),
             ("ArrowRight", "clean/1"),
             ("Shift+ArrowRight", "clean/3"),
             ("ArrowDown", "drop/3"),

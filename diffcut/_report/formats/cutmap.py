@@ -12,12 +12,17 @@ from diffcut._report import document as doc
 from diffcut._report.formats import rerun, terms
 from diffcut._report.formats.texts import Texts
 from diffcut._report.grouping import gather
-from diffcut._report.matrix import RANK, STANDINGS, Entry
+from diffcut._report.matrix import IN_WORDS, RANK, STANDINGS, Entry
 from diffcut._report.text import clip, one_line
+from diffcut._streams import framings
+from diffcut._streams.spellings import spelling_phrase
+from diffcut._streams.stream import Stream
 
 T = TypeVar("T", bound=Hashable)
 
 _FIELDS = {**terms.FIELDS, **{name: name for name in OBSERVED if name not in terms.FIELDS}}
+
+_BLANK_LINES = (b"\n\n", b"\r\r", b"\n\r\n")
 
 
 class _Pool(Generic[T]):
@@ -51,17 +56,16 @@ class CutMaps:
 
     def add(self, block: doc.Map) -> None:
         matrix = block.matrix
-        in_order = sorted(matrix.entries, key=lambda entry: entry.row.k)
-        series = dict.fromkeys(entry.row.series for entry in matrix.entries)
-        by_series = {s[0].row.series: s for s in gather(in_order, lambda entry: entry.row.series)}
-        strips = sorted((by_series[name] for name in series), key=_gravest_first)
+        strips = sorted(gather(matrix.entries, lambda entry: entry.row.series), key=_gravest_first)
+        for strip in strips:
+            strip.sort(key=lambda entry: entry.row.k)
         sent = {(each.stream, each.spelling): each for r in block.results for each in r.streams}
         commands = [rerun.base_command(each, matrix.entries[0].row) for each in block.results]
         self._numbers[id(block)] = len(self._maps)
         self._places.append(
             {
-                entry.row.id: (strip, index)
-                for strip, entries in enumerate(strips)
+                entry.row.id: (number, index)
+                for number, entries in enumerate(strips)
                 for index, entry in enumerate(entries)
             }
         )
@@ -101,6 +105,7 @@ class CutMaps:
         """Safe inside a script element, which only a `<` could end."""
         data = {
             "standings": list(STANDINGS),
+            "inWords": IN_WORDS,
             "defects": sorted(DEFECTS),
             "verdicts": {name: term._asdict() for name, term in terms.VERDICTS.items()},
             "changes": {name: term._asdict() for name, term in terms.CHANGES.items()},
@@ -145,7 +150,9 @@ class CutMaps:
             "link": f"#{number}cut={quote(name, safe='/+', errors='surrogatepass')}",
             "commands": [rerun.around_k(command, row) for command in commands],
             "stream": _label(row.stream),
-            "spelling": "" if row.spelling == AS_RECORDED else _label(row.spelling),
+            "spelling": ""
+            if row.spelling == AS_RECORDED
+            else _label(spelling_phrase(row.spelling)),
             "kind": row.cuts,
             "of": row.of,
             "brief": traits.brief,
@@ -154,6 +161,7 @@ class CutMaps:
             "countsItems": traits.counts_items,
             "body": body and self._bodies.index(body),
             "adds": _added(row, body),
+            "stopsEarlier": dict(_earlier_stops(entries, body)),
             "controls": [each and self._outcome(each, None, ()) for each in controls],
             "cuts": [tuple(self._cut(entry)) for entry in entries],
         }
@@ -209,6 +217,18 @@ def _added(row: Row, sent: Sent | None) -> str:
     if not (sent and row.traits.extra):
         return ""
     return _base64(sent.error_event if row.traits.sends_error else sent.keep_alive)
+
+
+def _earlier_stops(entries: Sequence[Entry], sent: Sent | None) -> Iterator[tuple[int, int]]:
+    """By k, the offset at which a cut stops so that its ending's event follows no half event."""
+    framing = sent and framings.framing_of(sent.content_type)
+    if not (sent and framing and entries[0].row.traits.extra):
+        return
+    stream = Stream(sent.stream, sent.content_type, framing, sent.body, sent.steps, ())
+    for k in (entry.row.k for entry in entries if 0 < entry.row.k <= len(sent.steps)):
+        offset = stream.offset(k)
+        if not sent.body.endswith(_BLANK_LINES, 0, offset):
+            yield k, framings.last_boundary(stream, offset)
 
 
 def _base64(data: bytes) -> str:

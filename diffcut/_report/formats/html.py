@@ -2,18 +2,18 @@
 
 import hashlib
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
 from itertools import chain, groupby, repeat
 
-from diffcut._model.result import Result
+from diffcut._model.result import Result, Verification
 from diffcut._model.words import count
 from diffcut._report import document as doc
 from diffcut._report.formats.cutmap import CutMaps
-from diffcut._report.formats.terms import GLOSSARY
-from diffcut._report.report import body, parts, shared_matrix, top
-from diffcut._report.text import clip, one_line, without_commands
+from diffcut._report.formats.terms import ABOUT, GLOSSARY
+from diffcut._report.report import report
+from diffcut._report.text import clip, without_commands
 
 _STYLES = ("page.css", "map.css")
 _SCRIPTS = (
@@ -37,25 +37,11 @@ _PHONE_LINE = 36
 """The characters that fit across a phone."""
 
 
-def html(results: Sequence[Result]) -> str:
-    blocks: list[doc.Block] = []
-    for part in parts(results):
-        blocks += [doc.Rule()] if blocks else []
-        blocks += [*top(part, name_probe=len(results) > 1), *body(part)]
-        flips = part[0].flips or []
-        blocks += [
-            doc.Map((f"Cuts of {f.before} → {f.after}",), flip_matrix(f), part) for f in flips
-        ]
-        title = "Cuts of the two ends" if flips else "Map of the cuts"
-        blocks.append(doc.Map((title,), shared_matrix(part), part))
-    return page(blocks)
-
-
-def page(blocks: Iterable[doc.Block]) -> str:
-    fitted = list(doc.fit(blocks, _CAPACITY))
+def html(saved: Sequence[Result | Verification]) -> str:
+    fitted = list(doc.fit(report(saved), _CAPACITY))
     maps = CutMaps()
     reports = (list(group) for _, group in groupby(fitted, lambda b: isinstance(b, doc.Rule)))
-    content = [_Layout(report, maps).blocks(report) for report in reports]
+    content = [_Layout(blocks, maps).blocks(blocks) for blocks in reports]
     style, script = ("\n".join(map(_asset, names)) for names in (_STYLES, _SCRIPTS))
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
@@ -68,6 +54,7 @@ def page(blocks: Iterable[doc.Block]) -> str:
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>diffcut: {escape(_title(fitted))}</title>",
             f"<style>{style}</style>\n</head>\n<body>\n<main>",
+            _tag("p", (ABOUT,), ' class="hint about"'),
             *content,
             _glossary(),
             f'</main>\n<script type="application/json" id="cuts">{maps.as_json()}</script>',
@@ -80,9 +67,10 @@ def page(blocks: Iterable[doc.Block]) -> str:
 class _Layout:
     """One of a page's reports. Its findings lead to its own maps, which may come later."""
 
-    def __init__(self, report: Sequence[doc.Block], maps: CutMaps) -> None:
+    def __init__(self, blocks: Sequence[doc.Block], maps: CutMaps) -> None:
         self._maps = maps
-        self._own = list(_maps_in(report))
+        self._own = list(_maps_in(blocks))
+        self._headings = 0
         for block in self._own:
             maps.add(block)
 
@@ -94,6 +82,7 @@ class _Layout:
             case doc.Headline(sentence, tone, subject):
                 return f'<header class="{tone}">{_tag("h1", sentence)}{_tag("p", subject)}</header>'
             case doc.Heading(line):
+                self._headings += 1
                 return _tag("h2", line)
             case doc.Title():
                 return self._finding(block)
@@ -116,13 +105,20 @@ class _Layout:
             case doc.Command(text) | doc.Listing(text):
                 return _tag("pre", (text,), ' class="listing"')
             case doc.Collapsed(title, inner):
-                summary = _tag("summary", (one_line(title),))
+                summary = _tag("summary", (title,))
                 return f"<details>{summary}{self.blocks(inner)}</details>"
             case doc.Rule():
                 return "<hr>"
 
+    def _maps_here(self) -> Sequence[doc.Map]:
+        """A bisection's maps share their row ids. It has a heading for each, in the same order."""
+        flips = self._own[0].results[0].flips if self._own else None
+        if flips is not None and len(self._own) == len(flips) + 1:
+            return self._own[self._headings - 1 : self._headings]
+        return self._own
+
     def _finding(self, title: doc.Title) -> str:
-        number, links = self._maps.add_finding(title, self._own)
+        number, links = self._maps.add_finding(title, self._maps_here())
         attributes = f' class="finding {title.tone}" id="finding-{number}" tabindex="-1"'
         anchors = []
         for link in links:
@@ -143,8 +139,8 @@ def _maps_in(blocks: Iterable[doc.Block]) -> Iterator[doc.Map]:
 
 def _title(blocks: Sequence[doc.Block]) -> str:
     """What was measured, as the first headline has it."""
-    subjects = (block.subject for block in blocks if isinstance(block, doc.Headline))
-    return clip(_plain(next(subjects, ())), 200)
+    first = next((block for block in blocks if isinstance(block, doc.Headline)), None)
+    return clip(_plain(first.subject), 200) if first else ""
 
 
 def _table(table: doc.Table) -> str:

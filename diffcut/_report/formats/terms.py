@@ -12,6 +12,11 @@ class Term(NamedTuple):
     """For a fault, what a sound SDK does in its place."""
 
 
+ABOUT = (
+    "This report is from diffcut, which replays a streamed response through an SDK and stops it at "
+    "many points. Each such replay is a cut."
+)
+
 # A defect's sign is a capital letter, so that no one has to tell colours apart.
 VERDICTS: dict[Verdict, Term] = {
     "intact": Term("✓", "The caller gets the complete answer."),

@@ -77,7 +77,7 @@ function findFailedWholes(map) {
   }
   for (const strip of map.strips) {
     strip.failedWhole = failed.get(strip.body);
-    // A bisection's maps have no findings that would say so.
+    // A report may leave out the finding that would say so, as a bisection's does.
     for (const cut of strip.failedWhole ? strip.cuts : [])
       cut.repeatsWhole =
         isUncounted(cut) && !cut.isComplete && cut.outcomes.slice(0, 2).some((o) => o?.hasDefect);

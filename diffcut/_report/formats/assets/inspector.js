@@ -4,7 +4,7 @@ const NEIGHBOUR_BOX = 30;
 
 function standingNote({ standing }) {
   const { meaning } = data.changes[standing];
-  return element("ul", "verdicts standing", legendEntry(changeBox(standing), standing, meaning));
+  return element("ul", "verdicts", legendEntry(changeBox(standing), inWords(standing), meaning));
 }
 
 function repeatsNote(cut) {

@@ -31,7 +31,7 @@ function changeEntries(cuts) {
     ...Object.entries(data.changes)
       .filter(([name]) => used.has(name))
       .map(([name, { sign, meaning }]) =>
-        legendEntry(changeBox(name), sign ? name : `${name} (no sign)`, meaning),
+        legendEntry(changeBox(name), inWords(name) + (sign ? "" : " (no sign)"), meaning),
       ),
     cuts.some(showsRepeats) && legendEntry(repeatsBox(), "not counted", data.repeats.meaning),
   ];
@@ -57,10 +57,7 @@ function legend(map) {
     element(
       "p",
       "",
-      "diffcut replayed a streamed response many times, and stopped it at another point each " +
-        "time. One such run is a ",
-      element("b", "", "cut"),
-      ". Each column of boxes is a cut, and each box says what one build of the SDK did there. ",
+      "Each column of boxes is one cut, and each box says what one build of the SDK did there. ",
       element("span", "on-screen", "Choose a cut to see what happened. "),
       element("span", "for-keys", "The arrow keys work too, and Shift skips to another outcome."),
     ),

@@ -70,6 +70,7 @@ function wire(cut) {
   const body = data.bodies[strip.body];
   let offset = strip.kind !== "events" || k === 0 ? k : body?.steps[k - 1];
   if (strip.countsItems) offset = body?.steps.at(-1);
+  offset = strip.stopsEarlier[k] ?? offset;
   if (!body || offset === undefined)
     return [element("p", "hint", "The result does not hold these bytes.")];
   body.decoded ??= decode(body.base64);

@@ -2,6 +2,8 @@
 
 const unitOf = (strip) => (strip.countsItems ? "item" : strip.kind === "events" ? "event" : "byte");
 
+const inWords = (standing) => data.inWords[standing] ?? standing;
+
 function stripTitle(strip) {
   if (strip.kind === "splits") return "The whole stream arrives in two writes";
   if (strip.cuts.every((cut) => cut.isComplete)) return "The whole stream arrives";
@@ -31,5 +33,5 @@ function cutTitle({ strip, k, isComplete }) {
 function describe(cut) {
   const { columns } = cut.strip.map;
   const verdicts = verdictsAt(cut).map((verdict, column) => `${columns[column]} ${verdict}`);
-  return `${cutTitle(cut)}: ${[...verdicts, cut.standing].join(", ")}`;
+  return `${cutTitle(cut)}: ${[...verdicts, inWords(cut.standing)].join(", ")}`;
 }
