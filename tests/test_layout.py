@@ -62,9 +62,11 @@ def test_every_stage_says_how_it_works():
 
 
 def test_the_workers_use_the_standard_library_alone():
-    names = {name.partition(".")[0] for name in imports(ROOT / "envs" / "python_worker.py")}
+    envs = ROOT / "envs"
+    names = {name.partition(".")[0] for path in envs.glob("*.py") for name in imports(path)}
     assert names <= sys.stdlib_module_names
-    node = re.findall(r'(?:from |import\()"(.+?)"', (ROOT / "envs" / "node_worker.mjs").read_text())
+    scripts = "".join(path.read_text("utf-8") for path in envs.glob("*.mjs"))
+    node = re.findall(r'(?:from |import\()"(.+?)"', scripts)
     assert {name.partition(":")[0] for name in node} == {"node"}
 
 

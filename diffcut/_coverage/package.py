@@ -10,6 +10,7 @@ from diffcut._coverage.diffing import differing_lines
 from diffcut._coverage.language import Code, Language, Place, UntoldError
 from diffcut._coverage.pairing import Pair, pair_up
 from diffcut._coverage.stamps import Stamps, without_hash
+from diffcut._coverage.twins import group_twins
 
 Mark: TypeAlias = tuple[str, int]
 """A file that runs, by its path on this machine, and a point in it."""
@@ -18,10 +19,9 @@ _DOCUMENT = re.compile(
     r"\.(md|mdx|rst|adoc)$"
     r"|(^|/)(LICEN[CS]E|NOTICE|README|CHANGE(LOG|S)|HISTORY|AUTHORS|COPYING)[-\w]*(\.txt)?$"
 )
-_REASONS = {
-    "compiled": "it is compiled, so it has no lines to trace",
-    "data": "it is a data file, which code may read",
-}
+_WORD = re.compile(r"[^\W_]+")
+_COMPILED = "it is compiled, so it has no lines to trace"
+_DATA = "it is a data file, which code may read"
 _NO_LINE = "its code differs, but in no line that runs by itself"
 _ENTRY_POINTS = "it changes which files an import loads"
 _NOT_COMPARED = "the builds differ in too much code to compare these files"
@@ -82,10 +82,9 @@ class PackageChanges:
     lines: dict[Line, Changed] = field(default_factory=dict)
     untold: dict[File, str] = field(default_factory=dict)
     other_files: set[File] = field(default_factory=set)
-    twin_keys: dict[File, str] = field(default_factory=dict)
-    """For each changed file of code. Files with one key are the same module."""
+    twins: list[frozenset[File]] = field(default_factory=list)
     locations: dict[str, File] = field(default_factory=dict)
-    """The same files, by their paths on this machine."""
+    """The changed files of code, by their paths on this machine."""
     watch: dict[str, object] = field(default_factory=dict)
     """By path on this machine, what the tracer needs."""
 
@@ -119,6 +118,8 @@ class _Comparison:
     stamps: Stamps
     budget: Budget
     found: PackageChanges = field(default_factory=PackageChanges)
+    _words: dict[str, set[str]] = field(default_factory=dict)
+    """By file, those of its changed lines."""
 
     def changes(self) -> PackageChanges:
         old, new = self.copies
@@ -133,6 +134,9 @@ class _Comparison:
                 self._add_lines(module, wanted)
             except UntoldError as error:
                 self.found.untold[module.file] = str(error)
+        untold = [file.path for file in self.found.locations.values() if file in self.found.untold]
+        for group in group_twins({**self._words, **dict.fromkeys(untold)}, self.language.twin_key):
+            self.found.twins.append(frozenset(File(new.name, path) for path in group))
         if old.version and new.version:
             were, are = (self.language.entry_points(copy.root) for copy in self.copies)
             for path in were.keys() | are.keys():
@@ -145,19 +149,20 @@ class _Comparison:
         (old, new), found = self.copies, self.found
         file = File(new.name, paths[1] or paths[0] or "")
         kind = self.language.kind(file.path)
-        if paths[0] and paths[1] and self._are_equal(old.text(paths[0]), new.text(paths[1])):
+        if kind == "compiled":
+            found.untold[file] = _COMPILED
+        elif paths[0] and paths[1] and self._are_equal(old.text(paths[0]), new.text(paths[1])):
             if without_hash(paths[0]) != without_hash(paths[1]):
                 found.other_files.add(file)
         elif kind == "inert" or (kind == "data" and _DOCUMENT.search(file.path)):
             found.other_files.add(file)
-        elif kind != "code":
-            found.untold[file] = _REASONS[kind]
+        elif kind == "data":
+            found.untold[file] = _DATA
         else:
             places = [c.root / path for c, path in zip(self.copies, paths, strict=True) if path]
             if not self.budget.allows(sum(place.stat().st_size for place in places)):
                 found.untold[File(new.name, "*")] = _NOT_COMPARED
                 return None
-            found.twin_keys[file] = self.language.twin_key(without_hash(file.path))
             found.locations.update((str(place), file) for place in places)
             try:
                 return _Module(file, paths, self._read(paths))
@@ -216,17 +221,26 @@ class _Comparison:
             self._check_nothing_is_hidden(*module.codes)
             self.found.other_files.add(module.file)
         for side, code in enumerate(module.codes):
-            location = str(self.copies[side].root / (module.paths[side] or ""))
-            for position, place in places[side].items():
-                path, number = place.shown or position
-                line = Line(module.file.package, path, side == 0, number)
-                entry = self.found.lines.setdefault(line, Changed())
-                entry.function = entry.function or place.function
-                entry.on_import |= not place.marks
-                entry.marks.update((location, mark) for mark in place.marks)
-                entry.files.add(module.file)
-            if code and (marks := {m for place in places[side].values() for m in place.marks}):
-                self.found.watch[location] = code.watch(marks)
+            if code and places[side]:
+                self._record(module, side, code, places[side])
+
+    def _record(
+        self, module: _Module, side: int, code: Code, places: Mapping[tuple[str, int], Place]
+    ) -> None:
+        location = str(self.copies[side].root / (module.paths[side] or ""))
+        texts = {name: code.sources[name].split("\n") for name in {name for name, _ in places}}
+        words = self._words.setdefault(module.file.path, set())
+        for (name, at), place in places.items():
+            words.update(_WORD.findall(texts[name][at - 1]))
+            path, number = place.shown or (name, at)
+            line = Line(module.file.package, path, side == 0, number)
+            entry = self.found.lines.setdefault(line, Changed())
+            entry.function = entry.function or place.function
+            entry.on_import |= not place.marks
+            entry.marks.update((location, mark) for mark in place.marks)
+            entry.files.add(module.file)
+        if marks := {mark for place in places.values() for mark in place.marks}:
+            self.found.watch[location] = code.watch(marks)
 
     def _check_nothing_is_hidden(self, old: Code | None, new: Code | None) -> None:
         """A moved bracket or another compiler changes the code, though no line that counts."""

@@ -69,13 +69,7 @@ def coverage_of(reaches: Iterable[Reach]) -> Coverage:
 def _spare_twins(packages: Sequence[PackageChanges], loaded: set[File]) -> set[File]:
     """Of the builds of one module, the loaded ones count. If none was, one stands for all."""
     untold = {file for package in packages for file in package.untold}
-    others = {file for package in packages for file in package.other_files}
-    twins: dict[tuple[str, str], set[File]] = {}
-    for package in packages:
-        for file, key in package.twin_keys.items():
-            if file not in others:
-                twins.setdefault((file.package, key), set()).add(file)
     spare: set[File] = set()
-    for files in twins.values():
+    for files in (files for package in packages for files in package.twins):
         spare |= files - (files & loaded or {min(files, key=lambda file: (file in untold, file))})
     return spare

@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
-# As in `src-AbC123.mjs`. A word in lower case, as in `event-streamer.js`, is seldom a hash.
+# As in `src-AbC123.mjs`. Bundlers mostly write eight characters, which may all be letters.
 _HASH = re.compile(r"(?<=[-.])(?:[\w-]{8}|(?=[a-z]*[A-Z\d])[A-Za-z\d]{6,32})(?=(?:\.[a-z]+)+$)")
+_FILE_NAME = re.compile(r"""[/"'=]([\w.-]+)(?=\.(?:[cm]?js|d\.[cm]?ts)\b)""")
 # setuptools-scm and hatch-vcs write these, each with a literal value.
 _ASSIGNED = re.compile(
     r"""^(__(?:version|version_tuple|version_info|commit_id)__(?: = \w+)* = )"""
@@ -37,12 +38,14 @@ class Stamps:
         self._versions = [*differing]
         self._version = re.compile("|".join(patterns))
         hashes = (_HASH.search(PurePosixPath(path).name) for path in renamed)
-        names = {found.string[: found.end()]: found.start() for found in hashes if found}
-        self._hashed = {name: name[:start] + "#" for name, start in names.items()}
-        self._name = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+        self._hashed = {each.string[: each.end()]: len(each[0]) for each in hashes if each}
 
     def remove(self, text: str) -> str:
         text = _POSITIONS.sub("", _ASSIGNED.sub(r"\1#", text.replace("\r\n", "\n")))
         if any(version in text for version in self._versions):
             text = self._version.sub("#", text)
-        return self._name.sub(lambda name: self._hashed[name[0]], text) if self._hashed else text
+        return _FILE_NAME.sub(self._without_hash, text) if self._hashed else text
+
+    def _without_hash(self, name: re.Match[str]) -> str:
+        length = self._hashed.get(name[1])
+        return name[0][:-length] + "#" if length else name[0]

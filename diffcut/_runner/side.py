@@ -141,7 +141,9 @@ class SideRunner:
             return True
         for alone in (False, False, True):
             run = await self._once(cut, fresh=False, alone=alone, files=False)
-            if not run.disturbed or cut.stream in self._never_asks:
+            if run.inherited:
+                self._fatal.add(cut)
+            elif not run.disturbed or cut.stream in self._never_asks:
                 break
         else:
             return False

@@ -101,6 +101,14 @@ def test_a_dependency_is_named_and_a_line_counts_once_over_probes(builds):
 
 
 @only("npm")
+def test_chunks_with_like_names_are_twins_only_if_they_change_alike(builds):
+    values = {"chunk-AAAAAAAA.js": "one", "chunk-BBBBBBBB.cjs": "one", "chunk-CCCCCCCC.js": "a b c"}
+    old = dict.fromkeys(values, function(builds))
+    coverage = figures(builds, old, {path: function(builds, it) for path, it in values.items()})
+    assert missed(coverage) == {"+chunk-AAAAAAAA.js:2", "+chunk-CCCCCCCC.js:2"}
+
+
+@only("npm")
 def test_a_changed_entry_point_is_a_difference(builds):
     old, new = (builds.install({"a.js": "", "b.js": ""}) for _ in range(2))
     manifest = new.folder / "node_modules/toy/package.json"

@@ -81,7 +81,7 @@ class Script:
         waiting = [(self._tree.root_node, Unit(0, 0, "before"))]
         while waiting:
             node, unit = waiting.pop()
-            start, end = _span(node)
+            start, end = node.start_byte // 2, node.end_byte // 2
             if node.is_error or node.is_missing:
                 raise UntoldError("it cannot be parsed")
             if node.child_count:
@@ -131,7 +131,13 @@ def insertions(units: Iterable[tuple[int, Unit]]) -> list[Insertion]:
 
 
 def _span(node: Node) -> Span:
-    return node.start_byte // 2, node.end_byte // 2
+    """Without a comment at its end, which the parser includes if there is no semicolon."""
+    last = node
+    while last.child_count:
+        last = next(
+            (c for c in reversed(last.children) if c.type not in _COMMENTS), last.children[0]
+        )
+    return node.start_byte // 2, last.end_byte // 2
 
 
 def _only_links(node: Node) -> bool:
