@@ -35,7 +35,11 @@ def locate(source: str, context: BuildContext, build_command: str | None) -> Ori
         return _archive(download(source, context), redact(source), context)
     if (path := _path(_split_subdirectory(source)[0])).is_file():
         return _archive(context.cache.keep(path), path.name, context)
-    raise UsageError(f"There is no version, file or folder '{redact(source)}'.", _FORMS)
+    raise unknown_source(source)
+
+
+def unknown_source(source: str) -> UsageError:
+    return UsageError(f"There is no version, file or folder '{redact(source)}'.", _FORMS)
 
 
 def find_tree(source: str, context: TreeContext) -> Tree | None:

@@ -43,6 +43,10 @@ class Selector:
         scheme = self._ecosystems[probe.ecosystem].scheme
         return PackageName(probe.ecosystem, scheme.normalise(probe.package))
 
+    def is_release_or_url(self, source: str) -> bool:
+        is_version = any(each.scheme.is_version(source) for each in self._ecosystems.values())
+        return is_version or source in ("latest", "previous") or "://" in source
+
     def in_tree(
         self, tree: Tree, files: Sequence[str] | None, known: Sequence[Listing]
     ) -> Selection:

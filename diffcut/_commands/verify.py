@@ -11,7 +11,7 @@ from diffcut._builds import history
 from diffcut._builds.ecosystem import BuildContext, TreeContext
 from diffcut._builds.origins import Origin, Published, Unbuilt
 from diffcut._builds.patch import Patch
-from diffcut._builds.sources import find_tree, locate
+from diffcut._builds.sources import find_tree, locate, unknown_source
 from diffcut._builds.trees import Tree
 from diffcut._commands import selection
 from diffcut._commands.compare import command_and_guard
@@ -110,6 +110,8 @@ class _Change:
                 return selector.in_tree(tree, files, known)
             if Path(source).is_file():
                 return selector.in_archive(Path(source), known)
+            if not selector.is_release_or_url(source):
+                raise unknown_source(source)
             if options.patch and not named:
                 return selector.in_patch(Patch.read(Path(options.patch)), known)
             return Selection(named)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from diffcut._judge import changes, symptoms, titles
 from diffcut._judge.observation import differences
 from diffcut._judge.symptoms import WEAK, Symptom
-from diffcut._judge.triggers import Trigger, Triggers, is_early_end
+from diffcut._judge.triggers import Trigger, Triggers, is_early_end, way
 from diffcut._model.result import (
     AS_RECORDED,
     FATAL,
@@ -56,7 +56,9 @@ def findings(result: Result) -> tuple[Finding, ...]:
         for finding in _problems(result, change, side, following)
     ]
     left_to_whole = {row.id for each in following.values() for row in each}
-    found += _changes(result, [row for row in rows if row.id not in left_to_whole])
+    changed = [row for row in rows if row.change == "changed" and row.id not in left_to_whole]
+    found, changed = _with_side_effects(found, changed, rows)
+    found += _changes(result, changed)
     found.sort(key=lambda each: (_ORDER.index(each.change), each.weak))
     return tuple(_with_own_ids(found))
 
@@ -88,8 +90,36 @@ def _problems(
         )
 
 
+def _with_side_effects(
+    found: list[Finding], changed: list[Row], rows: Sequence[Row]
+) -> tuple[list[Finding], list[Row]]:
+    """A client that now raises at a lossy cut also does where only the end mark is missing.
+
+    Returns the findings, and the changed rows that none of them accounts for.
+    """
+    if not changed:
+        return found, changed
+    everywhere = {each for row in changed if row.is_complete for each in symptoms.aspects(row)}
+    by_id = {row.id: row for row in rows}
+    owners: dict[object, int] = {}
+
+    def effect(row: Row) -> object:
+        own = [each for each in symptoms.aspects(row) if each not in everywhere]
+        return (way(row), own[0]) if own and not row.is_complete else None
+
+    for at, finding in enumerate(found):
+        for name in finding.rows if finding.change in ("fixed", "regressed") else ():
+            if (key := effect(by_id[name])) is not None:
+                owners.setdefault(key, at)
+    shares = defaultdict(list)
+    for row in changed:
+        shares[owners.get(effect(row))].append(row)
+    ids = (tuple(row.id for row in shares[at]) for at in range(len(found)))
+    return [replace(f, side_effects=own) for f, own in zip(found, ids, strict=True)], shares[None]
+
+
 def _changes(result: Result, rows: Sequence[Row]) -> Iterator[Finding]:
-    moved = [(row, symptoms.aspects(row)) for row in rows if row.change == "changed"]
+    moved = [(row, symptoms.aspects(row)) for row in rows]
     everywhere = {(r.stream, each) for r, found in moved if r.is_control for each in found}
     marked = {
         # What differs on the whole stream too says least about this cut.

@@ -46,26 +46,26 @@ class Triggers:
         self._shown: dict[tuple[str, str, str, Symptom], list[Row]] = defaultdict(list)
         for row, symptom in marked.values():
             if not row.is_complete:
-                self._shown[row.stream, row.spelling, _way(row), symptom].append(row)
+                self._shown[row.stream, row.spelling, way(row), symptom].append(row)
 
     def of(self, row: Row) -> tuple[Trigger, Symptom]:
         symptom, whole = self._marked[row.id][1], self._wholes.get((row.stream, row.spelling))
         if row.is_complete:
             return self._of_whole(row)
-        spelling = self._plainest(row, _way(row), symptom)
+        spelling = self._plainest(row, way(row), symptom)
         # The plain stream shows it too, so it does not come of a failure of this spelling.
         has_twin = spelling != row.spelling and row.cuts != "splits"
         if has_twin and (plain := self._wholes.get((row.stream, spelling))):
-            twin = self._shown[row.stream, spelling, _way(row), symptom][0]
+            twin = self._shown[row.stream, spelling, way(row), symptom][0]
             if self._follows(plain, twin):
                 return self._of_whole(plain)
         if whole and not has_twin and self._follows(whole, row):
             return self._of_whole(whole)
         if row.cuts == "splits":
             return self._of_split(row, symptom), symptom
-        fellows = self._shown[row.stream, spelling, _way(row), symptom]
+        fellows = self._shown[row.stream, spelling, way(row), symptom]
         is_late = row.traits.fails_connection and all(each.is_whole for each in fellows)
-        return Trigger("end" if is_late else "cut", _way(row), spelling), symptom
+        return Trigger("end" if is_late else "cut", way(row), spelling), symptom
 
     def _of_whole(self, row: Row) -> tuple[Trigger, Symptom]:
         symptom = self._marked[row.id][1]
@@ -82,11 +82,11 @@ class Triggers:
         spelling = self._plainest(row, _ANYWHERE, symptom)
         if self._shown.get((row.stream, spelling, _ANYWHERE, symptom)):
             return Trigger("split", spelling=spelling)
-        return Trigger("split", _way(row))
+        return Trigger("split", way(row))
 
-    def _plainest(self, row: Row, way: str, symptom: Symptom) -> str:
+    def _plainest(self, row: Row, how: str, symptom: Symptom) -> str:
         plainer = _plainer(row.spelling)
-        showing = (name for name in plainer if self._shown.get((row.stream, name, way, symptom)))
+        showing = (name for name in plainer if self._shown.get((row.stream, name, how, symptom)))
         return next(showing, row.spelling)
 
 
@@ -96,7 +96,7 @@ def is_early_end(ending: str) -> bool:
     return not (traits.holds or traits.extra)
 
 
-def _way(row: Row) -> str:
+def way(row: Row) -> str:
     """The ending of a cut, or the place of a split."""
     if row.cuts == "splits":
         return next((name for name in SPECIAL_PLACES if name in (row.where or "")), _ANYWHERE)

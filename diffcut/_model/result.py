@@ -79,12 +79,9 @@ class Raised(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        """The code where it tells more than the type. Many are a number, or just "error"."""
+        """The code where it is a constant of the client's. Others are numbers, or the server's."""
         code = self.code
-        is_telling = (
-            isinstance(code, str) and any(map(str.isalpha, code)) and code.lower() != "error"
-        )
-        return str(code) if is_telling else self.type
+        return code if isinstance(code, str) and code.isupper() and code != "ERROR" else self.type
 
 
 class Observed(Struct, frozen=True, gc=False, kw_only=True):
@@ -407,6 +404,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     weak: bool = False
     consequences: tuple[str, ...] = ()
     """Shorter cuts of a whole stream that fails. They only repeat that failure."""
+    side_effects: tuple[str, ...] = ()
+    """Cuts that are no better and no worse, where the same thing has changed as at its own."""
     remaining: tuple[str, ...] = ()
     """For a fix, the cuts at which the candidate still has the same problem."""
     differs: bool = False

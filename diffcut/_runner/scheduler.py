@@ -29,6 +29,7 @@ class Turn:
     fresh: bool
     alone: bool
     granted: asyncio.Future[None]
+    asked: float
     worker: Worker | None = None
     """An idle worker to reuse. Without one, the cut gets itself a fresh one."""
     began: float = 0
@@ -49,7 +50,7 @@ class Scheduler:
 
     @asynccontextmanager
     async def turn(self, pool: Pool, *, fresh: bool, alone: bool) -> AsyncIterator[Turn]:
-        turn = Turn(pool, fresh, alone, asyncio.get_running_loop().create_future())
+        turn = Turn(pool, fresh, alone, asyncio.get_running_loop().create_future(), self.clock())
         self._queues["alone" if alone else "fresh" if fresh else pool].append(turn)
         self._dispatch()
         try:
@@ -88,10 +89,16 @@ class Scheduler:
             len(running) <= self.cores or machine.free_memory() > _SPARE_MEMORY
         ):
             return queues["fresh"]
-        sides = sorted(filter(None, queues.values()), key=len, reverse=True)
-        reusing = (queue for queue in sides if queue[0].pool.idle)
+        # The longest wait first, so that one probe's long plan does not hold up another's start.
+        sides = sorted(filter(None, queues.values()), key=lambda queue: queue[0].asked)
+        has_worker = {turn.pool for turn in running if not turn.fresh}
+        ready = (
+            queue
+            for queue in sides
+            if queue[0].pool.idle or (queue[0].pool not in has_worker and not queue[0].fresh)
+        )
         growing = (queue for queue in sides if working < self.cores and self._should_grow(queue))
-        return next(reusing, None) or next(growing, None)
+        return next(ready, None) or next(growing, None)
 
     def _should_grow(self, queue: deque[Turn]) -> bool:
         pool = queue[0].pool

@@ -13,7 +13,17 @@ import tomllib
 import zipfile
 from pathlib import Path
 
-_NOT_SHIPPED = {"pyproject.toml", "PKG-INFO", "_backend.py", "uv.lock", "build", "dist", "packages"}
+_NOT_SHIPPED = {
+    "pyproject.toml",
+    "PKG-INFO",
+    "_backend.py",
+    "uv.lock",
+    "build",
+    "dist",
+    "packages",
+    "tests",
+    ".npmignore",
+}
 
 
 def write_wheel(folder, name, version, files, dependencies=(), requires=None, tag="py3-none-any"):
