@@ -2,4 +2,5 @@
 
 `compare` is the main one: it reads the inputs, asks the registry, finds the two sides, builds them,
 gets the guard's permit, and measures. `job`, `sides` and `measure` hold the steps that it shares.
+`verify` takes the same steps for each probe that `selection` finds for a change.
 """
