@@ -12,6 +12,7 @@ from diffcut._report.formats.html import html
 from support.results import (
     HUNG,
     INTACT,
+    REPORTED,
     SILENT,
     changed,
     comparison,
@@ -113,6 +114,12 @@ def test_a_defect_on_both_sides_is_shown_once_beside_what_was_expected(browser):
     assert browser.texts(".expected") == [
         "Expected: The SDK should give the stream's usual result, with no error."
     ]
+
+
+def test_an_error_after_the_whole_answer_says_why_it_is_worse(browser):
+    rows = [changed("regressed", 4, ending="drop", baseline=INTACT, candidate=REPORTED)]
+    browser.open(html([comparison(rows)]))
+    assert "The whole answer has arrived" in browser.texts(".expected")[0]
 
 
 def test_each_build_is_held_to_its_own_whole_stream(browser):

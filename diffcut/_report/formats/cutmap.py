@@ -111,6 +111,7 @@ class CutMaps:
             "changes": {name: term._asdict() for name, term in terms.CHANGES.items()},
             "weak": terms.WEAK._asdict(),
             "repeats": terms.REPEATS._asdict(),
+            "afterTheAnswer": terms.AFTER_THE_ANSWER,
             "told": terms.TOLD,
             "fields": _FIELDS,
             "texts": self._texts.written,
@@ -192,6 +193,7 @@ def _in_words(outcome: Outcome, costs: Sequence[Cost]) -> dict[str, str | None]:
     """The fields that are not shown as JSON."""
     error = outcome.error
     code = f" [{error.code}]" if error and error.code is not None else ""
+    unclosed = None if outcome.verdict == "leaked" else outcome.unclosed
     # A cost varies by chance, so it is shown only where it was found to differ.
     shown = {name: getattr(outcome, name) for name in costs}
     return {
@@ -199,7 +201,7 @@ def _in_words(outcome: Outcome, costs: Sequence[Cost]) -> dict[str, str | None]:
         "reason": outcome.reason,
         "flaky": ", ".join(outcome.flaky),
         "relayed": None if outcome.relayed is None else terms.RELAYED[outcome.relayed],
-        "unclosed": outcome.unclosed and terms.UNCLOSED[outcome.unclosed],
+        "unclosed": unclosed and terms.UNCLOSED[unclosed],
         "connections": None,
         "cpu_ms": None,
         **{name: f"{cost:,}" for name, cost in shown.items() if cost is not None},

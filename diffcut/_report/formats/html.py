@@ -8,7 +8,6 @@ from importlib.resources import files
 from itertools import chain, groupby, repeat
 
 from diffcut._model.result import Result, Verification
-from diffcut._model.words import count
 from diffcut._report import document as doc
 from diffcut._report.formats.cutmap import CutMaps
 from diffcut._report.formats.terms import ABOUT, GLOSSARY
@@ -123,7 +122,8 @@ class _Layout:
         anchors = []
         for link in links:
             probe = (" with ", doc.Code(link.probe)) if len(title.cuts) > 1 else ()
-            line = (f"Show its {count(link.cuts, 'cut')}", *probe, " on the map")
+            cuts = "cut" if link.cuts == 1 else f"{link.cuts:,} cuts"
+            line = (f"Show its {cuts}", *probe, " on the map")
             target = f' href="{escape(link.fragment)}" data-finding="{number}"'
             anchors.append(_tag("a", line, target))
         return f'{_tag("h2", title.line, attributes)}<p class="to-cuts">{"".join(anchors)}</p>'

@@ -93,6 +93,8 @@ REPEATS = Term(
     "The cut only repeats a failure of the whole stream, which is counted there.",
 )
 
+AFTER_THE_ANSWER = "The whole answer has arrived, so the call should succeed with no error."
+
 TOLD: dict[Told, str] = {
     "raised": "The SDK raises an exception.",
     "announced": "An item or the returned value says so.",
@@ -131,7 +133,7 @@ GLOSSARY = {
     "build": "One version of the SDK, installed on its own. Before is the older, after the newer.",
     "cut": "One run in which the stream stops at a chosen point, in a chosen way.",
     "ending": "The way in which the stream stops, such as a connection that drops.",
-    "split": "A run in which the whole stream arrives, but in two writes.",
+    "split": "A run in which the whole stream arrives, but in two reads.",
     "spelling": "Another legal way to write the same events, such as with CRLF line ends.",
     "control": "The run on the whole stream, as recorded. Cuts are judged against it.",
     "verdict": "The judgement of what one build did at one cut. A map's key explains each.",

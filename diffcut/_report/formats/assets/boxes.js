@@ -99,6 +99,7 @@ function stack(cuts, isShared, view) {
   node.classList.toggle("after-gap", followsGap(cuts[0]));
   node.classList.toggle("chosen", cuts.includes(view.cut));
   node.classList.toggle("marked", cuts.some(isMarked));
+  node.classList.toggle("only-repeats", cuts.filter(isMarked).every((each) => each.repeatsWhole));
   node.addEventListener("click", () => view.pick(cut));
   return node;
 }

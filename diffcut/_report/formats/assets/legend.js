@@ -40,12 +40,14 @@ function changeEntries(cuts) {
 function legend(map) {
   const cuts = map.strips.flatMap((strip) => strip.cuts);
   const shared = "A box with unlike cuts shows the worst, and its bar says how many are like that.";
+  const dotted = cuts.some((cut) => cut.repeatsWhole) ? " Dotted ones only repeat its failure." : "";
+  const marked = `The cuts of the chosen finding.${dotted}`;
   const entries = [
     ...verdictEntries(cuts),
     ...(map.compared ? changeEntries(cuts) : []),
     cuts.some((cut) => cut.findings.length) &&
-      legendEntry(element("span", "box marked"), "underlined", "The cuts of the chosen finding."),
-    legendEntry(element("span", "box highlight"), "highlighted", "Where a cut's values differ."),
+      legendEntry(element("span", "box marked"), "underlined", marked),
+    legendEntry(element("span", "box highlight", "ab"), "highlighted", "Where values differ."),
     cuts.some(followsGap) &&
       legendEntry(element("span", "box after-gap"), "gap", "The result has no cuts in between."),
     Object.assign(legendEntry(shareBar(0.4), "bar", shared), { className: "for-shared" }),

@@ -36,7 +36,7 @@ class MapView {
     this.cut = examples.find((cut) => cut.strip.map === this.map) ?? worst(this.map.strips[0].cuts);
     this.fold();
     this.layOut();
-    // Only the strips in view are drawn, so that thousands of them cost little.
+    // Later strips are drawn only when in view, so that thousands of them cost little.
     const watcher = new IntersectionObserver((seen) => this.drawSeen(seen), { rootMargin: "600px" });
     for (const { node } of this.nodes) watcher.observe(node);
     new ResizeObserver(() => requestAnimationFrame(() => this.layOut())).observe(this.list);
@@ -105,8 +105,9 @@ class MapView {
   }
 
   redraw() {
-    for (const strip of this.printing ? this.map.strips : this.inView) this.draw(strip);
-    this.draw(this.cut.strip);
+    // The first ones are always drawn, so that a screenshot of the whole page has them.
+    const first = this.map.strips.slice(0, this.printing ? Infinity : MOST_STRIPS + 2);
+    for (const strip of new Set([...first, ...this.inView, this.cut.strip])) this.draw(strip);
     this.inspector.drawNeighbours(this.cut);
   }
 

@@ -29,10 +29,18 @@ function verdictList(cut) {
   return element("ul", "verdicts", ...entries);
 }
 
+/** The one case in which a report counts against a build: it follows a complete answer. */
+function reportsNeedlessly({ k, strip, standing, outcomes: [before, after] }) {
+  const worse = { regressed: after, fixed: before }[standing];
+  return k === strip.of && worse?.name === "reported";
+}
+
 function expectation(cut) {
   const verdicts = new Set(cut.outcomes.flatMap((outcome) => outcome?.verdicts ?? []));
-  const text = [...verdicts].map((verdict) => data.verdicts[verdict].expected).join(" ");
-  return text.trim() && element("p", "expected", element("b", "", "Expected: "), text.trim());
+  const sentences = [...verdicts].map((verdict) => data.verdicts[verdict].expected);
+  if (reportsNeedlessly(cut)) sentences.push(data.afterTheAnswer);
+  const text = sentences.filter(Boolean).join(" ");
+  return text && element("p", "expected", element("b", "", "Expected: "), text);
 }
 
 /** For each build that fell short of its run on the whole stream, that run. */

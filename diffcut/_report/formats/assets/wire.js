@@ -57,7 +57,7 @@ function wireCaption({ strip, k }, body, offset) {
   let text = `The response stops after ${number(offset)} of ${count(size, "byte")}.`;
   if (offset < size) text += " The grey part is left out.";
   else text = `The response has all ${count(size, "byte")}.`;
-  if (strip.kind === "splits") text = "The grey part comes in a second write.";
+  if (strip.kind === "splits") text = "The grey part is sent once the SDK has read the rest.";
   if (strip.countsItems)
     text = `These events are sent only until the caller stops, after ${count(k, "item")}.`;
   if (body.padding)

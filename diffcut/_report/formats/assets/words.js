@@ -5,13 +5,13 @@ const unitOf = (strip) => (strip.countsItems ? "item" : strip.kind === "events" 
 const inWords = (standing) => data.inWords[standing] ?? standing;
 
 function stripTitle(strip) {
-  if (strip.kind === "splits") return "The whole stream arrives in two writes";
+  if (strip.kind === "splits") return "The whole stream arrives in two reads";
   if (strip.cuts.every((cut) => cut.isComplete)) return "The whole stream arrives";
   return capital(strip.clause);
 }
 
 function stripDetail(strip, cutsInBox) {
-  const what = strip.kind === "splits" ? "in the first write" : strip.countsItems ? "read" : "sent";
+  const what = strip.kind === "splits" ? "in the first read" : strip.countsItems ? "read" : "sent";
   return [
     "Stream ",
     element("code", "", strip.stream),
@@ -24,7 +24,7 @@ function stripDetail(strip, cutsInBox) {
 function cutTitle({ strip, k, isComplete }) {
   const all = count(strip.of, unitOf(strip));
   if (strip.kind === "splits")
-    return `The whole stream arrives in two writes, split after ${number(k)} of ${all}`;
+    return `The whole stream arrives in two reads, split after ${number(k)} of ${all}`;
   if (isComplete) return `The whole stream of ${all} arrives and ends properly`;
   return `After ${number(k)} of ${all}, ${strip.clause}`;
 }
