@@ -122,6 +122,12 @@ def test_an_error_after_the_whole_answer_says_why_it_is_worse(browser):
     assert "The whole answer has arrived" in browser.texts(".expected")[0]
 
 
+def test_an_unmeasured_run_shows_its_reason_and_is_not_said_to_lack_content(browser):
+    browser.open(html([comparison([changed("unmeasured", 0)])]))
+    assert observed(browser)["Why"] == {"after": "the probe never asked for the stream"}
+    assert observed(browser)[CONTENT] == {"before": '"Hello world"'}
+
+
 def test_each_build_is_held_to_its_own_whole_stream(browser):
     controls = (Control("call", INTACT, replace(INTACT, content="Hello there")),)
     rows = [changed("still-broken", 1, baseline=SILENT, candidate=SILENT)]

@@ -3,7 +3,9 @@
 import pytest
 
 from diffcut._model.result import Flip, ProbeInfo, Search, Verification
+from diffcut._report import document as doc
 from diffcut._report.formats.html import html
+from diffcut._report.report import report
 from support.results import SILENT, changed, comparison, patch_that_fixes
 
 
@@ -59,6 +61,18 @@ def test_a_finding_leads_to_its_cuts_and_a_cut_back_to_its_finding(browser, widt
     assert browser.texts(".strip .marked .tick") == ["2", "3"]
     assert browser.is_in_sight(".chosen")
     assert browser.is_in_sight(".inspector h3")
+
+
+def test_a_finding_opens_the_collapsed_parts_around_its_map(browser, monkeypatch):
+    result = comparison([changed("fixed", k, 300, cuts="bytes") for k in range(300)])
+    blocks = report([result])
+    [at] = [at for at, block in enumerate(blocks) if isinstance(block, doc.Map)]
+    blocks[at] = doc.Collapsed("Outer", [doc.Collapsed("Inner", [blocks[at]])])
+    monkeypatch.setattr("diffcut._report.formats.html.report", lambda _: blocks)
+    browser.open(html([result]))
+    browser.click(".to-cuts a")
+    assert browser.is_in_sight(".strip .chosen.marked")
+    assert len(browser.texts(".strip .marked")) > 20
 
 
 def test_flaky_and_unmeasured_cuts_can_be_reached_from_the_top(browser):

@@ -62,8 +62,8 @@ function unlikeRanges(text, otherText) {
   for (const [nextA, nextB] of [...commonItems(...middles), middles.map((m) => m.length)]) {
     const runs = [middles[0].slice(a, nextA), middles[1].slice(b, nextB)];
     const offset = Math.min(starts[first + a], text.length - 1);
-    if (runs.some((run) => run.length))
-      ranges.push(unlikeRange(...runs.map((run) => run.join(BETWEEN_ITEMS))).map((n) => n + offset));
+    const range = unlikeRange(...runs.map((run) => run.join(BETWEEN_ITEMS)));
+    if (runs.some((run) => run.length)) ranges.push(range.map((at) => at + offset));
     [a, b] = [nextA + 1, nextB + 1];
   }
   return ranges.length > MOST_MARKS ? [[ranges[0][0], ranges.at(-1)[1]]] : ranges;

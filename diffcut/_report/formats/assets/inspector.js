@@ -28,7 +28,8 @@ function commandNodes({ strip, k, outcomes }) {
   const own = strip.commands.filter((_, at) => strip.commands.length === 1 || outcomes[at]);
   const commands = new Set(own.filter(Boolean).map(([before, after]) => before + k + after));
   const nodes = [...commands].map((command) => {
-    const pre = element("pre", "", ...command.split(/(?<= )/).map((word) => element("span", "", word)));
+    const words = command.split(/(?<= )/).map((word) => element("span", "", word));
+    const pre = element("pre", "", ...words);
     const copy = button("Copy", async () => {
       try {
         await navigator.clipboard.writeText(command);
@@ -47,10 +48,11 @@ function account(cut) {
   const { strip } = cut;
   const { telling, others } = observations(cut);
   const place = textAt(cut.place);
+  const spelling = element("b", "", strip.spelling);
   const link = linkTo(fragmentOf(cut), element("code", "", strip.name + cut.k));
   return [
     element("h3", "", cutTitle(cut)),
-    strip.spelling && element("p", "hint", "The stream comes with ", element("b", "", strip.spelling), "."),
+    strip.spelling && element("p", "hint", "The stream comes with ", spelling, "."),
     element("p", "hint link", "Link to this cut: ", link),
     place && element("p", "hint", `Where it lies: ${place}.`),
     ...cut.findings.map(findingNote),

@@ -40,8 +40,8 @@ function changeEntries(cuts) {
 function legend(map) {
   const cuts = map.strips.flatMap((strip) => strip.cuts);
   const shared = "A box with unlike cuts shows the worst, and its bar says how many are like that.";
-  const dotted = cuts.some((cut) => cut.repeatsWhole) ? " Dotted ones only repeat its failure." : "";
-  const marked = `The cuts of the chosen finding.${dotted}`;
+  let marked = "The cuts of the chosen finding.";
+  if (cuts.some((cut) => cut.repeatsWhole)) marked += " Dotted ones only repeat its failure.";
   const entries = [
     ...verdictEntries(cuts),
     ...(map.compared ? changeEntries(cuts) : []),

@@ -37,7 +37,7 @@ class MapView {
     this.fold();
     this.layOut();
     // Later strips are drawn only when in view, so that thousands of them cost little.
-    const watcher = new IntersectionObserver((seen) => this.drawSeen(seen), { rootMargin: "600px" });
+    const watcher = new IntersectionObserver(this.drawSeen.bind(this), { rootMargin: "600px" });
     for (const { node } of this.nodes) watcher.observe(node);
     new ResizeObserver(() => requestAnimationFrame(() => this.layOut())).observe(this.list);
   }

@@ -37,7 +37,11 @@ function reportsNeedlessly({ k, strip, standing, outcomes: [before, after] }) {
 
 function expectation(cut) {
   const verdicts = new Set(cut.outcomes.flatMap((outcome) => outcome?.verdicts ?? []));
-  const sentences = [...verdicts].map((verdict) => data.verdicts[verdict].expected);
+  const sentences = [...verdicts].map((verdict) => {
+    const { expected } = data.verdicts[verdict];
+    const isUsual = cut.outcomes.some((outcome) => outcome?.verdicts[0] === verdict);
+    return expected && !isUsual ? `Some repeats were ${verdict}. ${expected}` : expected;
+  });
   if (reportsNeedlessly(cut)) sentences.push(data.afterTheAnswer);
   const text = sentences.filter(Boolean).join(" ");
   return text && element("p", "expected", element("b", "", "Expected: "), text);
@@ -57,9 +61,12 @@ function standardsOf(cut) {
 /** One field's distinct values, each with who has it and the value against which it is marked. */
 function valuesOf(cut, name) {
   const textOf = (holder) => holder.outcome.fields[name];
-  const sides = sidesOf(cut).filter(
-    (side) => side.outcome && (textOf(side) || !REMARK_FIELDS.includes(name)),
-  );
+  // What a run that could not be measured lacks is no observation.
+  const hasSay = (side) =>
+    side.outcome.verdicts[0] === "unmeasured"
+      ? textOf(side) && !CONTROL_FIELDS.includes(name)
+      : textOf(side) || !REMARK_FIELDS.includes(name);
+  const sides = sidesOf(cut).filter((side) => side.outcome && hasSay(side));
   const standards = CONTROL_FIELDS.includes(name) ? standardsOf(cut) : [];
   const title = cut.isComplete ? "expected" : "the whole stream";
   const isOne = new Set(standards.map(textOf)).size === 1;
