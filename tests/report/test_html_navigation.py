@@ -85,9 +85,7 @@ def test_flaky_and_unmeasured_cuts_can_be_reached_from_the_top(browser):
 def test_a_finding_that_several_probes_show_leads_to_the_map_of_each(browser):
     results = [comparison([changed("fixed", 1)], probe=ProbeInfo(name)) for name in "ab"]
     browser.open(html([Verification(results=results)]))
-    assert browser.texts(".to-cuts a") == [
-        f"Show its cut with {name} on the map" for name in "ab"
-    ]
+    assert browser.texts(".to-cuts a") == [f"Show its cut with {name} on the map" for name in "ab"]
     browser.click(".to-cuts a", 1)
     assert browser.is_in_sight("[data-map='1'] .chosen.marked")
 
