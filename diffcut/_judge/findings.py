@@ -56,7 +56,8 @@ def findings(result: Result) -> tuple[Finding, ...]:
         for finding in _problems(result, change, side, following)
     ]
     left_to_whole = {row.id for each in following.values() for row in each}
-    changed = [row for row in rows if row.change == "changed" and row.id not in left_to_whole]
+    changed = [row for row in rows if row.change == "changed" and row.baseline and row.candidate]
+    changed = [row for row in changed if row.id not in left_to_whole]
     found, changed = _with_side_effects(found, changed, rows)
     found += _changes(result, changed)
     found.sort(key=lambda each: (_ORDER.index(each.change), each.weak))
