@@ -1,34 +1,36 @@
 name: diffcut
-description: Replay a stream through a pull request and the latest release, cut at every point, and comment on what changed.
+description: Replay a stream through an SDK with a pull request and without it, cut at every point, and comment on what changed.
 
 # docs/github.md has the workflows. Inputs reach the scripts through `env` alone: an expression
 # inside a script would let a branch's name run as code.
 inputs:
   mode:
-    description: "`measure` runs the comparison, `report` merges saved results and exits as they say, `comment` posts them."
+    description: "`verify` finds out what a change does, `measure` runs one probe's fixed plan, `report` merges saved results and exits as they say, `comment` posts them."
     default: measure
   probe:
-    description: To measure, a probe's file or a built-in's name.
+    description: A probe's file or a built-in's name. To measure, give one. To verify, give any number, one a line.
   candidate:
-    description: To measure, the source of the build under test.
+    description: To verify or measure, the source of the build under test.
     default: .
   baseline:
-    description: To measure, the source of the build to compare with.
-    default: latest
+    # A declared default could not be told from the same value given by the user.
+    description: The source of the build to compare with. To measure, it defaults to `latest`. To verify, it defaults to whichever shows the change alone.
+  budget:
+    description: To verify, how many seconds to search for a difference. Defaults to 120.
   onto-release:
     description: To measure, `true` lays the candidate's change on the latest release.
     default: "false"
   expect-fix:
-    description: To measure, `true` fails unless a cut is fixed and none is still broken.
+    description: To verify or measure, `true` fails unless a fix is seen and nothing of it is left.
     default: "false"
   shard:
     description: To measure, one share of the plan, as I/N.
   as-of:
-    description: To measure, the date or time at which to freeze dependencies.
+    description: To verify or measure, the date or time at which to freeze dependencies.
   index-url:
-    description: To measure, the registry of the package.
+    description: To verify or measure, the registry of the package.
   args:
-    description: To measure, further arguments of `diffcut compare`, one a line.
+    description: Further arguments of `diffcut verify`, or to measure of `diffcut compare`, one a line.
   results:
     description: The folder of result files. Defaults to `diffcut-results` in the runner's temporary folder.
   pr:
@@ -42,8 +44,11 @@ outputs:
     description: The folder of result files.
     value: ${{ steps.prepare.outputs.results }}
   exit-code:
-    description: The exit code of `diffcut compare` or `diffcut report`.
+    description: The exit code of `diffcut verify`, `diffcut compare` or `diffcut report`.
     value: ${{ steps.measure.outputs.exit-code || steps.report.outputs.exit-code }}
+  outcome:
+    description: What verifying found, one of regressed, fixed, changed, no-change, not-reached and nothing-shipped. It is empty if diffcut could not tell.
+    value: ${{ steps.measure.outputs.outcome }}
   comment-url:
     description: The URL of the first comment.
     value: ${{ steps.comment.outputs.url }}
@@ -59,6 +64,8 @@ runs:
         PROBE: ${{ inputs.probe }}
         ONTO_RELEASE: ${{ inputs.onto-release }}
         EXPECT_FIX: ${{ inputs.expect-fix }}
+        SHARD: ${{ inputs.shard }}
+        BUDGET: ${{ inputs.budget }}
         RESULTS: ${{ inputs.results }}
       run: |
         refuse() { echo "::error::$1"; exit 2; }
@@ -66,9 +73,15 @@ runs:
         [[ $RESULTS != *$'\n'* ]] || refuse "results must be one folder."
         [[ $RESULTS == /* ]] || RESULTS=$PWD/$RESULTS
         case $MODE in
-          measure)
-            [[ $PROBE ]] || refuse "Give probe: a probe's file or a built-in's name."
-            [[ $ONTO_RELEASE =~ ^(true|false)$ ]] || refuse "onto-release must be true or false."
+          verify | measure)
+            if [[ $MODE == verify ]]; then
+              [[ -z $SHARD ]] || refuse "shard does not go with mode: verify, which has no fixed plan to divide. Remove shard, or use mode: measure."
+              [[ $ONTO_RELEASE == false ]] || refuse "onto-release does not go with mode: verify, which puts the change onto the release by itself. Remove onto-release."
+            else
+              [[ $PROBE ]] || refuse "Give probe: a probe's file or a built-in's name. With mode: verify, diffcut finds the probes itself."
+              [[ $ONTO_RELEASE =~ ^(true|false)$ ]] || refuse "onto-release must be true or false."
+              [[ -z $BUDGET ]] || refuse "budget does not go with mode: measure, which runs its whole plan. Remove budget, or use mode: verify."
+            fi
             [[ $EXPECT_FIX =~ ^(true|false)$ ]] || refuse "expect-fix must be true or false."
             case $GITHUB_EVENT_NAME in pull_request_target | workflow_run)
               refuse "Measuring runs the candidate's code, and $GITHUB_EVENT_NAME would give it this repository's rights. Measure on pull_request."
@@ -76,11 +89,11 @@ runs:
             ;;
           report | comment)
             shopt -s nullglob
-            files=("$RESULTS"/{,*/}*.json)
+            files=("$RESULTS"/{,*/}*.json{,.xz})
             ((${#files[@]})) ||
               refuse "There is no result file in $RESULTS. Check that the measuring job saved one, and that it was downloaded there."
             ;;
-          *) refuse "mode must be measure, report or comment." ;;
+          *) refuse "mode must be verify, measure, report or comment." ;;
         esac
         echo "results=$RESULTS" >> "$GITHUB_OUTPUT"
 
@@ -102,14 +115,16 @@ runs:
 
     - id: measure
       name: Measure
-      if: inputs.mode == 'measure'
+      if: inputs.mode == 'verify' || inputs.mode == 'measure'
       shell: bash
       env:
         DIFFCUT: ${{ steps.install.outputs.diffcut }}
         RESULTS: ${{ steps.prepare.outputs.results }}
+        MODE: ${{ inputs.mode }}
         PROBE: ${{ inputs.probe }}
         CANDIDATE: ${{ inputs.candidate }}
         BASELINE: ${{ inputs.baseline }}
+        BUDGET: ${{ inputs.budget }}
         ONTO_RELEASE: ${{ inputs.onto-release }}
         EXPECT_FIX: ${{ inputs.expect-fix }}
         SHARD: ${{ inputs.shard }}
@@ -117,17 +132,34 @@ runs:
         INDEX_URL: ${{ inputs.index-url }}
         ARGS: ${{ inputs.args }}
       run: |
-        name=${PROBE##*/}${SHARD:+-${SHARD/\//-of-}}
+        if [[ $MODE == verify ]]; then
+          name=verify subject=${CANDIDATE:=.} options=(verify)
+          while read -r line; do
+            [[ -z $line ]] || options+=("--probe=$line")
+          done <<< "$PROBE"
+        else
+          name=${PROBE##*/}${SHARD:+-${SHARD/\//-of-}} subject=$PROBE options=(compare "--candidate=$CANDIDATE")
+          BASELINE=${BASELINE:-latest}
+        fi
         file=$RESULTS/${name//[^A-Za-z0-9_-]/-}.json
-        options=("--candidate=$CANDIDATE" "--baseline=$BASELINE" --format=markdown "--output=$file")
+        options+=(--format=markdown "--output=$file")
+        [[ -z $BASELINE ]] || options+=("--baseline=$BASELINE")
+        [[ -z $BUDGET ]] || options+=("--budget=$BUDGET")
         [[ $ONTO_RELEASE == false ]] || options+=(--onto-release)
         [[ $EXPECT_FIX == false ]] || options+=(--expect-fix)
         [[ -z $SHARD ]] || options+=("--shard=$SHARD")
         [[ -z $AS_OF ]] || options+=("--as-of=$AS_OF")
         [[ -z $INDEX_URL ]] || options+=("--index-url=$INDEX_URL")
         # A checkout does not know which branch its pull request is meant for.
-        if [[ $GITHUB_BASE_REF && -d $CANDIDATE && ($ONTO_RELEASE == true || $BASELINE == merge-base) ]]; then
-          options+=("--base=origin/$GITHUB_BASE_REF")
+        if [[ $GITHUB_BASE_REF && -d $CANDIDATE && ($ONTO_RELEASE == true || $BASELINE == merge-base || -z $BASELINE) ]]; then
+          base=origin/$GITHUB_BASE_REF
+          # Once the pull request is merged, both parents of GitHub's trial merge are merge bases,
+          # and git may pick the one that makes the base branch's commits look like the change.
+          if [[ $(git -C "$CANDIDATE" rev-parse HEAD 2> /dev/null) == "$GITHUB_SHA" ]] &&
+            git -C "$CANDIDATE" merge-base --is-ancestor HEAD^2 "$base" 2> /dev/null; then
+            base=$(git -C "$CANDIDATE" rev-parse HEAD^1)
+          fi
+          options+=("--base=$base")
         fi
         while read -r line; do
           [[ -z $line ]] || options+=("$line")
@@ -136,7 +168,7 @@ runs:
         mkdir -p "$RESULTS"
         rm -f "$file"  # An earlier result must not pass for this run's.
         report=$(mktemp)
-        "$DIFFCUT" compare "${options[@]}" -- "$PROBE" > "$report" &
+        "$DIFFCUT" "${options[@]}" -- "$subject" > "$report" &
         pid=$!
         # A cancelled job signals this shell alone. Told of it, diffcut saves the rows that it has.
         trap 'trap "" INT TERM; kill -TERM "$pid"; cancelled=1' INT TERM
@@ -146,6 +178,11 @@ runs:
         tee -a "$GITHUB_STEP_SUMMARY" < "$report"
         rm "$report"
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
+        # An interrupted run has a file too, but what it left out may hold a regression.
+        if [[ $MODE == verify && -f $file && $code != 130 ]]; then
+          python3 -I -c 'import json, sys; print("outcome=" + (json.load(sys.stdin.buffer)["outcome"] or ""))' \
+            < "$file" >> "$GITHUB_OUTPUT"
+        fi
         exit "$code"
 
     - id: report
@@ -158,7 +195,7 @@ runs:
       run: |
         shopt -s nullglob
         code=0
-        "$DIFFCUT" report "$RESULTS"/{,*/}*.json --format=markdown >> "$GITHUB_STEP_SUMMARY" || code=$?
+        "$DIFFCUT" report "$RESULTS"/{,*/}*.json{,.xz} --format=markdown >> "$GITHUB_STEP_SUMMARY" || code=$?
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
         exit "$code"
 
@@ -188,12 +225,15 @@ runs:
             *and*) echo "::error::Pull requests $number are at the measured commit. Close all but one, or give pr."; exit 2 ;;
           esac
           PR=$GITHUB_REPOSITORY#$number
+          DIFFCUT_HEAD_SHA=$(jq -r .head_sha <<< "$run")
         elif [[ -z $PR ]]; then
           number=$(jq -r '.pull_request.number // ""' "$GITHUB_EVENT_PATH")
           [[ $number ]] || { echo "::error::A $GITHUB_EVENT_NAME event has no pull request. Give pr."; exit 2; }
           PR=$GITHUB_REPOSITORY#$number
+          DIFFCUT_HEAD_SHA=$(jq -r '.pull_request.head.sha // ""' "$GITHUB_EVENT_PATH")
         fi
+        export DIFFCUT_HEAD_SHA
         shopt -s nullglob
-        urls=$("$DIFFCUT" comment "$RESULTS"/{,*/}*.json "--pr=$PR")
+        urls=$("$DIFFCUT" comment "$RESULTS"/{,*/}*.json{,.xz} "--pr=$PR")
         echo "$urls"
         echo "url=${urls%%$'\n'*}" >> "$GITHUB_OUTPUT"

@@ -1,7 +1,16 @@
 import pytest
 
-from diffcut._model.result import Build, Guard, Outcome, Package, ProbeInfo, Result, Row
-from diffcut._model.saved import save
+from diffcut._model.result import (
+    Build,
+    Guard,
+    Outcome,
+    Package,
+    ProbeInfo,
+    Result,
+    Row,
+    Verification,
+)
+from diffcut._model.saved import read, save
 from support.github import USER, GitHub
 
 
@@ -13,6 +22,7 @@ def github(monkeypatch):
         monkeypatch.setenv("GITHUB_TOKEN", USER)
         monkeypatch.delenv("GH_TOKEN", raising=False)
         monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+        monkeypatch.delenv("DIFFCUT_HEAD_SHA", raising=False)
         yield server
 
 
@@ -33,6 +43,19 @@ def saved(tmp_path):
         path = tmp_path / file
         path.parent.mkdir(parents=True, exist_ok=True)
         save(Result(**{**usual, **fields}), path)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def verified(tmp_path):
+    """Writes a file of `diffcut verify` that holds the given result files, and returns its path."""
+
+    def write(*results, file="verify.json", **fields):
+        path = tmp_path / file
+        path.parent.mkdir(parents=True, exist_ok=True)
+        save(Verification(results=[*map(read, results)], **fields), path)
         return path
 
     return write

@@ -19,12 +19,13 @@ from support.pypi_registry import Registry, write_project
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
-PULL_REQUEST = {"pull_request": {"number": 7}}
+HEAD = "abc12" * 8
+PULL_REQUEST = {"pull_request": {"number": 7, "head": {"sha": HEAD}}}
 BRANCH = "fix/$(touch${IFS}ran)&head=a#é"
 WORKFLOW_RUN = {
     "workflow_run": {
         "head_branch": BRANCH,
-        "head_sha": "abc",
+        "head_sha": HEAD,
         "head_repository": {"full_name": "visitor/sdk", "owner": {"login": "visitor"}},
         "pull_requests": [],
     }
@@ -56,6 +57,8 @@ def read(url):
     yield from items
 """
 STRICT = LAX + "    if 'end' not in items:\n        raise EOFError('cut short')\n"
+CODE = "sdk/__init__.py"
+TESTS_ONLY = {"tests/test_read.py": "import sdk\n"}
 
 
 class Runner:
@@ -66,6 +69,8 @@ class Runner:
         self.summary = folder / "summary.md"
         self.summary.touch()
         self.results = folder / "diffcut-results"
+        self.sha = HEAD
+        """The commit that the event is for."""
         self.cancel_at = None
         """A file. Once it exists, the step's shell alone is signalled, as in a cancelled job."""
         self.action_path = None
@@ -81,8 +86,10 @@ class Runner:
             default = self._expand(declared.get("default", ""))
             self._context[f"inputs.{name}"] = inputs.get(name, default)
         for step in ACTION["runs"]["steps"]:
-            condition = step.get("if") and re.fullmatch(r"(\S+) == '(\w+)'", step["if"])
-            if not code and (not condition or self._context[condition[1]] == condition[2]):
+            either = [
+                re.fullmatch(r"(\S+) == '(\w+)'", c) for c in step.get("if", "").split(" || ")
+            ]
+            if not code and ("if" not in step or any(self._context[c[1]] == c[2] for c in either)):
                 code = self._run(step, next(iter(event)))
         self.outputs = {name: self._expand(o["value"]) for name, o in ACTION["outputs"].items()}
         return code
@@ -112,6 +119,7 @@ class Runner:
             "GITHUB_EVENT_PATH": str(self.folder / "event.json"),
             "GITHUB_OUTPUT": str(output),
             "GITHUB_REPOSITORY": REPOSITORY,
+            "GITHUB_SHA": self.sha,
             "GITHUB_STEP_SUMMARY": str(self.summary),
             **{name: self._expand(text) for name, text in step.get("env", {}).items()},
         }
@@ -145,60 +153,194 @@ def result(saved):
     return saved("diffcut-results/chat.json")
 
 
+class Repository:
+    """The repository on GitHub: a release, the base branch `next`, and a pull request for it."""
+
+    def __init__(self, runner, registry):
+        self.runner, self.registry = runner, registry
+        self.folder = runner.folder / "origin"
+        self.folder.mkdir()
+
+    def git(self, *args, cwd=None):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        command = ["git", *identity, *args]
+        return subprocess.check_output(command, cwd=cwd or self.folder, text=True).strip()
+
+    def release(self, code):
+        self.registry.publish("sdk", "1.0.0", {CODE: code}, published="2020-01-01")
+        write_project(self.folder, "sdk", "1.0.0", {CODE: code})
+        with (self.folder / "_backend.py").open("a") as backend:  # It would ship every file.
+            backend.write('_NOT_SHIPPED |= {"tests", "my probe.py"}\n')
+        self.git("init", "-qb", "main")
+        self.commit("main", {"my probe.py": PROBE})
+        self.git("tag", "v1.0.0")
+        self.git("branch", "next")
+        self.git("branch", "change")
+
+    def commit(self, branch, files):
+        if self.git("branch", "--show-current") != branch:
+            self.git("checkout", "-q", branch)
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            (self.folder / name).write_text(text)
+        self.git("add", ".")
+        self.git("commit", "-qm", f"Work on {branch}", "--allow-empty")
+
+    def trial_merge(self):
+        """What GitHub makes for each push to the pull request."""
+        self.git("checkout", "-q", "--detach", "next")
+        self.git("merge", "-q", "--no-ff", "-m", "Trial merge", "change")
+        self.git("update-ref", "refs/pull/7/merge", "HEAD")
+        self.runner.sha = self.git("rev-parse", "HEAD")
+
+    def check_out(self, shallow=False):
+        """As actions/checkout does it: detached, and by default with that one commit alone."""
+        history = ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"]
+        wanted = ["--depth=1", "--no-tags"] if shallow else history
+        merge, cwd = "refs/remotes/pull/7/merge", self.runner.workspace
+        self.git("init", "-q", cwd=cwd)
+        self.git("config", "remote.origin.url", self.folder.as_uri(), cwd=cwd)
+        self.git("fetch", "-q", "origin", *wanted, f"+refs/pull/7/merge:{merge}", cwd=cwd)
+        self.git("checkout", "-q", "--force", merge, cwd=cwd)
+        return {"probe": "my probe.py", "index-url": self.registry.url}
+
+
 @pytest.fixture
-def checkout(runner, tmp_path):
+def repository(runner, tmp_path):
+    with Registry(tmp_path / "index") as registry:
+        yield Repository(runner, registry)
+
+
+@pytest.fixture
+def checkout(repository):
     """Publishes a release, checks out a change to it, and returns the inputs that measure it."""
 
-    def git(*args):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-        subprocess.run(["git", *identity, *args], cwd=runner.workspace, check=True)
+    def make(released, changed, unreleased=None, shallow=False):
+        repository.release(released)
+        repository.commit("next", unreleased or {})
+        repository.commit("change", {CODE: changed} if isinstance(changed, str) else changed)
+        repository.trial_merge()
+        return repository.check_out(shallow)
 
-    def commit(code):
-        write_project(runner.workspace, "sdk", "1.0.0", {"sdk/__init__.py": code})
-        git("add", ".")
-        git("commit", "-qm", "Read the stream")
+    return make
 
-    def make(released, changed):
-        registry.publish("sdk", "1.0.0", {"sdk/__init__.py": released}, published="2020-01-01")
-        (runner.workspace / "my probe.py").write_text(PROBE)
-        git("init", "-qb", "first")
-        commit(released)
-        git("tag", "v1.0.0")
-        git("commit", "-qm", "Unreleased work", "--allow-empty")
-        git("update-ref", "refs/remotes/origin/next", "HEAD")
-        git("checkout", "-qb", "change", "v1.0.0")
-        commit(changed)
-        # As actions/checkout leaves it: detached, at GitHub's merge of the pull request.
-        git("checkout", "-q", "--detach", "origin/next")
-        git("merge", "-q", "--no-edit", "change")
-        git("branch", "-qD", "change", "first")
-        return {"probe": "my probe.py", "index-url": registry.url}
 
-    with Registry(tmp_path / "index") as registry:
-        yield make
+def verifying(inputs):
+    return {**inputs, "mode": "verify", "budget": "0.1"}
+
+
+def test_a_fix_is_verified_and_a_later_push_updates_its_comment(
+    github, runner, repository, checkout
+):
+    inputs = verifying(checkout(LAX, STRICT))
+    assert runner.use({**inputs, "expect-fix": "true"}) == 0, runner.log
+    assert (runner.outputs["outcome"], runner.outputs["exit-code"]) == ("fixed", "0")
+    verification = read(runner.results / "verify.json")
+    [measured] = verification.results
+    assert (verification.expect_fix, measured.guard.order) == (True, "isolated")
+    assert (measured.baseline.published, measured.candidate.commit) == (True, runner.sha)
+    assert github.requests == []
+    assert runner.use({"mode": "comment"}) == 0, runner.log
+    [comment] = github.comments
+    assert runner.summary.read_text() in comment["body"]
+    assert HEAD in comment["body"]
+
+    repository.commit("change", {CODE: LAX, **TESTS_ONLY})
+    repository.trial_merge()
+    repository.check_out()
+    assert runner.use(inputs) == 0, runner.log
+    assert runner.use({"mode": "comment"}) == 0, runner.log
+    [comment] = github.comments
+    assert "nothing to measure" in comment["body"].lower()
+
+
+def test_a_verified_regression_fails_the_step_and_is_still_posted(github, runner, checkout):
+    assert runner.use(verifying(checkout(STRICT, LAX))) == 1, runner.log
+    assert (runner.outputs["outcome"], runner.outputs["exit-code"]) == ("regressed", "1")
+    report = runner.summary.read_text()
+    assert runner.use({"mode": "report"}) == 1, runner.log
+    assert runner.use({"mode": "comment"}) == 0, runner.log
+    assert report in github.comments[0]["body"]
+
+
+def test_a_change_to_tests_alone_passes_unless_a_fix_is_expected(runner, checkout):
+    inputs = verifying(checkout(STRICT, TESTS_ONLY, unreleased={CODE: LAX}))
+    for more, code in [({}, 0), ({"probe": ""}, 0), ({"expect-fix": "true"}, 1)]:
+        assert runner.use({**inputs, **more}) == code, runner.log
+        assert runner.outputs["outcome"] == "nothing-shipped"
+        assert runner.use({"mode": "report"}) == code, runner.log
+
+
+@pytest.mark.parametrize("baseline", ["latest", "merge-base"])
+def test_a_given_baseline_is_verified_against(runner, checkout, baseline):
+    inputs = verifying(checkout(STRICT, TESTS_ONLY, unreleased={CODE: LAX}))
+    runner.use({**inputs, "baseline": baseline})
+    expected = "regressed" if baseline == "latest" else "nothing-shipped"
+    assert runner.outputs["outcome"] == expected, runner.log
+
+
+@pytest.mark.parametrize("meanwhile", ["a commit", "the merge"])
+def test_the_base_branch_may_move_before_the_checkout(runner, repository, monkeypatch, meanwhile):
+    repository.release(STRICT)
+    repository.commit("next", {CODE: LAX})
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2090-01-01T00:00Z")  # Git prefers the newest base.
+    repository.commit("change", TESTS_ONLY)
+    repository.trial_merge()
+    repository.commit("next", {"sdk/more.py": ""})
+    if meanwhile == "the merge":
+        repository.git("merge", "-q", "--no-edit", "change")
+    assert runner.use(verifying(repository.check_out())) == 0, runner.log
+    assert runner.outputs["outcome"] == "nothing-shipped"
+
+
+def test_a_shallow_checkout_is_told_what_to_set(runner, checkout, verified):
+    earlier = verified(file="diffcut-results/verify.json")
+    assert runner.use(verifying(checkout(STRICT, LAX, shallow=True))) == 2
+    assert "fetch-depth: 0" in runner.log
+    assert (runner.outputs["outcome"], earlier.exists()) == ("", False)
+
+
+@pytest.mark.parametrize(
+    "probe", ["my probe.py\n\n  other.py\n", ""], ids=["given", "the project's"]
+)
+def test_several_probes_make_one_file_and_one_comment(github, runner, checkout, probe):
+    listed = {} if probe else {"diffcut.toml": 'probes = ["my probe.py", "other.py"]'}
+    inputs = verifying(checkout(LAX, STRICT, unreleased={"other.py": PROBE, **listed}))
+    assert runner.use({**inputs, "probe": probe}) == 0, runner.log
+    [file] = runner.results.iterdir()
+    assert [Path(r.probe.name).stem for r in read(file).results] == ["my probe", "other"]
+    assert (runner.use({"mode": "comment"}), len(github.comments)) == (0, 1), runner.log
 
 
 def test_a_fix_is_measured_and_posted(github, runner, checkout):
     inputs = {**checkout(LAX, STRICT), "expect-fix": "true", "onto-release": "true"}
     assert runner.use(inputs) == 0, runner.log
-    assert runner.outputs == {"results": str(runner.results), "exit-code": "0", "comment-url": ""}
-    assert "Fixed at 3 of 4 cuts" in runner.summary.read_text()
+    assert runner.outputs == {
+        "results": str(runner.results),
+        "exit-code": "0",
+        "outcome": "",
+        "comment-url": "",
+    }
     measured = read(runner.results / "my-probe-py.json")
+    assert [row.change for row in measured.rows].count("fixed") == 3
     assert (measured.expect_fix, measured.guard.order) == (True, "isolated")
     assert github.requests == []
 
     assert runner.use({"mode": "comment"}) == 0, runner.log
     [comment] = github.comments
-    assert "Fixed at 3 of 4 cuts" in comment["body"]
+    assert "1.0.0" in runner.summary.read_text()
+    assert runner.summary.read_text() in comment["body"]
     assert runner.outputs["comment-url"] == comment["html_url"]
 
 
 def test_a_regression_fails_the_step_and_is_still_posted(github, runner, checkout):
     assert runner.use(checkout(STRICT, LAX)) == 1, runner.log
     assert runner.outputs["exit-code"] == "1"
+    measured, report = read(runner.results / "my-probe-py.json"), runner.summary.read_text()
+    assert (measured.baseline.published, measured.guard.order) == (True, "contains-release")
     assert runner.use({"mode": "report"}) == 1, runner.log
     assert runner.use({"mode": "comment"}) == 0, runner.log
-    assert "regressed" in github.comments[0]["body"].lower()
+    assert report in github.comments[0]["body"]
 
 
 @pytest.mark.slow
@@ -215,24 +357,29 @@ def test_shards_are_merged(runner, checkout):
     assert runner.use({**inputs, "shard": "2/2"}) == 0, runner.log
     runner.summary.write_text("")
     assert runner.use({"mode": "report", "results": "../shards"}) == 0, runner.log
-    assert "of 8 cuts" in runner.summary.read_text()
+    assert "8 cuts" in runner.summary.read_text()
     assert "2021-01-01" in runner.summary.read_text()
 
 
-def test_results_may_lie_in_a_folder_for_each_artifact(github, runner, saved):
-    saved("diffcut-results/diffcut-result/chat.json")
+@pytest.mark.parametrize("name", ["artifact/chat.json", "artifact/chat.json.xz", "chat.json.xz"])
+def test_results_may_be_compressed_or_lie_in_a_folder(github, runner, saved, name):
+    saved(f"diffcut-results/{name}")
     assert (runner.use({"mode": "comment"}), len(github.comments)) == (0, 1), runner.log
-    runner.use({"mode": "report"})
-    assert "Fixed at 1 of 1 cut" in runner.summary.read_text()
+    assert runner.use({"mode": "report"}) == 0, runner.log
+    assert "1.1.0" in runner.summary.read_text()
 
 
-def test_a_cancelled_job_keeps_its_rows(runner, checkout):
+@pytest.mark.parametrize("mode", ["measure", "verify"])
+def test_a_cancelled_job_keeps_its_rows(runner, checkout, mode):
     runner.cancel_at = runner.folder / "waiting"
     waits = f"open({str(runner.cancel_at)!r}, 'w'); __import__('time').sleep(60)"
-    inputs = checkout(LAX, f"{LAX}    if len(items) == 2:\n        {waits}\n")
-    assert runner.use({**inputs, "args": "--jobs=1\n--timeout=60"}) == 130, runner.log
-    saved = read(runner.results / "my-probe-py.json")
+    fixed = STRICT.replace("'end' not in items", "len(items) < 2")
+    inputs = checkout(LAX, f"{fixed}    if len(items) == 2:\n        {waits}\n")
+    assert runner.use({**inputs, "mode": mode, "args": "--jobs=1\n--timeout=60"}) == 130, runner.log
+    [file] = runner.results.iterdir()
+    [saved] = read(file).results if mode == "verify" else [read(file)]
     assert ([row.k for row in saved.rows], saved.plan.complete) == ([0, 1], False)
+    assert runner.outputs["outcome"] == ""
 
 
 def test_inputs_are_not_run_and_a_failed_run_leaves_no_result(runner, saved):
@@ -240,6 +387,8 @@ def test_inputs_are_not_run_and_a_failed_run_leaves_no_result(runner, saved):
     text = '"; touch ran; $(touch ran) `touch ran`'
     assert runner.use({"probe": "absent", "candidate": text, "baseline": text}) == 2
     assert runner.use({"probe": text, "shard": text, "as-of": text, "args": text}) == 2
+    for name in ("probe", "candidate", "budget"):
+        assert runner.use({"mode": "verify", name: text}) == 2
     assert list(runner.workspace.iterdir()) == []
     assert not earlier.exists()
 
@@ -254,6 +403,12 @@ def test_inputs_are_not_run_and_a_failed_run_leaves_no_result(runner, saved):
         ({"probe": "p", "results": "a\nb"}, "push", "results must be one folder"),
         ({"probe": "p"}, "pull_request_target", "Measuring runs the candidate's code"),
         ({"probe": "p"}, "workflow_run", "Measuring runs the candidate's code"),
+        ({"probe": "p", "budget": "5"}, "push", "budget does not go with"),
+        ({"mode": "verify", "shard": "1/2"}, "push", "shard does not go with"),
+        ({"mode": "verify", "onto-release": "true"}, "push", "onto-release does not go with"),
+        ({"mode": "verify", "expect-fix": "yes"}, "push", "expect-fix must be true or false"),
+        ({"mode": "verify"}, "pull_request_target", "Measuring runs the candidate's code"),
+        ({"mode": "verify"}, "workflow_run", "Measuring runs the candidate's code"),
         ({"mode": "comment", "results": "absent"}, "push", "There is no result file in"),
         ({"mode": "comment"}, "push", "A push event has no pull request"),
     ],
@@ -263,19 +418,21 @@ def test_bad_inputs_are_refused(runner, result, inputs, event, message):
     assert f"::error::{message}" in runner.log
 
 
-def test_a_forks_pull_request_is_found_by_its_commit(github, runner, result):
-    github.add_pull(5, "visitor/other-fork", BRANCH, "abc")
+def test_a_forks_pull_request_is_found_by_its_commit(github, runner, verified):
+    verified(file="diffcut-results/verify.json")
+    github.add_pull(5, "visitor/other-fork", BRANCH, HEAD)
     github.add_pull(7, "visitor/sdk", BRANCH, "older")
-    github.add_pull(8, "visitor/sdk", BRANCH, "abc")
+    github.add_pull(8, "visitor/sdk", BRANCH, HEAD)
     assert runner.use({"mode": "comment"}, WORKFLOW_RUN) == 0, runner.log
     assert [comment["number"] for comment in github.comments] == [8]
+    assert HEAD in github.comments[0]["body"]
     assert list(runner.workspace.iterdir()) == []
     assert ACTIONS not in runner.log
 
 
 @pytest.mark.parametrize(
     ("commits", "code", "message"),
-    [(["newer"], 0, "::notice::No open pull request"), (["abc"] * 2, 2, "Pull requests 7 and 8")],
+    [(["newer"], 0, "::notice::No open pull request"), ([HEAD] * 2, 2, "Pull requests 7 and 8")],
 )
 def test_nothing_is_posted_without_exactly_one(github, runner, result, commits, code, message):
     for number, sha in enumerate(commits, 7):
@@ -294,7 +451,7 @@ def test_a_failed_search_fails_the_step(github, runner, result):
 def test_a_named_pull_request_and_a_read_only_token(github, runner, result):
     assert runner.use({"mode": "comment", "pr": "acme/sdk#8", "token": FORK}) == 0, runner.log
     assert "may not comment on acme/sdk#8" in runner.log
-    assert "Fixed" in runner.summary.read_text()
+    assert "1.1.0" in runner.summary.read_text()
     assert runner.outputs["comment-url"] == ""
 
 

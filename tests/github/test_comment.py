@@ -1,9 +1,13 @@
+import re
+
+import cmarkgfm
 import pytest
+from cmarkgfm.cmark import Options
 from msgspec.structs import replace
 
 from diffcut._commands.github.comment import comment
 from diffcut._model.errors import MeasureError, UsageError
-from diffcut._model.result import Outcome, PlanInfo, Row
+from diffcut._model.result import Build, Outcome, PlanInfo, Row
 from diffcut._model.saved import read
 from support.github import (
     ACTIONS,
@@ -50,7 +54,7 @@ def test_a_dry_run_gives_the_body_with_no_token_or_call(github, post, monkeypatc
     monkeypatch.delenv("GITHUB_TOKEN")
     body = post(dry_run=True)
     assert github.requests == []
-    assert "Fixed" in body
+    assert "1.1.0" in body
     monkeypatch.setenv("GH_TOKEN", USER)
     assert post() == "https://github.com/acme/sdk/pull/7#issuecomment-1\n"
     assert bodies(github) == [body]
@@ -84,6 +88,53 @@ def test_each_probe_and_pull_request_has_its_own_comment(github, post, saved):
     assert post(*reversed(files)).split() == urls[::-1]
     post(files[0], pr="https://github.com/acme/sdk/pull/8/files")
     assert [comment["number"] for comment in github.comments] == [7, 7, 8]
+
+
+def test_a_verification_has_one_comment_beside_those_of_probes(github, post, saved, verified):
+    chat, tools = saved("a.json", probe="chat"), saved("b.json", probe="tools")
+    url, _ = post(verified(chat, tools), chat).split()
+    first, of_the_probe = bodies(github)
+    assert first.startswith("<!-- diffcut:verify -->\n\n")
+    assert post(verified(saved(probe="other", version="1.2.0"))).split() == [url]
+    assert "1.2.0" in bodies(github)[0]
+    assert post(verified()).split() == [url]
+    assert bodies(github) == [post(verified(), dry_run=True), of_the_probe]
+
+
+def test_two_verifications_are_refused(github, post, saved, verified):
+    with pytest.raises(UsageError, match="Two files are from `diffcut verify`"):
+        post(saved(), verified(saved()), verified(file="other.json"))
+    assert github.requests == []
+
+
+def test_a_verifications_text_cannot_act_in_the_comment(post, saved, verified):
+    text = "-->\n<!-- diffcut:verify -->\n</details><img src=x> @someone [a](b)\n```\n<script>"
+    inner = saved(probe=text, version=text, source=text, cautions=(text,))
+    for results in ([], [inner]):
+        file = verified(*results, command=text, cautions=(text,), remarks=(text,))
+        marker, _, rest = post(file, dry_run=True).partition("\n")
+        html = cmarkgfm.github_flavored_markdown_to_html(rest, Options.CMARK_OPT_UNSAFE)
+        outside_code = re.sub(r"<code.*?</code>", "", html, flags=re.S)
+        assert marker == "<!-- diffcut:verify -->"
+        assert "@someone" in html
+        assert re.findall(r"<!--|<img|<a |script>|@someone", outside_code) == []
+        assert outside_code.count("<details") == outside_code.count("</details")
+
+
+def test_a_verification_names_the_pull_requests_commit(post, saved, verified, monkeypatch):
+    def last_line(*commits):
+        files = [saved(candidate=Build("1.1.0", published=False, commit=c)) for c in commits]
+        return post(verified(*files), dry_run=True).splitlines()[-1]
+
+    head, of_a_probe = "a" * 40, post(dry_run=True)
+    monkeypatch.setenv("DIFFCUT_HEAD_SHA", head)
+    lines = last_line(), last_line(head), last_line("b" * 40)
+    assert all(head in line for line in lines)
+    assert ["merge" in line for line in lines] == [False, False, True]
+    assert post(dry_run=True) == of_a_probe
+    monkeypatch.setenv("DIFFCUT_HEAD_SHA", f"{head} @someone")
+    with pytest.raises(UsageError, match="DIFFCUT_HEAD_SHA"):
+        last_line()
 
 
 def test_shards_make_one_comment(github, post, saved):
@@ -339,10 +390,13 @@ def test_a_read_only_token_with_no_usable_summary(post, summary, monkeypatch):
 @pytest.mark.parametrize(
     ("source", "warns"), [("acme/sdk#8", True), ("ACME/sdk#7", False), ("sdk.whl", False)]
 )
-def test_a_result_of_another_pull_request_draws_a_warning(post, saved, said, source, warns):
+def test_a_result_of_another_pull_request_draws_a_warning(
+    post, saved, verified, said, source, warns
+):
     post(saved(source=source), dry_run=True)
     warning = f"Warning: the result was measured on {source}, but the comment is for {PULL}."
-    assert said == [warning] * warns
+    post(verified(saved(source=source)), dry_run=True)
+    assert said == [warning] * warns * 2
 
 
 def test_bad_usage_posts_nothing(github, post, saved, tmp_path, monkeypatch):

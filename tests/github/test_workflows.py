@@ -80,12 +80,12 @@ def action_as_workflow():
 
 @pytest.mark.real
 def test_actionlint_passes_the_workflows_and_the_action(lint):
-    assert [lint(text) for text in [*WORKFLOWS, action_as_workflow()]] == [""] * 4
+    assert [lint(text) for text in [*WORKFLOWS, action_as_workflow()]] == [""] * 5
 
 
 @pytest.mark.real
 def test_actionlint_would_see_a_fault(lint):
-    assert 'input "prob" is not defined' in lint(WORKFLOWS[0].replace("probe:", "prob:"))
+    assert 'input "mood" is not defined' in lint(WORKFLOWS[0].replace("mode:", "mood:"))
     assert '"shart" is not defined' in lint(action_as_workflow().replace("s.shard", "s.shart"))
     assert "SC2086" in lint(action_as_workflow().replace("mkdir -p", "mkdir -p $RESULTS"))
 
@@ -102,7 +102,7 @@ def test_only_the_commenting_step_gets_the_token():
     assert holders == ["comment"]
 
 
-@pytest.mark.parametrize("text", WORKFLOWS, ids=["measure", "comment", "shards"])
+@pytest.mark.parametrize("text", WORKFLOWS, ids=["branches", "forks", "comment", "shards"])
 def test_no_job_has_both_the_code_and_a_right_to_write(text):
     workflow = yaml.safe_load(text)
     assert workflow["permissions"] == {}
@@ -111,6 +111,12 @@ def test_no_job_has_both_the_code_and_a_right_to_write(text):
         checkouts = [step for step in job["steps"] if "checkout" in step.get("uses", "")]
         assert all(step["with"]["persist-credentials"] is False for step in checkouts)
         assert not (checkouts and "write" in job["permissions"].values())
+
+
+def test_the_workflow_for_forks_is_the_first_without_its_comment_job():
+    branches, forks = map(yaml.safe_load, WORKFLOWS[:2])
+    del branches["jobs"]["comment"]
+    assert branches == forks
 
 
 def test_every_input_and_output_is_documented():

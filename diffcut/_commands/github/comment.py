@@ -1,6 +1,7 @@
 """`diffcut comment`: one comment for a verification or for a probe, from saved results alone."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -68,7 +69,24 @@ def _bodies(results: Sequence[Result | Verification]) -> dict[str, str]:
                 "Give one result for each probe.",
             )
         bodies[marker] = f"{marker}\n\n{markdown([result])}"
+        if isinstance(result, Verification):
+            bodies[marker] += _which_push(result)
     return bodies
+
+
+def _which_push(verification: Verification) -> str:
+    """A workflow measures a merge commit that the pull request's page does not list."""
+    if not (head := os.environ.get("DIFFCUT_HEAD_SHA")):
+        return ""
+    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", head):
+        raise UsageError(
+            "DIFFCUT_HEAD_SHA is not a commit's full hash.",
+            "Give what `git rev-parse HEAD` prints on the pull request's branch, or unset it.",
+        )
+    text = f"Posted for commit {head} of this pull request."
+    if any(r.candidate and r.candidate.commit not in (None, head) for r in verification.results):
+        text += " A workflow checks out GitHub's merge of it, which has another hash."
+    return f"\n<sub>{text}</sub>\n"
 
 
 def _marker(result: Result | Verification) -> str:
