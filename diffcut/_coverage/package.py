@@ -16,7 +16,7 @@ Mark: TypeAlias = tuple[str, int]
 """A file that runs, by its path on this machine, and a point in it."""
 
 _DOCUMENT = re.compile(
-    r"\.(md|mdx|rst|adoc)$"
+    r"\.(md|mdx|rst|adoc)$|(^|/)\.(git|changeset|eslint|prettier|npmignore|editorconfig)"
     r"|(^|/)(LICEN[CS]E|NOTICE|README|CHANGE(LOG|S)|HISTORY|AUTHORS|COPYING)[-\w]*(\.txt)?$"
 )
 _WORD = re.compile(r"[^\W_]+")

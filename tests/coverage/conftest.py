@@ -54,17 +54,17 @@ class Builds:
         """Each side is an environment, the files of one, or the text of its main file."""
         return changes_between(self.ecosystem, self._built(old), self._built(new))
 
-    def reach(self, old, new, *, top=""):
-        """The probe hands `toy.run` the number of events before the cut: 0 to 4."""
+    def reach(self, old, new, *, top="", hung=()):
+        """The probe hands `toy.run` the k of the cut, 0 to 4. At those in `hung`, it was hung."""
         python = "cut.deliver(len(cut.events))\nreturn toy.run(len(cut.events))"
         body = self.either(python, python.replace("len(cut.events)", "cut.events.length"))
         path = self.kit.probe(keys="wire = false", top=top, body=body, timeout=0.2)
         path.write_text(path.read_text().replace("FAULT = ", self.either("# ", "FAULT = 0 // ")))
         sides = {"baseline": self._built(old), "candidate": self._built(new)}
         changes = changes_between(self.ecosystem, *sides.values())
-        return asyncio.run(self._trace(load_probe(path), sides, changes))
+        return asyncio.run(self._trace(load_probe(path), sides, changes, hung))
 
-    async def _trace(self, probe, sides, changes):
+    async def _trace(self, probe, sides, changes, hung):
         plan, scratch = make_plan(probe), self._new_folder()
         shared = Shared(probe, plan, Scheduler(), TRANSPORTS[probe.transport](), scratch)
         control, runners = whole_cut(probe.streams[0], AS_RECORDED), {}
@@ -78,10 +78,10 @@ class Builds:
                 seen = await runner.run(control, files=True)
                 assert seen.error is None, seen.error
                 runner.learn(control.stream, seen, seen)
-            outcomes = dict.fromkeys(sides, Outcome("intact"))
-            rows = [
-                Row(**structs.asdict(cut), **outcomes) for cut in plan.cuts({control.stream: 1})
-            ]
+            rows = []
+            for cut in plan.cuts({control.stream: 1}):
+                outcome = Outcome("hung" if cut.k in hung else "intact")
+                rows.append(Row(**structs.asdict(cut), baseline=outcome, candidate=outcome))
             return await trace(runners, changes, rows)
         finally:
             for runner in runners.values():

@@ -1,5 +1,6 @@
 """Real workers run code in which a comment says what should become of each changed line."""
 
+import difflib
 import re
 
 import pytest
@@ -92,6 +93,7 @@ JAVASCRIPT = """\
 /* A comment, with 東京 😀.
 */  // idle
 import "node:os";  // import
+export { twice as null };  // import
 const twice = (n) => 2 * n;  // ran
 const never = (n) => n  // missed
 
@@ -280,6 +282,26 @@ def test_neither_a_full_stack_nor_another_tracer_hides_a_line(builds, top):
 
 
 @only("pypi")
+def test_a_worker_that_has_measured_traces_the_cuts_that_wait(builds):
+    """The first call is costly, so that workers are kept."""
+    python = """\
+        import functools, time
+        @functools.lru_cache(None)
+        def set_up():
+            while time.process_time() < 0.1:
+                pass
+            def call(k):
+                if k == 1:
+                    time.sleep(0.1)  # ran
+                if k == 2:
+                    time.sleep(0.1)  # ran
+            return call
+        run = lambda k: set_up()(k)
+        """
+    check(builds, python, hung=(1, 2))
+
+
+@only("pypi")
 def test_a_generator_that_an_import_started_is_not_taken_for_missed(builds):
     text = (
         "def count():\n while True:\n  yield {}\nnumbers = count()\nrun = lambda k: next(numbers)"
@@ -312,6 +334,18 @@ def test_of_twin_builds_the_loaded_one_counts(builds):
     coverage = coverage_of([builds.reach(files(1), files(2))])
     assert coverage.missed == (Missed("index.js", (3,)), Missed("index.js", (3,), removed=True))
     assert (coverage.untold, coverage.other_files) == ((), ("cjs/index.cjs", "index.umd.min.js"))
+
+
+def test_a_comparison_says_which_lines_of_a_patch_ran(kit):
+    [(path, old)] = kit.files("2.0.0").items()
+    new = old.replace("cut_short(url, timeout, on_cut or", "cut_short(url, timeout, (on_cut) or")
+    new = new.replace("onCut ?? fault", "(onCut) ?? fault").replace("no free", "no spare")
+    lines = difflib.unified_diff(old.splitlines(True), new.splitlines(True), path, path)
+    (patch := kit.folder / "change.patch").write_text("".join(lines), encoding="utf-8")
+    coverage = kit.compare(baseline="latest", patch=patch).coverage
+    number = old[: old.index("no free")].count("\n") + 1
+    assert (coverage.changed, coverage.ran, coverage.functions) == (4, 2, ("stream",))
+    assert coverage.missed == (Missed(path, (number,)), Missed(path, (number,), removed=True))
 
 
 def row(k, outcome, ending="clean"):

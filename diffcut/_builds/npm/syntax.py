@@ -84,7 +84,8 @@ class Script:
             start, end = node.start_byte // 2, node.end_byte // 2
             if node.is_error or node.is_missing:
                 raise UntoldError("it cannot be parsed")
-            if node.child_count:
+            # The parser stumbles over `export { a as null }`, in which nothing runs anyway.
+            if node.child_count and node.type not in ("export_clause", "import_clause"):
                 for at, child in reversed([*enumerate(node.children)]):
                     first = bisect_right(ends, child.start_byte // 2)
                     if first < len(spans) and spans[first][0] < child.end_byte // 2:
@@ -141,7 +142,9 @@ def _span(node: Node) -> Span:
 
 
 def _only_links(node: Node) -> bool:
-    is_list = node.type == "export_statement" and not node.child_by_field_name("declaration")
+    is_list = node.type == "export_statement" and not any(
+        map(node.child_by_field_name, ("declaration", "value"))
+    )
     return is_list or node.type == "import_statement"
 
 
