@@ -54,7 +54,9 @@ def test_the_guide_leads_to_its_table(tmp_path):
     subprocess.run([*DIFFCUT, *sweep, "--build", "0.4.3", *FROZEN], cwd=tmp_path, check=True)
     compare[compare.index("latest")] = "0.4.3"
     report = subprocess.check_output([*DIFFCUT, *compare, *FROZEN], cwd=tmp_path, text=True)
-    assert re.search(r"raw-unicode \| 3 \(whole\) \| clean \| broken.*\| intact \| fixed", report)
+    quoted = re.findall(r"(?m)^> (.+)", guide)
+    assert quoted[0].startswith("**Fixes 1 problem and adds none.**")
+    assert [line for line in quoted if line not in report] == []
 
 
 @pytest.mark.real

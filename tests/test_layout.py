@@ -108,5 +108,6 @@ def test_the_wheel_holds_one_package_and_runs_the_main_job_elsewhere(tmp_path):
     ]
     argv = [tmp_path / "venv/bin/diffcut", "compare", "mcp", *sides, "--format", "markdown"]
     report = subprocess.check_output(argv, cwd=tmp_path, text=True)
-    assert re.search(r"\| 0–3 \| clean, drop \| hung.*\| reported.*\| fixed \|", report)
-    assert "| 4 (whole) | clean, drop | intact | intact |" in report
+    assert report.startswith("**Fixes 1 problem and adds none.**")
+    assert re.search(r"\| after 0–3 of 4 events.*\(closed or dropped\) \| hangs.*\| raises", report)
+    assert "| after all 4 events (closed or dropped) | completes | completes |" in report

@@ -9,23 +9,34 @@ from diffcut._report import builds, extent
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.grouping import gather
-from diffcut._report.matrix import matrix_of
+from diffcut._report.matrix import Entry, Matrix, matrix_of
 from diffcut._report.table import table
 
 _MOST_STREAMS = 3
 _LANGUAGES = {"Python": "python", "Node": "js"}
 
 
-def every_cut(results: Sequence[Result], *, name_probes: bool) -> doc.Collapsed:
-    blocks: list[doc.Block] = []
-    for result in results:
-        blocks += [doc.Paragraph(("With the probe ", Code(result.probe.name), ":"))] * name_probes
-        blocks.append(table(matrix_of(result), result.streams))
-    cuts = count(sum(len(result.rows) for result in results), "cut")
-    title = f"{cuts}{', before and after' * (results[0].build is None)}"
+def every_cut(results: Sequence[Result], leading: Sequence[Result]) -> doc.Collapsed:
+    """Of the `leading` results alone, since a table for each probe would drown the report."""
+    blocks = [*_tables([(result, matrix_of(result)) for result in leading], len(results) > 1)]
+    if others := len(results) - len(leading):
+        what = f"the cuts of {count(others, 'more probe')}"
+        blocks.append(doc.left_out(what, []))
+    cuts = count(sum(len(result.rows) for result in leading), "cut")
+    title = f"The table of {cuts}" + ("" if results[0].build else ", before and after")
     # Where nothing can be folded away, the findings' own tables are enough.
-    is_needless = name_probes or any(result.findings for result in results)
-    return doc.Collapsed(f"The table of {title}", blocks, () if is_needless else None)
+    is_needless = len(results) > 1 or bool(results[0].findings)
+    return doc.Collapsed(title, blocks, () if is_needless else None)
+
+
+def release_differs(results: Sequence[Result]) -> doc.Collapsed:
+    """Cuts that the change leaves alone, and at which users of the release see something else."""
+    with_release = (result for result in results if any(row.release for row in result.rows))
+    found = [(result, matrix_of(result).only(_is_unlike_release)) for result in with_release]
+    found = [(result, matrix) for result, matrix in found if matrix.entries]
+    cuts = count(sum(len(matrix.entries) for _, matrix in found), "cut")
+    title = f"{cuts} at which only the latest release behaves differently"
+    return doc.Collapsed(title, [*_tables(found, len(results) > 1)])
 
 
 def inputs(results: Sequence[Result], leading: Sequence[Result]) -> doc.Collapsed:
@@ -39,35 +50,40 @@ def inputs(results: Sequence[Result], leading: Sequence[Result]) -> doc.Collapse
     sent = {s.body: s for result in leading for s in _streams_to_show(result)}
     for stream in [*sent.values()][:_MOST_STREAMS]:
         blocks += _stream(stream)
+    if len(sent) > _MOST_STREAMS:
+        blocks.append(doc.left_out(count(len(sent) - _MOST_STREAMS, "more stream"), []))
     where = ("To see the code and the stream, give ", Code("--format markdown"), ".")
     title = f"The probe{'s' * (len(results) > 1)} and the stream{'s' * (len(sent) > 1)}"
     return doc.Collapsed(title, blocks, [about, listed, doc.Paragraph(where)])
 
 
-def method(results: Sequence[Result], command: str, *more: doc.Block) -> doc.Collapsed:
-    blocks = [*extent.tried(results), *more]
-    packages = [same[0] for same in gather(results, lambda result: result.package.name)]
-    facts = [
-        line for result in packages for line in (*builds.provenance(result), *_setting(result))
-    ]
+def method(
+    results: Sequence[Result],
+    command: str,
+    limits: Iterable[doc.Block] = (),
+    remarks: Sequence[str] = (),
+) -> doc.Collapsed:
+    facts: list[Line] = []
+    for first, *_ in gather(results, lambda result: result.package.name):
+        facts += [*builds.provenance(first), _setting(first)]
+    facts += [(remark,) for remark in remarks]
     facts += [(remark,) for result in results for remark in result.remarks]
+    blocks = [*extent.tried(results), *limits]
     blocks += [doc.Paragraph(("How this was run:",)), doc.Bullets([*dict.fromkeys(facts)])]
-    blocks += [doc.Command(command)] * bool(command)
+    if command:
+        blocks.append(doc.Command(command))
     return doc.Collapsed("What was tried, and how to repeat it", blocks)
 
 
-def footnote(results: Sequence[Result]) -> doc.Footnote:
-    streams = len({(r.package.name, row.stream) for r in results for row in r.rows})
-    what = "one response" if streams <= 1 else f"{streams:,} responses"
+def footnote(results: Sequence[Result]) -> Iterator[doc.Footnote]:
+    streams = len({(result.package.name, row.stream) for result in results for row in result.rows})
+    if not streams:
+        return
+    what, them = ("one response", "it") if streams == 1 else (f"{streams:,} responses", "them")
     through = "the SDK" if results[0].build else "both builds"
-    where = "at many points" if any(result.plan.sampled for result in results) else "at every point"
-    them = "it" if streams <= 1 else "them"
-    return doc.Footnote(
-        (
-            f"diffcut replayed {what} through {through}, stopping {them} {where}. "
-            "Each such replay is a cut.",
-        )
-    )
+    where = "every point" if all(map(_is_whole_plan, results)) else "chosen points"
+    text = f"diffcut replayed {what} through {through}, stopping {them} at {where}."
+    yield doc.Footnote((f"{text} Each such replay is a cut.",))
 
 
 def dependencies(differences: Iterable[Difference]) -> doc.Collapsed:
@@ -82,12 +98,31 @@ def dependencies(differences: Iterable[Difference]) -> doc.Collapsed:
     return doc.Collapsed(title, [doc.Table([("dependency",), ("before",), ("after",)], rows)])
 
 
+def _tables(found: Sequence[tuple[Result, Matrix]], name_probes: bool) -> Iterator[doc.Block]:
+    for result, matrix in found:
+        if name_probes:
+            yield doc.Paragraph(("With the probe ", Code(result.probe.name), ":"))
+        yield table(matrix, result.streams)
+
+
+def _is_unlike_release(entry: Entry) -> bool:
+    row = entry.row
+    if row.change != "unchanged" or not (row.release and row.candidate):
+        return False
+    return row.release.verdict != row.candidate.verdict
+
+
+def _is_whole_plan(result: Result) -> bool:
+    plan = result.plan
+    return plan.complete and plan.only is None and len(result.rows) >= plan.size
+
+
 def _probe(result: Result) -> Line:
     probe = result.probe
     streams = list(dict.fromkeys(row.stream for row in result.rows))
-    on = (
-        ("the stream ", Code(streams[0])) if len(streams) == 1 else (count(len(streams), "stream"),)
-    )
+    on: Line = (count(len(streams), "stream"),)
+    if len(streams) == 1:
+        on = ("the stream ", Code(streams[0]))
     timeout = f", with a timeout of {probe.timeout:g} s" if probe.timeout else ""
     about = f" {probe.description}." if probe.description else ""
     return (Code(probe.name or "unnamed"), " on ", *on, f"{timeout}.{about}")
@@ -95,9 +130,11 @@ def _probe(result: Result) -> Line:
 
 def _streams_to_show(result: Result) -> list[Sent]:
     """Those of the findings come first."""
+    recorded = [sent for sent in result.streams if sent.spelling == AS_RECORDED]
+    if len(recorded) < 2:
+        return recorded
     examples = {finding.example for finding in result.findings}
     telling = {row.stream for row in result.rows if row.id in examples}
-    recorded = (sent for sent in result.streams if sent.spelling == AS_RECORDED)
     return sorted(recorded, key=lambda sent: sent.stream not in telling)
 
 
@@ -107,18 +144,19 @@ def _stream(sent: Sent) -> Iterator[doc.Block]:
         text = sent.body.decode()
     except UnicodeDecodeError:
         sizes = ", ".join(str(end - start) for start, end in pairwise([0, *sent.steps[:20]]))
-        yield doc.Paragraph((*about, f". It is binary, and the first have {sizes} bytes."))
+        more = " and more" if len(sent.steps) > 20 else ""
+        yield doc.Paragraph((*about, f". It is binary, with events of {sizes} bytes{more}."))
         return
     is_template = "{{request." in text
-    filled = (". Each ", Code("{{request.…}}"), " may be filled in from the client's request")
+    filled = (". Each ", Code("{{request.…}}"), " stands for a value from the client's request")
     yield doc.Paragraph((*about, *(filled if is_template else ()), ":"))
     yield doc.Listing(text)
     if sent.error_event:
-        yield doc.Paragraph(("Its error event, where one follows a cut:",))
+        yield doc.Paragraph(("Where an error event follows a cut, it is this one:",))
         yield doc.Listing(sent.error_event.decode(errors="replace"))
 
 
-def _setting(result: Result) -> Iterator[Line]:
+def _setting(result: Result) -> Line:
     runtime = result.runtime
     facts = (
         f"{runtime.name} {runtime.version}".strip(),
@@ -128,4 +166,4 @@ def _setting(result: Result) -> Iterator[Line]:
         f"diffcut {result.diffcut}".strip(),
         result.created,
     )
-    yield (", ".join(filter(None, facts)),)
+    return (", ".join(filter(None, facts)),)

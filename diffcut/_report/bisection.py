@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from diffcut._judge.changes import differ
 from diffcut._model.result import Change, Flip, Outcome, Result, is_unmeasured
 from diffcut._model.words import count, some
-from diffcut._report import appendix, findings, notices
+from diffcut._report import appendix, extent, findings, notices
 from diffcut._report import document as doc
 from diffcut._report.builds import is_latest, latest_release
 from diffcut._report.document import Line
@@ -25,7 +25,7 @@ def report(result: Result, flips: Sequence[Flip], subject: Line) -> Iterator[doc
     ends = matrix_of(result)
     pairs = [(flip, replace(result, rows=flip.rows, flips=None)) for flip in flips]
     yield doc.Headline(*_sentence(result, pairs, ends), subject)
-    yield notices.alerts([result])
+    yield notices.alerts([result], *notices.expectation(result))
     yield doc.Paragraph(_latest(result))
     yield from _search(result, flips)
     for flip, between in pairs:
@@ -39,11 +39,12 @@ def report(result: Result, flips: Sequence[Flip], subject: Line) -> Iterator[doc
         yield doc.Heading(("The two ends" + ", and the latest release" * (len(ends.columns) > 2),))
         yield from map(findings.title, findings.gathered([result]))
         yield table(_telling(news, result), result.streams)
+    yield from extent.untried([result])
     yield from notices.exclusions([result])
     for flip in flips:
         yield doc.Map((f"Cuts of {flip.before} → {flip.after}",), flip_matrix(flip), [result])
     yield doc.Map(("Cuts of the two ends",), ends, [result])
-    yield appendix.every_cut([result], name_probes=False)
+    yield appendix.every_cut([result], [result])
     yield appendix.dependencies(result.dependencies)
     yield appendix.inputs([result], [result])
     yield appendix.method([result], result.command)
@@ -54,14 +55,13 @@ def _sentence(
 ) -> tuple[Line, doc.Tone]:
     named = [f"{_pair(flip)} ({_effect(between)})" for flip, between in pairs]
     claim = f"Behaviour changes at {some(named, _NAMED_FLIPS)}." if pairs else f"{_no_flip(ends)}."
-    regressed = [
-        at for at, (f, _) in enumerate(pairs) if any(r.change == "regressed" for r in f.rows)
-    ]
-    if unnamed := sum(at >= _NAMED_FLIPS for at in regressed):
-        claim += f" Of those not named, {unnamed:,} add a problem."
+    is_worse = [any(row.change == "regressed" for row in flip.rows) for flip, _ in pairs]
+    if unnamed := sum(is_worse[_NAMED_FLIPS:]):
+        claim += f" Of those not named, {unnamed:,} {'adds' if unnamed == 1 else 'add'} a problem."
     if skipped := _skipped(result, [flip for flip, _ in pairs]):
         claim += f" {count(len(skipped), 'release')} could not be measured."
-    return with_doubts(claim, "bad" if regressed else "doubt" if skipped else "plain", [result])
+    tone: doc.Tone = "doubt" if skipped else "plain"
+    return with_doubts(claim, "bad" if any(is_worse) else tone, [result], found_nothing=not pairs)
 
 
 def flip_matrix(flip: Flip) -> Matrix:
@@ -79,9 +79,11 @@ def _flip(flip: Flip, between: Result) -> Iterator[doc.Block]:
         yield doc.Paragraph(
             ("The change may lie in a release that could not be measured: ", *names, ".")
         )
-    yield from map(findings.title, findings.news_and_old(findings.gathered([between]))[0])
+    news, _ = findings.news_and_old(findings.gathered([between]))
+    titled = findings.without_notes(news)
+    yield from map(findings.title, titled or news)
     yield table(_telling(flip_matrix(flip), between), between.streams)
-    yield from notices.changed_notes([between])
+    yield from notices.changed_notes([between], is_all_the_news=not titled)
     yield appendix.dependencies(flip.dependencies)
 
 
@@ -106,8 +108,9 @@ def _effect(between: Result) -> str:
 def _no_flip(ends: Matrix) -> str:
     tally = ends.tally()
     if differing := tally["fixed"] + tally["regressed"] + tally["changed"]:
-        regressed = f" ({tally['regressed']:,} regressed)" if tally["regressed"] else ""
-        return f"The ends differ at {count(differing, 'cut')}{regressed}, but no release was found"
+        regressed = f" ({tally['regressed']:,} for the worse)" if tally["regressed"] else ""
+        cuts = count(differing, "cut") + regressed
+        return f"The two ends differ at {cuts}, but the release that did it was not found"
     if not (tally["unchanged"] or tally["still-broken"]):
         return "No result: the two ends could not be compared"
     broken = f", {tally['still-broken']:,} broken at both" if tally["still-broken"] else ""
@@ -124,9 +127,9 @@ def _skipped(result: Result, flips: Sequence[Flip]) -> dict[str, str]:
 
 def _search(result: Result, flips: Sequence[Flip]) -> Iterator[doc.Block]:
     if search := result.search:
-        extent = f"Measured {len(search.measured):,} of {count(search.releases, 'release')}."
+        share = f"Measured {len(search.measured):,} of {count(search.releases, 'release')}."
         blind = "A change that a later release undid can go unseen."
-        yield doc.Paragraph((f"{extent} {blind}",))
+        yield doc.Paragraph((f"{share} {blind}",))
     skipped = _skipped(result, flips).items()
     yield doc.Bullets([(f"Skipped {version}", f": {why}" * bool(why)) for version, why in skipped])
 

@@ -12,6 +12,7 @@ from diffcut._report.document import Code, Line, join
 from diffcut._report.text import clip
 
 _ALONE = "this change alone"
+_MERGE_BASE = "the merge base"
 _NAME = re.compile(r"\w[^/\\]{0,80}")
 
 
@@ -44,38 +45,38 @@ def provenance(result: Result) -> Iterator[Line]:
 
 
 def _briefly(build: Build | None, package: Package) -> Line:
-    if build is None or build.published:
+    if build is None:
         return describe(build, package)
     is_a_name = build.source and (parse_pull(build.source) or _NAME.fullmatch(build.source))
-    return describe(replace(build, source=build.source if is_a_name else None), package)
+    patch = build.patch and _file_name(build.patch)
+    return describe(
+        replace(build, source=build.source if is_a_name else None, patch=patch), package
+    )
 
 
 def _start(result: Result) -> Line:
-    build = result.baseline
-    if (
-        build is None
-        or build.published
-        or not build.commit
-        or (result.candidate and result.candidate.patch)
-    ):
+    """The build to which a change was added. One from git would otherwise take half the line."""
+    build, is_patched = result.baseline, result.candidate and result.candidate.patch
+    if build is None or build.published or not build.commit or is_patched:
         return _briefly(build, result.package)
-    is_merge_base = (build.source or "").startswith("the merge base")
-    return (
-        clip(build.version, 80),
-        " (the merge base)" if is_merge_base else " (built from its tag)",
-    )
+    version = clip(build.version, 80)
+    if (build.source or "").startswith(_MERGE_BASE):
+        return (f"{version} ({_MERGE_BASE})",)
+    return (f"{version} (built from ", Code(build.commit[:7]), ")")
 
 
 def _alone(candidate: Build) -> Line:
     if candidate.patch is not None:
-        return ("with ", Code(candidate.patch), " alone")
-    what = "pull request" if parse_pull(candidate.source or "") else "change"
-    at = (
-        (" (", Code(candidate.commit[:7]), " with uncommitted edits" * candidate.dirty, ")")
-        if candidate.commit
-        else ()
-    )
-    return (f"this {what} alone", *at)
+        return ("the patch ", Code(_file_name(candidate.patch)), " alone")
+    what = "this pull request alone" if parse_pull(candidate.source or "") else _ALONE
+    if not candidate.commit:
+        return (what,)
+    edits = " with uncommitted edits" if candidate.dirty else ""
+    return (f"{what} (", Code(candidate.commit[:7]), f"{edits})")
+
+
+def _file_name(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1]
 
 
 def describe(build: Build | None, package: Package) -> Line:
@@ -85,7 +86,8 @@ def describe(build: Build | None, package: Package) -> Line:
     if is_latest(build, package):
         return (*line, " (latest", *_within(package), ")")
     if build.source:
-        line += (" from ", Code(build.source))
+        is_phrase = build.source.startswith(_MERGE_BASE)
+        line += (" from ", build.source if is_phrase else Code(build.source))
     elif not build.published:
         line += (" (unpublished)",)
     if build.commit:

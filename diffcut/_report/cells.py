@@ -16,6 +16,7 @@ _COMPARED = [name for name in OBSERVED if name not in _IN_WORDS]
 _BULKY = {"content": "the answer", "delivered": "what it handed on", "saved": "what it saved"}
 _NOUNS = _BULKY | {"settled": "what the probe returned"}
 _EXPLAINED: frozenset[Verdict] = frozenset({"violated", "crashed", "unmeasured"})
+_WRONG: frozenset[Verdict] = frozenset({"altered", "broken", "silent"})
 _UNCLOSED = {
     "open": "it leaves the connection open",
     "collected": "only garbage collection closes the response",
@@ -73,9 +74,8 @@ class Wording:
         elif own.verdict == "broken" and own.reason and not own.error and not control:
             parts.append((clip(own.reason, 160),))
         if own.relayed is not None:
-            parts.append(
-                (f"the server's message {'reaches the caller' if own.relayed else 'is lost'}",)
-            )
+            fate = "reaches the caller" if own.relayed else "is lost"
+            parts.append((f"the server's message {fate}",))
         if own.unclosed and own.verdict != "leaked":
             parts.append((_UNCLOSED[own.unclosed],))
         if other:
@@ -89,7 +89,9 @@ class Wording:
         own, other, control = self._view(entry, column)
         if own is None:
             return ()
-        if other and column == 1 and (field := next((f for f in _BULKY if f in changes), None)):
+        field = next((name for name in _BULKY if name in changes), None)
+        # Where only the old answer is wrong, its own cell shows the place.
+        if other and column == 1 and field and (own.is_defect or other.verdict not in _WRONG):
             found = self._difference(getattr(own, field), getattr(other, field), _BULKY[field])
             return ("compared with before, ", *found)
         if own.verdict == "unsaved":
@@ -163,9 +165,8 @@ def cell(outcomes: Sequence[Outcome], detail: Line, excerpt: Line, *, timed: boo
         head += (" ", Toned("(a weak point)", "doubt"))
     varying = clip(" and ".join(_FIELDS.get(name, name) for name in first.flaky), 120)
     flaky = (f"repeats differ in {varying}",) if varying else ()
-    return join(
-        ": " if first.verdict in _EXPLAINED else "; ", [head, join("; ", [detail, excerpt, flaky])]
-    )
+    separator = ": " if first.verdict in _EXPLAINED and first.reason else "; "
+    return join(separator, [head, join("; ", [detail, excerpt, flaky])])
 
 
 def _head(outcome: Outcome, time: str, timed: bool) -> Line:
@@ -175,17 +176,20 @@ def _head(outcome: Outcome, time: str, timed: bool) -> Line:
     if verdict == "hung":
         if reason:
             return (said, f" ({clip(reason, 160)})")
-        return (said, f" for {time}" * bool(time), *((", then ", error) if error else ()))
+        waits = (said, f" for {time}") if time else (said,)
+        return (*waits, ", then ", error) if error else waits
     if verdict == "unjudged" and reason:
         return (clip(reason, 160).removeprefix("it was "),)
-    if error and verdict in ("reported", "broken"):
+    if error and verdict in ("reported", "broken", "unjudged"):
         return (Toned("raises", said.tone), " ", error, f" in {time}" * bool(timed and time))
     if error and verdict not in _EXPLAINED:
         return (said, ", and raises ", error)
+    if error and error.text not in (reason or ""):
+        return ("raises ", error, " and ", said)
     if verdict == "reported" and reason:
         return ("fails" if outcome.weak else "hands the error event on",)
     if verdict == "reported" and outcome.told != "announced":
-        return ("ends with no error" + " and part of the answer missing" * outcome.weak,)
+        return ("loses part of the answer with no error" if outcome.weak else "ends with no error",)
     return (said,)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from msgspec import Struct
@@ -62,6 +63,8 @@ class Title(Struct, frozen=True):
     line: Line
     tone: Tone
     cuts: Sequence[Cuts]
+    kind: str = ""
+    """Such as "new problem". Findings that are left out are counted by it."""
 
 
 class Paragraph(Struct, frozen=True):
@@ -156,6 +159,9 @@ class Capacity(Struct, frozen=True):
 _TOP = Capacity(rows=20, collapsed_rows=0, characters=600)
 """The headline and the alerts keep their capacity, however little the rest has."""
 
+TITLES_WITH_TABLES = 12
+"""Past these, findings have a title alone. A corpus of streams can have hundreds."""
+
 _LEAST_BULLETS = 8
 _LINES_PER_ROW = 2
 """A line of a listing takes less room than a row of a table."""
@@ -179,14 +185,14 @@ def some(lines: Sequence[Line], most: int, separator: str = ", ") -> Line:
 
 def fit(blocks: Iterable[Block], capacity: Capacity) -> Iterator[Block]:
     """The blocks with all text printable and on one line, and with what does not fit counted."""
-    for block in blocks:
+    for block in _with_fewer_titles(blocks, max(capacity.rows, TITLES_WITH_TABLES)):
         match block:
             case Headline(sentence, tone, subject):
                 yield Headline(_fit_line(sentence, _TOP), tone, _fit_line(subject, _TOP))
             case Heading(line) | Paragraph(line) | Footnote(line):
                 yield type(block)(_fit_line(line, capacity))
-            case Title(line, tone, cuts):
-                yield Title(_fit_line(line, capacity), tone, cuts)
+            case Title(line):
+                yield replace(block, line=_fit_line(line, capacity))
             case Listing(text, language):
                 yield Listing(_fit_listing(text, capacity), language)
             case Map(title, matrix, results) if capacity.has_maps and matrix.entries:
@@ -215,6 +221,21 @@ def left_out(what: str, rows: Iterable[TableRow]) -> Paragraph:
     cuts = ", ".join(f"{count(number, 'cut')} {name}" for name, number in tally.items())
     detail = f" ({cuts})" if cuts else ""
     return Paragraph((f"Not shown: {what}{detail}. The result file has them all.",))
+
+
+def findings_among(blocks: Iterable[Block]) -> str:
+    """Such as "3 more findings (new problem: 2, fixed: 1)"."""
+    tally = Counter(block.kind for block in blocks if isinstance(block, Title) and block.kind)
+    kinds = ", ".join(f"{kind}: {number:,}" for kind, number in tally.items())
+    return count(tally.total(), "more finding") + (f" ({kinds})" if kinds else "")
+
+
+def _with_fewer_titles(blocks: Iterable[Block], most: int) -> Iterator[Block]:
+    for are_findings, run in groupby(blocks, lambda it: isinstance(it, Title) and bool(it.kind)):
+        members = [*run]
+        if are_findings and len(members) > most:
+            members[most:] = [left_out(findings_among(members[most:]), [])]
+        yield from members
 
 
 def _fit_table(table: Table, capacity: Capacity) -> Iterator[Block]:

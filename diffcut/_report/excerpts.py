@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from diffcut._judge.gaps import gap
-from diffcut._model.values import Json, shared_start
+from diffcut._model.values import Json, same, shared_start
 from diffcut._model.words import count
 from diffcut._report.document import Code, Line
 from diffcut._report.text import clip
@@ -13,9 +13,9 @@ from diffcut._report.text import clip
 _LENGTH = 60
 _SHORT = 40
 _CONTEXT = 20
-T = TypeVar("T")
-
 _ENTRIES = 4096
+
+T = TypeVar("T")
 
 
 def show(value: Json) -> Code:
@@ -37,24 +37,19 @@ def difference(got: Json, wanted: Json, noun: str = "the answer") -> Line:
     found = gap(got, wanted)
     if found is None:
         return ()
-    if found.items:
-        *outer, at = found.path
-        items = found.wanted if found.kind == "lacks" else found.got
-        first = (f"item {int(at) + 1} (", *in_brief(items[0]), ")")
-        rest = f" and the {count(found.items - 1, 'item')} after it" * (found.items > 1)
-        verb = " lacks " if found.kind == "lacks" else " has an extra "
-        return (*_place(outer, noun), verb, *first, rest)
     if found.kind == "differs":
         own, other = in_brief(found.got, found.wanted), in_brief(found.wanted, found.got)
         return (*_place(found.path, noun), " is ", *own, " in place of ", *other)
-    value = found.wanted if found.kind == "lacks" else found.got
-    verb = " lacks " if found.kind == "lacks" else " has an extra "
-    if None in (found.got, found.wanted) and found.path and isinstance(found.path[-1], str):
-        field = (
-            "field " if found.kind == "adds" else "the field ",
-            Code(clip(found.path[-1], _LENGTH)),
-        )
-        return (*_place(found.path[:-1], noun), verb, *field, " (", *in_brief(value), ")")
+    lacks = found.kind == "lacks"
+    value, verb = (found.wanted, " lacks ") if lacks else (found.got, " has an extra ")
+    *outer, last = found.path or (None,)
+    if found.items and isinstance(last, int):
+        rest = f" and {found.items - 1:,} more" if found.items > 1 else ""
+        item = (f"item {last + 1} (", *in_brief(value[0]), f"){rest}")
+        return (*_place(outer, noun), verb, *item)
+    if isinstance(last, str) and None in (found.got, found.wanted):
+        field = ("the field " if lacks else "field ", Code(clip(last, _LENGTH)))
+        return (*_place(outer, noun), verb, *field, " (", *in_brief(value), ")")
     return (*_place(found.path, noun), verb, *in_brief(value))
 
 
@@ -71,7 +66,9 @@ def stray(delivered: list[Json], wanted: list[Json]) -> Line:
     at = shared_start(delivered, wanted)
     if at == len(delivered):
         return ()
-    return difference(delivered[: at + 1], wanted[: at + 1], "what it handed on")
+    # Where the next wanted item stands in its place, one was skipped, and none is wrong.
+    is_skip = at + 1 < len(wanted) and same(delivered[at], wanted[at + 1])
+    return difference(delivered[: at + 1], wanted[: at + 1 + is_skip], "what it handed on")
 
 
 def label(item: Json) -> str | None:
@@ -80,21 +77,19 @@ def label(item: Json) -> str | None:
     return next((clip(name, _LENGTH) for name in names if isinstance(name, str) and name), None)
 
 
-def _place(path: Sequence[str | int], noun: str) -> Line:
+def _place(path: Sequence[str | int | None], noun: str) -> Line:
     if path and isinstance(path[0], int):
         noun, path = f"item {path[0] + 1} of {noun}", path[1:]
+    if not path:
+        return (noun,)
     keys = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
-    return (
-        (noun, ", under ", Code(clip(keys.removeprefix("."), 2 * _LENGTH)), ",")
-        if keys
-        else (noun,)
-    )
+    return (noun, ", under ", Code(clip(keys.removeprefix("."), 2 * _LENGTH)), ",")
 
 
 def in_brief(value: Json, other: Json = None) -> Line:
     """A long list or object is named, since a clipped piece of its JSON would tell nothing."""
     if isinstance(value, str) and isinstance(other, dict | list) and len(value) > _CONTEXT:
-        return ("a text that ends with ", Code(f"…{value[-_CONTEXT:]}"))
+        return ("text ending in ", Code(f"…{value[-_CONTEXT:]}"))
     if not isinstance(value, dict | list) or len(_json(value)) <= _SHORT:
         return (against(value, other),)
     if isinstance(value, list):

@@ -3,90 +3,144 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from diffcut._judge.standing import standing
-from diffcut._model.result import Coverage, Result, Row
+from diffcut._judge.standing import content_differs, standing
+from diffcut._model.result import Coverage, Result, Row, is_unmeasured
 from diffcut._model.words import count
+from diffcut._report import extent
 from diffcut._report.document import Line, Tone
 from diffcut._report.findings import Shown, news_and_old
 
+_UNSURE = ("flaky", "unmeasured")
+
 
 def of_comparison(
-    results: Sequence[Result], shown: Sequence[Shown], coverage: Coverage | None
+    results: Sequence[Result],
+    shown: Sequence[Shown],
+    coverage: Coverage | None,
+    *,
+    is_in_doubt: bool,
 ) -> tuple[Line, Tone]:
     news, old = news_and_old(shown)
-    claim, tone = _changes(news) if news else _no_change(results, coverage)
-    if old and not news:
-        claim += f" Both builds have {count(len(old), 'problem')}."
-    return with_doubts(claim, tone, results)
+    if news:
+        return with_doubts(*_changes(news, is_in_doubt), results)
+    claim, tone = _no_change(results, coverage, is_in_doubt)
+    if old:
+        claim, tone = f"{claim} Both builds have {count(len(old), 'problem')}.", "doubt"
+    return with_doubts(claim, tone, results, found_nothing=True)
 
 
 def of_sweep(result: Result) -> tuple[Line, Tone]:
     weak = sum(finding.weak for finding in result.findings)
-    problems, cuts = len(result.findings) - weak, count(_measured([result]), "cut")
-    tone: Tone = "bad" if problems else "plain" if weak else "good"
+    problems, measured = len(result.findings) - weak, _measured([result])
+    cuts, weak_points = count(measured, "cut"), count(weak, "weak point")
+    tone: Tone
     if problems:
-        also = f" and {count(weak, 'weak point')}" * bool(weak)
-        claim = f"Found {count(problems, 'problem')}{also} in {cuts}."
-    elif _measured([result]):
-        claim = (
-            f"No defect found in {cuts}" + f", but {count(weak, 'weak point')}" * bool(weak) + "."
-        )
-    else:
+        also = f" and {weak_points}" if weak else ""
+        claim, tone = f"Found {count(problems, 'problem')}{also} in {cuts}.", "bad"
+    elif not measured:
         claim, tone = "No result.", "doubt"
-    return with_doubts(claim, tone, [result])
+    elif weak:
+        claim, tone = f"No defect found in {cuts}, only {weak_points}.", "plain"
+    else:
+        claim, tone = f"No defect found in {cuts}.", "good"
+    return with_doubts(claim, tone, [result], found_nothing=not problems)
 
 
-def with_doubts(claim: str, tone: Tone, results: Sequence[Result]) -> tuple[Line, Tone]:
-    if not (text := ", and ".join(_doubts(results))):
-        return (claim,), tone
-    return (claim, f" {text[0].upper()}{text[1:]}."), "bad" if tone == "bad" else "doubt"
+def with_doubts(
+    claim: str, tone: Tone, results: Sequence[Result], *, found_nothing: bool = False
+) -> tuple[Line, Tone]:
+    """A claim that nothing was found also rests on the cuts that could not be judged."""
+    doubts = [*_doubts_of_cuts(results), *_doubts_of_streams(results), *_doubts_of_plan(results)]
+    if found_nothing and (blind := extent.unjudged(results)):
+        doubts.append(f"At {count(blind, 'cut')} a loss could go unseen.")
+    if doubts and tone != "bad":
+        tone = "doubt"
+    return (claim, *(f" {doubt}" for doubt in doubts)), tone
 
 
-def _changes(news: Sequence[Shown]) -> tuple[str, Tone]:
+def _changes(news: Sequence[Shown], is_in_doubt: bool) -> tuple[str, Tone]:
     tally = Counter(each.finding.change for each in news)
+    added, fixed = tally["regressed"], tally["fixed"]
     partial = sum(bool(each.finding.remaining) for each in news)
-    in_part = (
-        ""
-        if not partial
-        else " in part"
-        if partial == tally["fixed"]
-        else f" ({partial:,} in part)"
-    )
-    if tally["regressed"]:
-        fixed = f"{tally['fixed']:,}{in_part}" if tally["fixed"] else "none"
-        return f"Adds {count(tally['regressed'], 'problem')} and fixes {fixed}.", "bad"
-    if tally["fixed"]:
-        claim = f"Fixes {count(tally['fixed'], 'problem')}{in_part} and adds none."
-        return claim, "doubt" if partial else "good"
-    return (
-        f"Changes behaviour in {count(len(news), 'way')}; fixes no problem and adds none.",
-        "plain",
-    )
+    in_part = ""
+    if partial:
+        in_part = " in part" if partial == fixed else f" ({partial:,} in part)"
+    if added:
+        fixes = f"{fixed:,}{in_part}" if fixed else "none"
+        return f"Adds {count(added, 'problem')} and fixes {fixes}.", "bad"
+    fixes = f"Fixes {count(fixed, 'problem')}{in_part}"
+    changes = f"Changes behaviour in {count(len(news), 'way')}"
+    if is_in_doubt:
+        return f"{fixes if fixed else changes}. Cannot tell whether it adds a problem.", "doubt"
+    if fixed:
+        return f"{fixes} and adds none.", "doubt" if partial else "good"
+    return f"{changes}, but fixes no problem and adds none.", "plain"
 
 
-def _no_change(results: Sequence[Result], coverage: Coverage | None) -> tuple[str, Tone]:
-    cuts = _measured(results)
-    if not cuts:
+def _no_change(
+    results: Sequence[Result], coverage: Coverage | None, is_in_doubt: bool
+) -> tuple[str, Tone]:
+    measured = _measured(results)
+    if not measured:
         return "No result.", "doubt"
-    if any(result.is_in_doubt for result in results):
+    # These have no finding of their own, as they follow from a whole stream that fails.
+    if moved := sum(row.change == "changed" for result in results for row in result.rows):
+        return f"The builds differ at {count(moved, 'cut')}, on input that both fail on.", "doubt"
+    if is_in_doubt:
         return "Cannot tell whether anything changed.", "doubt"
-    if coverage and coverage.is_unreached:
+    claim = f"No difference found in {count(measured, 'cut')}"
+    if not coverage or coverage.ran:
+        return f"{claim}.", "plain"
+    if coverage.is_unreached and coverage.changed:
         return "Not tested: the replays ran no changed line.", "doubt"
-    return f"No difference found in {count(cuts, 'cut')}.", "plain"
+    return f"{claim}, which may not test this change.", "doubt"
 
 
-def _doubts(results: Sequence[Result]) -> Iterator[str]:
-    tally = Counter(_standing(row) for result in results for row in result.rows)
-    if tally["flaky"]:
-        yield f"{count(tally['flaky'], 'cut')} gave no steady result"
-    if tally["unmeasured"]:
-        yield f"{count(tally['unmeasured'], 'cut')} could not be measured"
-    if doubtful := sum(each.in_doubt for result in results for each in result.excluded):
-        yield f"{count(doubtful, 'stream')} could not be measured"
-    if any(not result.plan.complete for result in results):
-        yield "the run was interrupted"
-    elif any(r.plan.only is not None or (r.plan.shard or (1, 1))[1] > 1 for r in results):
-        yield "only a part of the plan was run"
+def _doubts_of_cuts(results: Sequence[Result]) -> Iterator[str]:
+    rows = [row for result in results for row in result.rows]
+    if flaky := [row for row in rows if _standing(row) == "flaky"]:
+        suspects = sum(map(_is_suspect, flaky))
+        who = "it" if flaky[0].build else "only the new build"
+        hint = f", and at {suspects:,} {who} shows a problem in some repeats" if suspects else ""
+        yield f"{count(len(flaky), 'cut')} gave no steady result{hint}."
+    if unmeasured := sum(_standing(row) == "unmeasured" for row in rows):
+        yield f"{count(unmeasured, 'cut')} could not be measured."
+    third = (row for row in rows if row.release and _standing(row) != "unmeasured")
+    if partly := sum(is_unmeasured(row.release) for row in third if row.release):
+        yield f"The latest release could not be measured at {count(partly, 'cut')}."
+
+
+def _doubts_of_streams(results: Sequence[Result]) -> Iterator[str]:
+    excluded = [each for result in results for each in result.excluded]
+    doubtful = {each.stream for each in excluded if each.in_doubt}
+    if doubtful:
+        yield f"{count(len(doubtful), 'stream')} could not be measured."
+    if others := {each.stream for each in excluded} - doubtful:
+        yield f"{count(len(others), 'stream')} {'was' if len(others) == 1 else 'were'} left out."
+    if differing := sum(map(_unreported_answers, results)):
+        yield f"The builds give different answers on {count(differing, 'complete stream')}."
+
+
+def _doubts_of_plan(results: Sequence[Result]) -> Iterator[str]:
+    plans = [result.plan for result in results]
+    if not all(plan.complete for plan in plans):
+        yield "The run was interrupted."
+    elif any(plan.only is not None or (plan.shard and plan.shard[1] > 1) for plan in plans):
+        yield "Only some of the cuts were run."
+
+
+def _unreported_answers(result: Result) -> int:
+    """The whole streams whose content differs, and which have no row to show that."""
+    streams = {control.stream for control in result.controls if content_differs(control)}
+    if streams:
+        streams -= {r.stream for r in result.rows if r.is_control and r.change != "unchanged"}
+    return len(streams)
+
+
+def _is_suspect(row: Row) -> bool:
+    """Whether the build under test showed a defect in some repeat, and the baseline in none."""
+    own = row.candidate or row.build
+    return bool(own and own.may_be_defect and not (row.baseline and row.baseline.may_be_defect))
 
 
 def _standing(row: Row) -> str:
@@ -94,5 +148,4 @@ def _standing(row: Row) -> str:
 
 
 def _measured(results: Sequence[Result]) -> int:
-    rows = (row for result in results for row in result.rows)
-    return sum(_standing(row) not in ("flaky", "unmeasured") for row in rows)
+    return sum(_standing(row) not in _UNSURE for result in results for row in result.rows)

@@ -1,9 +1,9 @@
 """What a reader must know beside the findings: warnings, and the probe's own notes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from diffcut._model.result import Outcome, Result, Row, Verification, is_unfixed, is_unmeasured
+from diffcut._model.result import Outcome, Result, Verification, is_unfixed, is_unmeasured
 from diffcut._model.values import Json, same
 from diffcut._model.words import count
 from diffcut._report import document as doc
@@ -14,18 +14,19 @@ from diffcut._report.text import clip
 
 _MOST_MOVES = 3
 _EXPECT_FIX = Code("--expect-fix")
+_UNMET: dict[str | None, str] = {
+    "fixed": "a problem is fixed only in part",
+    "regressed": "there is a new problem",
+}
 
 
 def alerts(results: Sequence[Result], *more: Line) -> doc.Alerts:
-    lines = [line for result in results for line in (*_waivers(result), *_share(result))]
+    lines = [line for result in results for line in (*_waivers(result), *_partial(result))]
     lines += [*more, *(line for result in results for line in _doubts(result))]
     for caution in dict.fromkeys(text for result in results for text in result.cautions):
         whose = [(Code(result.probe.name),) for result in results if caution in result.cautions]
-        lines.append(
-            ("With ", *doc.some(whose, 3), f": {caution}")
-            if len(whose) < len(results)
-            else (caution,)
-        )
+        only_with = ("With ", *doc.some(whose, 3), ": ") if len(whose) < len(results) else ()
+        lines.append((*only_with, caution))
     return doc.Alerts([*dict.fromkeys(lines)])
 
 
@@ -35,10 +36,8 @@ def of_verification(verification: Verification) -> doc.Alerts:
         probes = doc.some([(Code(each.probe),) for each in same_reason], 4)
         lines.append(("Nothing was measured with ", *probes, f". {same_reason[0].reason}"))
     if verification.expect_fix and not verification.fix_confirmed:
-        why = {"fixed": "a problem is fixed only in part", "regressed": "there is a new problem"}
-        lines.append(
-            (_EXPECT_FIX, f" is not met: {why.get(str(verification.outcome), 'no fix was seen')}.")
-        )
+        why = _UNMET.get(verification.outcome, "no fix was seen")
+        lines.append((_EXPECT_FIX, f" is not met: {why}."))
     return alerts(verification.results, *lines)
 
 
@@ -46,7 +45,7 @@ def expectation(result: Result) -> Iterator[Line]:
     if not result.expect_fix or result.fix_confirmed:
         return
     if broken := sum(map(is_unfixed, result.rows)):
-        yield (_EXPECT_FIX, f" is not met: {count(broken, 'cut')} still broken.")
+        yield (_EXPECT_FIX, f" is not met: a problem remains at {count(broken, 'cut')}.")
     elif result.plan.shard:
         yield (_EXPECT_FIX, " is undecided: no cut of this shard is fixed.")
     else:
@@ -60,7 +59,7 @@ def exclusions(results: Sequence[Result]) -> list[doc.Block]:
         for group in gather(excluded, lambda exclusion: exclusion.reason)
     ]
     total = count(len({exclusion.stream for exclusion in excluded}), "stream")
-    return [Paragraph((f"{total} excluded:",)), Bullets(lines)] if lines else []
+    return [Paragraph((f"{total} left out:",)), Bullets(lines)] if lines else []
 
 
 def _waivers(result: Result) -> Iterator[Line]:
@@ -68,17 +67,21 @@ def _waivers(result: Result) -> Iterator[Line]:
         risk = f"this may not hold for the latest release, {result.package.latest}."
         yield ("Run with ", Code("--allow-stale"), f": {risk}")
     if "allow-unproven-order" in result.guard.waivers:
-        risk = "the candidate may be no newer than the baseline."
+        risk = "the second build may be no newer than the first."
         yield ("Run with ", Code("--allow-unproven-order"), f": {risk}")
 
 
 def _doubts(result: Result) -> Iterator[Line]:
     for each in result.excluded:
         if each.in_doubt:
-            yield ("Stream ", Code(each.stream), f" could not be measured: {each.reason}.")
+            yield (
+                "Stream ",
+                Code(each.stream),
+                f" could not be measured: {each.reason.rstrip('.')}.",
+            )
 
 
-def _share(result: Result) -> Iterator[Line]:
+def _partial(result: Result) -> Iterator[Line]:
     plan = result.plan
     if not plan.complete:
         yield ("Incomplete: the run was interrupted, and this is what it had measured by then.",)
@@ -89,27 +92,32 @@ def _share(result: Result) -> Iterator[Line]:
         yield ("One cut alone, not the whole plan: ", Code(f"--only {plan.only}"), ".")
 
 
-def changed_notes(results: Sequence[Result]) -> list[Block]:
-    """The notes that differ only where something graver does, and so have no finding."""
-    lines = [line for result in results for line in _changed_notes(result)]
-    if len(lines := [*dict.fromkeys(lines)]) > 1:
-        return [Paragraph(("Also changed, among what the probe notes:",)), Bullets(lines)]
-    return [Paragraph(("Also changed: the probe's note ", *line)) for line in lines]
+def changed_notes(results: Sequence[Result], *, is_all_the_news: bool = False) -> list[Block]:
+    """The values that the probe notes and that differ. No table shows them."""
+    lines = [*_changed_notes(results)]
+    if len(lines) > 1:
+        lead = "Changed" if is_all_the_news else "Also changed"
+        return [Paragraph((f"{lead}, among the values that the probe notes:",)), Bullets(lines)]
+    lead = "The" if is_all_the_news else "Also changed: the"
+    return [Paragraph((f"{lead} probe's note ", *line)) for line in lines]
 
 
-def _changed_notes(result: Result) -> Iterator[Line]:
+def _changed_notes(results: Sequence[Result]) -> Iterator[Line]:
     differences = by_identity(_differences)
-    moves: dict[str, dict[Line, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    # A note that differs by a duration alone leaves its row unchanged.
-    for row in (row for row in result.rows if row.change != "unchanged"):
-        before, after = row.baseline, row.candidate
-        if before and after and _is_steady(before) and _is_steady(after):
-            for name, move in differences(before.notes, after.notes):
-                moves[name][move].append(row)
-    titled = [each for each in result.findings if each.change == "changed" and "-note-" in each.id]
+    moves: dict[str, Counter[Line]] = defaultdict(Counter)
+    totals: Counter[str] = Counter()
+    for result in results:
+        names = set()
+        # A note that differs by a duration alone leaves its row unchanged.
+        for row in (row for row in result.rows if row.change != "unchanged"):
+            before, after = row.baseline, row.candidate
+            if before and after and _is_steady(before) and _is_steady(after):
+                for name, move in differences(before.notes, after.notes):
+                    moves[name][move] += 1
+                    names.add(name)
+        totals.update(dict.fromkeys(names, len(result.rows)))
     for name, found in moves.items():
-        if not any(f" {name} " in finding.title for finding in titled):
-            yield _sentence(name, found, len(result.rows))
+        yield _sentence(name, found, totals[name])
 
 
 def _is_steady(outcome: Outcome) -> bool:
@@ -128,18 +136,14 @@ def _value(name: str, own: dict[str, Json], other: dict[str, Json]) -> Line:
     return (against(own[name], other.get(name)),) if name in own else ("unset",)
 
 
-def _sentence(name: str, moves: dict[Line, list[Row]], total: int) -> Line:
+def _sentence(name: str, moves: Counter[Line], total: int) -> Line:
     subject = Code(clip(name, 80))
     if len(moves) > _MOST_MOVES:
-        rows = [row for rows in moves.values() for row in rows]
-        return (subject, f" differs at {_extent(rows, total)}, such as ", *next(iter(moves)), ".")
-    return (subject, " went ", *join(", and ", _clauses(moves, total)), ".")
+        share = _share_of(moves.total(), total)
+        return (subject, f" differs at {share}, going for example ", *next(iter(moves)), ".")
+    clauses = ((*move, f" at {_share_of(cuts, total)}") for move, cuts in moves.items())
+    return (subject, " went ", *join(", and ", clauses), ".")
 
 
-def _clauses(moves: dict[Line, list[Row]], total: int) -> Iterator[Line]:
-    for move, rows in moves.items():
-        yield (*move, f" at {_extent(rows, total)}")
-
-
-def _extent(rows: Sequence[Row], total: int) -> str:
-    return "every cut" if len(rows) == total else f"{len(rows):,} of {count(total, 'cut')}"
+def _share_of(cuts: int, total: int) -> str:
+    return "every cut" if cuts == total else f"{cuts:,} of {count(total, 'cut')}"

@@ -5,13 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from diffcut._model.result import Coverage, Result, Verification
 from diffcut._model.words import count
-from diffcut._report import appendix, bisection, builds, extent, findings, headline, notices
+from diffcut._report import appendix, bisection, builds, extent, findings, headline, notices, reach
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.figures import figures
+from diffcut._report.findings import Shown
 from diffcut._report.grid import grids
 from diffcut._report.matrix import beside, is_sweep, matrix_of
 from diffcut._report.table import table
+
+_UNSURE = ("flaky", "unmeasured", "not compared")
+_NO_PROOF = "The builds may still differ in ways that these replays do not show."
 
 
 def report(saved: Sequence[Result | Verification], *, rerun_hint: bool = False) -> list[doc.Block]:
@@ -38,93 +42,127 @@ def report(saved: Sequence[Result | Verification], *, rerun_hint: bool = False) 
 
 def _comparison(result: Result, subject: Line) -> Iterator[doc.Block]:
     results, shown = [result], findings.gathered([result])
-    yield doc.Headline(*headline.of_comparison(results, shown, result.coverage), subject)
+    first = headline.of_comparison(results, shown, result.coverage, is_in_doubt=result.is_in_doubt)
+    yield doc.Headline(*first, subject)
     yield notices.alerts(results, *notices.expectation(result))
-    has_news = bool(findings.news_and_old(shown)[0])
-    gaps = extent.untried(results, all_faults=not has_news)
-    yield from _changes(results, shown, result.coverage, result.command, in_view=gaps)
+    news, old = findings.news_and_old(shown)
+    if news:
+        yield from _news(results, news, result.coverage)
+        yield from extent.untried(results)
+    else:
+        yield from _no_news(results, result.coverage, *extent.unasked(result))
+    limits = _limits(results, result.coverage) if news else ()
+    yield from _rest(results, news, old, appendix.method(results, result.command, limits))
 
 
 def _verification(verification: Verification) -> Iterator[doc.Block]:
     results, coverage = verification.results, verification.coverage
-    remarks = doc.Bullets([(remark,) for remark in verification.remarks])
-    shown = findings.gathered(results)
     if not results:
-        yield doc.Headline(("Nothing to measure:",), "plain", ("this change ships nothing new.",))
-        yield from (notices.of_verification(verification), remarks)
-        yield doc.Collapsed("How to repeat this", [doc.Command(verification.command)])
+        yield from _nothing_measured(verification)
         return
-    subject = doc.join("; ", dict.fromkeys(map(builds.subject, results)))
-    yield doc.Headline(*headline.of_comparison(results, shown, coverage), subject)
+    shown = findings.gathered(results)
+    is_in_doubt = verification.outcome is None or any(each.is_in_doubt for each in results)
+    first = headline.of_comparison(results, shown, coverage, is_in_doubt=is_in_doubt)
+    yield doc.Headline(*first, doc.join("; ", dict.fromkeys(map(builds.subject, results))))
     yield notices.of_verification(verification)
-    gaps = [*extent.untried(results, all_faults=False), remarks]
-    yield from _changes(results, shown, coverage, verification.command, folded=gaps)
+    news, old = findings.news_and_old(shown)
+    if not news and coverage is None:
+        yield doc.Paragraph(("It is not known whether the replays ran any changed line.",))
+    yield from _news(results, news, coverage) if news else _no_news(results, coverage)
+    # A search always leaves cuts out, so beside a finding that is no news.
+    limits = [*extent.untried(results), *_limits(results, coverage)] if news else []
+    method = appendix.method(results, verification.command, limits, verification.remarks)
+    yield from _rest(results, news, old, method)
 
 
-def _changes(
-    results: Sequence[Result],
-    shown: Sequence[findings.Shown],
-    coverage: Coverage | None,
-    command: str,
-    *,
-    in_view: Sequence[doc.Block] = (),
-    folded: Sequence[doc.Block] = (),
+def _nothing_measured(verification: Verification) -> Iterator[doc.Block]:
+    if verification.unfit:
+        yield doc.Headline(("No result.",), "doubt", ("No probe could be run.",))
+    else:
+        yield doc.Headline(("Nothing to measure.",), "plain", ("No installed file changes.",))
+    yield notices.of_verification(verification)
+    yield doc.Bullets([(remark,) for remark in verification.remarks])
+    if verification.command:
+        yield doc.Collapsed("How to repeat this", [doc.Command(verification.command)])
+
+
+def _news(
+    results: Sequence[Result], news: Sequence[Shown], coverage: Coverage | None
 ) -> Iterator[doc.Block]:
-    """What the change did comes first, then how far that can be trusted, then all the rest."""
-    (news, old), several = findings.news_and_old(shown), len(results) > 1
-    yield from findings.sections(news, name_probes=several)
+    """What the change did, and then how far that can be trusted."""
+    titled = findings.without_notes(news)
+    yield from findings.sections(titled or news, name_probes=len(results) > 1)
+    yield from notices.changed_notes(results, is_all_the_news=not titled)
+    yield from _doubtful(results)
+    if coverage:
+        yield doc.Paragraph(reach.lines_run(coverage))
+
+
+def _no_news(
+    results: Sequence[Result], coverage: Coverage | None, *unasked: Line
+) -> Iterator[doc.Block]:
+    """To find nothing proves little, so all that was not looked at stays in view."""
     yield from notices.changed_notes(results)
     yield from _doubtful(results)
-    missed = [*extent.lines_missed(coverage)] if coverage else []
+    ran = reach.lines_run(coverage) if coverage else ()
+    yield doc.Paragraph(doc.join(" ", [ran, (_NO_PROOF,)]))
+    yield from _limits(results, coverage)
+    yield from extent.untried(results, *unasked, extent.other_calls(results))
+
+
+def _limits(results: Sequence[Result], coverage: Coverage | None) -> Iterator[doc.Block]:
     if coverage:
-        yield doc.Paragraph(extent.lines_run(coverage))
-    if not news:
-        yield from missed
-        yield doc.Paragraph(("The change may well do something that these replays do not show.",))
-    yield from in_view
+        yield from reach.lines_missed(coverage)
+    yield from extent.unchecked(results)
+
+
+def _rest(
+    results: Sequence[Result], news: Sequence[Shown], old: Sequence[Shown], method: doc.Block
+) -> Iterator[doc.Block]:
+    several = len(results) > 1
     yield from notices.exclusions(results)
     for result in results:
-        of = (" with the probe ", Code(result.probe.name)) if several else ()
-        yield doc.Map(("Map of the cuts", *of), matrix_of(result), [result])
-    if old:
-        title = (
-            f"{count(len(old), 'problem')} that {'was' if len(old) == 1 else 'were'} there before"
+        yield doc.Map(
+            ("Map of the cuts", *_with_probe(result, results)), matrix_of(result), [result]
         )
+    if old:
+        were = "was" if len(old) == 1 else "were"
+        title = f"{count(len(old), 'problem')} that {were} there before"
         blocks = [*findings.sections(old, name_probes=several)]
         yield doc.Collapsed(title, blocks, [*map(findings.title, old)] if several else None)
-    leading = [r for r in results if any(r is each.result for each in news)] or results[:1]
-    yield appendix.every_cut(leading, name_probes=several)
+    yield appendix.release_differs(results)
+    with_news = {id(each.result) for each in news}
+    leading = [result for result in results if id(result) in with_news] or results[:1]
+    yield appendix.every_cut(results, leading)
     yield appendix.dependencies(each for result in results for each in result.dependencies)
     yield appendix.inputs(results, leading)
-    yield appendix.method(
-        results, command, *folded, *extent.unchecked(results), *(missed if news else ())
-    )
-    yield appendix.footnote(results)
+    yield method
+    yield from appendix.footnote(results)
 
 
 def _sweep(result: Result, subject: Line) -> Iterator[doc.Block]:
     results, matrix = [result], matrix_of(result)
     yield doc.Headline(*headline.of_sweep(result), subject)
-    yield notices.alerts(results)
+    yield notices.alerts(results, *notices.expectation(result))
     yield from findings.sections(findings.gathered(results), name_probes=False)
     yield from _doubtful(results)
     yield from figures(result)
     yield from extent.unchecked(results)
-    yield from extent.untried(results, all_faults=False)
+    yield from extent.untried(results)
     yield from notices.exclusions(results)
     yield doc.Map(("Map of the cuts",), matrix, results)
-    yield appendix.every_cut(results, name_probes=False)
-    yield doc.Collapsed("Items handed on, for each way to write the events", [*grids(matrix)])
+    yield appendix.every_cut(results, results)
+    yield doc.Collapsed("Items handed on, for each way of writing the events", [*grids(matrix)])
     yield appendix.inputs(results, results)
     yield appendix.method(results, result.command)
-    yield appendix.footnote(results)
+    yield from appendix.footnote(results)
 
 
 def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
     for sweep in sweeps:
         probe = ("; probe ", Code(sweep.probe.name)) if sweep.probe.name else ()
         yield doc.Headline(*headline.of_sweep(sweep), (*builds.subject(sweep), *probe))
-        yield notices.alerts([sweep])
+        yield notices.alerts([sweep], *notices.expectation(sweep))
         yield from map(findings.title, findings.gathered([sweep]))
     matrix = beside(sweeps, _titles(sweeps))
     yield table(matrix, [sent for sweep in sweeps for sent in sweep.streams])
@@ -133,7 +171,8 @@ def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
     for sweep, column in zip(sweeps, matrix.columns, strict=True):
         yield doc.Heading(column.title)
         yield from figures(sweep)
-        yield from extent.untried([sweep], all_faults=False)
+        yield from extent.unchecked([sweep])
+        yield from extent.untried([sweep])
         yield from notices.exclusions([sweep])
         yield appendix.inputs([sweep], [sweep])
         yield appendix.method([sweep], sweep.command)
@@ -141,12 +180,16 @@ def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
 
 def _doubtful(results: Sequence[Result]) -> Iterator[doc.Block]:
     for result in results:
-        matrix = matrix_of(result).only(lambda entry: entry.standing in ("flaky", "unmeasured"))
+        matrix = matrix_of(result).only(lambda entry: entry.standing in _UNSURE)
         if ids := [entry.row.id for entry in matrix.entries]:
-            of = (" with the probe ", Code(result.probe.name)) if len(results) > 1 else ()
-            line = (f"No sure result at {count(len(ids), 'cut')}", *of, ".")
+            cuts = count(len(ids), "cut")
+            line = (f"No sure result at {cuts}", *_with_probe(result, results), ".")
             yield doc.Title(line, "doubt", [doc.Cuts(result.probe.name, ids[0], ids)])
             yield table(matrix, result.streams)
+
+
+def _with_probe(result: Result, results: Sequence[Result]) -> Line:
+    return (" with the probe ", Code(result.probe.name)) if len(results) > 1 else ()
 
 
 def _titles(sweeps: Sequence[Result]) -> list[Line]:

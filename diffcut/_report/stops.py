@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from diffcut._model.result import AS_RECORDED, Row, Sent
 from diffcut._model.values import Json
-from diffcut._model.words import either
+from diffcut._model.words import count, either
 from diffcut._report import ranges
 from diffcut._report.document import Code, Line
 from diffcut._report.excerpts import label
@@ -25,101 +25,95 @@ _TEXT_KEYS = ("content", "text", "arguments")
 
 class Stops:
     def __init__(self, streams: Sequence[Sent]) -> None:
-        self._recorded = {s.stream: s for s in streams if s.spelling == AS_RECORDED}
+        self._recorded = {sent.stream: sent for sent in streams if sent.spelling == AS_RECORDED}
 
     def describe(self, rows: Sequence[Row], *, name_stream: bool) -> Line:
         """For rows of one stream and one kind, such as "after 0–3 of 4 events (dropped)"."""
         first = rows[0]
-        stream = (Code(clip(first.stream, 80)), ": ") if name_stream else ()
-        endings = either((row.traits.brief for row in rows), most=len(rows))
-        is_plain = first.cuts == "splits" or all(row.is_complete for row in rows)
-        return (*stream, *self._where(rows), f" ({endings})" * (not is_plain), _spellings(rows))
+        line: Line = (Code(clip(first.stream, 80)), ": ") if name_stream else ()
+        line += self._where(rows)
+        if first.cuts != "splits" and not all(row.is_complete for row in rows):
+            line += (f" ({either((row.traits.brief for row in rows), most=len(rows))})",)
+        places = ranges.places(rows) if first.cuts != "events" else ""
+        return (*line, _spellings(rows), f": {places}" if places else "")
 
     def _where(self, rows: Sequence[Row]) -> Line:
         first, ks = rows[0], {row.k for row in rows}
-        numbers = ranges.numbers(ks, "cut")
-        numbers = numbers if "…" in numbers else " or ".join(numbers.rsplit(", ", 1))
+        numbers, unit = ranges.numbers(ks, "cut"), _unit(first)
+        if "…" not in numbers:
+            numbers = " or ".join(numbers.rsplit(", ", 1))
         if first.cuts == "splits":
-            return (
-                f"only at its end, but comes in two reads, split at byte {numbers}{_places(rows)}",
-            )
-        unit = (
-            "bytes" if first.cuts == "bytes" else "items" if first.traits.counts_items else "events"
-        )
+            return (f"at its end, after two reads split at byte {numbers}",)
         if ks == {first.of}:
-            return (f"after all {first.of:,} {unit}",)
-        counted = f"after {numbers} of {first.of:,} {unit}"
-        if unit != "events":
-            return (counted + _places(rows),)
-        name = self._name(first.stream, max(ks))
-        return (
-            (counted, ", the last being " if len(ks) == 1 else ", up to ", *name)
-            if name
-            else (counted,)
-        )
+            whole = f"its only {unit}" if first.of == 1 else f"all {count(first.of, unit)}"
+            return (f"after {whole}",)
+        counted = f"after {numbers} of {count(first.of, unit)}"
+        if unit == "event" and (name := self._last_event(first, max(ks))):
+            return (counted, ", the last being " if len(ks) == 1 else ", up to ", *name)
+        return (counted,)
 
-    def _name(self, stream: str, k: int) -> Line:
-        """Of the event that a cut at k follows."""
-        sent = self._recorded.get(stream)
-        if sent is None or not 0 < k <= len(sent.steps):
+    def _last_event(self, row: Row, k: int) -> Line:
+        sent = self._recorded.get(row.stream)
+        if sent is None or len(sent.steps) != row.of or not 0 < k <= row.of:
             return ()
         step = sent.body[sent.steps[k - 2] if k > 1 else 0 : sent.steps[k - 1]]
         return _name_of(step[:_LONGEST_EVENT].decode(errors="replace"))
 
 
+def one_cut(row: Row) -> str:
+    """Such as "after 3 events", to tell one cut from the others of its table row."""
+    if row.cuts == "splits":
+        return f"when split at byte {row.k:,}"
+    return f"after {count(row.k, _unit(row))}"
+
+
+def _unit(row: Row) -> str:
+    if row.cuts != "events":
+        return "byte"
+    return "item" if row.traits.counts_items else "event"
+
+
 def _name_of(step: str) -> Line:
     fields = _FIELD.findall(step)
     name = next((value for field, value in fields if field == "event"), "message")
-    data = "\n".join(value for field, value in fields if field == "data") or step.strip()
     if name and name != "message":
         return (Code(clip(name, _LONGEST_NAME)),)
-    if data.startswith(":"):
+    if not fields and step.lstrip().startswith(":"):
         return ("a comment",)
+    data = "\n".join(value for field, value in fields if field == "data") or step.strip()
     with suppress(ValueError, RecursionError):
         return _name_of_payload(json.loads(data))
-    is_word = len(data) <= _LONGEST_NAME and data.isprintable() and '"' not in data
-    return (Code(data),) if data and is_word else ()
+    is_word = 0 < len(data) <= _LONGEST_NAME and data.isprintable() and not {*data} & {*'"{\ufffd'}
+    return (Code(data),) if is_word else ()
 
 
 def _name_of_payload(payload: Json) -> Line:
-    if name := label(payload):
-        return (Code(name),)
-    if isinstance(payload, str):
-        return (Code(clip(payload, _LONGEST_NAME)),)
-    if isinstance(payload, dict) and (
-        key := next((k for k in ("result", "error") if k in payload), "")
-    ):
-        return (f"the {key}",)
-    for keys in (_ENDING_KEYS, _TEXT_KEYS):  # Chunks of a chat differ only in what they hold.
-        if found := _find(payload, keys):
-            return (
-                Code(
-                    clip(f"{found[0]}: {json.dumps(found[1], ensure_ascii=False)}", _LONGEST_NAME)
-                ),
-            )
+    if name := payload if isinstance(payload, str) else label(payload):
+        return (Code(clip(name, _LONGEST_NAME)),)
+    for key in ("result", "error") if isinstance(payload, dict) else ():
+        if payload.get(key) is not None:
+            return (f"the {key}",)
+    # The chunks of a chat differ only in what they hold.
+    texts = [*_texts(payload)]
+    for keys in (_ENDING_KEYS, _TEXT_KEYS):
+        for key, text in texts:
+            if key in keys:
+                return (
+                    Code(clip(f"{key}: {json.dumps(text, ensure_ascii=False)}", _LONGEST_NAME)),
+                )
     return ()
 
 
-def _find(value: Json, keys: Sequence[str]) -> tuple[str, str] | None:
-    pairs = (
-        value.items()
-        if isinstance(value, dict)
-        else enumerate(value)
-        if isinstance(value, list)
-        else ()
-    )
-    for key, item in pairs:
-        if (
-            found := (str(key), item)
-            if key in keys and isinstance(item, str) and item
-            else _find(item, keys)
-        ):
-            return found
-    return None
-
-
-def _places(rows: Sequence[Row]) -> str:
-    return f": {places}" if (places := ranges.places(rows)) else ""
+def _texts(value: Json, key: str = "") -> Iterator[tuple[str, str]]:
+    """Every string that is not empty, at any depth, with the key that it stands under."""
+    if isinstance(value, dict):
+        for inner, item in value.items():
+            yield from _texts(item, inner)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, str) and value:
+        yield key, value
 
 
 def _spellings(rows: Sequence[Row]) -> str:

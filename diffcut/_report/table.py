@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from diffcut._model.result import AS_RECORDED, Sent
+from diffcut._model.result import Sent
 from diffcut._report import stops
 from diffcut._report.cells import Wording, cell
 from diffcut._report.document import Line, Table, TableRow, Toned, text_of
@@ -25,28 +25,31 @@ def table(matrix: Matrix, streams: Sequence[Sent], *, of_one_finding: bool = Fal
         rows, standing = [entry.row for entry in group.entries], group.entries[0].standing
         said = IN_WORDS.get(standing, standing)
         cells = [places.describe(rows, name_stream=len(names) > 1)]
-        cells += _shortened(
-            [_cell(group, at, wording) for at in range(len(matrix.columns))], matrix
-        )
+        outcomes = [_cell(group, at, wording) for at in range(len(matrix.columns))]
+        cells += _shortened(outcomes, group, matrix)
         cells += [(Toned(said, STANDINGS[standing]),)] * has_standing
         return TableRow(cells, {said: len(rows)})
 
     header: list[Line] = [(stops.TITLE,), *(column.title for column in matrix.columns)]
-    return Table(header + [()] * has_standing, [*map(row, groups)])
+    return Table(header + [("change",)] * has_standing, [*map(row, groups)])
 
 
-def _shortened(cells: list[Line], matrix: Matrix) -> Iterator[Line]:
+def _shortened(cells: list[Line], group: CutGroup, matrix: Matrix) -> Iterator[Line]:
     """A reader should not have to compare two long sentences to see that they are equal."""
+    is_alike = group.entries[0].standing in ("unchanged", "still-broken") and not group.changes
     for at, line in enumerate(cells):
-        first = cells.index(line)
         is_long = sum(len(text_of(span)) for span in line) > _SHORT_CELL
-        is_repeat = matrix.compared and first < at and is_long
-        yield ("the same as ", *matrix.columns[first].title) if is_repeat else line
+        if not (matrix.compared and at and is_long):
+            yield line
+        elif line == cells[0] and (is_alike or at > 1):
+            yield ("the same as ", *matrix.columns[0].title)
+        else:
+            yield ("the same as on the left",) if at > 1 and line == cells[at - 1] else line
 
 
-def _in_stream_order(group: CutGroup) -> tuple[bool, bool, int]:
+def _in_stream_order(group: CutGroup) -> tuple[bool, int]:
     row = group.entries[0].row
-    return row.is_control, row.is_complete and row.spelling == AS_RECORDED, row.k
+    return row.is_control, row.k
 
 
 def _cell(group: CutGroup, column: int, wording: Wording) -> Line:
@@ -67,4 +70,4 @@ def _example(group: CutGroup, describe: Callable[[Entry], Line]) -> Line:
         return first
     # The last cut is the nearest to the whole stream, so its loss is the shortest to show.
     entry = next(filter(describe, reversed(group.entries)))
-    return (f"at {entry.row.k}, for example, ", *describe(entry))
+    return (*describe(entry), f" ({stops.one_cut(entry.row)}, for example)")

@@ -115,7 +115,7 @@ def test_a_damaged_environment_is_built_again(kit, own_cache, damage):
 def test_two_runs_can_fill_one_cache_at_once(kit, own_cache):
     argv = kit.argv("compare", kit.probe(), "--baseline", "1.0.0", "--candidate", "latest")
     runs = [subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) for _ in range(2)]
-    assert all("No change" in each.communicate()[0] for each in runs)
+    assert all("No difference found" in each.communicate()[0] for each in runs)
     assert [each.returncode for each in runs] == [0, 0]
     assert len(environments(own_cache)) == 2
 

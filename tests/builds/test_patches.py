@@ -35,7 +35,8 @@ def test_a_patch_is_the_only_difference(kit, prefix):
     assert (result.baseline.patch, result.dependencies) == (None, ())
     assert changes(result) == ["regressed"]
     assert "tests/test_toy.py" in result.remarks[0]
-    assert "this change alone" in diffcut.render(result, "markdown")
+    first_line = diffcut.render(result, "markdown").partition("\n")[0]
+    assert first_line.endswith("→ the patch `change.patch` alone")
 
 
 @only("pypi")

@@ -35,7 +35,7 @@ def test_stdout_has_the_report_alone_and_the_file_renders_to_the_same(kit):
     output = kit.folder / "result.json"
     finished = kit.run("compare", kit.probe(FIX), *PAIR, "--format", "markdown", "--output", output)
     assert finished.returncode == 0
-    assert finished.stdout.startswith("**Fixed at 6 of 10 cuts, none regressed.**")
+    assert finished.stdout.startswith("**Fixes 1 problem and adds none.**")
     assert "Measuring 10 cuts" in finished.stderr
     assert run("report", output, "--format", "markdown").stdout == finished.stdout
     assert json.loads(run("report", output, "--format", "json").stdout) == json.loads(
@@ -55,6 +55,8 @@ def test_the_result_file_has_the_documented_names(kit):
         [],
         [],
     )
+    [finding] = saved["findings"]
+    assert (finding["change"], finding["example"]) == ("fixed", "hello/as-recorded/events/clean/1")
     row = saved["rows"][1]
     where = {"stream": "hello", "spelling": "as-recorded", "cuts": "events", "ending": "clean"}
     assert row.items() >= {**where, "k": 1, "of": 4, "change": "fixed"}.items()

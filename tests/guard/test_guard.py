@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 import diffcut
-from diffcut._runner.run import run_plan
+from diffcut._runner.run import Run, run_all
 from support.files import serving
 from support.kit import changes
 
@@ -70,7 +70,8 @@ def test_a_stale_run_can_be_waived_and_every_report_says_so(released):
     result = released.compare(candidate="1.2.0", allow_stale=True, only="clean/4")
     assert result.guard.waivers == ("allow-stale",)
     for format in ("terminal", "markdown", "html"):
-        assert "--allow-stale" in diffcut.render(result, format).split("whole")[0]
+        report = diffcut.render(result, format)
+        assert report.index("--allow-stale") < report.index("the response stops")
 
 
 def test_a_line_has_its_own_latest_and_previous(released):
@@ -140,7 +141,7 @@ def test_a_registry_that_fails_is_a_refusal(released):
 
 def test_a_sweep_cannot_start_without_a_permit():
     with pytest.raises(TypeError, match="permit"):
-        run_plan(None, None, {}, None, None)
+        run_all([Run(None, None, {}, None)], None)
 
 
 def test_check_passes_the_latest_and_refuses_the_rest(released):

@@ -40,7 +40,7 @@ def test_schema_1_still_means_the_same():
     bisected = diffcut.load(folder / "bisect.json")
     [flip] = bisected.flips
     # The flip's own table must say which spelling it is about, although all its rows share it.
-    assert "raw-unicode" in diffcut.render(bisected, "markdown").split("The two ends")[0]
+    assert "with unescaped Unicode" in diffcut.render(bisected, "markdown").split("The two ends")[0]
     assert (flip.before, flip.after) == ("0.4.1", "0.4.2")
     merged = diffcut.load(*folder.glob("shard-*.json"))
     assert len(merged.rows) == merged.plan.size == 10

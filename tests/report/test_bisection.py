@@ -18,11 +18,11 @@ def test_each_flip_has_its_table():
         ]
     )
     assert text.startswith(
-        "**Outcomes flip at 1.9 → 1.10 (2 cuts fixed), 2.0 → 2.1 (1 cut regressed).** "
+        "**Behaviour changes at 1.9 → 1.10 (fixes 1 problem), 2.0 → 2.1 (adds 1 problem).** "
         "`example-sdk` 1.0 → 2.6.0 (latest)\n"
     )
-    assert "| cut | ending | 1.9 | 1.10 |  |" in text
-    assert "| cut | ending | 2.0 | 2.1 |  |" in text
+    assert "| the response stops | 1.9 | 1.10 | change |" in text
+    assert "| the response stops | 2.0 | 2.1 | change |" in text
     assert "| `h11` | 0.9 | absent |" in text
     assert "The latest release, 2.6.0, has no defect at 1 measured cut." in text
 
@@ -32,7 +32,7 @@ def test_skipped_releases_are_named():
         [Flip("1.1", "1.3", [changed("fixed", 0)], skipped=("1.2",))],
         search=Search(30, ("1.0", "1.1"), (Skipped("1.2", "it does not install"),)),
     )
-    assert "flip at 1.1 → … → 1.3 (1 cut fixed); 1 release skipped.**" in text
+    assert "at 1.1 → … → 1.3 (fixes 1 problem). 1 release could not be measured.**" in text
     assert "may lie in a release that could not be measured: 1.2." in text
     assert "- Skipped 1.2: it does not install" in text
     assert "Measured 2 of 30 releases." in text
@@ -41,16 +41,23 @@ def test_skipped_releases_are_named():
 def test_a_regression_among_many_flips_is_in_the_sentence():
     flips = [Flip(f"1.{n}", f"1.{n + 1}", [changed("changed", 0)]) for n in range(5)]
     text = bisection([*flips, Flip("2.0", "2.1", [changed("regressed", 0)])])
-    assert "and 2 more (1 cut regressed, 1 cut changed).**" in text
+    assert "and 2 more. Of those not named, 1 adds a problem.**" in text
 
 
 @pytest.mark.parametrize(
     ("change", "sentence"),
     [
-        ("unchanged", "No flip found: the two ends were compared at 1 cut."),
-        ("still-broken", "No flip found: the two ends were compared at 1 cut, 1 broken at both."),
-        ("regressed", "No flip was located, although the ends differ at 1 cut (1 regressed)."),
-        ("unmeasured", "No result: the two ends could not be compared; 1 unmeasured."),
+        ("unchanged", "No change found: the two ends were compared at 1 cut."),
+        ("still-broken", "No change found: the two ends were compared at 1 cut, 1 broken at both."),
+        (
+            "regressed",
+            "The two ends differ at 1 cut (1 for the worse), "
+            "but the release that did it was not found.",
+        ),
+        (
+            "unmeasured",
+            "No result: the two ends could not be compared. 1 cut could not be measured.",
+        ),
     ],
 )
 def test_no_flips(change, sentence):

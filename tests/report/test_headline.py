@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 
 import pytest
@@ -21,6 +22,8 @@ from support.results import (
     sweep,
 )
 
+WEAK = replace(SILENT, verdict="reported", settled=None, told="implied", weak=True)
+
 
 def sentence(result):
     return markdown([result]).split("**")[1]
@@ -37,18 +40,28 @@ def mix(changes, **fields):
 @pytest.mark.parametrize(
     ("changes", "text"),
     [
-        ("unchanged unchanged", "No change at 2 of 2 cuts."),
-        ("changed unchanged", "Changed at 1 of 2 cuts, none fixed, none regressed."),
-        ("fixed still-broken", "Fixed at 1 of 2 cuts, 1 still broken, none regressed."),
-        ("fixed regressed", "Regressed at 1 of 2 cuts, 1 fixed."),
-        ("still-broken", "Still broken at 1 of 1 cut, none fixed, none regressed."),
-        ("unchanged unmeasured", "No change at 1 of 2 cuts; 1 unmeasured."),
-        ("unmeasured", "No result from 1 cut; 1 unmeasured."),
+        ("unchanged unchanged", "No difference found in 2 cuts."),
+        ("changed unchanged", "Changes behaviour in 1 way, but fixes no problem and adds none."),
+        ("fixed fixed", "Fixes 1 problem and adds none."),
+        ("fixed still-broken", "Fixes 1 problem in part and adds none."),
+        ("regressed", "Adds 1 problem and fixes none."),
+        ("fixed regressed", "Adds 1 problem and fixes 1."),
+        ("still-broken", "No difference found in 1 cut. Both builds have 1 problem."),
+        (
+            "unchanged unmeasured",
+            "Cannot tell whether anything changed. 1 cut could not be measured.",
+        ),
+        (
+            "fixed unmeasured",
+            "Fixes 1 problem. Cannot tell whether it adds a problem. 1 cut could not be measured.",
+        ),
+        ("unmeasured", "No result. 1 cut could not be measured."),
         (
             "unchanged flaky",
-            "No change at 1 of 2 cuts; 1 flaky (1 with a defect on the candidate alone).",
+            "Cannot tell whether anything changed. 1 cut gave no steady result, "
+            "and at 1 only the new build shows a problem in some repeats.",
         ),
-        ("", "No result: no cut was measured."),
+        ("", "No result."),
     ],
 )
 def test_sentence_of_a_comparison(changes, text):
@@ -57,50 +70,71 @@ def test_sentence_of_a_comparison(changes, text):
 
 @given(st.lists(st.sampled_from(list(SIDES_OF)), max_size=8))
 def test_the_sentence_is_true_of_any_mix(changes):
-    text, tally = sentence(mix(changes)), Counter(changes)
-    assert text.startswith(f"Regressed at {tally['regressed']} ") == ("regressed" in tally)
-    assert not ("none regressed" in text and "regressed" in tally)
-    assert not ("none fixed" in text and "fixed" in tally)
-    assert ("still broken" in text.lower()) == ("still-broken" in tally)
-    for doubt in ("flaky", "unmeasured"):
-        assert (f"{tally[doubt]} {doubt}" in text) == (doubt in tally)
-    if text.startswith("No change"):
-        assert set(tally) <= {"unchanged", "flaky", "unmeasured"}
+    result, tally = mix(changes), Counter(changes)
+    text = sentence(result)
+    assert text.startswith("Adds ") == ("regressed" in tally)
+    assert bool(re.search(r"[Ff]ixes \d", text)) == ("fixed" in tally)
+    assert ("in part" in text) == ({"fixed", "still-broken"} <= set(tally))
+    for change, doubt in (("flaky", "gave no steady"), ("unmeasured", "could not be measured")):
+        assert bool(re.search(f"{tally[change]} cuts? {doubt}", text)) == (change in tally)
+    if "adds none" in text or "No difference" in text:
+        assert result.exit_code == 0
+    if "No difference" in text:
+        assert set(tally) <= {"unchanged", "still-broken"}
 
 
 @pytest.mark.parametrize(
     ("fields", "limit"),
     [
-        ({"plan": PlanInfo(size=10, complete=False)}, "9 more not run"),
-        ({"plan": PlanInfo(complete=False)}, "run incomplete"),
-        ({"plan": PlanInfo(size=1, only="x")}, "the rest not run"),
-        ({"plan": PlanInfo(size=3, shard=(1, 3))}, "2 more not run"),
-        ({"excluded": (Exclusion("a", "why"), Exclusion("b", "why"))}, "2 streams excluded"),
+        ({"plan": PlanInfo(size=10, complete=False)}, "The run was interrupted."),
+        ({"plan": PlanInfo(size=1, only="x")}, "Only some of the cuts were run."),
+        ({"plan": PlanInfo(size=3, shard=(1, 3))}, "Only some of the cuts were run."),
+        ({"excluded": (Exclusion("a", "why"), Exclusion("b", "why"))}, "2 streams were left out."),
+        ({"excluded": (Exclusion("a", "why", True),)}, "1 stream could not be measured."),
         (
             {"controls": (Control("call", INTACT, replace(INTACT, content="Goodbye")),)},
-            "the content of 1 whole stream differs",
+            "The builds give different answers on 1 complete stream.",
         ),
     ],
 )
-def test_no_change_comes_with_its_limits(fields, limit):
-    assert sentence(mix(["unchanged"], **fields)) == f"No change at 1 of 1 cut; {limit}."
+@pytest.mark.parametrize("change", ["unchanged", "fixed"])
+def test_a_claim_comes_with_its_limits(change, fields, limit):
+    assert sentence(mix([change], **fields)).endswith(f". {limit}")
 
 
 def test_an_unmeasured_third_column_is_owned_up_to():
     result = comparison([changed("unchanged", 0, release=UNMEASURED)])
-    assert sentence(result).endswith("; 1 partly unmeasured.")
+    assert sentence(result).endswith(". The latest release could not be measured at 1 cut.")
+
+
+def test_cuts_that_differ_behind_a_stream_that_both_fail_are_not_called_the_same():
+    broken = replace(REPORTED, verdict="broken")
+    rows = [changed("changed", 1), changed("still-broken", 4, baseline=broken, candidate=broken)]
+    assert sentence(comparison(rows)).startswith("The builds differ at 1 cut")
+
+
+def test_no_difference_does_not_rest_on_cuts_that_show_nothing():
+    blind = Outcome("unjudged")
+    result = comparison([changed("unchanged", 1, baseline=blind, candidate=blind)])
+    assert sentence(result) == "No difference found in 1 cut. At 1 cut a loss could go unseen."
 
 
 @pytest.mark.parametrize(
     ("outcomes", "text"),
     [
-        ([INTACT, REPORTED], "No defect found at 2 of 2 cuts."),
-        ([HUNG, SILENT, SILENT, INTACT], "A defect at 3 of 4 cuts (2 silent, 1 hung)."),
+        ([INTACT, REPORTED], "No defect found in 2 cuts."),
+        ([HUNG, SILENT, SILENT, INTACT], "Found 2 problems in 4 cuts."),
+        ([WEAK, INTACT], "No defect found in 2 cuts, only 1 weak point."),
+        ([WEAK, HUNG], "Found 1 problem and 1 weak point in 2 cuts."),
         (
             [Outcome("unjudged"), UNMEASURED],
-            "No defect found at 1 of 2 cuts; 1 unmeasured, 1 unjudged.",
+            "No defect found in 1 cut. 1 cut could not be measured. "
+            "At 1 cut a loss could go unseen.",
         ),
-        ([UNSTEADY], "No result from 1 cut; 1 flaky (1 with a defect in some repeats)."),
+        (
+            [UNSTEADY],
+            "No result. 1 cut gave no steady result, and at 1 it shows a problem in some repeats.",
+        ),
     ],
 )
 def test_sentence_of_a_sweep(outcomes, text):
@@ -110,24 +144,26 @@ def test_sentence_of_a_sweep(outcomes, text):
 @pytest.mark.parametrize(
     ("build", "text"),
     [
-        (Build("2.6.0"), "2.6.0 (latest); higher version"),
-        (
-            Build("2.6.0", patch="a.diff"),
-            "2.6.0 + `a.diff` (higher version); the latest release is 2.6.0",
-        ),
-        (
-            Build("2.6.0", published=False),
-            "2.6.0 (unpublished); higher version; the latest release is 2.6.0",
-        ),
+        (Build("2.6.0"), "2.6.0 (latest)"),
+        (Build("2.6.0", patch="a.diff"), "2.6.0 + `a.diff`; the latest release is 2.6.0"),
+        (Build("2.6.0", published=False), "2.6.0 (unpublished); the latest release is 2.6.0"),
         (
             Build("2.7.0", published=False, source="sdk", commit="c" * 40, dirty=True),
-            "2.7.0 from `sdk` at `cccccccccc` with uncommitted edits (higher version); "
-            "the latest release is 2.6.0",
+            "2.7.0 from `sdk` at `cccccccccc` with uncommitted edits; the latest release is 2.6.0",
         ),
     ],
 )
 def test_only_the_registrys_own_latest_is_called_latest(build, text):
     assert subject(candidate=build) == f"2.5.0 → {text}"
+
+
+@pytest.mark.parametrize("order", ["isolated", "newer-version"])
+@pytest.mark.parametrize("path", ["/home/ada/sdk", "../ada/sdk", "C:\\ada\\sdk", "~/ada/a.whl"])
+@pytest.mark.parametrize("field", ["source", "patch"])
+def test_a_path_is_kept_out_of_the_first_line_and_given_below(order, path, field):
+    build = Build("2.7.0", published=False, **{field: path})
+    first, rest = markdown([comparison(candidate=build, guard=Guard(order))]).split("\n", 1)
+    assert ("ada" in first, path in rest) == (False, True)
 
 
 def test_names_the_line():
@@ -140,14 +176,19 @@ def test_names_the_line():
     "order", ["isolated", "contains-release", "newer-version", "unproven", None]
 )
 def test_only_an_isolated_change_is_credited_alone(order):
-    text = subject(guard=Guard(order, evidence="this change alone"))
+    text = markdown([comparison(guard=Guard(order, evidence="this change alone"))])
     assert ("this change alone" in text) == (order == "isolated")
 
 
 def test_one_release_with_two_versions_of_a_dependency():
-    text = subject(
-        baseline=Build("2.6.0", dependencies={"sse": "0.4.1"}),
-        candidate=Build("2.6.0", dependencies={"sse": "0.4.2"}),
-        guard=Guard("newer-version", dependency="sse", releases_between=3),
+    text = markdown(
+        [
+            comparison(
+                baseline=Build("2.6.0", dependencies={"sse": "0.4.1"}),
+                candidate=Build("2.6.0", dependencies={"sse": "0.4.2"}),
+                guard=Guard("newer-version", dependency="sse", releases_between=3),
+            )
+        ]
     )
-    assert text == "2.6.0 (latest) with `sse` 0.4.1 → 0.4.2 (higher version, 3 releases between)"
+    assert text.partition("\n")[0].endswith("2.6.0 (latest) with `sse` 0.4.1 → 0.4.2")
+    assert "higher version, 3 releases between" in text

@@ -7,27 +7,18 @@ from support.results import row
 
 
 @pytest.mark.parametrize(
-    ("ks", "of", "text"),
+    ("ks", "text"),
     [
-        (range(4), 4, "0–3"),
-        ([4], 4, "4 (whole)"),
-        (range(5), 4, "0–3, 4 (whole)"),
-        ([2, 3, 4, 6, 7, 10, 11], 12, "2–4, 6–7, 10–11"),
-        (range(3, 1000, 10), 1000, "3, 13, … 993 (100 cuts, repeating every 10)"),
-        (
-            [k for k in range(1, 99) if k % 7 < 3],
-            100,
-            "1–2, 7–9, … 98 (42 cuts, repeating every 7)",
-        ),
-        ([k * k for k in range(2, 12)], 200, "4, 9, … 121 (10 cuts)"),
+        (range(4), "0–3"),
+        ([4], "4"),
+        ([2, 3, 4, 6, 7, 10, 11], "2–4, 6–7, 10–11"),
+        (range(3, 1000, 10), "3, 13, … 993 (100 cuts, repeating every 10)"),
+        ([k for k in range(1, 99) if k % 7 < 3], "1–2, 7–9, … 98 (42 cuts, repeating every 7)"),
+        ([k * k for k in range(2, 12)], "4, 9, … 121 (10 cuts)"),
     ],
 )
-def test_cuts(ks, of, text):
-    assert ranges.cuts([row(k, of) for k in ks]) == text
-
-
-def test_a_split_is_not_marked_whole():
-    assert ranges.cuts([row(k, cuts="splits") for k in (1, 2, 3)]) == "1–3"
+def test_numbers(ks, text):
+    assert ranges.numbers(ks, "cut") == text
 
 
 @given(st.sets(st.integers(0, 40), min_size=1))

@@ -11,7 +11,7 @@ from diffcut._model.result import Build, Exclusion, Guard, PlanInfo, ProbeInfo, 
 from diffcut._report.formats.html import html
 from diffcut._report.formats.markdown import markdown
 from diffcut._report.formats.terminal import terminal
-from support.any_result import any_results
+from support.any_result import any_saved
 from support.results import INTACT, REPORTED, SILENT, changed, comparison, row, sent, sweep
 
 FORMATS = pytest.mark.parametrize("render", [terminal, markdown, html])
@@ -39,7 +39,24 @@ KINDS = {
 def test_warnings_stand_above_the_table(render, kind, fields, words):
     assert words not in render([KINDS[kind]])
     text = render([replace(KINDS[kind], **fields)])
-    assert text.index(words) < text.index("clean")
+    assert text.index(words) < text.index("the response stops")
+
+
+@FORMATS
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_format_has_the_findings(render, kind):
+    [finding] = KINDS[kind].findings
+    assert finding.title.removeprefix("A call") in render([KINDS[kind]]).replace("\n", " ")
+
+
+@FORMATS
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_report_says_what_it_could_not_try(render, kind):
+    plan = PlanInfo(size=8, sampled=True, untried=("the ending error, for a reason",))
+    text = render([replace(KINDS[kind], plan=plan)])
+    assert "the ending error, for a reason." in text
+    assert "7 more cuts, as this run took a sample." in text
+    assert "at every point" not in text
 
 
 def test_an_expected_fix_that_came_or_may_be_in_another_shard_is_not_called_unmet():
@@ -55,7 +72,7 @@ def test_exclusions_are_counted_with_their_reasons():
     )
     visible = markdown([replace(KINDS["sweep"], excluded=excluded)]).split("<details>")[0]
     assert (
-        "6 streams excluded:\n\n- `s0`, `s1`, `s2` and 2 more: invalid on purpose\n- `t`: fails"
+        "6 streams left out:\n\n- `s0`, `s1`, `s2` and 2 more: invalid on purpose\n- `t`: fails"
         in visible
     )
 
@@ -79,8 +96,9 @@ def test_a_file_with_the_required_fields_alone(render):
         "rows": [cut | sides | {"change": "fixed"}],
     }
     text = render([msgspec.convert(saved, Result)])
-    assert "Fixed at 1 of 1 cut, none regressed." in text
-    assert "1.30.0 → 2.4.1 (latest); higher version" in text
+    assert "Fixes 1 problem and adds none." in text
+    assert "1.30.0 → 2.4.1 (latest)" in text
+    assert "2.4.1 (latest); higher version" in text
 
 
 def spelled(name, *, mangles=(), of=3, **fields):
@@ -118,8 +136,8 @@ def test_sweeps_of_one_stream_stand_side_by_side():
     text = markdown(
         [spelled("client", mangles=["crlf"]), spelled("parser", cautions=("Mind it.",))]
     )
-    assert "| spelling | cut | ending | `client` | `parser` |" in text
-    assert "| crlf | 2, 3 (whole) | clean | reported: `CONNECTION_CLOSED`, ~9 ms | intact |" in text
+    assert "| the response stops | `client` | `parser` |" in text
+    assert "(closed), with a CRLF line end | raises `CONNECTION_CLOSED` | completes |" in text
     assert "| `client` | crlf | clean | 0 | 1 | 0 | 0 |" in text
     assert "| `parser` | crlf | clean | 0 | 1 | 2 | 3 |" in text
     assert text.index("Mind it.") < text.index("|")
@@ -130,7 +148,9 @@ def test_probes_that_count_items_differently_still_stand_side_by_side():
         sweep([row(1, of, ending="abort", build=INTACT)], probe=ProbeInfo(f"p{of}"))
         for of in (1, 2)
     ]
-    assert "| 1 (whole) | abort | intact | not run |" in markdown(sweeps)
+    assert "| after its only item (the caller stops reading) | completes | not run |" in markdown(
+        sweeps
+    )
 
 
 def test_sweeps_with_one_probe_are_told_apart_by_build():
@@ -149,7 +169,7 @@ def test_any_other_mix_comes_one_after_another(other):
     assert "; probe `a`" not in second
 
 
-@given(any_results)
+@given(any_saved)
 def test_any_results_render_for_a_terminal_and_a_browser(results):
     assert terminal(results, width=40).replace("\n", "").isprintable()
     page = html(results)

@@ -8,24 +8,29 @@ from support.results import HOSTILE, patch_that_fixes, row, sweep
 
 PAINT = re.compile(r"\x1b\[[\d;]+m")
 FIXED = """\
-Fixed at 4 of 5 cuts, none regressed.
-example-sdk 2.6.0 (latest) → 2.6.0 + fix.patch (this change alone)
+Fixes 1 problem and adds none.
+example-sdk 2.6.0 (latest) → the patch fix.patch alone
 
-cut        ending  before                          after
----------  ------  ------------------------------  ------------------------------------  -------
-0–3        clean   hung: REQUEST_TIMEOUT, ~403 ms  reported: CONNECTION_CLOSED, 4–14 ms  fixed
-4 (whole)  clean   intact                          intact                                changed
+Fixed: a call waits out its timeout when the server closes the response early.
 
-Also changed: onRequestStreamEnd went from false to true at every cut.
+the response stops         before                     after
+-------------------------  -------------------------  -------------------------
+after 0–3 of 4 events      hangs for 403 ms, then     raises CONNECTION_CLOSED
+(closed)                   REQUEST_TIMEOUT            in 4–14 ms
+
+after all 4 events         completes                  completes
+
+Also changed: the probe's note onRequestStreamEnd went from false to true at
+every cut.
 """
 
 
 def test_has_the_shape_of_the_comment():
-    assert terminal([patch_that_fixes()]).startswith(FIXED)
+    assert terminal([patch_that_fixes()], width=80).startswith(FIXED)
 
 
 def test_names_a_row_to_run_again():
-    assert "--only call/as-recorded/events/clean/0" in terminal([patch_that_fixes()])
+    assert "--only call/as-recorded/events/clean/1" in terminal([patch_that_fixes()])
 
 
 @pytest.mark.parametrize("width", [60, 80, 200])
@@ -34,7 +39,7 @@ def test_fits_the_width_and_colour_moves_nothing(width):
     painted = terminal([patch_that_fixes()], colour=True, width=width)
     assert max(map(len, plain.splitlines())) <= width
     assert "\x1b" not in plain
-    assert "\x1b[31mhung\x1b[0m" in painted
+    assert "\x1b[31mhangs\x1b[0m" in painted
     assert PAINT.sub("", painted) == plain
 
 

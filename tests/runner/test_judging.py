@@ -48,8 +48,9 @@ def test_a_sweep_names_a_weak_point_and_passes(kit):
     result = kit.sweep(with_finish_reason(kit, "", "silent"), **CLEAN)
     assert ([row.build.weak for row in result.rows], result.exit_code) == ([1, 1, 1, 0, 0], 0)
     report = diffcut.render(result)
-    assert "No defect found at 5 of 5 cuts, but a weak point at 3" in report
-    assert "At a weak point, part of the answer is lost" in report
+    assert "No defect found in 5 cuts, only 1 weak point." in report
+    assert "Weak point: a call loses part of the answer and raises nothing" in report
+    assert "A weak point is not a defect" in report
 
 
 def test_a_value_listed_under_failure_announces_the_cut(kit):

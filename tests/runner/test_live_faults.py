@@ -47,7 +47,7 @@ def test_an_error_event_must_reach_the_caller(kit):
         (k, "fixed", True) for k in range(4)
     ]
     assert [r.candidate.delivered for r in result.rows] == [TEXTS[:k] for k in range(4)]
-    assert "with the server's message" in said(result)
+    assert "the server's message reaches the caller" in said(result)
     assert result.exit_code == 0
 
 
@@ -55,7 +55,7 @@ def test_an_error_event_must_reach_the_caller(kit):
 def test_an_error_that_drops_the_servers_message_is_a_change_and_no_defect(kit):
     result = kit.compare(probe(kit, "sound", "vague"), endings="error")
     assert {(r.change, r.candidate.relayed) for r in result.rows} == {("changed", False)}
-    assert "without the server's message" in said(result)
+    assert "the server's message is lost" in said(result)
 
 
 def test_a_client_that_had_left_with_its_answer_did_not_swallow_the_error(kit):
@@ -120,7 +120,7 @@ def test_a_response_that_stays_open_after_the_consumer_has_left_is_leaked(kit):
     result = kit.compare(probe(kit, "leaks", "sound"), endings="abort")
     assert verdicts(result, "baseline") == ["leaked"] * 3 + ["intact"]
     assert changes(result) == ["fixed"] * 3 + ["unchanged"]
-    assert "the response was left open" in said(result)
+    assert "Fixed: a call leaves the connection open when the caller stops" in said(result)
 
 
 @only("pypi")
@@ -207,7 +207,7 @@ def test_a_large_event_shows_a_slow_parser_as_a_change_and_no_regression(kit):
     [row] = rows(result, spelling="large")
     assert (row.change, row.costs, result.exit_code) == ("changed", ("cpu_ms",), 0)
     assert row.candidate.cpu_ms > 3 * row.baseline.cpu_ms
-    assert "the processor time of one cut went from" in said(result)
+    assert re.search(r"Changed: a call needs [\d,]+ ms of processor time", said(result))
     equal = kit.compare(probe(kit, "rescans", "rescans"), spellings="large", endings="clean")
     assert set(changes(equal)) == {"unchanged"}
 

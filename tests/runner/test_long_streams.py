@@ -77,6 +77,6 @@ def test_sample_finds_the_cut_at_which_a_fault_begins(kit):
     assert (at[316], at[317], first.exit_code) == ("reported", "violated", 1)
     assert (verdicts(first), [row.k for row in second.rows]) == (verdicts(second), [*at])
     assert len(at) < 25
-    assert f"{502 - len(at)} more left out by --sample" in diffcut.render(first)
+    assert f"{502 - len(at)} more cuts, as this run took a sample" in diffcut.render(first)
     with pytest.raises(diffcut.UsageError, match="--sample and --shard"):
         kit.sweep(probe, sample=True, shard="1/2")

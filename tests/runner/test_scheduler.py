@@ -54,8 +54,8 @@ def in_a_loop(test):
 
 @in_a_loop
 async def test_cuts_that_work_get_a_worker_a_core_however_many_there_are():
-    async with cuts_on(cores=2, backlog=10_000) as cuts:
-        sides = Side(), Side()
+    sides = Side(), Side()
+    async with cuts_on(cores=2, backlogs=dict.fromkeys(sides, 10_000)) as cuts:
         for side in sides:
             await cuts.add(side, 60)
         for _ in range(50):
@@ -76,8 +76,9 @@ async def test_cuts_that_wait_overlap_up_to_a_bound():
 @pytest.mark.parametrize(("backlog", "workers"), [(0, 1), (5_000, 4)])
 def test_a_worker_is_added_only_if_it_pays_for_its_start(backlog, workers):
     async def test():
-        async with cuts_on(cores=4, backlog=backlog) as cuts:
-            await cuts.add(side := Side(fresh_seconds=0.5), 40)
+        side = Side(fresh_seconds=0.5)
+        async with cuts_on(cores=4, backlogs={side: backlog}) as cuts:
+            await cuts.add(side, 40)
             for _ in range(8):
                 await cuts.after(0.005, finished=True)
             return side.started

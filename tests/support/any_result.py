@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from diffcut._model.result import Result
+from diffcut._model.result import Result, Verification
 from support.results import HOSTILE
 
 _MARKS = [*"`|\\*_~<>[]()!#@:$&-+=.,;\"' \n\t\r\x00é1a", "```", "~~~", "---", "1. ", "    ", "www."]
@@ -50,4 +50,6 @@ def _of(kind):
     return _SIMPLE[type(kind)]
 
 
-any_results = st.lists(_of(inspect.type_info(Result)), min_size=1, max_size=2)
+_result, _verification = (_of(inspect.type_info(kind)) for kind in (Result, Verification))
+any_results = st.lists(_result, min_size=1, max_size=2)
+any_saved = any_results | st.lists(_verification, min_size=1, max_size=1)

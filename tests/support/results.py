@@ -96,6 +96,11 @@ def patch_that_fixes():
     )
 
 
+def in_view(report):
+    """The part of a Markdown report that a reader sees without opening anything."""
+    return report.partition("<details>")[0]
+
+
 def _result(rows, sides, fields):
     streams = dict.fromkeys(each.stream for each in rows)
     usual = {

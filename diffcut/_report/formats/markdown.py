@@ -54,7 +54,8 @@ def _the_rest(blocks: Sequence[doc.Block]) -> doc.Block:
     tables = [block for block in blocks if isinstance(block, doc.Table) and block.rows]
     reports = sum(isinstance(block, doc.Headline) for block in blocks)
     alerts = sum(len(block.lines) for block in blocks if isinstance(block, doc.Alerts))
-    what = f"{count(reports, 'more report')}, {count(alerts, 'warning')} and "
+    what = f"{count(reports, 'more report')}, {count(alerts, 'warning')}, "
+    what += f"{doc.findings_among(blocks)} and "
     rows = (row for table in tables for row in table.rows)
     return doc.left_out(what + count(len(tables), "table"), rows)
 

@@ -17,6 +17,8 @@ _TONES: dict[doc.Tone, str] = {"bad": "31", "good": "32", "doubt": "33", "plain"
 _BOLD, _CODE = "1", "36"
 _GAP = 2
 _NARROWEST = 12
+_BLANK = "\u200b"
+"""Holds an empty line open, which tabulate would drop. No text of a report has it."""
 
 _Piece = tuple[str, str]
 """Text, and the SGR parameters with which to paint it."""
@@ -81,8 +83,10 @@ class _Screen:
             for row in rows
         ]
         rule = ["-" * width for width in widths]
+        if any("\n" in cell for row in body for cell in row):  # Or the rows would run together.
+            body = [each for row in body for each in (row, [_BLANK] * len(row))][:-1]
         text = tabulate([header, rule, *body], tablefmt="plain", disable_numparse=True)
-        return "\n".join(line.rstrip() for line in text.split("\n"))
+        return "\n".join(line.rstrip() for line in text.replace(_BLANK, "").split("\n"))
 
     def _pieces(self, line: doc.Line, style: str = "") -> list[_Piece]:
         pieces = []
