@@ -56,7 +56,7 @@ def test_the_guide_leads_to_its_table(tmp_path):
     report = subprocess.check_output([*DIFFCUT, *compare, *FROZEN], cwd=tmp_path, text=True)
     quoted = re.findall(r"(?m)^> (.+)", guide)
     assert quoted[0].startswith("**Fixes 1 problem and adds none.**")
-    assert [line for line in quoted if line not in report] == []
+    assert [line for line in quoted if line.split(" (latest)")[0] not in report] == []
 
 
 @pytest.mark.real

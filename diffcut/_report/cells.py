@@ -67,9 +67,12 @@ class Wording:
         if own is None:
             return ()
         parts: list[Line] = []
+        # Where both builds end alike, how they end would only bury what differs.
+        ends_alike = bool(changes) and other is not None and other.verdict == own.verdict
+        shows_sign = own.verdict == "reported" and not (own.error or own.reason or ends_alike)
         if own.reason and own.verdict in _EXPLAINED:
             parts.append((clip(own.reason, 160),))
-        elif own.verdict == "reported" and not (own.error or own.reason):
+        elif shows_sign:
             parts.append(self._sign(own, control))
         elif own.verdict == "broken" and own.reason and not own.error and not control:
             parts.append((clip(own.reason, 160),))
@@ -79,8 +82,7 @@ class Wording:
         if own.unclosed and own.verdict != "leaked":
             parts.append((_UNCLOSED[own.unclosed],))
         if other:
-            is_said = own.verdict == "reported" and not (own.error or own.reason)
-            fields = (f for f in changes if f not in _BULKY and not (f == "settled" and is_said))
+            fields = (f for f in changes if f not in _BULKY and not (f == "settled" and shows_sign))
             parts += [self._field(own, other, field) for field in fields]
         return join("; ", [*parts, *((text,) for text in _costs(own, entry.row.costs))])
 
@@ -89,11 +91,24 @@ class Wording:
         own, other, control = self._view(entry, column)
         if own is None:
             return ()
+        wrong = self._wrong(own, control)
         field = next((name for name in _BULKY if name in changes), None)
         # Where only the old answer is wrong, its own cell shows the place.
         if other and column == 1 and field and (own.is_defect or other.verdict not in _WRONG):
             found = self._difference(getattr(own, field), getattr(other, field), _BULKY[field])
-            return ("compared with before, ", *found)
+            return join("; ", [wrong, ("compared with before, ", *found)])
+        if other and column > 1 and field:
+            return join("; ", [wrong, self._likeness(entry, own, field)])
+        return wrong
+
+    def _likeness(self, entry: Entry, own: Outcome, field: str) -> Line:
+        """Which of two builds that differ a third is like. To say nothing would imply the first."""
+        for outcome, phrase in zip(entry.outcomes, ("before", "after"), strict=False):
+            if outcome and self._same(getattr(own, field), getattr(outcome, field)):
+                return (f'{_BULKY[field]} is as under "{phrase}"',)
+        return (f"{_BULKY[field]} is unlike both others",)
+
+    def _wrong(self, own: Outcome, control: Outcome | None) -> Line:
         if own.verdict == "unsaved":
             return self._difference(own.saved, own.content, _BULKY["saved"])
         if control and own.verdict == "altered":
@@ -127,7 +142,7 @@ class Wording:
             mine, theirs = (
                 self._in_brief(a.settled, b.settled) for a, b in ((own, other), (other, own))
             )
-            if mine == theirs:
+            if mine == theirs and not self._same(own.settled, other.settled):
                 return self._difference(own.settled, other.settled, _NOUNS[field])
             return ("the probe returned ", *mine)
         if own.error is None:

@@ -143,7 +143,10 @@ class _Index:
     def plainest(self, finding: Finding) -> Matrix:
         """The cuts like the example, and the whole stream to show what should happen."""
         example = self.row(finding.example)
-        names = [name for name in finding.rows if _is_like(self.row(name), example)]
+        own = (*finding.rows, *finding.side_effects)
+        names = [name for name in own if _is_like(self.row(name), example)]
+        if example.is_complete:  # The shorter cuts only show the same thing again.
+            names = [name for name in names if self.row(name).is_complete]
         series = {self.row(name).series for name in names}
         if finding.remaining:
             first = self.row(finding.remaining[0])
@@ -177,6 +180,9 @@ def _sentences(shown: Shown, index: _Index, chosen: Matrix, name_probes: bool) -
     rows, in_table = [*map(index.row, finding.rows)], {id(each.row) for each in chosen.entries}
     if others := [row for row in rows if id(row) not in in_table]:
         yield (_elsewhere(others, index.row(finding.example)),)
+    if finding.side_effects:
+        cuts = count(len(finding.side_effects), "cut")
+        yield (f"At {cuts} the call changes in the same way, and is no better and no worse.",)
     if finding.remaining:
         yield (f"The problem remains at {count(len(finding.remaining), 'cut')}.",)
     if finding.change == "fixed" and all(map(_is_fixed_in_release, rows)):

@@ -80,7 +80,7 @@ def _name_of(step: str) -> Line:
         return (Code(clip(name, _LONGEST_NAME)),)
     if not fields and step.lstrip().startswith(":"):
         return ("a comment",)
-    data = "\n".join(value for field, value in fields if field == "data") or step.strip()
+    data = "\n".join(value for field, value in fields if field == "data").strip() or step.strip()
     with suppress(ValueError, RecursionError):
         return _name_of_payload(json.loads(data))
     is_word = 0 < len(data) <= _LONGEST_NAME and data.isprintable() and not {*data} & {*'"{\ufffd'}

@@ -37,6 +37,39 @@ def test_the_gravest_comes_first_and_unchanged_rows_are_collapsed():
     assert "after 0 of 4" not in shown
 
 
+def test_a_difference_on_the_whole_stream_is_not_shown_again_at_each_cut():
+    sides = {"baseline": INTACT, "candidate": replace(INTACT, content="Hello world!")}
+    shown = in_view(markdown([comparison([changed("changed", k, **sides) for k in range(5)])]))
+    assert [cells[0] for cells in rows_of(shown)[1:]] == ["after all 4 events"]
+    assert "The same shows at 4 more cuts." in shown
+
+
+def test_a_side_effect_of_a_fix_stands_in_its_table():
+    raises = replace(REPORTED, content=INTACT.content)
+    rows = [
+        changed("fixed", 1, baseline=SILENT),
+        row(3, baseline=INTACT, candidate=raises, change="changed"),
+    ]
+    shown = in_view(markdown([comparison(rows)]))
+    assert rows_of(shown)[2] == [
+        "after 3 of 4 events (closed)",
+        "completes",
+        "raises `CONNECTION_CLOSED`",
+    ]
+    assert "At 1 cut the call changes in the same way, and is no better and no worse." in shown
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [("old", 'as under "before"'), ("new", 'as under "after"'), ("odd", "unlike both others")],
+)
+def test_the_latest_release_is_held_against_both_builds(content, text):
+    contents = {"baseline": "old", "candidate": "new", "release": content}
+    sides = {side: replace(INTACT, content=value) for side, value in contents.items()}
+    cells = table(comparison([changed("changed", 4, **sides)]))[1]
+    assert cells[3] == f"completes; the answer is {text}"
+
+
 def test_a_problem_that_was_there_before_is_collapsed():
     old = changed("still-broken", 1, ending="reset", baseline=SILENT, candidate=SILENT)
     shown, rest = markdown([comparison([changed("fixed", 1), old])]).split("<details>", 1)
