@@ -181,8 +181,8 @@ def _sentences(shown: Shown, index: _Index, chosen: Matrix, name_probes: bool) -
     if others := [row for row in rows if id(row) not in in_table]:
         yield (_elsewhere(others, index.row(finding.example)),)
     if finding.side_effects:
-        cuts = count(len(finding.side_effects), "cut")
-        yield (f"At {cuts} the call changes in the same way, and is no better and no worse.",)
+        cuts = count(len(finding.side_effects), "other cut")
+        yield (f"It also changes {cuts}, which diffcut counts as neither better nor worse.",)
     if finding.remaining:
         yield (f"The problem remains at {count(len(finding.remaining), 'cut')}.",)
     if finding.change == "fixed" and all(map(_is_fixed_in_release, rows)):

@@ -53,7 +53,7 @@ def _share(ran: int, changed: int) -> str:
     if changed == 1:
         return f"The replays {'ran' if ran else 'did not run'} the one changed line."
     if ran == changed:
-        return f"The replays ran all {changed:,} changed lines."
+        return f"The replays ran {'both' if changed == 2 else f'all {changed:,}'} changed lines."
     return f"The replays ran {f'{ran:,}' if ran else 'none'} of the {changed:,} changed lines."
 
 

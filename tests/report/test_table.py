@@ -56,7 +56,7 @@ def test_a_side_effect_of_a_fix_stands_in_its_table():
         "completes",
         "raises `CONNECTION_CLOSED`",
     ]
-    assert "At 1 cut the call changes in the same way, and is no better and no worse." in shown
+    assert "It also changes 1 other cut, which diffcut counts as neither better nor worse." in shown
 
 
 @pytest.mark.parametrize(

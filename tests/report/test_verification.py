@@ -101,7 +101,8 @@ def test_a_change_that_was_not_reached_gives_the_next_step():
     [
         (Coverage(1, 1), "The replays ran the one changed line."),
         (Coverage(1, 0), "The replays did not run the one changed line."),
-        (Coverage(2, 2), "The replays ran all 2 changed lines."),
+        (Coverage(2, 2), "The replays ran both changed lines."),
+        (Coverage(3, 3), "The replays ran all 3 changed lines."),
         (Coverage(2, 2, on_import=1), "Not counted: 1 changed line that runs on import"),
         (Coverage(other_files=("py.typed",)), "Changed, but with no code to trace: `py.typed`."),
         (None, "It is not known whether the replays ran any changed line."),

@@ -315,7 +315,7 @@ def test_a_rejection_that_the_program_handles_is_no_crash(kit):
 def test_delivering_everything_twice_is_not_called_a_fix(kit):
     result = kit.between("sound", "doubles", expect_fix=True)
     assert ("fixed" in changes(result), result.exit_code) == (False, 1)
-    assert "New problem: a call adds to the answer on the complete stream" in diffcut.render(result)
+    assert '`"Grüße Grüße aus aus 東京東京"` in place of' in diffcut.render(result, "markdown")
     assert changes(result, ending="clean")[-1] == "regressed"
     assert "repeats text" in rows(result, ending="clean")[-1].candidate.reason
 
