@@ -36,6 +36,7 @@ _WHOSE: dict[Change | None, Side] = {
 }
 """The side that has the problem."""
 _ORDER = ("regressed", None, "fixed", "changed", "still-broken")
+_NEWS = ("fixed", "regressed")
 _SHOWN = {"content", "delivered", "settled"}
 _LONGEST_DETAIL = 48
 
@@ -72,10 +73,13 @@ def _problems(
         return
     triggers = _triggers(result.rows, side)
     kept = _kept(result.rows, triggers) if change == "fixed" else {}
-    for group in _groups(own, triggers, _is_alike(side)):
+    groups = _groups(own, triggers, _is_alike(side))
+    for group, milder in _with_milder(groups) if change in _NEWS else ((g, []) for g in groups):
         moved = [r for r in group.rows if change == "still-broken" and symptoms.aspects(r)]
         example = _example(group._replace(rows=moved or group.rows))
-        families = dict.fromkeys(_family(each, group.symptom) for each in group.triggers)
+        parts = [group, *milder]
+        members = [row for part in parts for row in part.rows]
+        families = dict.fromkeys(_family(t, part.symptom) for part in parts for t in part.triggers)
         yield Finding(
             id=_id(group),
             change=change,
@@ -83,7 +87,7 @@ def _problems(
                 group.triggers, group.symptom, group.rows, example, side, result
             ),
             example=example.id,
-            rows=tuple(row.id for row in group.rows),
+            rows=tuple(row.id for row in members),
             weak=group.symptom.kind == WEAK,
             consequences=tuple(r.id for row in group.rows for r in following.get(row.id, ())),
             remaining=tuple(name for family in families for name in kept.get(family, ())),
@@ -109,7 +113,7 @@ def _with_side_effects(
         return (way(row), own[0]) if own and not row.is_complete else None
 
     for at, finding in enumerate(found):
-        for name in finding.rows if finding.change in ("fixed", "regressed") else ():
+        for name in finding.rows if finding.change in _NEWS else ():
             if (key := effect(by_id[name])) is not None:
                 owners.setdefault(key, at)
     shares = defaultdict(list)
@@ -144,7 +148,7 @@ def _has_problem(row: Row, side: Side) -> bool:
     if outcome is None:
         return False
     # To raise once the whole answer has come is no defect, but it can be fixed or regress.
-    is_at_stake = row.change in ("fixed", "regressed") and _WHOSE[row.change] == side
+    is_at_stake = row.change in _NEWS and _WHOSE[row.change] == side
     return outcome.is_defect or outcome.weak or is_at_stake
 
 
@@ -223,6 +227,21 @@ def _groups(
         else:
             groups.append(new)
     return groups
+
+
+def _with_milder(groups: Sequence[_Group]) -> Iterator[tuple[_Group, list[_Group]]]:
+    """A loss with no error is silent at some cuts, and a weak point at others."""
+    milder = {
+        at: [
+            weak
+            for weak in groups
+            if weak.symptom.kind == WEAK and {*weak.triggers} <= {*each.triggers}
+        ]
+        for at, each in enumerate(groups)
+        if each.symptom.kind == "silent"
+    }
+    taken = [weak for some in milder.values() for weak in some]
+    yield from ((each, milder.get(at, [])) for at, each in enumerate(groups) if each not in taken)
 
 
 def _is_one_cause(known: _Group, new: _Group, is_alike: Callable[[Row, Row], bool]) -> bool:

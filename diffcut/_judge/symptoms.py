@@ -55,6 +55,10 @@ def _differences(before: Outcome, after: Outcome) -> Iterator[Symptom]:
         yield Symptom("verdict", after.verdict)
     if fields & {"content", "delivered"}:
         yield Symptom("content")
+        if all(
+            each.delivered and same(each.settled, each.delivered[-1]) for each in (before, after)
+        ):
+            fields.discard("settled")  # The probe only returns the last item.
     for name in sorted(fields - {"content", "delivered", "notes"}):
         yield Symptom(name)
     for name in before.notes | after.notes if "notes" in fields else ():

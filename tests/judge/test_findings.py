@@ -227,6 +227,13 @@ def test_cuts_behind_a_mended_stream_are_no_finding_of_their_own():
     assert (found.rows, found.consequences, found.remaining) == ((whole.id,), (behind.id,), ())
 
 
+def test_one_fix_of_a_loss_counts_once_however_the_loss_showed():
+    [found] = comparison([pair(1, WEAK, REPORTED), pair(2, SILENT, REPORTED)]).findings
+    assert (found.id, found.weak, len(found.rows)) == ("clean-silent", False, 2)
+    apart = [pair(1, WEAK, REPORTED, ending="drop"), pair(2, SILENT, REPORTED)]
+    assert ids(comparison(apart).findings) == ["clean-silent", "drop-weak"]
+
+
 def test_what_a_fix_does_to_cuts_that_were_sound_is_part_of_it():
     rows = [pair(1, SILENT, REPORTED), pair(3, INTACT, REPORTED)]
     [found] = comparison(rows).findings
