@@ -553,7 +553,7 @@ def loaded_files() -> list[str]:
     return [n for n in names if isinstance(n, str) and n != sys.argv[2] and not is_runtime(n)]
 
 
-def load(copy: str, path: str, name: str) -> Callable[[Cut], Any]:
+def load(copy: str, path: str) -> None:
     """Run the probe's text as a module. Its folder stays off the path, so it shadows nothing."""
     types_only = sys.modules["diffcut"] = types.ModuleType("diffcut")
     vars(types_only)["Cut"] = Cut
@@ -561,7 +561,10 @@ def load(copy: str, path: str, name: str) -> Callable[[Cut], Any]:
     probe.__file__ = path
     text = Path(copy).read_text(encoding="utf-8")
     exec(compile(text, path, "exec", dont_inherit=True), vars(probe))
-    replay: Callable[[Cut], Any] | None = getattr(probe, name, None)
+
+
+def function(name: str) -> Callable[[Cut], Any]:
+    replay: Callable[[Cut], Any] | None = getattr(sys.modules["__probe__"], name, None)
     if replay is None or not callable(replay):
         raise NameError(f"the probe defines no function {name}(cut)")
     import inspect
@@ -601,9 +604,7 @@ def can_fork(opened_before: set[int]) -> bool:
     return sys.platform != "darwin" and threads == 1 and descriptors() <= opened_before
 
 
-def become_copy(
-    replay: Callable[[Cut], Any], inherited: Channel, descriptor: int, order: Mapping[str, Any]
-) -> None:
+def become_copy(inherited: Channel, descriptor: int, order: Mapping[str, Any]) -> None:
     try:
         os.setpgid(0, 0)
         for other in (inherited.socket.detach(), *inherited.descriptors):
@@ -611,12 +612,19 @@ def become_copy(
         log = os.open(order["fork"], APPENDING)
         os.dup2(log, 1)
         os.dup2(log, 2)
-        Runner(replay, Channel(descriptor)).serve()
+        channel = Channel(descriptor)
+        try:
+            replay = function(order["function"])
+        except (NameError, TypeError) as error:
+            channel.send(f"broken {to_json(why_broken(error, ''))}")
+        else:
+            channel.send("ready false")
+            Runner(replay, channel).serve()
     finally:
         os._exit(1)
 
 
-def fork_on_request(replay: Callable[[Cut], Any], channel: Channel) -> None:
+def fork_on_request(channel: Channel) -> None:
     """Keep this state, and hand out copies of it."""
     children: set[int] = set()
 
@@ -639,7 +647,7 @@ def fork_on_request(replay: Callable[[Cut], Any], channel: Channel) -> None:
             pid = os.fork()
             if pid == 0:
                 signal.signal(signal.SIGCHLD, theirs)
-                become_copy(replay, channel, descriptor, order)
+                become_copy(channel, descriptor, order)
             os.close(descriptor)
             with contextlib.suppress(OSError):
                 os.setpgid(pid, pid)
@@ -661,7 +669,8 @@ def main() -> None:
         start_tracer(plan).is_loading = True
     opened = descriptors()
     try:
-        replay = load(copy, path, name)
+        load(copy, path)
+        replay = function(name)
     except BaseException as error:
         channel.send(f"broken {to_json(why_broken(error, path))}")
         return
@@ -670,7 +679,7 @@ def main() -> None:
     forks = can_fork(opened)
     channel.send(f"ready {to_json(forks)}")
     if forks:
-        fork_on_request(replay, channel)
+        fork_on_request(channel)
     else:
         Runner(replay, channel).serve()
 

@@ -9,6 +9,7 @@
 # calls.async.description = "That message through the async client's .stream()"
 # calls.twice.description = "Two such messages on one client, through .create()"
 # ///
+import anthropic.resources  # noqa: F401 (once here, and not in each process's first call)
 from anthropic import Anthropic, AsyncAnthropic
 
 from diffcut import Cut

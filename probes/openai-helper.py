@@ -9,6 +9,7 @@
 # ///
 from typing import Any
 
+import openai.resources  # noqa: F401 (once here, and not in each process's first call)
 from openai import AsyncOpenAI, OpenAI
 
 from diffcut import Cut

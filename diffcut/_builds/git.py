@@ -150,8 +150,8 @@ class Clone:
     def contains(self, commit: str, ancestor: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None
 
-    def count(self, commit: str, without: str) -> int:
-        return int(self.git("rev-list", "--count", commit, f"^{without}"))
+    def count(self, commit: str, without: str, *options: str) -> int:
+        return int(self.git("rev-list", "--count", *options, commit, f"^{without}"))
 
     def tags(self) -> list[str]:
         names = self.source.refs

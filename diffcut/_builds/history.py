@@ -48,7 +48,7 @@ class BranchPoint:
 
     commit: str
     commits: int
-    """How many the branch has made since."""
+    """How many the branch has made since. A merge, such as CI's trial merge, adds no change."""
     trunk: str
 
 
@@ -148,7 +148,7 @@ def find_branch_point(tree: Tree, base: str | None) -> BranchPoint:
             "Name the branch or commit that it starts from with --base."
             + f" {_FETCH_ALL}" * clone.is_shallow,
         )
-    return BranchPoint(commit, clone.count(head, commit), name)
+    return BranchPoint(commit, clone.count(head, commit, "--no-merges"), name)
 
 
 def changed_files(tree: Tree, start: BranchPoint) -> list[str]:

@@ -11,6 +11,7 @@ from diffcut._model.result import (
     Cut,
     Outcome,
     Raised,
+    Row,
     Severity,
     is_unmeasured,
     severities,
@@ -55,6 +56,17 @@ def failure(whole: Outcome | None) -> Outcome | None:
 
 def differ(baseline: Outcome, candidate: Outcome) -> bool:
     return baseline.verdict != candidate.verdict or bool(differences(baseline, candidate))
+
+
+def without_connections(row: Row) -> Row:
+    """The row as it would be if both sides had opened as many connections."""
+    rest, before, after = (
+        tuple(c for c in row.costs if c != "connections"),
+        row.baseline,
+        row.candidate,
+    )
+    is_same = row.change == "changed" and before and after and not (rest or differ(before, after))
+    return replace(row, costs=rest, change="unchanged" if is_same else row.change)
 
 
 def _by_severity(before: Outcome, after: Outcome, half_parsed: bool) -> Change | None:

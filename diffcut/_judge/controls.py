@@ -8,10 +8,9 @@ from diffcut._judge.error_events import ErrorSigns, is_error
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
 from diffcut._model.result import Exclusion, Side
-from diffcut._model.values import canonical, shared_start, strings_in
+from diffcut._model.values import same, strings_in
 from diffcut._streams.stream import Stream
 
-_EXCERPT = 60
 _EXCESS = {
     "repeated": "its content repeats text that the stream sends once",
     "end mark": "its content holds the stream's end mark, [DONE]",
@@ -128,17 +127,8 @@ def _cautions(
             f"right outcome of that stream, give --fails {stream.name}, or list it under `fails` "
             "in the probe's header."
         )
-    before, after = (
-        canonical(against[side].content).decode() for side in ("baseline", "candidate")
-    )
-    if before != after:
-        start = max(0, shared_start(before, after) - _EXCERPT // 2)
+    if not same(against["baseline"].content, against["candidate"].content):
         yield (
-            f"The two sides show different content for the whole of stream {stream.name}: "
-            f"{_excerpt(before, start)} before, {_excerpt(after, start)} after."
+            f"The two sides show different content for the whole of stream {stream.name}, and the "
+            "stream does not say which is right. Each side's cuts are judged by its own."
         )
-
-
-def _excerpt(text: str, start: int) -> str:
-    end = start + _EXCERPT
-    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")

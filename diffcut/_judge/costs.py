@@ -1,13 +1,16 @@
 """Connections and processor time. Both vary from run to run, so only a clear gap is a change."""
 
+from collections import Counter
 from collections.abc import Sequence
 from statistics import median
 
 from diffcut._judge.observation import Observation
-from diffcut._model.result import Cost
+from diffcut._model.result import Cost, Row
 
 _TIMES_AS_LONG = 3
 _NOTICEABLE_MS = 200
+_TIMES_AS_OFTEN = 3
+"""Chance spoils the repeats of many cuts for each one at which it sets the two builds apart."""
 
 Runs = Sequence[Observation]
 
@@ -31,6 +34,21 @@ def spread(runs: Runs) -> int:
     """By how much the number of connections differs between runs that are otherwise alike."""
     counts = _connections([run for run in runs if run.requests == runs[0].requests])
     return max(counts, default=0) - min(counts, default=0)
+
+
+def within_noise(rows: Sequence[Row], spreads: Sequence[int]) -> list[Row]:
+    """The rows whose difference in connections may be chance, given the spreads at other cuts."""
+    gaps = [
+        (row, (row.candidate.connections or 0) - (row.baseline.connections or 0))
+        for row in rows
+        if row.baseline and row.candidate and "connections" in row.costs
+    ]
+    times = Counter(gap for _, gap in gaps)
+    return [
+        row
+        for row, gap in gaps
+        if abs(gap) <= max(spreads) and times[gap] < _TIMES_AS_OFTEN * len(spreads)
+    ]
 
 
 def least(runs: Runs, cost: Cost) -> int | None:

@@ -73,13 +73,21 @@ def _problems(
         return
     triggers = _triggers(result.rows, side)
     kept = _kept(result.rows, triggers) if change == "fixed" else {}
+    controls = (row for row in result.rows if row.is_control and row.change == "changed")
+    everywhere = {each for row in controls for each in symptoms.aspects(row)}
+
+    def has_moved(row: Row) -> bool:
+        return not everywhere.issuperset(symptoms.aspects(row))
+
     groups = _groups(own, triggers, _is_alike(side))
     for group, milder in _with_milder(groups) if change in _NEWS else ((g, []) for g in groups):
-        moved = [r for r in group.rows if change == "still-broken" and symptoms.aspects(r)]
+        moved = [row for row in group.rows if change == "still-broken" and has_moved(row)]
         example = _example(group._replace(rows=moved or group.rows))
         parts = [group, *milder]
         members = [row for part in parts for row in part.rows]
         families = dict.fromkeys(_family(t, part.symptom) for part in parts for t in part.triggers)
+        behind = [each for row in group.rows for each in following.get(row.id, ())]
+        differs = bool(moved) or any(row.change == "changed" and has_moved(row) for row in behind)
         yield Finding(
             id=_id(group),
             change=change,
@@ -89,9 +97,9 @@ def _problems(
             example=example.id,
             rows=tuple(row.id for row in members),
             weak=group.symptom.kind == WEAK,
-            consequences=tuple(r.id for row in group.rows for r in following.get(row.id, ())),
+            consequences=tuple(row.id for row in behind),
             remaining=tuple(name for family in families for name in kept.get(family, ())),
-            differs=bool(moved),
+            differs=differs and change == "still-broken",
         )
 
 

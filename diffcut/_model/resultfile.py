@@ -183,7 +183,9 @@ class _Reader:
             for index, control in enumerate(result.controls)
         )
         if bytes(flips) == b"null":
-            return structs.replace(result, controls=controls, rows=self._rows(rows, [sides], key))
+            # A search leaves the third side out where the other two agree.
+            shapes = [sides] if key == "$" else [sides, _PAIR]
+            return structs.replace(result, controls=controls, rows=self._rows(rows, shapes, key))
         # A flip's rows have only its two releases, though the result may have a third side.
         shapes = [sides, _PAIR]
         return structs.replace(

@@ -21,7 +21,7 @@ _TEMPLATES = Path(__file__).parent / "templates"
 _PACKAGE = re.compile(r"(@[\w.~-]+/)?\w[\w.~-]*", re.ASCII)
 _TYPES = "cut.d.ts"
 _TYPED = re.compile(r"""import\((["'])[^"'\n]*cut\.d\.ts\1\)""")
-_REPLAY = re.compile(r"^(?=export (?:async )?function\*? replay\w*\(cut\))", re.MULTILINE)
+_REPLAY = re.compile(r"^(?=export (?:async )?function\*? replay\w*\(cut[,)])", re.MULTILINE)
 Change: TypeAlias = str | tuple[str, ...] | None
 """A key's new value. None removes the key."""
 

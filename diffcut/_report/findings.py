@@ -51,7 +51,7 @@ class Shown:
 
 def gathered(results: Sequence[Result]) -> list[Shown]:
     """The gravest first."""
-    pairs = [(result, finding) for result in results for finding in result.findings]
+    pairs = [(result, finding) for result in results for finding in _own(result)]
     keyed = gather(pairs, lambda pair: _key(*pair))
     groups = {_key(*group[0]): group for group in keyed}
     shown = []
@@ -63,6 +63,12 @@ def gathered(results: Sequence[Result]) -> list[Shown]:
     return sorted(
         shown, key=lambda each: ([*_LABELS].index(each.finding.change), each.finding.weak)
     )
+
+
+def _own(result: Result) -> Iterator[Finding]:
+    """What a partial fix leaves is shown with that fix, and not again as an old problem."""
+    left = {name for finding in result.findings for name in finding.remaining}
+    return (f for f in result.findings if f.change != "still-broken" or not left.issuperset(f.rows))
 
 
 def news_and_old(shown: Sequence[Shown]) -> tuple[list[Shown], list[Shown]]:

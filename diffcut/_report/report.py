@@ -121,18 +121,20 @@ def _rest(
 ) -> Iterator[doc.Block]:
     several = len(results) > 1
     yield from notices.exclusions(results)
-    for result in results:
-        yield doc.Map(
-            ("Map of the cuts", *_with_probe(result, results)), matrix_of(result), [result]
-        )
+    with_news = {id(each.result) for each in news}
+    leading = [result for result in results if id(result) in with_news] or results[:1]
+    maps = {
+        id(each): doc.Map(("Map of the cuts", *_with_probe(each, results)), matrix_of(each), [each])
+        for each in results
+    }
+    yield from [maps.pop(id(result)) for result in leading]
     if old:
         were = "was" if len(old) == 1 else "were"
         title = f"{count(len(old), 'problem')} that {were} there before"
         blocks = [*findings.sections(old, name_probes=several)]
         yield doc.Collapsed(title, blocks, [*map(findings.title, old)] if several else None)
     yield appendix.release_differs(results)
-    with_news = {id(each.result) for each in news}
-    leading = [result for result in results if id(result) in with_news] or results[:1]
+    yield doc.Collapsed("The maps of the other probes", [*maps.values()])
     yield appendix.every_cut(results, leading)
     yield appendix.dependencies(each for result in results for each in result.dependencies)
     yield appendix.inputs(results, leading)

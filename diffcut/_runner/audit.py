@@ -51,7 +51,7 @@ class Audit:
         reused = {
             cut: row
             for cut, row in self._rows.items()
-            if cut not in runner.ran_fresh and not cut.is_control
+            if getattr(row, side) and cut not in runner.ran_fresh and not cut.is_control
         }
         chosen: list[Cut] = []
         for level, kinds in enumerate(_kinds(reused, side)):

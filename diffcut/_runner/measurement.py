@@ -10,9 +10,11 @@ from diffcut._builds.environments import Environment
 from diffcut._builds.loaded import check_loaded
 from diffcut._coverage.changes import Changes
 from diffcut._coverage.reach import Reach
+from diffcut._judge import changes, costs
 from diffcut._judge.controls import assess
 from diffcut._model.errors import MeasureError
 from diffcut._model.result import AS_RECORDED, Control, Cut, Exclusion, Row, Side, is_unmeasured
+from diffcut._model.words import count
 from diffcut._probe.probe import Probe
 from diffcut._runner.audit import Audit
 from diffcut._runner.counters import CounterSearch
@@ -167,7 +169,8 @@ class Measurement:
                 if budget and budget.is_spent:
                     return
                 is_spelled_whole = cut.is_complete and cut.cuts == "events" and not cut.is_control
-                rows[cut] = await (maker.make_whole if is_spelled_whole else maker.make)(cut)
+                make = maker.make_whole if is_spelled_whole else maker.make
+                rows[cut] = await make(cut, is_searched=budget is not None)
                 report()
                 if len(rows) >= total / 3:
                     under_way.set()
@@ -261,10 +264,12 @@ class Measurement:
     def _allow_for_noise(self) -> None:
         rows, noise = self.measured.rows, self.maker.connection_noise
         if noise and "build" not in self.maker.runners:
-            rows.update({cut: self.maker.without_noise(row) for cut, row in rows.items()})
+            doubted = costs.within_noise([*rows.values()], [*noise.values()])
+            rows.update({row.cut: changes.without_connections(row) for row in doubted})
             self.measured.remarks.append(
-                f"The number of connections differed by up to {noise} between repeats, so only a "
-                "larger difference between the builds counts as a change."
+                f"At {count(len(noise), 'cut')}, the number of connections differed by up to "
+                f"{max(noise.values())} between repeats. So a difference between the builds counts "
+                "only if it is larger, or shows far more often."
             )
 
     def _show_logs(self) -> bool:

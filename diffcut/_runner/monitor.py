@@ -34,6 +34,8 @@ class Patience:
     """Whether a new request restarts `kill_after`."""
     after_the_end: float = math.inf
     """How long it may go on waiting once the stream has stopped."""
+    idle: float = math.inf
+    """How long it may sleep while no response is open."""
 
 
 class Monitor:
@@ -173,6 +175,9 @@ class Monitor:
             late = loop.time() - began - seconds - retrying
             starved = worker.starved() if starved is None else starved
             if late > 0 and late > min(worker.starved() - starved, _MOST_STARVED):
+                return
+            is_idle = is_waiting and self.served.requests and not self._open_responses
+            if event is self._over and is_idle and loop.time() - self._active > self._patience.idle:
                 return
             if event is self._over and (ended := self.served.ended):
                 late = time.time() - ended - self._patience.after_the_end

@@ -43,6 +43,7 @@ class Pool:
         self._alive: dict[Worker, None] = {}
         self._unused: Worker | None = None
         self._template: Template | None = None
+        self._own_template: Worker | None = None
         self._start_seconds = 0.0
         self._lender: Pool | None = None
 
@@ -75,28 +76,39 @@ class Pool:
     def wants_spare(self, cores: int) -> bool:
         """A spare fork fills the moments in which others wait for the host. A spare Node would
         spend more than that on compiling the SDK again."""
-        return self._template is not None and len(self._alive) - 1 <= cores
+        return (
+            self._template is not None and len(self._alive.keys() - {self._own_template}) <= cores
+        )
 
     async def load_only(self) -> None:
         """Load the probe in a new process, and end that."""
         self.give_back((await self._start())[0], reusable=False)
 
-    async def open(self) -> None:
+    async def open(self, like: "Pool | None" = None) -> None:
+        """`like` has loaded the same file in the same environment, and has to be closed last."""
         if self._template:
+            return
+        if like and like._template:
+            self._template = like._template
+            worker, theirs = self._new_worker()
+            first_line = _listen_to(worker)
+            await self._template.fork(worker, theirs, self._launch.argv[-1])
+            await _until_ready(worker, first_line)
+            self._unused = worker
             return
         worker, can_fork = await self._start()
         if can_fork:
-            self._template = Template(worker)
+            self._template, self._own_template = Template(worker), worker
         else:
             self._unused = worker
 
     async def fresh(self) -> Worker:
         """A worker that has only imported the probe: a fork where that is safe, else a new one."""
-        if self._template:
-            worker, theirs = self._new_worker()
-            await self._template.fork(worker, theirs)
-            return worker
         unused, self._unused = self._unused, None
+        if self._template and not unused:
+            worker, theirs = self._new_worker()
+            await self._template.fork(worker, theirs, self._launch.argv[-1])
+            return worker
         return unused or (await self._start())[0]
 
     def give_back(self, worker: Worker, *, reusable: bool) -> None:
@@ -107,9 +119,11 @@ class Pool:
             self._alive.pop(worker, None)
             worker.end()
 
-    def close(self) -> None:
+    def close(self, *, keep_template: bool = False) -> None:
         for worker in reversed([*self._alive]):  # Copies before their template.
-            self.give_back(worker, reusable=False)
+            if not (keep_template and worker is self._own_template):
+                self.give_back(worker, reusable=False)
+        self.idle.clear()
 
     def _new_worker(self) -> tuple[Worker, socket.socket]:
         ours, theirs = socket.socketpair()
@@ -120,8 +134,7 @@ class Pool:
     async def _start(self) -> tuple[Worker, bool]:
         began = time.monotonic()
         worker, theirs = self._new_worker()
-        first_line: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
-        worker.listener = lambda kind, text: first_line.put_nowait((kind, text))
+        first_line = _listen_to(worker)
         home = self._scratch / f"home-{worker.log.stem}"
         home.mkdir()
         with theirs, worker.log.open("ab") as log:
@@ -134,13 +147,25 @@ class Pool:
                 keep_open=[theirs.fileno()],
             )
         worker.pid = worker.child.pid
-        try:
-            kind, text = await asyncio.wait_for(first_line.get(), _LOAD_SECONDS)
-        except TimeoutError:
-            raise LoadError(f"it was still loading after {_LOAD_SECONDS} s") from None
-        if kind == "broken":
-            raise LoadError(json.loads(text))
-        if kind != "ready":
-            raise LoadError(f"{await worker.how_it_ended()}\n{process.tail(worker.output())}")
+        can_fork = await _until_ready(worker, first_line)
         self._start_seconds = min(self._start_seconds or _LOAD_SECONDS, time.monotonic() - began)
-        return worker, text == "true"
+        return worker, can_fork
+
+
+def _listen_to(worker: Worker) -> asyncio.Queue[tuple[str, str]]:
+    lines: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
+    worker.listener = lambda kind, text: lines.put_nowait((kind, text))
+    return lines
+
+
+async def _until_ready(worker: Worker, lines: asyncio.Queue[tuple[str, str]]) -> bool:
+    """Returns whether the worker forks copies."""
+    try:
+        kind, text = await asyncio.wait_for(lines.get(), _LOAD_SECONDS)
+    except TimeoutError:
+        raise LoadError(f"it was still loading after {_LOAD_SECONDS} s") from None
+    if kind == "broken":
+        raise LoadError(json.loads(text))
+    if kind != "ready":
+        raise LoadError(f"{await worker.how_it_ended()}\n{process.tail(worker.output())}")
+    return text == "true"

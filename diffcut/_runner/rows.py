@@ -54,8 +54,8 @@ class RowMaker:
         self.runners = runners
         self.standards: dict[str, Standards] = {}
         self.shared = shared
-        self.connection_noise = 0
-        """The most by which the number of connections has differed between repeats of any cut."""
+        self.connection_noise: dict[Cut, int] = {}
+        """The cuts at which the number of connections differed between repeats, and by how much."""
         self._added_errors: dict[str, ErrorSigns] = {}
         self._failures: dict[tuple[str, str], changes.Failures] = {}
         self._between_frames: dict[tuple[str, str], frozenset[int]] = {}
@@ -63,12 +63,13 @@ class RowMaker:
         self._leak_checks: Counter[Side] = Counter()
         self._places: dict[tuple[str, str], Callable[[int], str]] = {}
 
-    async def make(self, cut: Cut) -> Row:
-        return (await self._believable(cut))[0]
+    async def make(self, cut: Cut, *, is_searched: bool = False) -> Row:
+        """In a search, the third column is measured only where the two builds have news."""
+        return (await self._believable(cut, is_searched))[0]
 
-    async def make_whole(self, cut: Cut) -> Row:
+    async def make_whole(self, cut: Cut, *, is_searched: bool = False) -> Row:
         """A spelling's whole stream. How a side fails on it bears on the spelling's other cuts."""
-        row, runs = await self._believable(cut)
+        row, runs = await self._believable(cut, is_searched)
         # A failure that comes and goes is no finding, so it must not cover for the other cuts.
         if row.change not in (None, "flaky") and not self.standards[cut.stream].error:
             before, after = (
@@ -81,9 +82,12 @@ class RowMaker:
             )
         return row
 
-    async def _believable(self, cut: Cut) -> tuple[Row, Runs]:
-        runs = await self.run(cut, 1)
+    async def _believable(self, cut: Cut, is_searched: bool) -> tuple[Row, Runs]:
+        runs = await self.run(cut, 1, ("baseline", "candidate") if is_searched else ())
         row = self._row(cut, runs)
+        if (row.change != "unchanged" or self._repeats(row)) and len(runs) < len(self.runners):
+            runs |= await self.run(cut, 1, ["release"])
+            row = self._row(cut, runs)
         if row.change in FINDINGS:
             self._findings[cut] = runs
         if repeats := self._repeats(row):
@@ -131,20 +135,9 @@ class RowMaker:
         if cut.is_control and side in standards.broken:
             broken = verdicts.Judgement("broken", standards.broken[side])
             judged = [broken if each.verdict in DEFECTS else each for each in judged]
-        if not any(map(verdicts.ends_by_chance, runs)):
-            self.connection_noise = max(self.connection_noise, costs.spread(runs))
+        if not any(map(verdicts.ends_by_chance, runs)) and (spread := costs.spread(runs)):
+            self.connection_noise[cut] = max(self.connection_noise.get(cut, 0), spread)
         return verdicts.conclude(runs, judged)
-
-    def without_noise(self, row: Row) -> Row:
-        """Withdraw a difference in connections that is no larger than chance has made elsewhere."""
-        before, after = row.baseline, row.candidate
-        if not (before and after and "connections" in row.costs):
-            return row
-        if abs((before.connections or 0) - (after.connections or 0)) > self.connection_noise:
-            return row
-        rest = tuple(cost for cost in row.costs if cost != "connections")
-        is_same = row.change == "changed" and not (rest or changes.differ(before, after))
-        return structs.replace(row, costs=rest, change="unchanged" if is_same else row.change)
 
     def _judge(self, side: Side, cut: Cut, runs: Sequence[Observation]) -> list[verdicts.Judgement]:
         standards = self.standards[cut.stream]

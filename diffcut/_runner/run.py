@@ -16,7 +16,7 @@ from diffcut._model.result import Side
 from diffcut._probe.probe import Probe
 from diffcut._runner.counters import CounterFoundError, CounterSearch
 from diffcut._runner.measurement import Measured, Measurement, Task, UnfitProbeError
-from diffcut._runner.pool import LoadError
+from diffcut._runner.pool import LoadError, Pool
 from diffcut._runner.rows import RowMaker, StateLeakError, together
 from diffcut._runner.scheduler import MOST_IN_FLIGHT, Scheduler
 from diffcut._runner.side import Shared, SideRunner
@@ -61,46 +61,77 @@ def run_all(runs: Sequence[Run], jobs: int | None) -> None:
 
 
 async def _measure_all(runs: Sequence[Run], scheduler: Scheduler, scratch: Path) -> None:
-    room = asyncio.Semaphore(MOST_PROBES_AT_ONCE)
+    room, pools = asyncio.Semaphore(MOST_PROBES_AT_ONCE), _Pools()
 
     async def measure(number: int, run: Run) -> None:
-        (own := scratch / str(number)).mkdir()
         try:
             async with room:
-                await _measure(run, scheduler, own)
+                await _measure(run, _runners(run, scheduler, scratch, str(number)), pools)
         except UnfitProbeError as error:
             if not run.may_be_unfit:
                 raise
             run.unfit = error
             run.task.progress(0, 0)
 
-    await together(measure(*each) for each in enumerate(runs))
+    try:
+        await together(measure(*each) for each in enumerate(runs))
+    finally:
+        pools.close()
 
 
-async def _measure(run: Run, scheduler: Scheduler, scratch: Path) -> None:
-    task, ecosystem, environments = run.task, run.ecosystem, run.environments
-    probe = task.probe
-    shared = Shared(probe, task.plan, scheduler, TRANSPORTS[probe.transport](), scratch)
+class _Pools:
+    """Importing an SDK takes a second. So the calls in one file fork from one process a side."""
+
+    def __init__(self) -> None:
+        self._first: dict[tuple[Side, Path, str], tuple[Pool, asyncio.Event]] = {}
+        self._all: list[Pool] = []
+
+    async def open(self, pool: Pool, side: Side, environment: Environment, probe: Probe) -> None:
+        self._all.append(pool)
+        key = side, environment.folder, str(probe.path)
+        first, opened = self._first.setdefault(key, (pool, asyncio.Event()))
+        try:
+            if first is not pool:
+                await opened.wait()
+            await pool.open(first if first is not pool else None)
+        finally:
+            opened.set()
+
+    def close(self) -> None:
+        for pool in self._all:
+            pool.close()
+
+
+def _runners(run: Run, scheduler: Scheduler, scratch: Path, name: str) -> dict[Side, SideRunner]:
+    task, probe = run.task, run.task.probe
+    (scratch / name).mkdir()
+    shared = Shared(probe, task.plan, scheduler, TRANSPORTS[probe.transport](), scratch / name)
     runners = {}
-    for side, env in environments.items():
-        (own := scratch / side).mkdir()
-        launch = ecosystem.launch(env.folder, env.recipe.interpreter, probe.path, probe.text, own)
+    for side, env in run.environments.items():
+        (own := scratch / side / name).mkdir(parents=True)
+        launch = run.ecosystem.launch(
+            env.folder, env.recipe.interpreter, probe.path, probe.text, own
+        )
         launch = replace(launch, argv=(*launch.argv, probe.function))
         runners[side] = SideRunner(shared, launch, env.folder, own)
         runners[side].isolated = task.isolate or task.show_log is not None
+    return runners
+
+
+async def _measure(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) -> None:
     try:
-        await _open(runners, environments, probe)
-        await _until_sound(run, shared, runners)
-        if task.changes:
-            rows = [*run.measured.rows.values()]
-            run.measured.reach = await trace(runners, task.changes, rows)
+        await _open(run, runners, pools)
+        await _until_sound(run, runners)
+        if changes := run.task.changes:
+            run.measured.reach = await trace(runners, changes, [*run.measured.rows.values()])
     finally:
         for runner in runners.values():
-            runner.pool.close()
+            runner.pool.close(keep_template=True)
 
 
-async def _until_sound(run: Run, shared: Shared, runners: Mapping[Side, SideRunner]) -> None:
+async def _until_sound(run: Run, runners: Mapping[Side, SideRunner]) -> None:
     """Start over whenever a clock or a state leak is found."""
+    shared = next(iter(runners.values())).shared
     task, counters = run.task, CounterSearch(shared, runners)
     while True:
         try:
@@ -121,12 +152,12 @@ async def _until_sound(run: Run, shared: Shared, runners: Mapping[Side, SideRunn
             run.measured.remarks.append(remark)
 
 
-async def _open(
-    runners: Mapping[Side, SideRunner], environments: Mapping[Side, Environment], probe: Probe
-) -> None:
+async def _open(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) -> None:
+    environments, probe = run.environments, run.task.probe
+
     async def failure(side: Side) -> str | None:
         try:
-            await runners[side].pool.open()
+            await pools.open(runners[side].pool, side, environments[side], probe)
         except LoadError as error:
             return error.message
         return None

@@ -100,9 +100,13 @@ class SideRunner:
         self.ran_fresh: set[Cut] = set()
         """Cuts that were due a reused worker but got a fresh one, and so need no audit."""
         self.show_log: Callable[[str], None] | None = None
-        self._shared = shared
+        self.shared = shared
         self.scratch = scratch
-        self._folders = {str(scratch): "<scratch>", str(environment): "<env>"}
+        # A fork may come from another probe's process, whose folder lies beside this one.
+        self._folders = {
+            **dict.fromkeys((str(scratch), str(scratch.parent)), "<scratch>"),
+            str(environment): "<env>",
+        }
         self._numbers = count()
         self._trace: str | None = None
         self._is_worth_reusing = shared.plan.size() >= _LONG_PLAN
@@ -122,10 +126,10 @@ class SideRunner:
 
     @property
     def timeout(self) -> float:
-        return self._shared.probe.timeout
+        return self.shared.probe.timeout
 
     def controls(self) -> list[Cut]:
-        streams = self._shared.probe.streams
+        streams = self.shared.probe.streams
         return [whole_cut(each, AS_RECORDED) for each in streams if each.name in self._controls]
 
     def for_tracing(self, tracing: Tracing, scratch: Path) -> "SideRunner":
@@ -185,7 +189,7 @@ class SideRunner:
     async def _once(
         self, cut: Cut, fresh: bool, alone: bool, files: bool, *, exact: bool = False
     ) -> _Run:
-        shared, scenario = self._shared, self._shared.scenario(cut)
+        shared, scenario = self.shared, self.shared.scenario(cut)
         fresh, exact = fresh or not self.reuses or cut in self._fatal, exact or self._edits_in_place
         async with shared.scheduler.turn(self.pool, fresh=fresh, alone=alone) as turn:
             worker = turn.worker or await self.pool.fresh()
@@ -285,4 +289,6 @@ class SideRunner:
             items=items,
             awaits_retries=cut not in self._looping,
             after_the_end=2 * timeout if cut.traits.keeps_alive else math.inf,
+            # That is for reading. A client that has dropped the response gets the usual one.
+            idle=math.inf if times == 2 else self.shared.probe.timeout + _GRACE,
         )

@@ -18,6 +18,7 @@ from diffcut._model.errors import MeasureError
 from diffcut._model.result import Cut, Outcome, Row, Side
 from diffcut._runner.pool import Tracing
 from diffcut._runner.side import SideRunner
+from diffcut._streams.spellings import LARGE
 
 _SIDES: tuple[Side, ...] = ("baseline", "candidate")
 _MOST_ROWS = 300
@@ -181,7 +182,12 @@ class _SideTrace:
             # The first cut is alone, so that one worker pays for the SDK's first call.
             await self._run_all(tracer, controls[:1], 1)
             others = [*dict.fromkeys(controls + working)][len(controls[:1]) :]
-            await self._run_all(tracer, others, _AT_ONCE)
+            # A large event costs as much as fifty other cuts. Where it made no difference, it is
+            # traced only so that "no changed line ran" is never said in error.
+            dear = {row.cut for row in rows if LARGE in row.spelling and row.change == "unchanged"}
+            await self._run_all(tracer, [cut for cut in others if cut not in dear], _AT_ONCE)
+            if len(self.pending) == len(self.lines):
+                await self._run_all(tracer, [cut for cut in others if cut in dear], _AT_ONCE)
             tracer.pool.adopt_idle()
             await self._run_all(tracer, waiting, _WAITING_AT_ONCE)
             if not tracer.pool.traces_imports:

@@ -145,11 +145,13 @@ class Template:
         self._copies: dict[int, Worker] = {}
         worker.listener = self._hear
 
-    async def fork(self, copy: Worker, theirs: socket.socket) -> None:
+    async def fork(self, copy: Worker, theirs: socket.socket, function: str) -> None:
         forked = asyncio.get_running_loop().create_future()
         self._forking.append((copy, forked))
         with theirs:
-            self._worker.send({"fork": os.fspath(copy.log)}, [theirs.fileno()])
+            self._worker.send(
+                {"fork": os.fspath(copy.log), "function": function}, [theirs.fileno()]
+            )
         if not self._worker.is_open:
             self._hear("closed", "")
         await forked

@@ -3,8 +3,10 @@ from typing import get_args
 
 import pytest
 
-from diffcut._judge.changes import change
+from diffcut._judge.changes import change, without_connections
+from diffcut._judge.costs import within_noise
 from diffcut._model.result import Cut, Outcome, Package, Raised, Result, Row, Verdict
+from support.results import changed
 
 INNER = Cut("s", "crlf", "events", "drop", 1, 3)
 WHOLE = Cut("s", "crlf", "events", "clean", 3, 3)
@@ -146,3 +148,15 @@ def test_exit_codes():
     assert exit_code(regressed, ("intact", "unmeasured"), ("reported", COIN)) == 1
     assert exit_code(fixed, ("silent", COIN), expect_fix=True) == 1
     assert exit_code((RAISED, Outcome("reported", flaky=("weak",)))) == 4
+
+
+def test_a_gap_in_connections_is_chance_unless_it_is_wider_or_far_commoner_than_the_noise():
+    def opens(before, after):
+        sides = [Outcome("intact", connections=number) for number in (before, after)]
+        return changed("changed", 4, baseline=sides[0], candidate=sides[1], costs=("connections",))
+
+    fewer, more, wide = opens(2, 1), opens(1, 2), opens(3, 1)
+    assert within_noise([fewer, fewer, more, wide], [1]) == [fewer, fewer, more]
+    assert within_noise([fewer] * 6 + [more], [1, 1]) == [more]
+    assert within_noise([fewer] * 5, [1, 1]) == [fewer] * 5
+    assert without_connections(fewer).change == "unchanged"

@@ -302,3 +302,20 @@ def test_every_row_with_news_is_in_exactly_one_finding(cuts):
 )
 def test_a_gap_is_the_first_place_at_which_two_values_part(got, wanted, found):
     assert gap(got, wanted) == found
+
+
+def test_a_change_to_every_cut_does_not_make_an_old_problem_look_touched():
+    rows = [pair(k, each, replace(each, notes={"a": 1})) for k, each in ((4, WHOLE), (1, SILENT))]
+    assert [(f.change, f.differs) for f in comparison(rows).findings] == [
+        ("changed", False),
+        ("still-broken", False),
+    ]
+
+
+def test_cuts_that_differ_behind_a_stream_that_both_builds_fail_are_not_passed_over():
+    wrong = replace(GARBLES, verdict="altered")
+    behind = changed(
+        "changed", 2, spelling="bom", baseline=wrong, candidate=replace(wrong, requests=2)
+    )
+    [found] = comparison([pair(4, GARBLES, GARBLES, spelling="bom"), behind]).findings
+    assert (found.change, found.consequences, found.differs) == ("still-broken", (behind.id,), True)
