@@ -60,6 +60,18 @@ def test_the_guide_leads_to_its_table(tmp_path):
 
 
 @pytest.mark.real
+def test_the_readmes_first_command_gives_the_comment_that_it_shows(tmp_path):
+    readme = PAGES[0].read_text("utf-8")
+    words = shlex.split(
+        blocks(readme, "sh")[0].rpartition("/diffcut ")[2].replace("latest", "0.4.3")
+    )
+    report = subprocess.check_output([*DIFFCUT, *words, *FROZEN], cwd=tmp_path, text=True)
+    first, *lines, folded = re.findall(r"(?m)^> (.+)", readme)
+    assert report.startswith(first.removesuffix(" (latest)"))
+    assert [line for line in (*lines, *folded.split("▸ ")) if line.strip() not in report] == []
+
+
+@pytest.mark.real
 def test_the_javascript_example_runs(tmp_path):
     (tmp_path / "probe.mjs").write_text(*blocks(text("probes.md"), "js"))
     (tmp_path / "hello.sse").write_text("data: 1\n\ndata: 2\n\n")

@@ -243,7 +243,7 @@ def _with_milder(groups: Sequence[_Group]) -> Iterator[tuple[_Group, list[_Group
         at: [
             weak
             for weak in groups
-            if weak.symptom.kind == WEAK and {*weak.triggers} <= {*each.triggers}
+            if weak.symptom == Symptom(WEAK) and {*weak.triggers} <= {*each.triggers}
         ]
         for at, each in enumerate(groups)
         if each.symptom.kind == "silent"
@@ -267,9 +267,12 @@ def _is_one_cause(known: _Group, new: _Group, is_alike: Callable[[Row, Row], boo
 
 
 def _family(trigger: Trigger, symptom: Symptom) -> tuple[Trigger, Symptom]:
-    """Equal for causes that differ only in how the response stops."""
-    stops = trigger.kind in ("cut", "end") and is_early_end(trigger.name)
-    return trigger._replace(name="") if stops else trigger, symptom
+    """Equal for causes that differ only in how the response stops, or in how it goes on."""
+    if trigger.kind not in ("cut", "end"):
+        return trigger, symptom
+    stays_open = ENDINGS[trigger.name].stays_open
+    name = "ends" if is_early_end(trigger.name) else "stays open" if stays_open else trigger.name
+    return trigger._replace(name=name), symptom
 
 
 def _example(group: _Group) -> Row:

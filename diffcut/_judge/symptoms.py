@@ -24,7 +24,7 @@ class Symptom(NamedTuple):
 def problem(outcome: Outcome) -> Symptom:
     verdict, error = outcome.verdict, outcome.error
     if outcome.weak and not outcome.is_defect:
-        return Symptom(WEAK)
+        return Symptom(WEAK, "" if outcome.told == "implied" else outcome.told or "waiting")
     if verdict in ("crashed", "violated"):
         return Symptom(verdict, _gist(outcome.reason or ""))
     if verdict == "hung":

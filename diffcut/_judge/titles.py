@@ -82,7 +82,8 @@ def _effect(symptom: Symptom, own: Outcome) -> str:
     if kind == WEAK:
         if own.told == "implied":
             return "loses part of the answer and raises nothing"
-        return "fails" if own.verdict == "reported" else "waits on beyond its timeout"
+        if own.verdict != "reported":
+            return "waits on beyond its timeout"
     if kind == "hung":
         return "hangs" if own.reason else "waits out its timeout"
     if kind in ("crashed", "violated"):

@@ -83,9 +83,6 @@ def _no_change(
     measured = _measured(results)
     if not measured:
         return "No result.", "doubt"
-    # These have no finding of their own, as they follow from a whole stream that fails.
-    if moved := sum(row.change == "changed" for result in results for row in result.rows):
-        return f"The builds differ at {count(moved, 'cut')}, on input that both fail on.", "doubt"
     if is_in_doubt:
         return "Cannot tell whether anything changed.", "doubt"
     claim = f"No difference found in {count(measured, 'cut')}"

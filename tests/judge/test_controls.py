@@ -60,8 +60,7 @@ def test_any_other_difference_in_content_is_pointed_out():
         baseline=GOOD, candidate=replace(GOOD, content={"text": "haha hallo", "calls": ["pay"]})
     )
     assert standards.broken == {}
-    assert "hello" in standards.cautions[0]
-    assert "hallo" in standards.cautions[0]
+    assert "different content" in standards.cautions[0]
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,15 @@ def test_one_symptom_under_every_early_end_is_one_finding():
     assert found.example == "call/as-recorded/events/clean/1"
 
 
+def test_silence_and_keep_alives_are_one_trigger_but_two_weak_points_are_two_symptoms():
+    assert ids(swept(*(row(1, ending=e, build=HUNG) for e in ("stall", "trickle")))) == [
+        "stall-hung"
+    ]
+    waits = Outcome("unjudged", reason="it was still waiting", weak=True)
+    found = swept(row(1, ending="stall", build=WEAK), row(1, ending="trickle", build=waits))
+    assert ids(found) == ["stall-weak", "trickle-weak-waiting"]
+
+
 def test_an_id_survives_a_longer_recording_and_tells_the_ending():
     short, long = ([row(k, of, build=SILENT) for k in range(1, of)] for of in (4, 400))
     assert ids(swept(*short)) == ids(swept(*long)) == ["clean-silent"]

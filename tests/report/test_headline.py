@@ -110,7 +110,7 @@ def test_an_unmeasured_third_column_is_owned_up_to():
 def test_cuts_that_differ_behind_a_stream_that_both_fail_are_not_called_the_same():
     broken = replace(REPORTED, verdict="broken")
     rows = [changed("changed", 1), changed("still-broken", 4, baseline=broken, candidate=broken)]
-    assert sentence(comparison(rows)).startswith("The builds differ at 1 cut")
+    assert sentence(comparison(rows)).startswith("Changes behaviour in 1 way")
 
 
 def test_no_difference_does_not_rest_on_cuts_that_show_nothing():
