@@ -13,9 +13,12 @@
 # later = "resume"
 # replies = [{ when.headers.last-event-id = "*", stream = true }]
 # [tool.diffcut.calls.lost]
-# description = "That call, where the server ends each resumed stream with nothing in it"
+# description = "That call, where the server ends each resumed stream with no event"
 # streams = ["streams/resumable.sse"]
-# replies = [{ when.headers.last-event-id = "*", headers.content-type = "text/event-stream" }]
+# [[tool.diffcut.calls.lost.replies]]
+# when.headers.last-event-id = "*"
+# headers.content-type = "text/event-stream"
+# body = "retry: 100\n\n"
 # [[tool.diffcut.replies]]
 # when.json.method = "tools/call"
 # stream = true

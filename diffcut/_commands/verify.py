@@ -141,7 +141,10 @@ class _Change:
         for probe in self.selected.probes:
             job = Job.read(probe.argument, options)
             key = self.selector.package_of(probe), job.probe.dependencies, job.probe.requires
-            groups.setdefault(key, []).append(replace(job, plan=with_search(job.plan, job.probe)))
+            group = groups.setdefault(key, [])
+            # A large event can take a parser seconds, and the calls in one file mostly share one.
+            is_first = all(other.probe.path != job.probe.path for other in group)
+            group.append(replace(job, plan=with_search(job.plan, job.probe, large=is_first)))
         yield from groups.values()
         yield from ([Job.without_probe(*package, options)] for package in self.selected.beside)
 

@@ -55,7 +55,11 @@ def failure(whole: Outcome | None) -> Outcome | None:
 
 
 def differ(baseline: Outcome, candidate: Outcome) -> bool:
-    return baseline.verdict != candidate.verdict or bool(differences(baseline, candidate))
+    if baseline.verdict != candidate.verdict:
+        return True
+    # A clock decides how far a killed run gets, and its repeats are not held to each other either.
+    both_killed = baseline.was_killed and candidate.was_killed
+    return not both_killed and bool(differences(baseline, candidate))
 
 
 def without_connections(row: Row) -> Row:
@@ -99,8 +103,7 @@ def _after_the_answer(before: Outcome, after: Outcome) -> Change | None:
 
 
 def _resolved(outcome: Outcome) -> bool:
-    """An `unjudged` cut has a reason only if it was killed."""
-    return outcome.verdict in ("intact", "unjudged") and outcome.reason is None
+    return outcome.verdict in ("intact", "unjudged") and not outcome.was_killed
 
 
 def is_left_to_whole(before: Outcome, after: Outcome, cut: Cut, failures: Failures) -> bool:

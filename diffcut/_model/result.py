@@ -129,6 +129,11 @@ class Outcome(Observed, frozen=True, gc=False):
         return DEFECTS.issuperset(self.verdicts or (self.verdict,))
 
     @property
+    def was_killed(self) -> bool:
+        """These verdicts have a reason only then."""
+        return self.verdict in ("hung", "unjudged") and self.reason is not None
+
+    @property
     def may_be_defect(self) -> bool:
         """Whether any repeat showed a defect."""
         return not DEFECTS.isdisjoint(self.verdicts or (self.verdict,))

@@ -23,6 +23,7 @@ Runs = dict[Side, list[Observation]]
 _REPEATS = 2
 _REPEATS_OF_A_FINDING = 4
 _WELL_REPEATED_FINDINGS = 48
+_WELL_REPEATED_OF_A_KIND = 2
 _REPEATS_AMID_NOISE = 8
 _LEAK_CHECKS = 3
 FINDINGS = ("fixed", "regressed")
@@ -60,6 +61,7 @@ class RowMaker:
         self._failures: dict[tuple[str, str], changes.Failures] = {}
         self._between_frames: dict[tuple[str, str], frozenset[int]] = {}
         self._findings: dict[Cut, Runs] = {}
+        self._searched: Counter[object] = Counter()
         self._leak_checks: Counter[Side] = Counter()
         self._places: dict[tuple[str, str], Callable[[int], str]] = {}
 
@@ -85,12 +87,12 @@ class RowMaker:
     async def _believable(self, cut: Cut, is_searched: bool) -> tuple[Row, Runs]:
         runs = await self.run(cut, 1, ("baseline", "candidate") if is_searched else ())
         row = self._row(cut, runs)
-        if (row.change != "unchanged" or self._repeats(row)) and len(runs) < len(self.runners):
+        if row.change != "unchanged" and len(runs) < len(self.runners):
             runs |= await self.run(cut, 1, ["release"])
             row = self._row(cut, runs)
         if row.change in FINDINGS:
             self._findings[cut] = runs
-        if repeats := self._repeats(row):
+        if repeats := self._repeats_in_search(row) if is_searched else self._repeats(row):
             runs = await self._with_repeats(cut, runs, repeats)
             row = self._row(cut, runs)
         return row, runs
@@ -107,7 +109,10 @@ class RowMaker:
         # The third column decides nothing. If a compared side bears it out, once is enough.
         third = earlier.get("release", [])
         others = (runs[0] for side, runs in earlier.items() if side != "release")
-        is_borne_out = third and any(not verdicts.variation(third[0], each) for each in others)
+        is_borne_out = third and any(
+            not verdicts.variation(third[0], each) or (third[0].hung and each.hung)
+            for each in others
+        )
         sides = [side for side in self.runners if side != "release" or not is_borne_out]
         later = await self.run(cut, times, sides)
         runs = {side: [*earlier.get(side, ()), *later.get(side, ())] for side in self.runners}
@@ -164,6 +169,17 @@ class RowMaker:
         if row.build and row.build.is_defect:
             return 1
         return int(any(each.verdict in ("hung", "crashed", "leaked") for _, each in row.outcomes()))
+
+    def _repeats_in_search(self, row: Row) -> int:
+        """A search comes upon one finding at many cuts, and the first few have established it."""
+        before, after = row.baseline, row.candidate
+        assert before and after
+        if not (row.costs or changes.differ(before, after)):
+            return 0  # Each build bears the other out.
+        kind = row.change, before.verdict, after.verdict, row.ending, row.is_whole
+        self._searched[kind] += 1
+        is_established = self._searched[kind] > _WELL_REPEATED_OF_A_KIND and not row.costs
+        return min(self._repeats(row), _REPEATS) if is_established else self._repeats(row)
 
     def _row(self, cut: Cut, runs: Runs) -> Row:
         outcomes = {side: self.outcome(side, cut, runs[side]) for side in runs}

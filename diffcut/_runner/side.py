@@ -239,7 +239,7 @@ class SideRunner:
             self._is_worth_reusing |= self.pool.fresh_seconds > _DEAR_SECONDS
             self.pool.give_back(worker, reusable=monitor.reusable and self.reuses and not is_extra)
         remove(folder)
-        if not (turn.worker or fresh):
+        if not (turn.worker or fresh) or cut in self._fatal:
             self.ran_fresh.add(cut)
         if cut.is_control:
             self._asks_twice[cut.stream] = responder.asks_twice

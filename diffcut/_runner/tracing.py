@@ -21,6 +21,7 @@ from diffcut._runner.side import SideRunner
 from diffcut._streams.spellings import LARGE
 
 _SIDES: tuple[Side, ...] = ("baseline", "candidate")
+_NO_NEWS = ("unchanged", "still-broken")
 _MOST_ROWS = 300
 _AT_ONCE = 2
 _WAITING_AT_ONCE = 32
@@ -184,12 +185,12 @@ class _SideTrace:
             others = [*dict.fromkeys(controls + working)][len(controls[:1]) :]
             # A large event costs as much as fifty other cuts. Where it made no difference, it is
             # traced only so that "no changed line ran" is never said in error.
-            dear = {row.cut for row in rows if LARGE in row.spelling and row.change == "unchanged"}
+            dear = {row.cut for row in rows if LARGE in row.spelling and row.change in _NO_NEWS}
             await self._run_all(tracer, [cut for cut in others if cut not in dear], _AT_ONCE)
-            if len(self.pending) == len(self.lines):
-                await self._run_all(tracer, [cut for cut in others if cut in dear], _AT_ONCE)
             tracer.pool.adopt_idle()
-            await self._run_all(tracer, waiting, _WAITING_AT_ONCE)
+            await self._run_all(tracer, [c for c in waiting if c not in dear], _WAITING_AT_ONCE)
+            if len(self.pending) == len(self.lines):
+                await self._run_all(tracer, [*dear], _AT_ONCE)
             if not tracer.pool.traces_imports:
                 await self._trace_imports(tracer)
         except* MeasureError:

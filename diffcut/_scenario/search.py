@@ -30,8 +30,8 @@ _ALTER_A_CUT = {"gzip": CLEAN, "sized": CLEAN, "ids": DROP}
 _NEWS = ("regressed", "fixed", "changed")
 
 
-def with_search(own: Plan, probe: Probe) -> Plan:
-    further = [*every_series(probe)]
+def with_search(own: Plan, probe: Probe, *, large: bool = True) -> Plan:
+    further = [series for series in every_series(probe) if large or series.spelling != LARGE]
     further += [
         Series(name, "events", ending) for name, ending in _ALTER_A_CUT.items() if probe.wire
     ]
@@ -65,9 +65,9 @@ def cuts_around(rows: Mapping[Cut, Row], plan: Plan, items: Mapping[str, int]) -
         known = sorted(by_series[whole.series], key=lambda row: row.k)
         if not any(row.change in _NEWS for row in known):
             continue
-        # Where the plain stream differs too, that has been filled in already.
-        plain = by_series[whole.stream, AS_RECORDED, whole.cuts, whole.ending]
-        is_known = whole.spelling != AS_RECORDED and any(row.change in _NEWS for row in plain)
+        # Where the plain cuts under this ending differ too, they have shown how far that reaches.
+        plain = whole.stream, AS_RECORDED, "events", whole.ending
+        is_known = whole.series != plain and any(row.change in _NEWS for row in by_series[plain])
         if whole.cuts == "events" and len(ks) <= _LONGEST_FILLED and not is_known:
             wanted: Sequence[int] = ks
         else:

@@ -160,3 +160,11 @@ def test_a_gap_in_connections_is_chance_unless_it_is_wider_or_far_commoner_than_
     assert within_noise([fewer] * 6 + [more], [1, 1]) == [more]
     assert within_noise([fewer] * 5, [1, 1]) == [fewer] * 5
     assert without_connections(fewer).change == "unchanged"
+
+
+def test_how_far_two_killed_runs_got_is_no_change():
+    def waiting(*items, reason="it was still waiting"):
+        return Outcome("unjudged", reason=reason, delivered=[*items])
+
+    assert change(waiting("a"), waiting(), INNER) == "unchanged"
+    assert change(waiting("a", reason=None), waiting(reason=None), INNER) == "changed"

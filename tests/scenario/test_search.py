@@ -75,6 +75,17 @@ def test_nothing_is_filled_in_where_nothing_differs():
     assert len(searched(plan, items, stages, lambda _: False)) == sum(map(len, stages))
 
 
+def test_bytes_are_halved_only_for_a_difference_that_whole_events_do_not_show():
+    plan, items, stages = planned("openai")
+    first = sum(map(len, stages))
+    assert len(searched(plan, items, stages, lambda c: c.cuts == "bytes" and c.k > 200)) > first
+    own = {cut: Row(**asdict(cut), change="fixed") for cut in plan.cuts(items)}
+    rows = {
+        c: Row(**asdict(c), change="fixed" if c.k > 200 else "unchanged") for s in stages for c in s
+    }
+    assert [*search.cuts_around(own | rows, plan, items)] == []
+
+
 def test_a_difference_in_a_short_stream_is_measured_at_every_cut():
     rows = searched(*planned("openai"), lambda cut: cut.ending == "stall")
     assert sorted(cut.k for cut in rows if cut.ending == "stall") == [*range(6)]
