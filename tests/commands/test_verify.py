@@ -371,6 +371,21 @@ def test_a_change_to_a_package_with_no_probe_is_never_nothing_shipped(kit, monor
 
 
 @only("pypi")
+def test_a_change_is_found_from_any_folder_of_the_checkout(kit, repo):
+    repo.write("sound")
+    assert verify(kit, repo.folder / "toy").outcome == "fixed"
+
+
+@only("pypi")
+def test_an_edit_to_a_sibling_that_changes_no_installed_file_ships_nothing(kit, monorepo):
+    kit.publish("1.0.0", name="engine")
+    (monorepo.folder / "packages/engine/.lint").write_text("strict\n")
+    (monorepo.folder / "packages/other/tests").mkdir()
+    (monorepo.folder / "packages/other/tests/test_a.py").write_text("pass\n")
+    assert verify(kit, monorepo.folder, baseline="merge-base").outcome == "nothing-shipped"
+
+
+@only("pypi")
 def test_documents_outside_every_package_ship_nothing(kit, monorepo):
     (monorepo.folder / "NOTES.md").write_text("Words.\n")
     assert outcome(verify(kit, monorepo.folder, probes=())) == ("nothing-shipped", 0, 1)

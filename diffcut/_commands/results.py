@@ -1,0 +1,179 @@
+"""A run's result: what is known before any cut has run, and then what was measured."""
+
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
+
+from msgspec.structs import replace
+
+from diffcut._builds.ecosystem import BuildContext
+from diffcut._builds.environments import differing
+from diffcut._commands.job import Job
+from diffcut._commands.sides import Sides
+from diffcut._coverage.changes import Changes
+from diffcut._coverage.reach import coverage_of
+from diffcut._guard.current import Permit
+from diffcut._judge.probe_warnings import probe_warnings
+from diffcut._model import limits
+from diffcut._model.result import (
+    Build,
+    Cut,
+    Package,
+    PlanInfo,
+    ProbeInfo,
+    Result,
+    Runtime,
+    Sent,
+    Side,
+)
+from diffcut._model.shards import row_order
+from diffcut._runner.measurement import Measured
+from diffcut._scenario.endings import Extra
+from diffcut._streams.stream import Stream
+from diffcut._system.files import digest
+
+Chooser = Callable[[list[Cut]], list[Cut]]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One probe, with all that it takes to measure it."""
+
+    permit: Permit
+    job: Job
+    context: BuildContext
+    built: Sides
+    command: str
+    choose: Chooser | None = None
+    changes: Changes | None = None
+    may_be_unfit: bool = False
+
+
+def made_now() -> dict[str, Any]:
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    return {"diffcut": metadata.version("diffcut"), "created": created}
+
+
+def blank_result(setup: Setup) -> Result:
+    """The result as far as it is known before any cut has run."""
+    permit, job, context, built = setup.permit, setup.job, setup.context, setup.built
+    probe, options, environments = job.probe, job.options, built.environments
+    builds = {side: _build(side, built) for side in environments}
+    interpreter = next(iter(environments.values())).recipe.interpreter
+    streams = [(stream.name, stream.content_type, stream.body) for stream in probe.streams]
+    # These and the extras count only where they are used, so that earlier files can be resumed.
+    further = [(each.method, each.path, each.reply) for each in probe.conversation]
+    call = [probe.function] * (":" in probe.name)
+    probe_digest = digest(probe.text, streams, probe.timeout, *call, *further)
+    contents = sorted((side, build.contents) for side, build in builds.items())
+    extras = [stream.name for stream in probe.streams if stream.fails]
+    extras += ["sampled"] * job.plan.sampled
+    plan_digest = digest(probe_digest, job.plan.series, contents, interpreter.version, *extras)
+    left_out = [path for env in environments.values() for path in env.contents.left_out]
+    remarks = [f"{stream.name}: {text}" for stream in probe.streams for text in stream.remarks]
+    if probe.later == "resume":
+        remarks += [
+            f"{stream.name}: No event has an id, so its cuts cannot be resumed, and a second "
+            "request gets all of it again. --spellings ids adds ids."
+            for stream in probe.streams
+            if not any(event.id for event in stream.events)
+        ]
+    third = environments.get("release")
+    if third and options.frozen_at not in (None, third.recipe.as_of):
+        remarks.append(
+            f"The latest release is younger than --as-of {options.as_of}, so in its column the "
+            "dependencies are frozen at its own date."
+        )
+    if left_out:
+        remarks.append(f"The package ships none of these patched files: {', '.join(left_out)}.")
+    is_pair = "baseline" in environments
+    return Result(
+        **made_now(),
+        command=setup.command,
+        package=Package(
+            probe.ecosystem, context.package, context.releases.latest.version, options.line
+        ),
+        probe=ProbeInfo(
+            probe.name,
+            probe_digest,
+            probe.timeout,
+            [*probe.terminal],
+            [*probe.failure],
+            probe.wire,
+            probe.description,
+            probe.text,
+        ),
+        runtime=Runtime(
+            interpreter.name,
+            interpreter.version,
+            context.ecosystem.installer,
+            f"{platform.system()} {platform.machine()}",
+            options.as_of,
+        ),
+        baseline=builds.get("baseline"),
+        candidate=builds.get("candidate"),
+        release=builds.get("release"),
+        build=builds.get("build"),
+        guard=permit.guard,
+        cautions=permit.cautions,
+        remarks=(*built.remarks, *built.gaps(), *remarks),
+        dependencies=differing(environments["baseline"], environments["candidate"])
+        if is_pair
+        else (),
+        expect_fix=options.expect_fix,
+        plan=PlanInfo(
+            digest=plan_digest,
+            shard=options.share,
+            only=options.only,
+            sampled=job.plan.sampled or bool(job.plan.searched),
+            untried=tuple(job.plan.untried()),
+        ),
+        streams=tuple(
+            _sent(stream, spelling) for (_, spelling), stream in job.plan.streams.items()
+        ),
+    )
+
+
+def _sent(stream: Stream, spelling: str) -> Sent:
+    return Sent(
+        stream.name,
+        spelling,
+        stream.content_type,
+        stream.body,
+        stream.steps,
+        stream.fails,
+        error_event=stream.extras.get(Extra.ERROR, b""),
+        keep_alive=stream.extras.get(Extra.KEEP_ALIVE, b""),
+        padding=None if stream.padded_at is None else (stream.padded_at, limits.PADDING_BYTES),
+    )
+
+
+def _build(side: Side, built: Sides) -> Build:
+    environment, patch = built.environments[side], built.patch
+    contents = environment.contents
+    build = built.origins[side].describe(contents.version)
+    return replace(
+        build,
+        patch=patch.name if patch and contents.patched else None,
+        sha256=environment.recipe.package.sha256,
+        contents=digest(contents.files, contents.version, contents.dependencies),
+        dependencies=contents.dependencies,
+    )
+
+
+def filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> Result:
+    blind = probe_warnings(job.probe, measured.controls, [*measured.rows.values()])
+    untried = (*blank.plan.untried, *measured.untried)
+    return replace(
+        blank,
+        cautions=tuple(dict.fromkeys((*blank.cautions, *measured.cautions, *blind))),
+        remarks=(*blank.remarks, *measured.remarks),
+        plan=replace(blank.plan, size=measured.size, complete=complete, untried=untried),
+        coverage=measured.reach and coverage_of([measured.reach]),
+        excluded=tuple(measured.excluded),
+        controls=tuple(measured.controls),
+        rows=sorted(measured.rows.values(), key=row_order(blank)),
+    )

@@ -1,0 +1,103 @@
+"""What `verify` is asked about: the change, and the probes that are to measure it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from diffcut._builds import history
+from diffcut._builds.ecosystem import BuildContext, TreeContext
+from diffcut._builds.origins import Origin, Unbuilt
+from diffcut._builds.patch import Patch
+from diffcut._builds.sources import find_tree, locate, unknown_source
+from diffcut._builds.trees import Tree
+from diffcut._commands.job import Job
+from diffcut._commands.options import Options
+from diffcut._commands.project import project_probes
+from diffcut._commands.selection import Selection, Selector, no_probe
+from diffcut._commands.sides import MERGE_BASE
+from diffcut._model.errors import UsageError
+from diffcut._probe.loading import Listing, builtin_probes, listing
+from diffcut._scenario.search import with_search
+
+
+@dataclass
+class Subject:
+    """What the user asked about, and the probes for it. None of its code has run."""
+
+    source: str
+    baseline: str | None
+    options: Options
+    given: Sequence[str | Path]
+    context: TreeContext
+    selector: Selector
+    selected: Selection
+    is_branch: bool
+    """Whether it has commits or edits of its own, which can be measured alone."""
+    unused_tree: Tree | None
+
+    @classmethod
+    def find(
+        cls,
+        source: str,
+        given: Sequence[str | Path],
+        baseline: str | None,
+        options: Options,
+        context: TreeContext,
+    ) -> "Subject":
+        named = [listing(each) for each in dict.fromkeys(given or project_probes())]
+        if len({each.name for each in named}) < len(named):
+            raise UsageError("Two of the probes have the same name.", "Rename one of the files.")
+        selector, tree, files = Selector(context), find_tree(source, context), None
+        if tree and tree.commit and baseline in (None, MERGE_BASE) and not options.patch:
+            try:
+                files = history.changed_files(tree, history.find_branch_point(tree, options.base))
+            except history.NoOwnChangeError:  # The main branch is compared with the release.
+                if baseline or options.base:
+                    raise
+
+        def select(known: Sequence[Listing]) -> Selection:
+            if tree:
+                return selector.in_tree(tree, files, known)
+            if Path(source).is_file():
+                return selector.in_archive(Path(source), known)
+            if not selector.is_release_or_url(source):
+                raise unknown_source(source)
+            if options.patch and not named:
+                return selector.in_patch(Patch.read(Path(options.patch)), known)
+            return Selection(named)
+
+        selected = select(named)
+        if given:
+            selected = replace(selected, probes=named)
+        elif not selected.probes:
+            selected = select(builtin_probes())
+        if not selected.probes and (selected.touched or files is None):
+            raise no_probe(selected.touched, selector)
+        return cls(
+            source, baseline, options, given, context, selector, selected, files is not None, tree
+        )
+
+    def origin(self, context: BuildContext) -> Origin:
+        """A build writes into its tree, so each package gets a copy of its own."""
+        tree, self.unused_tree = self.unused_tree, None
+        tree, command = tree or find_tree(self.source, context), self.options.build_command
+        if tree is None:
+            return locate(self.source, context, command)
+        # The user may stand in any folder of a checkout, and the change may lie in another.
+        with suppress(UsageError):
+            return Unbuilt.of(tree, command, context)
+        return Unbuilt.of(replace(tree, subdirectory=None), command, context)
+
+    def jobs(self) -> list[list[Job]]:
+        """Those that can share their builds, together."""
+        options = replace(self.options, expect_fix=False)
+        groups: dict[object, list[Job]] = {}
+        for probe in self.selected.probes:
+            job = Job.read(probe.argument, options)
+            key = self.selector.package_of(probe), job.probe.dependencies, job.probe.requires
+            group = groups.setdefault(key, [])
+            # A large event can take a parser seconds, and the calls in one file mostly share one.
+            is_first = all(other.probe.path != job.probe.path for other in group)
+            group.append(replace(job, plan=with_search(job.plan, job.probe, large=is_first)))
+        return [*groups.values()]
