@@ -1,7 +1,7 @@
 // /// script
 // [tool.diffcut]
 // package = "eventsource-parser"
-// description = "A plain SSE reader on the stream of ag-ui, to set beside it"
+// description = "A plain SSE reader on five JSON events"
 // streams = ["streams/run.jsonl"]
 // error_event = { type = "RUN_ERROR", message = "The agent is overloaded" }
 // final_event = false  # A reader goes on to the end of the body.

@@ -48,11 +48,13 @@ def replay_fields(cut: Cut) -> object:
 
 
 def show(cut: Cut, event: Any, shown: list[object], with_fields: bool = False) -> None:
-    if event.data:  # It also yields blocks that only set `retry` or `id`.
-        fields = {"id": event.id, "event": event.event, "data": event.data}
-        shown.append(fields if with_fields else parsed(event.data))
-        cut.deliver(shown[-1])
-        cut.content(shown)
+    if not event.data:  # It also yields blocks that only set `retry` or `id`.
+        cut.note("an event with no data", True)
+        return
+    fields = {"id": event.id, "event": event.event, "data": event.data}
+    shown.append(fields if with_fields else parsed(event.data))
+    cut.deliver(shown[-1])
+    cut.content(shown)
 
 
 def parsed(data: str) -> object:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _FORMS = (
     "A source is latest, previous, a version, the path or URL of an archive, a folder, "
-    "git+URL@REF, or a pull request's URL."
+    "git+URL@REF, or a pull request's URL. For a branch of this checkout, write git+.@BRANCH."
 )
 
 

@@ -158,7 +158,7 @@ def _onto_release(
     released = history.find_release_commit(branch.tree, version, options.release_tag, context)
     if released is None:
         raise GuardError(
-            f"Refused: {branch.tree.label} has no tag for {context.package} {version}.",
+            f"Refused: the candidate's repository has no tag for {context.package} {version}.",
             "Fetch the tags, name the tag with --release-tag, or use --baseline merge-base.",
         )
     point = history.find_branch_point(branch.tree, options.base)

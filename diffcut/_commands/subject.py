@@ -17,6 +17,7 @@ from diffcut._commands.project import project_probes
 from diffcut._commands.selection import Selection, Selector, no_probe
 from diffcut._commands.sides import MERGE_BASE
 from diffcut._model.errors import UsageError
+from diffcut._model.redact import redact
 from diffcut._probe.loading import Listing, builtin_probes, listing
 from diffcut._scenario.search import with_search
 
@@ -59,6 +60,10 @@ class Subject:
         def select(known: Sequence[Listing]) -> Selection:
             if tree:
                 return selector.in_tree(tree, files, known)
+            if Path(source).suffix in (".patch", ".diff"):
+                raise UsageError(
+                    f"{redact(source)} is a patch, and no build.", "Give it as --patch."
+                )
             if Path(source).is_file():
                 return selector.in_archive(Path(source), known)
             if not selector.is_release_or_url(source):

@@ -224,6 +224,5 @@ def _shown(name: str) -> str:
 
 
 def _brief(error: GuardError | MeasureError) -> str:
-    return clip(
-        error.message.removeprefix("Refused: ").partition("\n")[0].rstrip(":"), _REASON_LENGTH
-    )
+    text = error.message.removeprefix("Refused: ").partition("\n")[0].rstrip(":")
+    return clip(text[:1].upper() + text[1:], _REASON_LENGTH)

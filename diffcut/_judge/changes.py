@@ -16,11 +16,14 @@ from diffcut._model.result import (
     is_unmeasured,
     severities,
 )
+from diffcut._model.values import canonical
 
 Failures = tuple[Outcome | None, Outcome | None]
 """For the baseline and the candidate, its run of a spelling's whole stream, if that failed."""
 
 _FAILING = ("broken", "crashed", "hung", "swallowed")
+_EARLY = 1 / 3
+"""A waiting run ends at twice the timeout. The first keep-alive comes at a tenth of that."""
 _UNSPECIFIC = ("Error", "Exception", "RuntimeError")
 
 
@@ -32,7 +35,9 @@ def change(
     final_event: bool = True,
     inside_frame: bool = False,
     failures: Failures = (None, None),
+    items: int = 0,
 ) -> Change:
+    """`items` is how many the whole stream delivers."""
     if is_unmeasured(baseline) or is_unmeasured(candidate):
         return "unmeasured"
     half_parsed = inside_frame and cut.traits.completes
@@ -40,6 +45,10 @@ def change(
         found = _stopped_raising(baseline, candidate, failures[0], half_parsed)
     else:
         found = _by_severity(baseline, candidate, half_parsed)
+        if found == "still-broken" and cut.is_whole and _loses_more(baseline, candidate, items):
+            found = "regressed"
+        if cut.traits.keeps_alive and _fails_on_a_keep_alive(baseline, candidate):
+            found = None
         if not found and final_event and cut.is_whole and cut.traits.fails_connection:
             found = _after_the_answer(baseline, candidate)
     if found:
@@ -91,6 +100,22 @@ def _by_severity(before: Outcome, after: Outcome, half_parsed: bool) -> Change |
     # parsing, and an `unjudged` side may have lost just as much without any sign.
     by_accident = half_parsed and better.told == "raised"
     return None if by_accident or better.verdict == "unjudged" else found
+
+
+def _loses_more(before: Outcome, after: Outcome, items: int) -> bool:
+    """Whether both lose items of a whole stream with no error, and the candidate further ones."""
+    if any(each.verdict != "broken" or each.error or each.flaky for each in (before, after)):
+        return False
+    rest = map(canonical, before.delivered)
+    is_part = all(canonical(item) in rest for item in after.delivered)
+    return is_part and len(after.delivered) < len(before.delivered) <= items
+
+
+def _fails_on_a_keep_alive(*sides: Outcome) -> bool:
+    """To raise at the first keep-alive is no better than to wait. A deadline strikes far later."""
+    quick, slow = sorted(sides, key=lambda each: each.elapsed_ms)
+    waits = slow.verdict == "unjudged" and slow.weak
+    return waits and quick.verdict == "reported" and quick.elapsed_ms < slow.elapsed_ms * _EARLY
 
 
 def _after_the_answer(before: Outcome, after: Outcome) -> Change | None:

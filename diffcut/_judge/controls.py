@@ -129,6 +129,6 @@ def _cautions(
         )
     if not same(against["baseline"].content, against["candidate"].content):
         yield (
-            f"The two sides show different content for the whole of stream {stream.name}, and the "
-            "stream does not say which is right. Each side's cuts are judged by its own."
+            f"The two sides show different content for the whole of stream {stream.name}, and "
+            "diffcut cannot tell which is right. Each side's cuts are judged by its own."
         )

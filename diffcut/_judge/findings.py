@@ -258,7 +258,8 @@ def _is_one_cause(known: _Group, new: _Group, is_alike: Callable[[Row, Row], boo
         return False
     if one.kind == "spelling":
         are_line_ends = {one.spelling, other.spelling} <= {*LINE_ENDS}
-        return are_line_ends and is_alike(_example(known), _example(new))
+        is_a_note = new.symptom.kind == "note"  # It names what the probe saw, and so the cause.
+        return (are_line_ends or is_a_note) and is_alike(_example(known), _example(new))
     if _family(one, known.symptom) != _family(other, new.symptom):
         return False
     # The same symptom under another ending, and at none of the same cuts, has another cause.

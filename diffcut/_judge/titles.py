@@ -60,7 +60,7 @@ def of_change(
     when = _circumstance(triggers, rows, result)
     if kind == "note":
         old, new = (_note(each, symptom.detail) for each in (before, after))
-        return f"The probe sees {_quote(symptom.detail)} go from {old} to {new} {when}"
+        return f'The probe\'s note "{_quote(symptom.detail)}" goes from {old} to {new} {when}'
     if kind == "raises":
         names = [_quote(r.baseline.error.name) for r in rows if r.baseline and r.baseline.error]
         effect = f"raises {_quote(symptom.detail)}" + f" in place of {either(names)}" * bool(names)

@@ -336,6 +336,8 @@ class PlanInfo(Struct, frozen=True):
     sampled: bool = False
     untried: tuple[str, ...] = ()
     """What was asked for and could not be done, each with why."""
+    out_of_time: bool = False
+    """Whether a search left cuts out because its budget was spent."""
 
 
 class Flip(Struct, frozen=True):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from diffcut._judge.gaps import gap
+from diffcut._judge.gaps import Gap, gap
 from diffcut._model.values import Json, same, shared_start
 from diffcut._model.words import count
 from diffcut._report.document import Code, Line
@@ -37,6 +37,14 @@ def difference(got: Json, wanted: Json, noun: str = "the answer") -> Line:
     found = gap(got, wanted)
     if found is None:
         return ()
+    more = 0
+    if isinstance(got, list) and isinstance(wanted, list) and len(got) == len(wanted):
+        more = sum(not same(*pair) for pair in zip(got, wanted, strict=True)) - 1
+    also = f", and {count(more, 'more item')} differ{'s' * (more == 1)}"
+    return (*_first_difference(found, noun), *[also] * bool(more))
+
+
+def _first_difference(found: Gap, noun: str) -> Line:
     if found.kind == "differs":
         own, other = in_brief(found.got, found.wanted), in_brief(found.wanted, found.got)
         return (*_place(found.path, noun), " is ", *own, " in place of ", *other)

@@ -8,7 +8,7 @@ from diffcut._model.result import Coverage, Result, Row, is_unmeasured
 from diffcut._model.words import count
 from diffcut._report import extent
 from diffcut._report.document import Line, Tone
-from diffcut._report.findings import Shown, news_and_old
+from diffcut._report.findings import Shown, news_and_old, without_notes
 
 _UNSURE = ("flaky", "unmeasured")
 
@@ -53,6 +53,8 @@ def with_doubts(
     doubts = [*_doubts_of_cuts(results), *_doubts_of_streams(results), *_doubts_of_plan(results)]
     if found_nothing and (blind := extent.unjudged(results)):
         doubts.append(f"At {count(blind, 'cut')} a loss could go unseen.")
+    if found_nothing and any(result.plan.out_of_time for result in results):
+        doubts.append("The search ran out of time.")
     if doubts and tone != "bad":
         tone = "doubt"
     return (claim, *(f" {doubt}" for doubt in doubts)), tone
@@ -73,7 +75,12 @@ def _changes(news: Sequence[Shown], is_in_doubt: bool) -> tuple[str, Tone]:
     if is_in_doubt:
         return f"{fixes if fixed else changes}. Cannot tell whether it adds a problem.", "doubt"
     if fixed:
-        return f"{fixes} and adds none.", "doubt" if partial else "good"
+        limits = ["Some probes still show it."] * any(each.unfixed_with for each in news)
+        if others := len(without_notes(news)) - fixed:
+            limits.append(f"It also changes behaviour in {count(others, 'way')}.")
+        return " ".join(
+            [f"{fixes} and adds none.", *limits]
+        ), "doubt" if partial or limits else "good"
     return f"{changes}, but fixes no problem and adds none.", "plain"
 
 

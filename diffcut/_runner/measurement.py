@@ -75,6 +75,7 @@ class Measured:
     remarks: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
     loaded: dict[Side, set[str]] = field(default_factory=dict)
+    out_of_time: bool = False
     reach: Reach | None = None
 
 
@@ -141,6 +142,7 @@ class Measurement:
                 cuts = [*search.cuts_around(rows, self.task.plan, items)]
         missed = [cut for stage in stages for cut in stage if cut not in rows]
         missed += search.cuts_around(rows, self.task.plan, items)
+        self.measured.out_of_time = bool(missed)
         spent = f"as the budget of {budget.seconds:g} s was spent"
         self.measured.untried += search.untried(missed, rows, spent)
         # A probe need not cope with a fault that it was not written for. That faults no build.

@@ -193,6 +193,7 @@ class RowMaker:
                 final_event=self.shared.probe.final_event and not self.standards[cut.stream].error,
                 inside_frame=self._is_inside_frame(cut),
                 failures=self._failures.get((cut.stream, cut.spelling), (None, None)),
+                items=len(self.standards[cut.stream].against["baseline"].delivered),
             )
             if not any(map(verdicts.ends_by_chance, (*runs["baseline"], *runs["candidate"]))):
                 dearer = costs.differing(runs["baseline"], runs["candidate"])

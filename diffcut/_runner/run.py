@@ -165,8 +165,15 @@ async def _open(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) -> 
     failures = dict(zip(runners, await together(map(failure, runners)), strict=True))
     if side := next((side for side, why in failures.items() if why is not None), None):
         build = f"{environments[side].recipe.package.name} {environments[side].contents.version}"
-        raise (MeasureError if side == "candidate" else UnfitProbeError)(
-            f"Probe {probe.name} does not load with {build}: {failures[side]}",
+        message = f"Probe {probe.name} does not load with {build}: {failures[side]}"
+        if side == "candidate":
+            raise MeasureError(
+                message,
+                "That build is the candidate. The probe loads with the baseline, so look for the "
+                f"cause in the change. If the change is right, mend {probe.path}.",
+            )
+        raise UnfitProbeError(
+            message,
             f"Mend {probe.path}. If a module is missing, add it to `dependencies` in the header; "
             "if an old release cannot start with today's dependencies, give --as-of DATE.",
         )

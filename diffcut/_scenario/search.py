@@ -27,6 +27,9 @@ _LONGEST_FILLED = 24
 _SCANNED_BYTES = 2_000
 _ALTER_A_CUT = {"gzip": CLEAN, "sized": CLEAN, "ids": DROP}
 """In these spellings a cut is another fault: half an archive, a short body, one to resume from."""
+_LINE_IN_EVENT = "crlf+multiline-data"
+"""A CR and an LF that are read as two line ends do harm only where the event goes on after them."""
+_FIRST_OF_A_PLACE = 3
 _NEWS = ("regressed", "fixed", "changed")
 
 
@@ -35,6 +38,11 @@ def with_search(own: Plan, probe: Probe, *, large: bool = True) -> Plan:
     further += [
         Series(name, "events", ending) for name, ending in _ALTER_A_CUT.items() if probe.wire
     ]
+    if probe.wire:
+        further += [
+            Series(_LINE_IN_EVENT, "events", CLEAN),
+            Series(_LINE_IN_EVENT, "splits", CLEAN),
+        ]
     searched = tuple(series for series in dict.fromkeys(further) if series not in own.series)
     return replace(
         own,
@@ -133,8 +141,13 @@ def _offsets(whole: Cut, stream: Stream) -> set[int]:
         for offset in sorted({*inner[:_SCANNED_BYTES], *inner[-_SCANNED_BYTES:]}):
             by_place[place(offset)].append(offset)
     if whole.spelling != AS_RECORDED:  # The other places are those of the recording.
-        special = {
-            kind: o for name, o in by_place.items() for kind in SPECIAL_PLACES if kind in name
+        special = [
+            [o for name in by_place if kind in name for o in by_place[name]]
+            for kind in SPECIAL_PLACES
+        ]
+        return {
+            offset
+            for offsets in special
+            for offset in (*offsets[:_FIRST_OF_A_PLACE], *offsets[-1:])
         }
-        return {offset for offsets in special.values() for offset in (offsets[0], offsets[-1])}
     return {offsets[len(offsets) // 2] for offsets in by_place.values()}

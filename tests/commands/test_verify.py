@@ -123,6 +123,7 @@ def test_a_spent_budget_is_owned_up_to(kit, repo):
     [result] = verify(kit, repo.folder).results
     assert {row.ending for row in result.rows} == {"clean", "drop"}
     assert "the ending reset, as the budget of 0 s was spent" in result.plan.untried
+    assert result.plan.out_of_time
 
 
 @only("pypi")
@@ -299,7 +300,9 @@ def test_a_chosen_probe_that_only_the_candidate_breaks_is_not_left_out(kit, repo
     built_in.probe(name="fits")
     built_in.probe(name="needs-state", top="from toy import TruncatedError")
     edit(repo, "", "\ndel TruncatedError\n")
-    with pytest.raises(diffcut.MeasureError, match="needs-state does not load"):
+    with pytest.raises(
+        diffcut.MeasureError, match=r"needs-state does not load[\s\S]*cause in the change"
+    ):
         verify(kit, repo.folder, probes=())
 
 
@@ -424,6 +427,7 @@ def test_ctrl_c_keeps_what_was_measured_and_claims_nothing(kit, repo):
         (["--budget=nan"], "no length of time"),
         (["--thorough"], "does not take --thorough"),
         (["--probe", "opnai"], "Did you mean 'openai'"),
+        (["fix.patch"], "Give it as --patch"),
         (["nowhere"], "There is no version, file or folder 'nowhere'"),
         (["--patch", "fix.patch", "--baseline", "merge-base"], "each isolate a change"),
         ([], "Cannot tell which package"),

@@ -168,3 +168,30 @@ def test_how_far_two_killed_runs_got_is_no_change():
 
     assert change(waiting("a"), waiting(), INNER) == "unchanged"
     assert change(waiting("a", reason=None), waiting(reason=None), INNER) == "changed"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("bc", "", "regressed"),
+        ("bc", "c", "regressed"),
+        ("bc", "bc", "still-broken"),
+        ("bc", "a", "still-broken"),
+        ("", "bc", "still-broken"),
+        ("aabbcc", "aabc", "still-broken"),
+    ],
+)
+def test_a_broken_stream_that_loses_further_items_has_regressed(before, after, expected):
+    sides = (Outcome("broken", delivered=[*items]) for items in (before, after))
+    assert change(*sides, WHOLE, items=3) == expected
+
+
+def test_failing_on_a_keep_alive_is_no_fix_for_waiting_and_mending_that_is_no_regression():
+    cut = Cut("s", "as-recorded", "events", "trickle", 1, 3)
+    waits = Outcome("unjudged", reason="it was still waiting", weak=True, elapsed_ms=4_000)
+    fails, gives_up = (
+        Outcome("reported", error=Raised("Error"), told="raised", elapsed_ms=ms)
+        for ms in (420, 2_000)
+    )
+    assert (change(waits, fails, cut), change(fails, waits, cut)) == ("changed", "changed")
+    assert (change(waits, gives_up, cut), change(gives_up, waits, cut)) == ("fixed", "regressed")

@@ -23,9 +23,14 @@ def is_within(old, new):
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*/*.json")), ids=lambda path: path.name)
 def test_nothing_is_lost(path):
     result = saved.read(path)
-    assert is_within(json.loads(path.read_bytes()), json.loads(diffcut.render(result, "json")))
+    # Findings are computed anew, and a later release may word their titles better.
+    old = json.loads(
+        path.read_bytes(), object_hook=lambda it: {k: v for k, v in it.items() if k != "title"}
+    )
+    assert is_within(old, json.loads(diffcut.render(result, "json")))
+    [first, *_] = old.get("results", [old])
     for format in ("terminal", "markdown", "html"):
-        assert result.package.name in diffcut.render(result, format)
+        assert first["package"]["name"] in diffcut.render(result, format)
 
 
 def test_every_format_version_has_samples():
@@ -58,3 +63,12 @@ def test_schema_1_holds_the_faults_of_live_servers():
     assert (result.rows[0].build.verdict, result.rows[0].build.unclosed) == ("leaked", "open")
     assert {row.build.relayed for row in result.rows if row.ending == "error"} == {True}
     assert (result.streams[1].padding, result.exit_code) == ((1, 9 * 2**20), 1)
+
+
+def test_schema_1_holds_a_verification():
+    found = diffcut.load(SAMPLES / "schema-1" / "verify.json")
+    assert (found.outcome, [each.id for each in found.findings]) == (
+        "fixed",
+        ["stream-text-broken"],
+    )
+    assert 0 < found.coverage.ran < found.coverage.changed

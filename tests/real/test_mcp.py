@@ -67,3 +67,17 @@ def test_node_stops_waiting_once_a_patch_passes_on_request_stream_end():
     assert (result.guard.order, result.exit_code) == ("isolated", 0)
     report = diffcut.render(result, "markdown")
     assert "`onRequestStreamEnd` went from `false` to `true`" in report.partition("<details")[0]
+
+
+@pytest.mark.parametrize(
+    ("probe", "version"),
+    [
+        ("mcp:lost", "2.4.1"),
+        ("mcp-node-resume:lost", "2.6.0"),
+        ("mcp-node-resume:refused", "2.6.0"),
+    ],
+)
+def test_a_call_that_cannot_be_resumed_waits_out_its_timeout(probe, version):
+    cuts = column(sweep(probe, version, endings="clean"), "build")
+
+    assert verdicts(cuts[1:]) == ["hung"] * 3 + ["intact"]

@@ -76,3 +76,7 @@ def test_the_first_stray_item():
 
 def test_a_skipped_item_is_not_called_wrong():
     assert plain(stray(["b", "c"], ["a", "b", "c"])) == 'what it handed on lacks item 1 ("a")'
+
+
+def test_further_items_that_differ_are_counted():
+    assert difference(["a", "x", "y"], ["a", "b", "c"])[-1] == ", and 1 more item differs"

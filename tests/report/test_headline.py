@@ -192,3 +192,13 @@ def test_one_release_with_two_versions_of_a_dependency():
     )
     assert text.partition("\n")[0].endswith("2.6.0 (latest) with `sse` 0.4.1 → 0.4.2")
     assert "higher version, 3 releases between" in text
+
+
+def test_a_fix_does_not_keep_quiet_about_what_else_changed():
+    result = comparison([changed("fixed", 1), changed("changed", 2, ending="drop")])
+    assert sentence(result) == "Fixes 1 problem and adds none. It also changes behaviour in 1 way."
+
+
+def test_to_find_nothing_in_too_little_time_is_owned_up_to():
+    rows, plan = [changed("unchanged", 1)], PlanInfo(out_of_time=True)
+    assert sentence(comparison(rows, plan=plan)).endswith("The search ran out of time.")

@@ -120,3 +120,10 @@ def test_what_the_budget_left_out_is_named():
 )
 def test_a_rows_whole_id_names_its_series(name, found):
     assert series_of(name) == found
+
+
+def test_a_crlf_is_split_where_its_event_goes_on():
+    plan, _, stages = planned("httpx-sse")
+    splits = (cut for stage in stages for cut in stage if cut.cuts == "splits")
+    around = [plan.streams[c.stream, c.spelling].body[c.k - 3 : c.k + 6] for c in splits]
+    assert b" {\r\ndata:" in around
