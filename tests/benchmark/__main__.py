@@ -172,6 +172,20 @@ def reuse(folder):
         yield row(f"{work}, {cuts} cuts", argv, ours, fresh, "`--isolate`")
 
 
+def verify(folder):
+    patch = Path(__file__).parent.parent / "real" / "openai-raises.patch"
+    argv = [*DIFFCUT, "verify", OPENAI["candidate"], "--patch", patch, "--allow-stale"]
+    results = result_of(argv, folder).results
+    took = statistics.median(timed(argv) for _ in range(ROUNDS))
+    cuts = sum(len(result.rows) for result in results)
+    yield (
+        f"`verify` on a patch to openai, {len(results)} probes, {cuts} cuts",
+        f"{took:.1f} s",
+        "",
+        "",
+    )
+
+
 def toy(ecosystem, folder):
     with registries(ecosystem).Registry(Path(tempfile.mkdtemp(dir=folder))) as registry:
         kit = Kit(ecosystem, registry, folder)
@@ -239,6 +253,7 @@ def main():
         ag_ui_events,
         sample,
         reuse,
+        verify,
         overlap,
         under_load,
         start_up,
