@@ -253,7 +253,8 @@ def test_every_kind_of_report_has_its_map(browser, results, lanes):
 
 
 def test_every_cut_of_every_earlier_result_file_can_be_shown(browser):
-    browser.open(html([saved.read(path) for path in SAMPLES]))
+    files = [saved.read(path) for path in SAMPLES]
+    browser.open(html(files))
     commands = browser.evaluate(
         """[...document.querySelectorAll(".inspector")].flatMap((inspector) => {
           const seen = new Set();
@@ -267,6 +268,7 @@ def test_every_cut_of_every_earlier_result_file_can_be_shown(browser):
           return [...seen];
         })"""
     )
-    rows = {row.id for path in SAMPLES for row in saved.read(path).rows}
+    results = [each for file in files for each in getattr(file, "results", [file])]
+    rows = {row.id for result in results for row in result.rows}
     assert {command.split()[-1] for command in commands} == rows
     assert not browser.complaints()
