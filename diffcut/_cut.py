@@ -11,6 +11,10 @@ class Cut(Protocol):
         """The base URL of this cut's server. Any path below it gets the stream."""
 
     @property
+    def command(self) -> str:
+        """With `transport = "stdio"`, the path of the program to start, in place of a URL."""
+
+    @property
     def timeout(self) -> float:
         """Seconds to give the SDK."""
 

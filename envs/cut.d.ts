@@ -1,7 +1,9 @@
 /** What diffcut hands to a probe's `replay`, once for each cut. */
 export interface Cut {
-  /** The base URL of this cut's loopback server, with no trailing slash. */
+  /** The base URL of this cut's loopback server, with no trailing slash. Not on stdio. */
   readonly url: string;
+  /** With `transport = "stdio"`, the path of the program to start as the server. */
+  readonly command: string;
   /** The timeout to give the SDK, in seconds. */
   readonly timeout: number;
   /** The prefix's payloads, parsed where they are JSON. For probes with `wire = false`. */

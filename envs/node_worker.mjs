@@ -211,7 +211,6 @@ function begin(job) {
   };
   write(`start ${last / 1000} ${began.starved}`);
   const cut = {
-    url: job.url,
     get timeout() {
       write("mark timeout");
       return job.timeout;
@@ -249,6 +248,10 @@ function begin(job) {
     note: (name, value) => write(`note ${encode(String(name))}\t${json(value)}`),
     violate: (reason) => write(`violate ${encode(String(reason))}`),
   };
+  for (const name of ["url", "command"]) {
+    if (job[name]) cut[name] = job[name];
+    else Object.defineProperty(cut, name, { get: () => write(`mark ${name}`) });
+  }
   const end = (kind, value) => {
     if (!open) return;
     gaveUp ||= kind === "error";
@@ -272,7 +275,7 @@ function begin(job) {
         clearTimeout(timer);
         continue;
       }
-      // Loopback bytes were there before this order, so a few turns hand them to the consumer.
+      // The bytes were there before this order, so a few turns hand them to the consumer.
       for (let turn = 0; turn < 3; turn++) await nextTurn();
       if (hasAll || last === before) return; // It was silent because it was idle, not held up.
     }

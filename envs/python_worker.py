@@ -16,6 +16,7 @@ import contextlib
 import dis
 import enum
 import fcntl
+import functools
 import gc
 import json
 import math
@@ -23,6 +24,7 @@ import os
 import queue
 import signal
 import socket
+import stat
 import termios
 import threading
 import time
@@ -162,7 +164,6 @@ class Cut:
     """What a probe's `replay` is given. docs/probes.md describes each member."""
 
     def __init__(self, job: Mapping[str, Any], channel: Channel, journal: int) -> None:
-        self.url: str = job["url"]
         self._job = job
         self._channel = channel
         self._journal = journal
@@ -176,7 +177,16 @@ class Cut:
         self._gave_up = self._has_stopped = False
         self._began = clocks()
         self._last = time.time()
+        self._older_pipes = {*pipes().values()} if job["command"] else set()
         self._write(f"start {self._last} {self._began[1]}")
+
+    @functools.cached_property
+    def url(self) -> str | None:
+        return self._address("url")
+
+    @functools.cached_property
+    def command(self) -> str | None:
+        return self._address("command")
 
     @property
     def timeout(self) -> float:
@@ -227,6 +237,12 @@ class Cut:
 
     def violate(self, reason: object) -> None:
         self._write(f"violate {to_json(str(reason))}")
+
+    def _address(self, name: str) -> str | None:
+        address: str | None = self._job[name]
+        if address is None:
+            self._write(f"mark {name}")
+        return address
 
     def _update(self, kind: str, value: object) -> None:
         with self._lock:
@@ -309,9 +325,16 @@ class Cut:
             time.sleep(pause)
             is_idle = time.process_time() - time.thread_time() - before < pause / 10
             # A client that polls, or has a busy thread, is never idle.
-            if (is_idle or pause > LONGEST_POLL) and not has_unread(self._job["port"]):
+            if (is_idle or pause > LONGEST_POLL) and not self._has_unread():
                 return
             pause *= 1 if pause > LONGEST_POLL else 1.5
+
+    def _has_unread(self) -> bool:
+        """Whether bytes from the cut's server wait in one of this process's sockets or pipes."""
+        if port := self._job["port"]:
+            return any(has_bytes(each) and peer_port(each) == port for each in descriptors())
+        newer = (each for each, pipe in pipes().items() if pipe not in self._older_pipes)
+        return any(map(has_bytes, newer))
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:
@@ -444,20 +467,32 @@ def descriptors() -> set[int]:
     return {int(name) for name in os.listdir(OPEN_FILES)}  # noqa: PTH208
 
 
-def has_unread(port: int) -> bool:
-    """Whether bytes from the cut's server wait in one of this process's sockets."""
+def pipes() -> dict[int, int]:
+    """The descriptors from which this process reads a pipe, each with the pipe's inode."""
+    found = {}
     for descriptor in descriptors():
         with contextlib.suppress(OSError):
-            count = array.array("i", [0])
-            fcntl.ioctl(descriptor, termios.FIONREAD, count)
-            if count[0]:
-                borrowed = socket.socket(fileno=descriptor)
-                try:
-                    if borrowed.getpeername()[1:2] == (port,):
-                        return True
-                finally:
-                    borrowed.detach()
-    return False
+            facts, flags = os.fstat(descriptor), fcntl.fcntl(descriptor, fcntl.F_GETFL)
+            if stat.S_ISFIFO(facts.st_mode) and flags & os.O_ACCMODE == os.O_RDONLY:
+                found[descriptor] = facts.st_ino
+    return found
+
+
+def has_bytes(descriptor: int) -> bool:
+    count = array.array("i", [0])
+    with contextlib.suppress(OSError):
+        fcntl.ioctl(descriptor, termios.FIONREAD, count)
+    return count[0] > 0
+
+
+def peer_port(descriptor: int) -> int | None:
+    with contextlib.suppress(OSError, IndexError, TypeError, ValueError):
+        borrowed = socket.socket(fileno=descriptor)
+        try:
+            return int(borrowed.getpeername()[1])
+        finally:
+            borrowed.detach()
+    return None
 
 
 class Runner:

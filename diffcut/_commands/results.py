@@ -81,6 +81,11 @@ def blank_result(setup: Setup) -> Result:
             for stream in probe.streams
             if not any(event.id for event in stream.events)
         ]
+    if names := job.plan.left_out:
+        remarks.append(
+            f"These spellings have no meaning on the transport {probe.transport.name}, and were "
+            f"left out: {', '.join(names)}."
+        )
     third = environments.get("release")
     if third and options.frozen_at not in (None, third.recipe.as_of):
         remarks.append(
@@ -105,6 +110,7 @@ def blank_result(setup: Setup) -> Result:
             probe.wire,
             probe.description,
             probe.text,
+            probe.transport.name,
         ),
         runtime=Runtime(
             interpreter.name,

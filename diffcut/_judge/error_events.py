@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from diffcut._judge.observation import Observation
-from diffcut._model.values import Json, is_listed, strings_in
+from diffcut._model.values import Json, canonical, is_listed, strings_in
+from diffcut._scenario.endings import Extra
 from diffcut._streams.stream import DONE, Event, Stream
 
 _NAMES_AN_ERROR = re.compile(r"error|fail|exception", re.IGNORECASE)
@@ -34,6 +35,8 @@ class ErrorSigns:
     """These count inside a longer text too, since the rest of the stream never says them."""
     message: str = ""
     """What the server says went wrong, if a caller could tell it from other text."""
+    code: int | None = None
+    """The number with which the transport fails, where no error event is sent."""
 
     @classmethod
     def of(cls, stream: Stream, added: Sequence[Event] = ()) -> "ErrorSigns":
@@ -51,7 +54,8 @@ class ErrorSigns:
         whole, rest = signs.difference(others, [""]), "".join(others)
         within = {sign for sign in whole if len(sign) >= _TELLING_LENGTH and sign not in rest}
         message = _message_in(errors[-1]) if errors else ""
-        return cls(frozenset(whole), frozenset(within), message if message in within else "")
+        code = stream.transport.failure_code if added and Extra.ERROR not in stream.extras else None
+        return cls(frozenset(whole), frozenset(within), message * (message in within), code)
 
     def relayed(self, seen: Observation, terminal: Sequence[Json]) -> bool | None:
         """None where the error event was handed over, and the probe did not show its message."""
@@ -65,6 +69,9 @@ class ErrorSigns:
 
     def handed_on(self, seen: Observation, terminal: Sequence[Json]) -> bool:
         if any(map(_is_error_value, [seen.settled, *seen.delivered])):
+            return True
+        told = canonical([seen.settled, seen.delivered[-1:], seen.notes])
+        if self.code and re.search(rb"\b%d\b" % self.code, told):
             return True
         # With no control to say which terminal item is the good one, its name has to.
         last = seen.delivered[-1] if seen.delivered else None

@@ -32,6 +32,8 @@ class Observation(Observed, frozen=True, gc=False):
     blame: Blame = Blame()
     before_request: bool = False
     """Whether the client failed before it had asked for the stream, so that no cut can matter."""
+    ignored: str = ""
+    """Then also its last message to which no rule had an answer, if there was one."""
     announced: bool = False
     """Whether it settled with a value that the probe lists under `failure`."""
     missed_error: bool = False
@@ -61,7 +63,13 @@ class Observation(Observed, frozen=True, gc=False):
             how = "it waited out its timeout"
         if not how and self.announced:
             how = f"it settled with {canonical(self.settled).decode()}, which means a failure"
-        return f"before it requested the stream, {how}" if self.before_request else how
+        if not self.before_request:
+            return how
+        return f"before it requested the stream, {how}{no_rule_for(self.ignored)}"
+
+
+def no_rule_for(message: str) -> str:
+    return f"; no rule under `replies` describes its message {message}" * bool(message)
 
 
 def describe(error: Raised) -> str:
@@ -101,7 +109,7 @@ def without_durations(text: str) -> str:
 class Scrubber:
     """Rewrites one cut's own port and folders, so that equal behaviour gives equal text."""
 
-    port: int
+    port: int | None
     folders: Mapping[str, str]
     """Each path with its stand-in, inner folders first."""
     is_padded: bool = False
@@ -113,13 +121,13 @@ class Scrubber:
             text = _PADDING.sub(lambda found: b"<%d spaces>" % len(found[0]), text)
         for path, name in self.folders.items():
             text = text.replace(path.encode(errors="replace"), name.encode())
-        return text.replace(b"127.0.0.1:%d" % self.port, b"127.0.0.1:<port>")
+        return text.replace(b"127.0.0.1:%d" % (self.port or 0), b"127.0.0.1:<port>")
 
     def message(self, text: str) -> str:
         """For an error's message or a note."""
         text = _LOOPBACK_PORT.sub(
             r"\1<port>", _ADDRESS.sub("0x<address>", self.data(text.encode()).decode())
         )
-        if str(self.port) in text:
+        if self.port and str(self.port) in text:
             text = re.sub(rf"(?<![\w.]){self.port}\b", "<port>", text)
         return text

@@ -7,15 +7,23 @@ from msgspec.structs import replace
 
 from diffcut._judge.blame import names_a_timeout
 from diffcut._judge.journal import Journal, Values
-from diffcut._judge.observation import STILL_READING, Observation
+from diffcut._judge.observation import STILL_READING, Observation, no_rule_for
 from diffcut._model import limits
 from diffcut._model.result import Unclosed
 from diffcut._model.values import is_listed
+from diffcut._model.words import clip
+from diffcut._probe.probe import Probe
 from diffcut._scenario.scenario import Scenario
 
 _NEARLY = 0.9
 _MOST = 0.6
 _NOTICEABLE = 0.2
+_SHOWN_MESSAGE = 160
+_ABSENT = {
+    "command": 'the probe read cut.command, which needs transport = "stdio" in its header',
+    "url": 'the probe read cut.url, but with transport = "stdio" it has to start cut.command',
+}
+"""By the mark that a worker leaves, what to say of an address that the transport does not have."""
 
 
 @dataclass
@@ -25,6 +33,8 @@ class Served:
     requests: int = 0
     connections: int = 0
     replied: bool = False
+    ignored: bytes = b""
+    """The client's last message to which no rule had an answer."""
     sends: list[float] = field(default_factory=list)
     ended: float | None = None
     """When the answer to the last request had ended or stalled."""
@@ -105,8 +115,10 @@ def observe(
         connections=served.connections,
         cpu_ms=round(cpu * 1000) if journal.numbers("end") else None,
     )
-    if not (served.requests or "events" in journal.marks or seen.unmeasured):
-        seen = _never_asked(seen, served, is_turn=bool(probe.conversation))
+    if not (served.requests or "events" in journal.marks):
+        if absent := next((why for name, why in _ABSENT.items() if name in journal.marks), None):
+            seen = replace(seen, unmeasured=absent)
+        seen = seen if seen.unmeasured else _never_asked(seen, served, probe)
     # The host itself may be so short of a core that its keep-alives come too late.
     gaps = pairwise([*(t for t in sends if t < finished), finished]) if traits.keeps_alive else ()
     was_late = not served.killed and any(b - a > _NEARLY * timing.timeout for a, b in gaps)
@@ -122,14 +134,19 @@ def _was_there(served: Served, finished: float) -> bool:
     return served.present is not None and served.present < finished + 0.001
 
 
-def _never_asked(seen: Observation, served: Served, *, is_turn: bool) -> Observation:
+def _never_asked(seen: Observation, served: Served, probe: Probe) -> Observation:
     """A client can fail that early. So can a probe that does not fit this version of it."""
-    origin = seen.blame.origin
+    origin, ignored = (
+        seen.blame.origin,
+        clip(served.ignored.decode(errors="replace"), _SHOWN_MESSAGE),
+    )
     if seen.failure and (origin == "client" or (origin == "call" and served.replied)):
-        return replace(seen, before_request=True)
+        return replace(seen, before_request=True, ignored=ignored)
     cause = f" ({seen.failure})" if seen.failure else ""
-    why = f"the probe neither requested the stream nor read cut.events{cause}"
-    if is_turn and served.replied:
+    why = f"the probe {probe.transport.never_asked}{cause}"
+    if probe.transport.has_messages and served.connections:
+        why = f"the client sent no message that starts the stream{cause}{no_rule_for(ignored)}"
+    if probe.conversation and served.replied:
         why = f"the probe ended before it came to this turn of the conversation{cause}"
     return replace(seen, unmeasured=why)
 

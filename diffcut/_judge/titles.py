@@ -18,7 +18,6 @@ _LONGEST_QUOTE = 80
 _EFFECTS = {
     "silent": "passes part of the answer off as the whole",
     "swallowed": "ends with no error",
-    "leaked": "leaves the connection open",
     "unsaved": "saves something other than what it showed",
 }
 _CHANGES = {
@@ -27,7 +26,7 @@ _CHANGES = {
     "settled": "returns another value",
     "saved": "saves something else",
     "error": "raises its error with another message",
-    "unclosed": "closes the response in another way",
+    "unclosed": "closes the stream in another way",
 }
 
 
@@ -47,6 +46,8 @@ def of_problem(
             return _capital(f"{character or _spellings(triggers)} {effect}")
     elif symptom.kind == "altered" and whole:
         effect = _alteration(own, whole)
+    elif symptom.kind == "leaked":
+        effect = result.probe.traits.leaves_open
     else:
         effect = _effect(symptom, own)
     return f"A call {effect} {_circumstance(triggers, rows, result)}"
@@ -69,7 +70,7 @@ def of_change(
     elif kind == "requests":
         effect = f"asks for the stream {count(after.requests, 'time')}, not {before.requests:,},"
     elif kind == "connections":
-        effect = f"opens {count(after.connections or 0, 'connection')}, not {before.connections},"
+        effect = f"{result.probe.traits.opens(after.connections or 0)}, not {before.connections},"
     elif kind == "cpu_ms":
         effect = f"needs {after.cpu_ms or 0:,} ms of processor time, not {before.cpu_ms or 0:,} ms,"
     else:
@@ -156,9 +157,9 @@ def _circumstance(triggers: Sequence[Trigger], rows: Sequence[Row], result: Resu
     if trigger.kind == "split":
         place = f", split {trigger.name}" * bool(trigger.name)
         return f"when the stream arrives in two reads{place}{spelled}"
-    traits = [ENDINGS[each.name] for each in triggers]
-    is_any_end = len({each.completes for each in traits}) > 1
-    clause = "the response ends early" if is_any_end else traits[0].clause
+    transport = result.probe.traits
+    is_any_end = len({ENDINGS[each.name].completes for each in triggers}) > 1
+    clause = f"the {transport.noun} ends early" if is_any_end else transport.clause(trigger.name)
     if trigger.kind == "end":
         return f"when {clause} after the whole answer{spelled}"
     is_inside = all((row.where or "").startswith("event ") for row in rows)

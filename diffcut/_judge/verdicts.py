@@ -52,7 +52,7 @@ def judge(
     else:
         found = _against_control(seen, standard, cut, terminal)
     is_leak = seen.unclosed == "open" and found.verdict not in DEFECTS
-    return Judgement("leaked", "the response was left open") if is_leak else found
+    return Judgement("leaked", "the stream was left open") if is_leak else found
 
 
 def _how_it_ended(seen: Observation, cut: Cut) -> Judgement | None:

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, field, structs
 
 from diffcut._model.values import Json
 from diffcut._scenario.endings import ENDINGS, Traits
+from diffcut._scenario.transport_traits import HTTP, TRANSPORT_TRAITS, TransportTraits
 
 SCHEMA = 1
 AS_RECORDED = "as-recorded"
@@ -22,8 +23,10 @@ Side: TypeAlias = Literal["baseline", "candidate", "release", "build"]
 CutKind: TypeAlias = Literal["events", "bytes", "splits"]
 if TYPE_CHECKING:
     Ending: TypeAlias = str
-else:  # So that a file with an unknown ending is refused.
+    TransportName: TypeAlias = str
+else:  # So that a file with an unknown one is refused.
     Ending = Literal[tuple(ENDINGS)]
+    TransportName = Literal[tuple(TRANSPORT_TRAITS)]
 Order: TypeAlias = Literal["isolated", "contains-release", "newer-version", "unproven"]
 Waiver: TypeAlias = Literal["allow-stale", "allow-unproven-order"]
 Verdict: TypeAlias = Literal[
@@ -286,6 +289,11 @@ class ProbeInfo(Struct, frozen=True):
     description: str = ""
     text: str = ""
     """The probe's file, so that a reader can see what was measured."""
+    transport: TransportName = HTTP.name
+
+    @property
+    def traits(self) -> TransportTraits:
+        return TRANSPORT_TRAITS[self.transport]
 
 
 class Exclusion(Struct, frozen=True):

@@ -6,7 +6,8 @@ from difflib import get_close_matches
 
 def count(number: int, noun: str) -> str:
     """A number with its noun: "1 cut", "1,200 cuts"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    plural = "es" if noun.endswith("ss") else "s"
+    return f"{number:,} {noun}{plural * (number != 1)}"
 
 
 def some(names: Sequence[str], most: int = 5) -> str:

@@ -11,11 +11,12 @@ from msgspec import Meta
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
-from diffcut._model.result import Ending
+from diffcut._model.result import Ending, TransportName
 from diffcut._model.values import compact
 from diffcut._model.words import did_you_mean
 from diffcut._probe.probe import Later
 from diffcut._scenario.endings import ENDINGS
+from diffcut._scenario.transport_traits import TRANSPORT_TRAITS
 from diffcut._streams.payloads import check_nesting, too_deep
 from diffcut._system.text_files import about
 
@@ -46,6 +47,7 @@ _CallName = Annotated[str, Meta(pattern=rf"\A{CALL_NAME}\Z")]
 _KEYS = {
     "package": TEXT,
     "description": TEXT,
+    "transport": Key(TransportName, f"one of {', '.join(map(json.dumps, TRANSPORT_TRAITS))}"),
     "streams": TEXTS,
     "events": Key(Annotated[tuple[Any, ...], Meta(min_length=1)], "an array of one item or more"),
     "conversation": TEXT,

@@ -15,6 +15,7 @@ from diffcut._probe.conversation import load_conversation
 from diffcut._probe.header import CALL_NAME, LANGUAGES, Header, read_header
 from diffcut._probe.probe import Exchange, Probe, Reply
 from diffcut._probe.replies import read_reply
+from diffcut._scenario.transport_traits import HTTP, TRANSPORT_TRAITS
 from diffcut._streams.loading import Gathered, find_files, written_stream
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.settings import StreamSettings
@@ -65,6 +66,8 @@ def load_probe(
     gathered = Gathered(keys.get("exclude", ()), (*keys.get("fails", ()), *fails))
     files, recording = _sources(path, keys, streams, conversation)
     with about(path):
+        if wire.transport.has_messages:
+            _refuse_what_needs_http(keys, has_conversation=recording is not None)
         replies = _replies(keys)
         if not (streams or recording) and "events" in keys:
             with about("'events'"):
@@ -97,6 +100,7 @@ def load_probe(
         replies=replies,
         conversation=exchanges,
         function=function_of(call),
+        transport=wire.transport,
         **{key: keys[key] for key in _AS_WRITTEN if key in keys},
     )
 
@@ -187,9 +191,24 @@ def read_probe(path: Path, call: str | None = None) -> tuple[str, Header]:
 
 
 def stream_settings(header: Header) -> StreamSettings:
-    return StreamSettings(
-        **{f.name: header.keys[f.name] for f in fields(StreamSettings) if f.name in header.keys}
-    )
+    keys = {f.name: header.keys[f.name] for f in fields(StreamSettings) if f.name in header.keys}
+    keys["transport"] = transport = TRANSPORT_TRAITS[keys.get("transport", HTTP.name)]
+    if transport.has_messages:  # A call may have it from a file whose other calls use HTTP.
+        keys.pop("content_type", None)
+    return StreamSettings(**keys)
+
+
+def _refuse_what_needs_http(keys: Mapping[str, Any], *, has_conversation: bool) -> None:
+    where = f"has no meaning with transport = {keys['transport']!r}."
+    if has_conversation:
+        raise UsageError(
+            f"A conversation {where}",
+            "Give the recording as a stream, and answer the client's messages under `replies`.",
+        )
+    if keys.get("later") == "resume":
+        raise UsageError(f"later = 'resume' {where}", "Set it to 'same' or 'whole'.")
+    if not keys.get("wire", True):
+        raise UsageError(f"wire = false {where}", "Remove one of the two.")
 
 
 def _builtins() -> dict[str, Path]:

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from diffcut._model.result import Ending, Exclusion
 from diffcut._model.values import Json
+from diffcut._scenario.transport_traits import HTTP, TransportTraits
 from diffcut._streams.stream import Stream
 
 Later: TypeAlias = Literal["same", "whole", "resume"]
@@ -17,7 +18,7 @@ class Reply:
     """A scripted answer to the requests that `when` describes."""
 
     when: Mapping[str, Json]
-    """`method`, `path`, `headers.NAME` or `json.A.B`, each with a value or a glob pattern."""
+    """`method`, `path`, `body`, `headers.NAME` or `json.A.B`, each with a value or a glob."""
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
@@ -66,4 +67,4 @@ class Probe:
     conversation: tuple[Exchange, ...] = ()
     function: str = "replay"
     """The one of the file's functions that makes the call."""
-    transport: str = "http"
+    transport: TransportTraits = HTTP

@@ -62,10 +62,9 @@ def _condition(key: str, value: Json) -> tuple[str, Json]:
     part, _, rest = key.partition(".")
     if part == "json" and rest:
         return key, value
-    if key not in ("method", "path") and not (part == "headers" and rest):
-        raise unknown_key(
-            key, ("method", "path", f"headers.{rest or 'NAME'}", f"json.{rest or 'NAME'}")
-        )
+    if key not in ("method", "path", "body") and not (part == "headers" and rest):
+        named = (f"{part}.{rest or 'NAME'}" for part in ("headers", "json"))
+        raise unknown_key(key, ("method", "path", "body", *named))
     if not isinstance(value, str):
         raise UsageError(f"{key!r} has a wrong value.", "Give a string.")
     return key.lower(), value.upper() if key == "method" else value

@@ -11,6 +11,7 @@ from diffcut._report.document import Code, Line
 from diffcut._report.grouping import gather
 from diffcut._report.matrix import Entry, Matrix, matrix_of
 from diffcut._report.table import table
+from diffcut._streams.framings import as_text
 
 _MOST_STREAMS = 3
 _LANGUAGES = {"Python": "python", "Node": "js"}
@@ -79,7 +80,9 @@ def footnote(results: Sequence[Result]) -> Iterator[doc.Footnote]:
     streams = len({(result.package.name, row.stream) for result in results for row in result.rows})
     if not streams:
         return
-    what, them = ("one response", "it") if streams == 1 else (f"{streams:,} responses", "them")
+    nouns = {result.probe.traits.noun for result in results}
+    noun = nouns.pop() if len(nouns) == 1 else "stream"
+    what, them = (f"one {noun}", "it") if streams == 1 else (count(streams, noun), "them")
     through = "the SDK" if results[0].build else "both builds"
     where = "every point" if all(map(_is_whole_plan, results)) else "chosen points"
     text = f"diffcut replayed {what} through {through}, stopping {them} at {where}."
@@ -102,7 +105,7 @@ def _tables(found: Sequence[tuple[Result, Matrix]], name_probes: bool) -> Iterat
     for result, matrix in found:
         if name_probes:
             yield doc.Paragraph(("With the probe ", Code(result.probe.name), ":"))
-        yield table(matrix, result.streams)
+        yield table(matrix, [result])
 
 
 def _is_unlike_release(entry: Entry) -> bool:
@@ -125,6 +128,13 @@ def _probe(result: Result) -> Line:
         on = ("the stream ", Code(streams[0]))
     timeout = f", with a timeout of {probe.timeout:g} s" if probe.timeout else ""
     about = f" {probe.description}." if probe.description else ""
+    errors = (row for row in result.rows if row.traits.sends_error)
+    if (
+        not any(sent.error_event for sent in result.streams)
+        and probe.traits.fails_by
+        and any(errors)
+    ):
+        about += f" To report an error, the server {probe.traits.fails_by}."
     return (Code(probe.name or "unnamed"), " on ", *on, f"{timeout}.{about}")
 
 
@@ -141,7 +151,7 @@ def _streams_to_show(result: Result) -> list[Sent]:
 def _stream(sent: Sent) -> Iterator[doc.Block]:
     about = ("The stream ", Code(sent.stream), f" has {count(len(sent.steps), 'event')}")
     try:
-        text = sent.body.decode()
+        text = as_text(sent.content_type, sent.body).decode()
     except UnicodeDecodeError:
         sizes = ", ".join(str(end - start) for start, end in pairwise([0, *sent.steps[:20]]))
         more = " and more" if len(sent.steps) > 20 else ""
@@ -153,7 +163,7 @@ def _stream(sent: Sent) -> Iterator[doc.Block]:
     yield doc.Listing(text)
     if sent.error_event:
         yield doc.Paragraph(("Where an error event follows a cut, it is this one:",))
-        yield doc.Listing(sent.error_event.decode(errors="replace"))
+        yield doc.Listing(as_text(sent.content_type, sent.error_event).decode(errors="replace"))
 
 
 def _setting(result: Result) -> Line:

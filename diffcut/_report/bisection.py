@@ -38,7 +38,7 @@ def report(result: Result, flips: Sequence[Flip], subject: Line) -> Iterator[doc
     if news.entries and not _repeats_a_flip(result, flips):
         yield doc.Heading(("The two ends" + ", and the latest release" * (len(ends.columns) > 2),))
         yield from map(findings.title, findings.gathered([result]))
-        yield table(_telling(news, result), result.streams)
+        yield table(_telling(news, result), [result])
     yield from extent.untried([result])
     yield from notices.exclusions([result])
     for flip in flips:
@@ -82,7 +82,7 @@ def _flip(flip: Flip, between: Result) -> Iterator[doc.Block]:
     news, _ = findings.news_and_old(findings.gathered([between]))
     titled = findings.without_notes(news)
     yield from map(findings.title, titled or news)
-    yield table(_telling(flip_matrix(flip), between), between.streams)
+    yield table(_telling(flip_matrix(flip), between), [between])
     yield from notices.changed_notes([between], is_all_the_news=not titled)
     yield appendix.dependencies(flip.dependencies)
 

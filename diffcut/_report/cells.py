@@ -10,6 +10,7 @@ from diffcut._report.document import Code, Line, Tone, Toned, join
 from diffcut._report.excerpts import against, by_identity, difference, in_brief, returned, stray
 from diffcut._report.matrix import Entry, Matrix
 from diffcut._report.text import clip
+from diffcut._scenario.transport_traits import TransportTraits
 
 _IN_WORDS = ("error", "notes", "unclosed")
 _COMPARED = [name for name in OBSERVED if name not in _IN_WORDS]
@@ -17,10 +18,6 @@ _BULKY = {"content": "the answer", "delivered": "what it handed on", "saved": "w
 _NOUNS = _BULKY | {"settled": "what the probe returned"}
 _EXPLAINED: frozenset[Verdict] = frozenset({"violated", "crashed", "unmeasured"})
 _WRONG: frozenset[Verdict] = frozenset({"altered", "broken", "silent"})
-_UNCLOSED = {
-    "open": "it leaves the connection open",
-    "collected": "only garbage collection closes the response",
-}
 _VERDICTS: dict[Verdict, str] = {
     "intact": "completes",
     "reported": "tells the caller",
@@ -31,7 +28,6 @@ _VERDICTS: dict[Verdict, str] = {
     "altered": "hands on something wrong",
     "unsaved": "saves something other than it showed",
     "violated": "breaks a rule that the probe checks",
-    "leaked": "leaves the connection open",
     "hung": "hangs",
     "crashed": "crashes",
     "unmeasured": "could not be measured",
@@ -42,8 +38,10 @@ _FIELDS = {"settled": "what it returns", "weak": "what is lost", "verdict": "how
 class Wording:
     """The parts of a cell. One of these serves one table, and remembers the values it has seen."""
 
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, transport: TransportTraits) -> None:
         self._matrix = matrix
+        self._transport = transport
+        self._verdicts: dict[Verdict, str] = {**_VERDICTS, "leaked": transport.leaves_open}
         self._same = by_identity(same)
         self._in_brief = by_identity(in_brief)
         self._against = by_identity(against)
@@ -80,11 +78,14 @@ class Wording:
             fate = "reaches the caller" if own.relayed else "is lost"
             parts.append((f"the server's message {fate}",))
         if own.unclosed and own.verdict != "leaked":
-            parts.append((_UNCLOSED[own.unclosed],))
+            collected = f"only garbage collection closes the {self._transport.noun}"
+            is_open = own.unclosed == "open"
+            parts.append((f"it {self._transport.leaves_open}" if is_open else collected,))
         if other:
             fields = (f for f in changes if f not in _BULKY and not (f == "settled" and shows_sign))
             parts += [self._field(own, other, field) for field in fields]
-        return join("; ", [*parts, *((text,) for text in _costs(own, entry.row.costs))])
+        costs = _costs(own, entry.row.costs, self._transport)
+        return join("; ", [*parts, *((text,) for text in costs)])
 
     def excerpt(self, entry: Entry, column: int, changes: Sequence[str]) -> Line:
         """The place at which the content is wrong or differs. It is seldom the same at two cuts."""
@@ -100,6 +101,25 @@ class Wording:
         if other and column > 1 and field:
             return join("; ", [wrong, self._likeness(entry, own, field)])
         return wrong
+
+    def cell(
+        self, outcomes: Sequence[Outcome], detail: Line, excerpt: Line, *, timed: bool
+    ) -> Line:
+        """Outcomes with one gist, such as "hangs for 403 ms, then `REQUEST_TIMEOUT`".
+
+        `timed` is whether the time to an error is of interest, as it is beside a hang.
+        """
+        first = outcomes[0]
+        head = _head(first, self._verdicts[first.verdict], _time(outcomes), timed)
+        for verdict in first.verdicts:
+            if verdict != first.verdict:
+                head += (", or ", Toned(self._verdicts[verdict], _tone(verdict)))
+        if first.weak and not first.verdicts:
+            head += (" ", Toned("(a weak point)", "doubt"))
+        varying = clip(" and ".join(_FIELDS.get(name, name) for name in first.flaky), 120)
+        flaky = (f"repeats differ in {varying}",) if varying else ()
+        separator = ": " if first.verdict in _EXPLAINED and first.reason else "; "
+        return join(separator, [head, join("; ", [detail, excerpt, flaky])])
 
     def _likeness(self, entry: Entry, own: Outcome, field: str) -> Line:
         """Which of two builds that differ a third is like. To say nothing would imply the first."""
@@ -151,9 +171,9 @@ class Wording:
         return (f"its {field} is ", value)
 
 
-def _costs(outcome: Outcome, costs: Sequence[Cost]) -> Iterator[str]:
+def _costs(outcome: Outcome, costs: Sequence[Cost], transport: TransportTraits) -> Iterator[str]:
     if "connections" in costs and outcome.connections is not None:
-        yield f"it opens {count(outcome.connections, 'connection')}"
+        yield f"it {transport.opens(outcome.connections)}"
     if "cpu_ms" in costs and outcome.cpu_ms is not None:
         yield f"it needs {outcome.cpu_ms:,} ms of processor time"
 
@@ -167,26 +187,9 @@ def gist(outcome: Outcome | None) -> object:
     return outcome.verdict, outcome.verdicts, outcome.flaky, outcome.weak, was_killed, *ending
 
 
-def cell(outcomes: Sequence[Outcome], detail: Line, excerpt: Line, *, timed: bool) -> Line:
-    """Outcomes with one gist, such as "hangs for 403 ms, then `REQUEST_TIMEOUT`".
-
-    `timed` is whether the time to an error is of interest, as it is beside a hang.
-    """
-    first = outcomes[0]
-    head = _head(first, _time(outcomes), timed)
-    for verdict in first.verdicts:
-        head += (", or ", Toned(_VERDICTS[verdict], _tone(verdict))) * (verdict != first.verdict)
-    if first.weak and not first.verdicts:
-        head += (" ", Toned("(a weak point)", "doubt"))
-    varying = clip(" and ".join(_FIELDS.get(name, name) for name in first.flaky), 120)
-    flaky = (f"repeats differ in {varying}",) if varying else ()
-    separator = ": " if first.verdict in _EXPLAINED and first.reason else "; "
-    return join(separator, [head, join("; ", [detail, excerpt, flaky])])
-
-
-def _head(outcome: Outcome, time: str, timed: bool) -> Line:
+def _head(outcome: Outcome, words: str, time: str, timed: bool) -> Line:
     verdict, reason = outcome.verdict, outcome.reason
-    said = Toned(_VERDICTS[verdict], _tone(verdict))
+    said = Toned(words, _tone(verdict))
     error = Code(clip(outcome.error.name, 60)) if outcome.error else None
     if verdict == "hung":
         if reason:

@@ -10,25 +10,30 @@ from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.text import clip
 from diffcut._scenario.endings import ENDINGS
-from diffcut._streams.spellings import SPELLINGS
+from diffcut._streams.spellings import SPELLINGS, has_meaning
 
 _KINDS = {
-    "bytes": "the response stops in the middle of an event",
-    "splits": "the whole response arrives in two reads",
+    "bytes": "the {} stops in the middle of an event",
+    "splits": "the whole {} arrives in two reads",
 }
 _RESPELLED = "the same events are written in other valid ways"
 
 
 def tried(results: Sequence[Result]) -> list[doc.Block]:
     rows = (row for result in results for row in result.rows)
-    tally = Counter((row.cuts, row.spelling, row.ending) for row in rows)
-    spellings = [s for cuts, s, _ in tally if cuts == "events" and s != AS_RECORDED]
+    spellings = [r.spelling for r in rows if r.cuts == "events" and r.spelling != AS_RECORDED]
     respelled = f"{_RESPELLED} ({clip(', '.join(dict.fromkeys(spellings)), 300)})"
-    by_ending = {name: f"after a whole event, {each.clause}" for name, each in ENDINGS.items()}
-    totals = dict.fromkeys([*by_ending.values(), *_KINDS.values(), respelled], 0)
-    for (cuts, spelling, ending), number in tally.items():
-        between_events = by_ending[ending] if spelling == AS_RECORDED else respelled
-        totals[_KINDS.get(cuts, between_events)] += number
+    totals: dict[str, int] = {}
+    for result in results:
+        transport = result.probe.traits
+        by_ending = {name: f"after a whole event, {transport.clause(name)}" for name in ENDINGS}
+        by_kind = {kind: text.format(transport.noun) for kind, text in _KINDS.items()}
+        for text in (*by_ending.values(), *by_kind.values(), respelled):
+            totals.setdefault(text, 0)
+        tally = Counter((row.cuts, row.spelling, row.ending) for row in result.rows)
+        for (cuts, spelling, ending), number in tally.items():
+            between_events = by_ending[ending] if spelling == AS_RECORDED else respelled
+            totals[by_kind.get(cuts, between_events)] += number
     lines = [(f"{count(number, 'cut')}: {text}.",) for text, number in totals.items() if number]
     return [doc.Paragraph(("Tried:",)), doc.Bullets(lines)] if lines else []
 
@@ -44,18 +49,21 @@ def untried(results: Sequence[Result], *more: Line) -> list[doc.Block]:
 def unasked(result: Result) -> Iterator[Line]:
     """The faults that a `compare` could have been asked to try."""
     said, wire = " ".join(result.plan.untried), result.probe.wire
+    transport = result.probe.traits
     named = set(re.findall(r"(?:ending|spelling) ([\w+-]+)", said))
     endings = named | {row.ending for row in result.rows if row.cuts != "splits"}
     faults = [
-        traits.clause
+        transport.clause(name)
         for name, traits in ENDINGS.items()
         if name not in endings and (wire or traits.in_process)
     ]
     if wire:
         kinds = {row.cuts for row in result.rows}
-        faults += [text for kind, text in _KINDS.items() if kind not in kinds]
+        faults += [
+            text.format(transport.noun) for kind, text in _KINDS.items() if kind not in kinds
+        ]
         spellings = named | {row.spelling for row in result.rows}
-        if others := [name for name in SPELLINGS if name not in spellings]:
+        if others := [n for n in SPELLINGS if n not in spellings and has_meaning(n, transport)]:
             faults.append(f"{_RESPELLED} ({', '.join(others)})")
     if faults:
         what = f"what happens when {either(faults, most=len(faults))}. "

@@ -91,7 +91,7 @@ def sections(shown: Sequence[Shown], *, name_probes: bool) -> Iterator[doc.Block
         yield title(each)
         chosen = index.plainest(each.finding)
         if not _is_of_notes(each.finding, index.row(each.finding.example)):
-            yield table(chosen, each.result.streams, of_one_finding=True)
+            yield table(chosen, [each.result], of_one_finding=True)
             has_weak_point |= any(o and o.weak for e in chosen.entries for o in e.outcomes)
         if line := doc.join(" ", _sentences(each, index, chosen, name_probes)):
             yield doc.Paragraph(line)

@@ -167,7 +167,7 @@ def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
         yield notices.alerts([sweep], *notices.expectation(sweep))
         yield from map(findings.title, findings.gathered([sweep]))
     matrix = beside(sweeps, _titles(sweeps))
-    yield table(matrix, [sent for sweep in sweeps for sent in sweep.streams])
+    yield table(matrix, sweeps)
     yield from grids(matrix)
     yield doc.Map(("Map of the cuts",), matrix, sweeps)
     for sweep, column in zip(sweeps, matrix.columns, strict=True):
@@ -187,7 +187,7 @@ def _doubtful(results: Sequence[Result]) -> Iterator[doc.Block]:
             cuts = count(len(ids), "cut")
             line = (f"No sure result at {cuts}", *_with_probe(result, results), ".")
             yield doc.Title(line, "doubt", [doc.Cuts(result.probe.name, ids[0], ids)])
-            yield table(matrix, result.streams)
+            yield table(matrix, [result])
 
 
 def _with_probe(result: Result, results: Sequence[Result]) -> Line:

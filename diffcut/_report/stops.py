@@ -12,9 +12,10 @@ from diffcut._report import ranges
 from diffcut._report.document import Code, Line
 from diffcut._report.excerpts import label
 from diffcut._report.text import clip
+from diffcut._scenario.transport_traits import TransportTraits
+from diffcut._streams.framings import as_text
 from diffcut._streams.spellings import spelling_phrase
 
-TITLE = "the response stops"
 _NAMED_SPELLINGS = 2
 _LONGEST_NAME = 40
 _LONGEST_EVENT = 1 << 20
@@ -24,7 +25,8 @@ _TEXT_KEYS = ("content", "text", "arguments")
 
 
 class Stops:
-    def __init__(self, streams: Sequence[Sent]) -> None:
+    def __init__(self, streams: Sequence[Sent], transport: TransportTraits) -> None:
+        self._transport = transport
         self._recorded = {sent.stream: sent for sent in streams if sent.spelling == AS_RECORDED}
 
     def describe(self, rows: Sequence[Row], *, name_stream: bool) -> Line:
@@ -33,7 +35,8 @@ class Stops:
         line: Line = (Code(clip(first.stream, 80)), ": ") if name_stream else ()
         line += self._where(rows)
         if first.cuts != "splits" and not all(row.is_complete for row in rows):
-            line += (f" ({either((row.traits.brief for row in rows), most=len(rows))})",)
+            endings = (self._transport.brief(row.ending) for row in rows)
+            line += (f" ({either(endings, most=len(rows))})",)
         places = ranges.places(rows) if first.cuts != "events" else ""
         return (*line, _spellings(rows), f": {places}" if places else "")
 
@@ -57,7 +60,7 @@ class Stops:
         if sent is None or len(sent.steps) != row.of or not 0 < k <= row.of:
             return ()
         step = sent.body[sent.steps[k - 2] if k > 1 else 0 : sent.steps[k - 1]]
-        return _name_of(step[:_LONGEST_EVENT].decode(errors="replace"))
+        return _name_of(as_text(sent.content_type, step)[:_LONGEST_EVENT].decode(errors="replace"))
 
 
 def one_cut(row: Row) -> str:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from diffcut._model.result import Sent
+from diffcut._model.result import Result
 from diffcut._report import stops
-from diffcut._report.cells import Wording, cell
+from diffcut._report.cells import Wording
 from diffcut._report.document import Line, Table, TableRow, Toned, text_of
 from diffcut._report.grouping import CutGroup, fold
 from diffcut._report.matrix import IN_WORDS, STANDINGS, Entry, Matrix
@@ -12,9 +12,10 @@ from diffcut._report.matrix import IN_WORDS, STANDINGS, Entry, Matrix
 _SHORT_CELL = 40
 
 
-def table(matrix: Matrix, streams: Sequence[Sent], *, of_one_finding: bool = False) -> Table:
+def table(matrix: Matrix, results: Sequence[Result], *, of_one_finding: bool = False) -> Table:
     """The gravest cuts first, each with its standing. One finding's are in the stream's order."""
-    wording, places = Wording(matrix), stops.Stops(streams)
+    streams, transport = [s for each in results for s in each.streams], results[0].probe.traits
+    wording, places = Wording(matrix, transport), stops.Stops(streams, transport)
     groups = fold(matrix, wording)
     if of_one_finding:
         groups.sort(key=_in_stream_order)
@@ -30,7 +31,10 @@ def table(matrix: Matrix, streams: Sequence[Sent], *, of_one_finding: bool = Fal
         cells += [(Toned(said, STANDINGS[standing]),)] * has_standing
         return TableRow(cells, {said: len(rows)})
 
-    header: list[Line] = [(stops.TITLE,), *(column.title for column in matrix.columns)]
+    header: list[Line] = [
+        (f"the {transport.noun} stops",),
+        *(column.title for column in matrix.columns),
+    ]
     return Table(header + [("change",)] * has_standing, [*map(row, groups)])
 
 
@@ -60,7 +64,7 @@ def _cell(group: CutGroup, column: int, wording: Wording) -> Line:
     excerpt = _example(group, lambda entry: wording.excerpt(entry, column, group.changes))
     first = group.entries[0]
     timed = first.row.traits.stays_open or any(o and o.verdict == "hung" for o in first.outcomes)
-    return cell(outcomes, detail, excerpt, timed=timed)
+    return wording.cell(outcomes, detail, excerpt, timed=timed)
 
 
 def _example(group: CutGroup, describe: Callable[[Entry], Line]) -> Line:

@@ -1,6 +1,7 @@
 """The order of a run: controls, whole spellings, the cuts, then the checks on them."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -206,9 +207,8 @@ class Measurement:
             if streams and self._show_logs():
                 await self.maker.run(whole_cut(streams[0], AS_RECORDED), 1)
             is_unfit = self._failing_baselines == len(streams)
-            raise _nothing_left(
-                self.measured.excluded, UnfitProbeError if is_unfit else MeasureError
-            )
+            kind = UnfitProbeError if is_unfit else MeasureError
+            raise _nothing_left(self.task.probe, self.measured.excluded, kind)
         for side, runner in self.maker.runners.items():
             self.measured.loaded[side] = runner.loaded or set()
             if runner.loaded is not None:
@@ -293,10 +293,17 @@ def _unplanned_findings(wholes: Mapping[Cut, Row], planned: Sequence[Cut]) -> li
     ]
 
 
-def _nothing_left(excluded: Sequence[Exclusion], kind: type[MeasureError]) -> MeasureError:
+def _nothing_left(
+    probe: Probe, excluded: Sequence[Exclusion], kind: type[MeasureError]
+) -> MeasureError:
     reasons = "".join(f"\n  {each.stream}: {each.reason}" for each in excluded[:10])
+    message = f"No stream is left to measure, since no control passed:{reasons}"
+    # Most WebSocket clients refuse an http:// address before they send anything.
+    if not probe.transport.has_messages and re.search(r"\bwss?\b|(?i:websocket)", reasons):
+        hint = 'If the SDK opens a WebSocket, set transport = "websocket" in the probe\'s header.'
+        return kind(message, hint)
     return kind(
-        f"No stream is left to measure, since no control passed:{reasons}",
+        message,
         "A control is the whole stream, ended cleanly. Mend the probe or the stream until that "
         "passes, with the same result each time. --only clean/0 shows the logs and the traceback. "
         "If an error is the right outcome of a stream, name the stream with --fails.",

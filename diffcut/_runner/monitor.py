@@ -15,6 +15,7 @@ from diffcut._runner.workers import Worker
 
 _LOOK = 0.012
 _LOOK_WHILE_WAITING = 0.05
+_LOOK_FOR_IDLE = 0.001
 _CLEAN_UP_SECONDS = 3
 _MOST_STARVED = 120
 _RETRY_ALLOWANCE = 3
@@ -28,6 +29,8 @@ class Patience:
     kill_after: float
     quiet: float = 0.05
     """A silence after which the consumer is taken to have caught up."""
+    busy: float = 0
+    """How long a stream's start may be put off for a client that never rests."""
     items: Callable[[], int | None] = lambda: None
     """How many items this prefix delivers, once that is known."""
     awaits_retries: bool = True
@@ -92,6 +95,9 @@ class Monitor:
     def replied(self) -> None:
         self.served.replied, self._active = True, self._loop.time()
 
+    def ignored(self, message: bytes) -> None:
+        self.served.ignored = message
+
     def sent(self) -> None:
         self._active = self._loop.time()
         self.served.sends.append(time.time())
@@ -119,6 +125,16 @@ class Monitor:
         items = self._patience.items() if consumer else 0
         self._worker.send({"sync": name, "items": items, "quiet": self._patience.quiet})
         await answered.wait()
+
+    async def until_idle(self) -> None:
+        worker, began, starved = self._worker, self._loop.time(), None
+        # One thread may wake another and fall asleep in the course of one look.
+        while not (self.has_stopped or (worker.is_asleep() and worker.is_asleep())):
+            if (late := self._loop.time() - began - self._patience.busy / 2) > 0:
+                starved = worker.starved() if starved is None else starved
+                if late - self._patience.busy / 2 > worker.starved() - starved:
+                    return
+            await asyncio.sleep(_LOOK_FOR_IDLE)
 
     async def until_over(self) -> None:
         """Return when `replay` has ended, or must be ended."""

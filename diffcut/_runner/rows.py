@@ -13,7 +13,6 @@ from diffcut._judge.error_events import ErrorSigns
 from diffcut._judge.observation import Observation
 from diffcut._model.result import DEFECTS, Change, Cost, Cut, Outcome, Row, Side
 from diffcut._runner.side import Shared, SideRunner
-from diffcut._scenario.endings import Extra
 from diffcut._streams import framings
 from diffcut._streams.places import places
 
@@ -149,8 +148,7 @@ class RowMaker:
         standard = standards.error or standards.against[side]
         stream, terminal = self.shared.scenario(cut).stream, self.shared.probe.terminal
         if cut.traits.sends_error and cut.stream not in self._added_errors:
-            added = framings.extra_events(stream, Extra.ERROR)
-            self._added_errors[cut.stream] = ErrorSigns.of(stream, added)
+            self._added_errors[cut.stream] = ErrorSigns.of(stream, framings.added_errors(stream))
         error = self._added_errors[cut.stream] if cut.traits.sends_error else None
         is_large = stream.padded_at is not None
         return [

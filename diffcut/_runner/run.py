@@ -105,7 +105,8 @@ class _Pools:
 def _runners(run: Run, scheduler: Scheduler, scratch: Path, name: str) -> dict[Side, SideRunner]:
     task, probe = run.task, run.task.probe
     (scratch / name).mkdir()
-    shared = Shared(probe, task.plan, scheduler, TRANSPORTS[probe.transport](), scratch / name)
+    transport = TRANSPORTS[probe.transport.name]()
+    shared = Shared(probe, task.plan, scheduler, transport, scratch / name)
     runners = {}
     for side, env in run.environments.items():
         (own := scratch / side / name).mkdir(parents=True)

@@ -23,11 +23,10 @@ from diffcut._probe.probe import Probe
 from diffcut._runner.monitor import Monitor, Patience
 from diffcut._runner.pool import Pool, Tracing
 from diffcut._runner.scheduler import Scheduler
-from diffcut._scenario.endings import Extra
 from diffcut._scenario.plan import Plan, whole_cut
 from diffcut._scenario.responder import Responder
 from diffcut._scenario.scenario import Scenario
-from diffcut._streams.framings import extra_events
+from diffcut._streams.framings import added_errors
 from diffcut._system.cache import remove
 from diffcut._transports.base import Transport
 
@@ -37,6 +36,7 @@ _LONG_PLAN = 150
 _GRACE = 2.0
 _CONTROL_GRACE = 10.0
 _LEAST_QUIET = 0.05
+_LONGEST_BUSY = 0.25
 _MOMENT = 1.0
 """How long a client has to close a response that it has given up on. It gets half its timeout at
 most, since a signal that fires at the timeout would close what it has leaked."""
@@ -70,7 +70,7 @@ class Shared:
         if key not in self._payload_files:
             path = self.scratch / f"events-{len(self._payload_files)}.json"
             stream = self.plan.streams[key]
-            lists = stream.events, extra_events(stream, Extra.ERROR)
+            lists = stream.events, added_errors(stream)
             path.write_bytes(msgspec.json.encode([[e.payload for e in each] for each in lists]))
             self._payload_files[key] = str(path)
         return self._payload_files[key]
@@ -201,10 +201,9 @@ class SideRunner:
                 lambda w: shared.scheduler.report(turn, is_waiting=w),
             )
             responder = Responder(scenario, asks_twice=self._asks_twice.get(cut.stream, False))
-            server = shared.transport.serve(responder, monitor)
+            server = shared.transport.serve(responder, monitor, folder.with_suffix(".server"))
             job = {
-                "url": server.url,
-                "port": server.port,
+                **server.address._asdict(),
                 "timeout": scenario.timeout,
                 "events": shared.payloads(cut),
                 "count": scenario.events_sent,
@@ -229,7 +228,8 @@ class SideRunner:
                 await server.close()
             await monitor.until_done()
             folders = {str(folder): "<folder>", **self._folders}
-            scrub = Scrubber(server.port, folders, is_padded=scenario.stream.padded_at is not None)
+            is_padded = scenario.stream.padded_at is not None
+            scrub = Scrubber(server.address.port, folders, is_padded=is_padded)
             journal = Journal(monitor.take_journal(), scrub)
             if self.show_log:
                 self.show_log(worker.output())
@@ -266,9 +266,9 @@ class SideRunner:
 
     def _patience(self, scenario: Scenario) -> Patience:
         cut, timeout = scenario.cut, scenario.timeout
-        control = self._controls.get(cut.stream)
+        control, busy = self._controls.get(cut.stream), min(_LONGEST_BUSY, timeout / 4)
         if control is None:
-            return Patience(2 * timeout + _CONTROL_GRACE)
+            return Patience(2 * timeout + _CONTROL_GRACE, busy=busy)
 
         def items() -> int | None:
             if not control.delivered or cut.traits.counts_items:
@@ -286,6 +286,7 @@ class SideRunner:
         return Patience(
             kill_after=times * (timeout + control.elapsed_ms / 1000) + _GRACE,
             quiet=min(max(3 * control.lag, _LEAST_QUIET), longest_quiet),
+            busy=busy,
             items=items,
             awaits_retries=cut not in self._looping,
             after_the_end=2 * timeout if cut.traits.keeps_alive else math.inf,

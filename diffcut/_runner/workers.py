@@ -89,13 +89,8 @@ class Worker:
 
     def is_asleep(self) -> bool:
         """On a busy machine the main thread may sleep while the one that it awaits has no core."""
-        tasks = f"/proc/{self.pid}/task"
-        try:
-            threads = sorted(os.listdir(tasks), key=int)  # noqa: PTH208
-        except OSError:
-            return self._has_been_idle()
-        states = (_read_small(f"{tasks}/{each}/stat").rpartition(b") ")[2][:1] for each in threads)
-        return not any(state in (b"R", b"D") for state in states)
+        is_at_work = process.is_at_work(self.pid)
+        return self._has_been_idle() if is_at_work is None else not is_at_work
 
     def _has_been_idle(self) -> bool:
         """Since the last look. On macOS nearly every process has the status "running"."""
@@ -108,8 +103,7 @@ class Worker:
 
     def starved(self) -> float:
         """Seconds that it has spent waiting for a core, where the system says."""
-        fields = _read_small(f"/proc/{self.pid}/schedstat").split()
-        return int(fields[1]) / 1e9 if fields else 0
+        return process.starved(self.pid)
 
     def output(self) -> str:
         try:
@@ -183,11 +177,3 @@ def end_strays(scratch: Path) -> None:
         with contextlib.suppress(psutil.Error, OSError):
             if stray.environ().get("HOME", "").startswith(prefix):
                 stray.kill()
-
-
-def _read_small(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path would double the time)
-            return file.read(1024)
-    except OSError:
-        return b""

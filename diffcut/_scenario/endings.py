@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 
 class Move(Enum):
-    """A step of a scenario that is not bytes to send. Every transport can make each of them."""
+    """A step of a scenario that is not bytes to send."""
 
     WAIT_FOR_READ = auto()
     """Until the client has read what was sent. Two writes would otherwise merge into one read."""
@@ -16,6 +16,8 @@ class Move(Enum):
     END_IF_GONE = auto()
     """If the client has left, take no further step. It cannot be blamed for what it never got."""
     FINISH = auto()
+    FAIL = auto()
+    """End with the transport's own kind of error, in place of an error event."""
     CLOSE = auto()
     RESET = auto()
     HOLD = auto()

@@ -14,16 +14,19 @@ from diffcut._model.words import count, did_you_mean
 from diffcut._probe.probe import Probe
 from diffcut._scenario.endings import CLEAN, ENDINGS
 from diffcut._scenario.sample import first_cuts
-from diffcut._streams.spellings import LARGE, LINE_ENDS, SPELLINGS, respell
+from diffcut._scenario.transport_traits import HTTP
+from diffcut._streams import framings
+from diffcut._streams.spellings import FRAGMENTS, LARGE, LINE_ENDS, SPELLINGS, has_meaning, respell
 from diffcut._streams.stream import Stream
 
 _Name = TypeVar("_Name", bound=str)
 _IN_PROCESS = [name for name, traits in ENDINGS.items() if traits.in_process]
 _BY_DEFAULT = [name for name, traits in ENDINGS.items() if traits.by_default]
 # These put a line end or a character astride two reads in a way that the recording may not.
-_WORTH_SPLITTING = ("crlf", "bom", "raw-unicode")
-# A reader may keep the last id, and take a comment after it for an empty event.
-_WORTH_JOINING = ("ids+comments",)
+_WORTH_SPLITTING = ("crlf", "bom", "raw-unicode", FRAGMENTS)
+# A reader may keep the last id, and take a comment after it for an empty event. It may decode each
+# fragment alone, or take a ping for the next fragment.
+_WORTH_JOINING = ("ids+comments", "fragments+raw-unicode", "fragments+pings")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Plan:
     in_conversation: bool = False
     searched: tuple[Series, ...] = ()
     """Those of the series that nobody asked for, of which `verify` tries a few cuts."""
+    left_out: tuple[str, ...] = ()
+    """Spellings that were asked for, and have no meaning on the probe's transport."""
 
     @property
     def asked(self) -> list[Series]:
@@ -98,7 +103,7 @@ class Plan:
         stream, traits = self.streams.get((name, series.spelling)), ENDINGS[series.ending]
         if stream is None:
             return f"the spelling {series.spelling}", "which this kind of stream does not have"
-        if traits.extra and traits.extra not in stream.extras:
+        if traits.extra and not framings.can_add(stream, traits.extra):
             return (
                 f"the ending {series.ending}",
                 f"as the probe's header has no {traits.extra.value}",
@@ -123,11 +128,17 @@ def make_plan(
             "Drop either --thorough, or --cuts, --endings and --spellings.",
         )
     wanted = every_series(probe) if thorough else _chosen(probe, cuts, endings, spellings)
+    wanted = meaningful(wanted, probe)
+    # Whoever asks for all of them may expect those of HTTP.
+    implied = [n for n in SPELLINGS if has_meaning(n, HTTP)] * (thorough or "all" in spellings)
+    left_out = [
+        n for n in dict.fromkeys([*implied, *spellings]) if not has_meaning(n, probe.transport)
+    ]
     # A hopeless plan is refused before any stream is respelled.
     _check_size(Plan(tuple(wanted), {(s.name, AS_RECORDED): s for s in probe.streams}, sampled))
     streams = spelled_streams(probe, wanted)
-    plan = Plan(tuple(wanted), streams, sampled, in_conversation=bool(probe.conversation))
-    if {*spellings} - {AS_RECORDED} and len(plan.streams) == len(probe.streams):
+    plan = Plan(tuple(wanted), streams, sampled, bool(probe.conversation), left_out=tuple(left_out))
+    if {*spellings} - {AS_RECORDED, *left_out} and len(plan.streams) == len(probe.streams):
         raise UsageError(
             "None of these spellings applies to the probe's streams.",
             "Most spellings are ways to write server-sent events. Drop --spellings.",
@@ -139,6 +150,10 @@ def make_plan(
         )
     _check_size(plan)
     return plan
+
+
+def meaningful(wanted: Sequence[Series], probe: Probe) -> list[Series]:
+    return [each for each in dict.fromkeys(wanted) if has_meaning(each.spelling, probe.transport)]
 
 
 def spelled_streams(probe: Probe, wanted: Sequence[Series]) -> dict[tuple[str, str], Stream]:
@@ -220,7 +235,9 @@ def _chosen(
         if kind == "events" or not ENDINGS[ending].needs_whole_events
     ]
     whole: list[tuple[CutKind, Ending]] = [("events", CLEAN)]
-    return [Series(n, *way) for n in names for way in (whole if LARGE in n.split("+") else ways)]
+    chosen = [Series(n, *way) for n in names for way in (whole if LARGE in n.split("+") else ways)]
+    # Where a message can come in fragments, that is another way to split it.
+    return chosen + [Series(FRAGMENTS, "splits", CLEAN)] * ("splits" in kinds)
 
 
 def _spellings(given: Sequence[str]) -> list[str]:

@@ -9,6 +9,9 @@ from functools import cached_property
 
 from diffcut._model.values import Json, same
 
+OPEN, MESSAGE = "OPEN", "MESSAGE"
+"""Where both ends send messages, the methods of the link's opening and of a client's message."""
+
 _MARK = b"{{request."
 _PLACEHOLDER = re.compile(rb'"\{\{request\.([\w./-]+)\}\}"|\{\{request\.([\w./-]+)\}\}')
 # A recorded answer may well quote a template. These forms are what a person writes on purpose:
@@ -42,10 +45,16 @@ class Request:
         except (ValueError, RecursionError):
             return None
 
+    @property
+    def wants_websocket(self) -> bool:
+        return "websocket" in self.headers.get("upgrade", "").lower()
+
     def field(self, name: str) -> Json:
-        """`method`, `path`, `headers.NAME` or `json.A.B`."""
+        """`method`, `path`, `body`, `headers.NAME` or `json.A.B`."""
         head, _, rest = name.partition(".")
         try:
+            if name == "body":
+                return self.body.decode(errors="replace")
             if head == "headers":
                 return self.headers[rest.lower()]
             value = self.json if head == "json" else {"method": self.method, "path": self.path}
@@ -64,6 +73,10 @@ class Request:
 
 def has_placeholder(body: bytes) -> bool:
     return _MARK in body and _PLACEHOLDER.search(body) is not None
+
+
+def placeholder_spans(body: bytes) -> list[range]:
+    return [range(*match.span()) for match in _PLACEHOLDER.finditer(body)]
 
 
 def is_template(body: bytes) -> bool:

@@ -1,17 +1,19 @@
 """Which answer each request of one cut gets: a scripted reply, a recorded one, or the stream."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from diffcut._probe.probe import Exchange, Reply
 from diffcut._scenario.endings import Move
-from diffcut._scenario.requests import MissingFieldError, Request, fill
+from diffcut._scenario.requests import OPEN, MissingFieldError, Request, fill
 from diffcut._scenario.scenario import Scenario, Step
 from diffcut._streams.stream import Stream
 
+_REFUSING = 300
 _SHOWN_BODY = 120
 _SHOWN_EXCHANGES = 6
 
@@ -26,6 +28,16 @@ class Answer(NamedTuple):
     steps: Sequence[Step]
     is_cut: bool = False
     """Whether it is the stream under test. Any other answer is sent whole, in one write."""
+    is_answering: bool = False
+    """Whether the client's further messages get their replies while the stream is open."""
+
+    @property
+    def body(self) -> bytes:
+        return b"".join(step for step in self.steps if isinstance(step, bytes))
+
+    @property
+    def refuses(self) -> bool:
+        return self.status >= _REFUSING
 
 
 class Responder:
@@ -42,17 +54,50 @@ class Responder:
         self._began: Request | None = None
         self._turn: Exchange | None = None
 
+    @property
+    def waits(self) -> bool:
+        """Where both ends send messages: whether a rule names the one that starts the stream."""
+        return any(rule.stream for rule in self._scenario.probe.replies)
+
+    @property
+    def replies(self) -> int:
+        """How many rules have been applied so far."""
+        return self._uses.total()
+
     def answer(self, request: Request) -> Answer:
-        try:
+        with _echoing():
             return self._answer(request)
-        except MissingFieldError as error:
-            raise UnanswerableError(
-                f"the request has no {error} to echo; if the stream holds that placeholder as "
-                "plain text, set placeholders = false in the header"
-            ) from None
+
+    def answer_opening(self, request: Request) -> Answer | None:
+        """Only a rule that names the opening applies to it, or one that refuses a handshake."""
+        opening = replace(request, method=OPEN)
+
+        def fits(rule: Reply) -> bool:
+            if rule.when.get("method") == OPEN:
+                return opening.matches(rule.when)
+            return rule.status >= _REFUSING and request.matches(rule.when)
+
+        return self._scripted(self._rule(fits), request)
+
+    def answer_message(self, message: Request) -> Answer | None:
+        """An answer that `is_cut` is empty, and only says that `stream` is due."""
+        rule = self._rule(lambda rule: rule.status < _REFUSING and message.matches(rule.when))
+        return self._scripted(rule, message)
+
+    def stream(self, asking: Request) -> Answer:
+        with _echoing():
+            answer = self._cut(self._scenario, Reply({}), asking)
+        # Any other cut would get replies that the whole stream, sent at once, has no time for.
+        traits = self._scenario.cut.traits
+        return answer._replace(is_answering=traits.counts_items or traits.keeps_alive)
+
+    def _scripted(self, rule: Reply | None, request: Request) -> Answer | None:
+        with _echoing():
+            answer = rule and _whole(rule, fill(rule.body, request), request)
+        return answer._replace(is_cut=rule.stream) if rule and answer else None
 
     def _answer(self, request: Request) -> Answer:
-        rule = self._rule(request)
+        rule = self._rule(lambda rule: request.matches(rule.when))
         if rule and not rule.stream:
             return _whole(rule, fill(rule.body, request), request)
         if request.method == "HEAD":
@@ -61,10 +106,10 @@ class Responder:
             return self._cut(self._scenario, rule or Reply({}), request)
         return self._recorded(request)
 
-    def _rule(self, request: Request) -> Reply | None:
-        """The first that describes the request, and is not used up."""
+    def _rule(self, fits: Callable[[Reply], bool]) -> Reply | None:
+        """The first that fits, and is not used up."""
         for number, rule in enumerate(self._scenario.probe.replies):
-            if self._uses[number] != rule.times and request.matches(rule.when):
+            if self._uses[number] != rule.times and fits(rule):
                 self._uses[number] += 1
                 return rule
         return None
@@ -109,6 +154,17 @@ class Responder:
         headers, steps = scenario.respond(replace(request, began=began) if began else request)
         self.refused_gzip |= scenario.stream.gzip and "content-encoding" not in headers
         return Answer(reply.status, _headers(scenario.stream, headers, reply, request), steps, True)
+
+
+@contextmanager
+def _echoing() -> Iterator[None]:
+    try:
+        yield
+    except MissingFieldError as error:
+        raise UnanswerableError(
+            f"the request has no {error} to echo; if the stream holds that placeholder as "
+            "plain text, set placeholders = false in the header"
+        ) from None
 
 
 def _whole(reply: Reply, body: bytes, request: Request) -> Answer:

@@ -3,7 +3,7 @@
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -13,7 +13,7 @@ from diffcut._probe.probe import Probe
 from diffcut._scenario import requests
 from diffcut._scenario.endings import Extra, Move
 from diffcut._scenario.requests import Request
-from diffcut._streams import framings, sse
+from diffcut._streams import framings, sse, websocket
 from diffcut._streams.stream import Stream
 
 _SMALL_WRITE = b" " * (16 * 1024)
@@ -74,6 +74,9 @@ class Scenario:
             steps, unsent = [*self._steps(request)], len(stream.body) - self._sent
         if self.cut.traits.sends_error:
             unsent = 0
+        is_inside = self.cut.cuts == "bytes" and self.cut.traits.completes
+        if is_inside and stream.framing == "websocket":
+            steps = [websocket.closable(s) if isinstance(s, bytes) else s for s in steps]
         if stream.sized:
             steps = _sized(steps, is_complete=not unsent)
         headers = {}
@@ -98,8 +101,12 @@ class Scenario:
         for move in self.cut.traits.moves:
             if isinstance(move, Move):
                 yield move
+            elif move not in self.stream.extras:
+                yield Move.FAIL
+                return
             else:
-                data = requests.fill(self.stream.extras[move], request)
+                extra = replace(self.stream, body=self.stream.extras[move], padded_at=None)
+                data = _as_sent(replace(extra, echoes=True), [], request)[0]
                 interval = self.timeout / _KEEP_ALIVES_PER_TIMEOUT
                 yield Repeat(data, interval) if move is Extra.KEEP_ALIVE else data
 
@@ -117,12 +124,10 @@ class Scenario:
 
     def _writes(self, start: int, stop: int, request: Request) -> Iterator[Step]:
         """A part of the body. To be compressed, it comes in a piece for each event."""
-        stream, body = self.stream, self.stream.body
+        stream = self.stream
         inner = {*(stream.steps if stream.gzip else ()), stream.padded_at or 0}
-        marks = ends = [start, *sorted(at for at in inner if start < at < stop), stop]
-        if stream.echoes:
-            ends = [requests.filled_offset(body, at, request) for at in marks]
-            body = requests.fill(body, request)
+        marks = [start, *sorted(at for at in inner if start < at < stop), stop]
+        body, ends = _as_sent(stream, marks, request)
         for mark, (first, last) in zip(marks[1:], pairwise(ends), strict=True):
             yield body[first:last]
             if mark == stream.padded_at:
@@ -150,6 +155,37 @@ class Scenario:
         if named in (found[-1].id if found else "" for found in (ids, of_events)):
             return sent[-1][0] if sent else 0
         return next((end for end, block in blocks if named and block.id == named), 0)
+
+
+def _as_sent(stream: Stream, offsets: list[int], request: Request) -> tuple[bytes, list[int]]:
+    """The body with its placeholders filled, and where these offsets then lie."""
+    if stream.framing == "websocket" and (stream.echoes or stream.padded_at is not None):
+        return _reframed(stream, offsets, request)
+    return _filled(stream.body, offsets, request) if stream.echoes else (stream.body, offsets)
+
+
+def _filled(data: bytes, offsets: list[int], request: Request) -> tuple[bytes, list[int]]:
+    moved = [requests.filled_offset(data, offset, request) for offset in offsets]
+    return requests.fill(data, request), moved
+
+
+def _reframed(stream: Stream, offsets: list[int], request: Request) -> tuple[bytes, list[int]]:
+    """A frame's header has to give the length that its data has once it is filled or padded."""
+    body, moved = bytearray(), {}
+    for frame in websocket.frames(stream.body):
+        data = stream.body[frame.payload : frame.end]
+        in_data = [at for at in offsets if frame.payload <= at < frame.end]
+        inner = [at - frame.payload for at in in_data]
+        if stream.echoes:
+            data, inner = _filled(data, inner, request)
+        is_padded = frame.payload < (stream.padded_at or 0) < frame.end
+        size = len(data) + limits.PADDING_BYTES * is_padded
+        header = websocket.header(frame.opcode, size, is_final=frame.is_final)
+        for at in (at for at in offsets if frame.start <= at < frame.payload):
+            moved[at] = len(body) + min(at - frame.start, len(header) - 1)
+        moved |= {at: len(body) + len(header) + new for at, new in zip(in_data, inner, strict=True)}
+        body += header + data
+    return bytes(body), [moved.get(at, len(body)) for at in offsets]
 
 
 def _accepts_gzip(request: Request) -> bool:

@@ -14,7 +14,7 @@ from msgspec import structs
 from diffcut._model.result import AS_RECORDED, Cut, Row
 from diffcut._probe.probe import Probe
 from diffcut._scenario.endings import CLEAN, DROP
-from diffcut._scenario.plan import Plan, Series, every_series, spelled_streams
+from diffcut._scenario.plan import Plan, Series, every_series, meaningful, spelled_streams
 from diffcut._scenario.sample import first_cuts
 from diffcut._streams.places import SPECIAL_PLACES, places
 from diffcut._streams.spellings import LARGE
@@ -43,7 +43,7 @@ def with_search(own: Plan, probe: Probe, *, large: bool = True) -> Plan:
             Series(_LINE_IN_EVENT, "events", CLEAN),
             Series(_LINE_IN_EVENT, "splits", CLEAN),
         ]
-    searched = tuple(series for series in dict.fromkeys(further) if series not in own.series)
+    searched = tuple(series for series in meaningful(further, probe) if series not in own.series)
     return replace(
         own,
         series=(*own.series, *searched),

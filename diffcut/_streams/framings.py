@@ -1,7 +1,8 @@
-"""The three framings, by name and by content type."""
+"""The framings, by name and by content type."""
 
 from diffcut._scenario.endings import Extra
-from diffcut._streams import eventstream, ndjson, sse
+from diffcut._scenario.transport_traits import FAILURE
+from diffcut._streams import eventstream, ndjson, sse, websocket
 from diffcut._streams.stream import Event, Framed, Framing, Stream
 
 CONTENT_TYPES: dict[Framing, tuple[str, ...]] = {
@@ -16,6 +17,8 @@ CONTENT_TYPES: dict[Framing, tuple[str, ...]] = {
         "application/stream+json",
     ),
     "eventstream": ("application/vnd.amazon.eventstream",),
+    # It is never sent. It tells the reader of a result file what the bytes are.
+    "websocket": ("application/x-websocket-frames",),
 }
 """The first of each is the default."""
 
@@ -28,11 +31,29 @@ def framing_of(content_type: str) -> Framing | None:
 def read(framing: Framing, body: bytes, *, comments: bool = False) -> Framed:
     if framing == "sse":
         return sse.read(body, comments=comments)
-    return ndjson.read(body) if framing == "ndjson" else eventstream.read(body)
+    readers = {"ndjson": ndjson.read, "eventstream": eventstream.read, "websocket": websocket.read}
+    return readers[framing](body)
 
 
-def extra_events(stream: Stream, extra: Extra) -> tuple[Event, ...]:
-    return read(stream.framing, stream.extras.get(extra, b"")).events
+def can_add(stream: Stream, extra: Extra) -> bool:
+    return extra in stream.extras or (extra is Extra.ERROR and bool(stream.transport.fails_by))
+
+
+def added_errors(stream: Stream) -> tuple[Event, ...]:
+    """What the server says under an ending that sends an error."""
+    if Extra.ERROR in stream.extras:
+        return read(stream.framing, stream.extras[Extra.ERROR]).events
+    return (Event(FAILURE, 0),) if stream.transport.fails_by else ()
+
+
+def as_text(content_type: str, body: bytes) -> bytes:
+    """The body for a person to read, with a line in place of each WebSocket message."""
+    if framing_of(content_type) != "websocket":
+        return body
+    return b"".join(
+        each.data + b"\n" if each.is_text else b"(binary, %d bytes)\n" % len(each.data)
+        for each in websocket.messages(body)
+    )
 
 
 def last_boundary(stream: Stream, offset: int) -> int:

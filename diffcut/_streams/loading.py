@@ -12,7 +12,6 @@ from diffcut._judge.error_events import ends_in_error
 from diffcut._model.errors import UsageError
 from diffcut._model.result import Exclusion
 from diffcut._model.values import Json
-from diffcut._streams.framings import framing_of
 from diffcut._streams.recordings.formats import load_recording, stem
 from diffcut._streams.settings import Body, Items, StreamSettings, as_text, is_raw, to_stream
 from diffcut._streams.stream import Stream
@@ -48,13 +47,12 @@ def written_stream(name: str, events: Sequence[Json], wire: StreamSettings) -> S
     """The stream that a header's `events` spell out."""
     wire = replace(wire, placeholders=wire.placeholders is not False)  # Nothing here was recorded.
     all_text = all(isinstance(item, str) for item in events)
-    if not (all_text and any(map(is_raw, events))):
+    if not (all_text and any(is_raw(item, wire.framing) for item in events)):
         return to_stream(name, Items(tuple(map(as_text, events))), wire)
     if not all(events):
         raise UsageError("A raw piece is empty, so its step would send nothing.", "Remove it.")
     pieces = [item.encode() for item in events]
-    framing = framing_of(wire.content_type or "") or "sse"
-    stream = to_stream(name, Body(b"".join(pieces), framing), wire)
+    stream = to_stream(name, Body(b"".join(pieces), wire.framing), wire)
     return replace(stream, steps=tuple(accumulate(map(len, pieces))))
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from diffcut._streams import eventstream, ndjson, sse
+from diffcut._streams import eventstream, ndjson, sse, websocket
 from diffcut._streams.stream import Framing, Stream, after_bom
 
 _Marks: TypeAlias = Iterator[tuple[int, str, str]]
@@ -30,7 +30,7 @@ def places(stream: Stream) -> Callable[[int], str]:
     body = stream.body
     marks = [(0, "before event 1", ""), *_MARKS[stream.framing](body)]
     starts = [start for start, _, _ in marks]
-    is_text = stream.framing != "eventstream"
+    is_text = stream.framing in ("sse", "ndjson")
 
     def place(offset: int) -> str:
         if offset == 0:
@@ -88,8 +88,25 @@ def _eventstream(body: bytes) -> _Marks:
         yield message.end, _between(count), ""
 
 
+def _websocket(body: bytes) -> _Marks:
+    count = 0
+    for frame in websocket.frames(body):
+        if frame.is_control:
+            yield frame.start + 1, _between(count), "inside a ping"
+            yield frame.end, _between(count), ""
+            continue
+        count += frame.opcode != websocket.CONTINUATION
+        yield frame.start + 1, f"event {count}", "inside a frame's header"
+        yield frame.payload, f"event {count}", "inside its data"
+        if frame.is_final:
+            yield frame.end, _between(count), ""
+        else:
+            yield frame.end, f"event {count}", "between its fragments"
+
+
 _MARKS: dict[Framing, Callable[[bytes], _Marks]] = {
     "sse": _sse,
     "ndjson": _ndjson,
     "eventstream": _eventstream,
+    "websocket": _websocket,
 }

@@ -1,5 +1,6 @@
 """From what a recording holds to the bytes and steps that go on the wire."""
 
+import base64
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -8,12 +9,15 @@ from diffcut._model.errors import UsageError
 from diffcut._model.values import Json, compact
 from diffcut._scenario import requests
 from diffcut._scenario.endings import Extra
-from diffcut._streams import eventstream, framings
+from diffcut._scenario.transport_traits import HTTP, TransportTraits
+from diffcut._streams import eventstream, framings, ndjson, sse, websocket
 from diffcut._streams.payloads import payload
 from diffcut._streams.stream import DONE, Framing, Stream
 from diffcut._system.text_files import about, too_large
 
-_COMMENT = b": keep-alive\n\n"
+_KEEP_ALIVES = {"sse": b": keep-alive\n\n", "websocket": websocket.frame(websocket.PING, b"")}
+BINARY_KEY = "$binary"
+"""An item with this key alone is a binary message, and has its bytes there in base64."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,17 @@ class StreamSettings:
     """Whether to fill `{{request.…}}` in streams. None leaves it to each stream's form."""
     error_event: Json = None
     keep_alive: Json = None
+    transport: TransportTraits = HTTP
+
+    @property
+    def framing(self) -> Framing:
+        """That of items which have none yet."""
+        return framings.framing_of(self.content_type or "") or self.transport.framings[0]
 
 
 def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream:
+    if isinstance(recorded, Body) and recorded.framing not in wire.transport.framings:
+        recorded = _unframed(recorded, wire.transport)
     body = _framed(recorded, wire) if isinstance(recorded, Items) else recorded
     if len(body.data) > limits.STREAM_BYTES:
         raise too_large("The stream", limits.STREAM_BYTES)
@@ -63,7 +75,8 @@ def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream
         )
     remarks = body.remarks + remarks
     stream = Stream(name, content_type, body.framing, body.data, steps, events, remarks)
-    return replace(stream, echoes=echoes, extras=dict(_extras(body.framing, wire)))
+    extras = dict(_extras(body.framing, wire))
+    return replace(stream, echoes=echoes, extras=extras, transport=wire.transport)
 
 
 def as_text(item: Json) -> str:
@@ -71,14 +84,14 @@ def as_text(item: Json) -> str:
     return item if isinstance(item, str) else compact(item)
 
 
-def is_raw(item: Json) -> bool:
+def is_raw(item: Json, framing: Framing) -> bool:
     """Whether such an item is already framed."""
-    return isinstance(item, str) and ("\n" in item or "\r" in item)
+    return framing != "websocket" and isinstance(item, str) and ("\n" in item or "\r" in item)
 
 
 def _extras(framing: Framing, wire: StreamSettings) -> Iterator[tuple[Extra, bytes]]:
-    if framing == "sse" and wire.keep_alive is None:
-        yield Extra.KEEP_ALIVE, _COMMENT
+    if framing in _KEEP_ALIVES and wire.keep_alive is None:
+        yield Extra.KEEP_ALIVE, _KEEP_ALIVES[framing]
     alone = replace(wire, done=False, content_type=framings.CONTENT_TYPES[framing][0])
     for extra in Extra:
         if (item := getattr(wire, extra.value)) is None:
@@ -88,9 +101,10 @@ def _extras(framing: Framing, wire: StreamSettings) -> Iterator[tuple[Extra, byt
             if framing == "eventstream":
                 yield extra, eventstream.message(text.encode(), is_error=is_error)
                 continue
-            data = text.encode() if is_raw(item) else _framed(Items((text,)), alone).data
+            is_framed = is_raw(item, framing)
+            data = text.encode() if is_framed else _framed(Items((text,)), alone).data
             framed = framings.read(framing, data)
-            if (framed.remarks and is_raw(item)) or (is_error and not framed.events):
+            if (framed.remarks and is_framed) or (is_error and not framed.events):
                 raise UsageError(
                     "It is not a whole event in the form of the stream.",
                     "Give it as a table, or end an SSE event's lines with a blank line.",
@@ -102,11 +116,18 @@ def _framed(items: Items, wire: StreamSettings) -> Body:
     texts = list(items.texts)
     if wire.done and texts[-1:] != [DONE]:
         texts.append(DONE)
-    framing = framings.framing_of(wire.content_type or "") or "sse"
+    framing = wire.framing
+    if framing == "websocket":
+        return Body(b"".join(map(_message, texts)), framing, remarks=items.remarks)
     if framing == "sse":
         frames = [_event_line(text, wire.event_names) + _data_lines(text) for text in texts]
     elif framing == "ndjson" and all(text.strip() and "\n" not in text for text in texts):
         frames = [f"{text}\n" for text in texts]
+    elif wire.transport.has_messages:
+        raise UsageError(
+            f"An item is blank or holds a line break, and on {wire.transport.name} each is a line.",
+            "Give the exact lines in an .ndjson file.",
+        )
     else:
         raise UsageError(
             f"These items cannot be sent as {wire.content_type}.",
@@ -116,6 +137,34 @@ def _framed(items: Items, wire: StreamSettings) -> Body:
     if wire.event_names and framing == "sse" and not any(f.startswith("event") for f in frames):
         remarks += (f"No item has a string {wire.event_names!r}, so no event has a name.",)
     return Body("".join(frames).encode(), framing, remarks=remarks)
+
+
+def _message(text: str) -> bytes:
+    item = payload(text.encode()) if BINARY_KEY in text else None
+    if not (isinstance(item, dict) and [*item] == [BINARY_KEY]):
+        return websocket.frame(websocket.TEXT, text.encode())
+    try:
+        return websocket.frame(websocket.BINARY, base64.b64decode(item[BINARY_KEY], validate=True))
+    except (ValueError, TypeError):
+        raise UsageError(
+            "A binary message is not valid base64.", "Correct it, or record the stream again."
+        ) from None
+
+
+def _unframed(body: Body, transport: TransportTraits) -> Items:
+    """The events of a recording that was made on another transport."""
+    if body.framing == "eventstream":
+        raise UsageError(
+            f"An AWS event stream cannot be sent on {transport.name}.",
+            "Give the messages in a .jsonl file, or remove 'transport' from the probe's header.",
+        )
+    if body.framing == "ndjson":
+        return Items(
+            tuple(each.text.decode(errors="replace") for each in ndjson.records(body.data))
+        )
+    events = (block.data or b"" for block in sse.blocks(body.data) if block.is_event)
+    remark = "It holds server-sent events. The data of each is sent as one message."
+    return Items(tuple(data.decode(errors="replace") for data in events), (remark,))
 
 
 def _event_line(text: str, field: str | None) -> str:

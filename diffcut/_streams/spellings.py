@@ -14,7 +14,9 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
-from diffcut._streams import framings, ndjson, sse
+from diffcut._scenario.requests import placeholder_spans
+from diffcut._scenario.transport_traits import TransportTraits
+from diffcut._streams import framings, ndjson, sse, websocket
 from diffcut._streams.payloads import is_json, well_formed
 from diffcut._streams.stream import Framing, Line, Stream, after_bom
 
@@ -29,6 +31,8 @@ _Edits: TypeAlias = Callable[[Stream], Iterable[_Edit]]
 _Spelling: TypeAlias = Callable[[Stream], Stream | None]
 
 _OPENING = re.compile(rb"(?:data:)?\s*[{\[](?!\{request\.)")
+
+_LEADING_BYTE = re.compile(rb"[\xc2-\xf4]")
 
 # The first two match what must be stepped over: a `{{placeholder}}` and an escaped backslash.
 _ESCAPE = re.compile(
@@ -100,18 +104,44 @@ def _retry(stream: Stream) -> Iterator[_Edit]:
 
 def _raw_unicode(stream: Stream) -> Iterator[_Edit]:
     for lines in _json_lines(stream):
-        for line in lines:
-            for match in _ESCAPE.finditer(line.text):
-                character = json.loads(b'"%b"' % match[1]) if match[1] else ""
-                if character and character == well_formed(character):
-                    start, end = match.span()
-                    yield _Edit(line.start + start, line.start + end, character.encode())
+        edits = [edit for line in lines for edit in _unescaped(line)]
+        if edits and stream.framing == "websocket":
+            start, size = lines[0].start, len(lines[0].text)
+            shrunk = size - sum(edit.end - edit.start - len(edit.text) for edit in edits)
+            old, new = (websocket.header(websocket.TEXT, each) for each in (size, shrunk))
+            yield _Edit(start - len(old), start, new)
+        yield from edits
 
 
-def _editing(edits_of: _Edits, *applies_to: Framing) -> _Spelling:
-    def spell(stream: Stream) -> Stream | None:
-        if stream.framing not in applies_to:
-            return None
+def _unescaped(line: Line) -> Iterator[_Edit]:
+    for match in _ESCAPE.finditer(line.text):
+        character = json.loads(b'"%b"' % match[1]) if match[1] else ""
+        if character and character == well_formed(character):
+            start, end = match.span()
+            yield _Edit(line.start + start, line.start + end, character.encode())
+
+
+def _fragments(stream: Stream) -> Iterator[_Edit]:
+    """Break each message inside its first character of several bytes, or else in the middle."""
+    for frame in websocket.frames(stream.body):
+        if not frame.is_control:
+            data = stream.body[frame.payload : frame.end]
+            wide = _LEADING_BYTE.search(data) if frame.opcode == websocket.TEXT else None
+            at = wide.end() if wide else len(data) // 2
+            at = next((span.start for span in placeholder_spans(data) if at in span), at)
+            first = websocket.frame(frame.opcode, data[:at], is_final=False)
+            rest = websocket.frame(websocket.CONTINUATION, data[at:])
+            yield _Edit(frame.start, frame.end, first + rest)
+
+
+def _pings(stream: Stream) -> Iterator[_Edit]:
+    """Before each frame, and so between fragments too, where the standard allows them."""
+    for frame in websocket.frames(stream.body):
+        yield _insert(frame.start, websocket.frame(websocket.PING, b"ping"))
+
+
+def _editing(edits_of: _Edits) -> _Spelling:
+    def spell(stream: Stream) -> Stream:
         edits = list(edits_of(stream))
         body = b"".join(_edited(stream.body, edits))
         steps = sorted({*_moved(stream.steps[:-1], edits), len(body)})
@@ -138,35 +168,61 @@ def _large(stream: Stream) -> Stream | None:
     return None
 
 
-_TABLE: dict[str, tuple[_Spelling, str]] = {
-    "lf": (_editing(_lf, "sse", "ndjson"), "an LF line end"),
-    "crlf": (_editing(_crlf, "sse", "ndjson"), "a CRLF line end"),
-    "cr": (_editing(_cr, "sse"), "a CR line end"),
-    "crlf-lf": (_editing(_crlf_lf, "sse"), "a mix of CRLF and LF"),
-    "bom": (_editing(_bom, "sse"), "a byte order mark"),
-    "comments": (_editing(_comments, "sse"), "a comment between events"),
-    "no-space": (_editing(_no_space, "sse"), "a field with no space after its colon"),
-    "multiline-data": (_editing(_multiline_data, "sse"), "data on several lines"),
-    "ids": (_editing(_ids, "sse"), "an id on each event"),
-    "retry": (_editing(_retry, "sse"), "a block that only sets the retry time"),
-    "raw-unicode": (_editing(_raw_unicode, "sse", "ndjson"), "unescaped Unicode"),
-    "gzip": (lambda stream: replace(stream, gzip=True), "gzip compression"),
-    "sized": (lambda stream: replace(stream, sized=True), "a Content-Length header"),
-    "large": (_large, "an event of 9 MiB"),
-}
-"""Each with the words in which a report names it, as in "a stream with a byte order mark"."""
-SPELLINGS: tuple[str, ...] = tuple(_TABLE)
+class _Row(NamedTuple):
+    spell: _Spelling
+    phrase: str
+    """How a report names it, as in "a stream with a byte order mark"."""
+    framings: tuple[Framing, ...]
+    needs_response: bool = False
+
+
+_SSE: tuple[Framing, ...] = ("sse",)
+_LINES: tuple[Framing, ...] = ("sse", "ndjson")
+_JSON: tuple[Framing, ...] = (*_LINES, "websocket")
+_BODIES: tuple[Framing, ...] = (*_LINES, "eventstream")
 LARGE = "large"
 SIZED = "sized"
+FRAGMENTS = "fragments"
+_TABLE = {
+    "lf": _Row(_editing(_lf), "an LF line end", _LINES),
+    "crlf": _Row(_editing(_crlf), "a CRLF line end", _LINES),
+    "cr": _Row(_editing(_cr), "a CR line end", _SSE),
+    "crlf-lf": _Row(_editing(_crlf_lf), "a mix of CRLF and LF", _SSE),
+    "bom": _Row(_editing(_bom), "a byte order mark", _SSE),
+    "comments": _Row(_editing(_comments), "a comment between events", _SSE),
+    "no-space": _Row(_editing(_no_space), "a field with no space after its colon", _SSE),
+    "multiline-data": _Row(_editing(_multiline_data), "data on several lines", _SSE),
+    "ids": _Row(_editing(_ids), "an id on each event", _SSE),
+    "retry": _Row(_editing(_retry), "a block that only sets the retry time", _SSE),
+    "raw-unicode": _Row(_editing(_raw_unicode), "unescaped Unicode", _JSON),
+    FRAGMENTS: _Row(_editing(_fragments), "a message in two fragments", ("websocket",)),
+    "pings": _Row(_editing(_pings), "a ping between frames", ("websocket",)),
+    "gzip": _Row(lambda it: replace(it, gzip=True), "gzip compression", _BODIES, True),
+    SIZED: _Row(lambda it: replace(it, sized=True), "a Content-Length header", _BODIES, True),
+    LARGE: _Row(_large, "an event of 9 MiB", _JSON),
+}
+SPELLINGS: tuple[str, ...] = tuple(_TABLE)
 LINE_ENDS = ("lf", "crlf", "cr", "crlf-lf")
 """Each of these would undo the others."""
+_LAST = {FRAGMENTS: 1, "pings": 2, LARGE: 3}
+"""These need the bytes as the others leave them. The padding's place, for one, is an offset."""
+
+
+def has_meaning(name: str, transport: TransportTraits) -> bool:
+    """Whether any stream on this transport could have that spelling, which may be `A+B`."""
+    return all(
+        {*row.framings} & {*transport.framings}
+        and not (row.needs_response and transport.has_messages)
+        for part in name.split("+")
+        if (row := _TABLE.get(part))
+    )
 
 
 def respell(stream: Stream, name: str) -> Stream | None:
     """The stream in one of SPELLINGS or in `A+B`, or None where it has no such spelling."""
-    # The padding's place is an offset, so it is found after every edit.
-    for part in sorted(name.split("+"), key=lambda part: part == LARGE):
-        if (spelled := _TABLE[part][0](stream)) is None:
+    for part in sorted(name.split("+"), key=lambda part: _LAST.get(part, 0)):
+        fits = stream.framing in _TABLE[part].framings and has_meaning(part, stream.transport)
+        if not fits or (spelled := _TABLE[part].spell(stream)) is None:
             return None
         stream = spelled
     return stream
@@ -175,7 +231,7 @@ def respell(stream: Stream, name: str) -> Stream | None:
 def spelling_phrase(name: str) -> str:
     """A result file may name a spelling that this table lacks."""
     parts = name.split("+")
-    return " and ".join(_TABLE[p][1] if p in _TABLE else f"the spelling {p}" for p in parts)
+    return " and ".join(_TABLE[p].phrase if p in _TABLE else f"the spelling {p}" for p in parts)
 
 
 def _insert(offset: int, text: bytes) -> _Edit:
@@ -199,6 +255,10 @@ def _json_lines(stream: Stream) -> Iterator[list[Line]]:
     if stream.framing == "ndjson":
         yield from ([line] for line in ndjson.records(stream.body) if is_json(line.text))
         return
+    for frame in websocket.frames(stream.body) if stream.framing == "websocket" else ():
+        data = stream.body[frame.payload : frame.end]
+        if frame.opcode == websocket.TEXT and frame.is_final and is_json(data):
+            yield [Line(frame.payload, data, b"")]
     for block in sse.blocks(stream.body) if stream.framing == "sse" else ():
         if block.blank and is_json(block.data or b""):
             yield [line for line in block.lines if sse.field(line)[0] == b"data"]

@@ -4,12 +4,12 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from diffcut._model.values import Json
 from diffcut._scenario.endings import Extra
-
-Framing: TypeAlias = Literal["sse", "ndjson", "eventstream"]
+from diffcut._scenario.transport_traits import HTTP, TransportTraits
+from diffcut._scenario.transport_traits import Framing as Framing
 
 DONE = "[DONE]"
 """The event with which many servers mark the end. It is no content."""
@@ -51,6 +51,7 @@ class Stream:
     sized: bool = False
     padded_at: int | None = None
     """Where `limits.PADDING_BYTES` of white space go."""
+    transport: TransportTraits = HTTP
 
     def offset(self, k: int) -> int:
         """How many bytes the first k steps take."""

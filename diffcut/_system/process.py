@@ -89,6 +89,30 @@ def kill(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
+def is_at_work(pid: int) -> bool | None:
+    """Whether any of its threads runs, or waits for a core or a disk. Only Linux tells."""
+    tasks = f"/proc/{pid}/task"
+    try:
+        threads = sorted(os.listdir(tasks), key=int)  # noqa: PTH208
+    except OSError:
+        return None
+    states = (_read_small(f"{tasks}/{each}/stat").rpartition(b") ")[2][:1] for each in threads)
+    return any(state in (b"R", b"D") for state in states)
+
+
+def starved(pid: int) -> float:
+    fields = _read_small(f"/proc/{pid}/schedstat").split()
+    return int(fields[1]) / 1e9 if fields else 0
+
+
+def _read_small(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path would double the time)
+            return file.read(1024)
+    except OSError:
+        return b""
+
+
 def run(
     argv: Sequence[str | Path],
     *,

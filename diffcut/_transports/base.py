@@ -1,8 +1,10 @@
 """What a transport and the runner know of each other, and the playing of steps."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from diffcut._scenario.endings import Move
 from diffcut._scenario.responder import Responder
@@ -24,6 +26,9 @@ class Client(Protocol):
     def replied(self) -> None:
         """Another request has had its scripted reply."""
 
+    def ignored(self, message: bytes) -> None:
+        """No rule has an answer to this message."""
+
     def sent(self) -> None: ...
 
     def keeping_alive(self) -> None:
@@ -40,12 +45,22 @@ class Client(Protocol):
     async def catch_up(self, *, consumer: bool) -> None:
         """Return once the client has read all that was sent, and with `consumer` handed it on."""
 
+    async def until_idle(self) -> None:
+        """Return once the client's process has nothing to do but wait."""
+
+
+class Address(NamedTuple):
+    """Where a probe finds the cut's server."""
+
+    url: str | None = None
+    port: int | None = None
+    command: str | None = None
+
 
 class Server(Protocol):
     """Serves one cut."""
 
-    url: str
-    port: int
+    address: Address
 
     async def close(self) -> None: ...
 
@@ -53,7 +68,8 @@ class Server(Protocol):
 class Transport(Protocol):
     """One for a whole run."""
 
-    def serve(self, responder: Responder, client: Client) -> Server: ...
+    def serve(self, responder: Responder, client: Client, folder: Path) -> Server:
+        """`folder` is a path at which the server may make a folder, until it is closed."""
 
 
 class Outlet(Protocol):
@@ -61,6 +77,9 @@ class Outlet(Protocol):
 
     async def send(self, pieces: Sequence[bytes], *, finish: bool) -> None:
         """In one write. With `finish`, the stream ends properly in that write too."""
+
+    async def fail(self) -> None:
+        """End the stream with the transport's own kind of error, if its traits say it has one."""
 
     def close(self, *, reset: bool) -> None: ...
 
@@ -83,6 +102,8 @@ async def play(steps: Sequence[Step], outlet: Outlet, client: Client) -> None:
             await client.catch_up(consumer=step is not Move.WAIT_FOR_READ)
         elif step in (Move.CLOSE, Move.RESET):
             outlet.close(reset=step is Move.RESET)
+        elif step is Move.FAIL:
+            await outlet.fail()
         elif step is Move.END_IF_GONE:
             if await outlet.is_closed(0):
                 break
@@ -100,3 +121,12 @@ async def _hold(outlet: Outlet, client: Client, repeat: Repeat | None) -> None:
         client.keeping_alive()
         await outlet.send([repeat.data], finish=False)
         client.sent()
+
+
+async def cancel_all(tasks: Collection[asyncio.Task[None]]) -> None:
+    """Raises what any of them has raised."""
+    if running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running)
+    for task in tasks:
+        if not task.cancelled():
+            task.result()

@@ -7,18 +7,88 @@ import struct
 from collections import deque
 from collections.abc import Sequence
 from http import HTTPStatus
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import h11
 
 from diffcut._scenario.requests import Request
 from diffcut._scenario.responder import Answer, Responder, UnanswerableError
-from diffcut._transports.base import Client, play
+from diffcut._transports.base import Address, Client, cancel_all, play
 
 _HOST = "127.0.0.1"
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _PORTS_RESTING = 1_000
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
+
+
+class HttpServer:
+    scheme = "http"
+
+    def __init__(
+        self, listener: socket.socket, resting: deque[int], responder: Responder, client: Client
+    ) -> None:
+        self._port: int = listener.getsockname()[1]
+        self.address = Address(f"{self.scheme}://{_HOST}:{self._port}", self._port)
+        self.responder = responder
+        self.client = client
+        self._listener = listener
+        self._resting = resting
+        self._loop = asyncio.get_running_loop()
+        self._connections: dict[socket.socket, asyncio.Task[None]] = {}
+        listener.setblocking(False)
+        self._loop.add_reader(listener.fileno(), self._accept)
+
+    async def close(self) -> None:
+        self._loop.remove_reader(self._listener.fileno())
+        self._listener.close()
+        self._resting.append(self._port)
+        try:
+            await cancel_all(self._connections.values())
+        finally:
+            for connection in self._connections:
+                connection.close()
+
+    def _accept(self) -> None:
+        with contextlib.suppress(BlockingIOError, ConnectionError):
+            accepted, _ = self._listener.accept()
+            accepted.setblocking(False)
+            self._connections[accepted] = self._loop.create_task(self._serve(accepted))
+
+    async def _serve(self, accepted: socket.socket) -> None:
+        connection = Connection(accepted)
+        try:
+            accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if request := await connection.next_request():
+                # Node may open a spare connection, at a moment of its own choosing.
+                self.client.connected()
+            while request:
+                await self.answer(connection, request)
+                request = None if connection.is_upgraded else await connection.next_request()
+        except UnanswerableError as error:
+            self.client.cannot_serve(str(error))
+        except h11.LocalProtocolError as error:
+            self.client.cannot_serve(f"a scripted reply is not valid HTTP: {error}")
+        except (OSError, h11.RemoteProtocolError):
+            pass  # A client may leave at any time.
+        accepted.close()
+
+    async def answer(self, connection: "Connection", request: Request) -> None:
+        answer = self.responder.answer(request)
+        if answer.is_cut and request.wants_websocket:
+            raise UnanswerableError(
+                'the client asks for a WebSocket, so the probe needs transport = "websocket"'
+            )
+        await self.send(connection, answer)
+
+    async def send(self, connection: "Connection", answer: Answer) -> None:
+        connection.begin(answer)
+        if answer.is_cut:
+            with self.client.requested():
+                await play(answer.steps, connection, self.client)
+        else:
+            await connection.send([answer.body], finish=True)
+            self.client.replied()
 
 
 class Http:
@@ -28,85 +98,24 @@ class Http:
     is taken again once many other cuts have passed.
     """
 
+    server = HttpServer
+
     def __init__(self) -> None:
         self._resting: deque[int] = deque()
 
-    def serve(self, responder: Responder, client: Client) -> "_Server":
+    def serve(self, responder: Responder, client: Client, folder: Path) -> HttpServer:
         listener = None
         if len(self._resting) > _PORTS_RESTING:
             with contextlib.suppress(OSError):
                 listener = socket.create_server((_HOST, self._resting.popleft()))
         listener = listener or socket.create_server((_HOST, 0))
-        return _Server(listener, self._resting, responder, client)
+        return self.server(listener, self._resting, responder, client)
 
 
-class _Server:
-    def __init__(
-        self, listener: socket.socket, resting: deque[int], responder: Responder, client: Client
-    ) -> None:
-        self.port: int = listener.getsockname()[1]
-        self.url = f"http://{_HOST}:{self.port}"
-        self._listener = listener
-        self._resting = resting
-        self._responder = responder
-        self._client = client
-        self._loop = asyncio.get_running_loop()
-        self._connections: dict[socket.socket, asyncio.Task[None]] = {}
-        listener.setblocking(False)
-        self._loop.add_reader(listener.fileno(), self._accept)
-
-    async def close(self) -> None:
-        self._loop.remove_reader(self._listener.fileno())
-        self._listener.close()
-        self._resting.append(self.port)
-        try:
-            if running := [task for task in self._connections.values() if task.cancel()]:
-                await asyncio.wait(running)
-        finally:
-            for connection in self._connections:
-                connection.close()
-        for task in self._connections.values():
-            if not task.cancelled():
-                task.result()
-
-    def _accept(self) -> None:
-        with contextlib.suppress(BlockingIOError, ConnectionError):
-            accepted, _ = self._listener.accept()
-            accepted.setblocking(False)
-            self._connections[accepted] = self._loop.create_task(self._serve(accepted))
-
-    async def _serve(self, accepted: socket.socket) -> None:
-        connection = _Connection(accepted)
-        try:
-            accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if request := await connection.next_request():
-                # Node may open a spare connection, at a moment of its own choosing.
-                self._client.connected()
-            while request:
-                await self._answer(connection, request)
-                request = await connection.next_request()
-        except UnanswerableError as error:
-            self._client.cannot_serve(str(error))
-        except h11.LocalProtocolError as error:
-            self._client.cannot_serve(f"a scripted reply is not valid HTTP: {error}")
-        except (OSError, h11.RemoteProtocolError):
-            pass  # A client may leave at any time.
-        accepted.close()
-
-    async def _answer(self, connection: "_Connection", request: Request) -> None:
-        answer = self._responder.answer(request)
-        connection.begin(answer)
-        if answer.is_cut:
-            with self._client.requested():
-                await play(answer.steps, connection, self._client)
-        else:
-            await connection.send([s for s in answer.steps if isinstance(s, bytes)], finish=True)
-            self._client.replied()
-
-
-class _Connection:
+class Connection:
     def __init__(self, accepted: socket.socket) -> None:
-        self._socket = accepted
+        self.socket = accepted
+        self.is_upgraded = False
         self._loop = asyncio.get_running_loop()
         self._http = h11.Connection(h11.SERVER)
         self._unsent: list[h11.Event] = []
@@ -122,7 +131,7 @@ class _Connection:
                 if http.they_are_waiting_for_100_continue:
                     self._unsent.append(h11.InformationalResponse(status_code=100, headers=[]))
                     await self.send([], finish=False)
-                http.receive_data(await self._loop.sock_recv(self._socket, 65536))
+                http.receive_data(await self._loop.sock_recv(self.socket, 65536))
             elif isinstance(event, h11.Request):
                 head = event
             elif isinstance(event, h11.Data):
@@ -150,20 +159,27 @@ class _Connection:
         events += [h11.Data(data) for data in pieces if data]  # An empty chunk would end the body.
         events += [h11.EndOfMessage()] if finish else []
         encoded = b"".join(self._http.send(event) or b"" for event in events)
-        await self._loop.sock_sendall(self._socket, encoded)
+        await self._loop.sock_sendall(self.socket, encoded)
+
+    async def fail(self) -> None:
+        raise NotImplementedError("a response that has begun has no way to say that it failed")
 
     def close(self, *, reset: bool) -> None:
-        if reset:
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
-        self._socket.close()
+        close_socket(self.socket, reset=reset)
 
     async def is_closed(self, within: float | None) -> bool:
         try:
             async with asyncio.timeout(within):
-                while await self._loop.sock_recv(self._socket, 65536):
+                while await self._loop.sock_recv(self.socket, 65536):
                     pass  # A request that waits behind an unfinished response gets no answer.
         except TimeoutError:
             return False
         except OSError:
             pass
         return True
+
+
+def close_socket(accepted: socket.socket, *, reset: bool) -> None:
+    if reset:
+        accepted.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+    accepted.close()

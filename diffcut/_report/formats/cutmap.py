@@ -140,6 +140,7 @@ class CutMaps:
         commands: Sequence[Sequence[str]],
     ) -> Json:
         row, traits = entries[0].row, entries[0].row.traits
+        transport = block.results[0].probe.traits
         body = sent.get((row.stream, row.spelling))
         # A stream that is meant to fail has no run that shows what is right.
         fails = body is not None and body.fails
@@ -156,8 +157,8 @@ class CutMaps:
             else _label(spelling_phrase(row.spelling)),
             "kind": row.cuts,
             "of": row.of,
-            "brief": traits.brief,
-            "clause": traits.clause,
+            "brief": transport.brief(row.ending),
+            "clause": transport.clause(row.ending),
             "completes": traits.completes,
             "countsItems": traits.counts_items,
             "body": body and self._bodies.index(body),

@@ -37,8 +37,8 @@ VERDICTS: dict[Verdict, Term] = {
     ),
     "leaked": Term(
         "L",
-        "The SDK gives up on the response and leaves it open.",
-        "The SDK should close the response.",
+        "The SDK gives up on the stream, and leaves its connection open or its process running.",
+        "The SDK should close the connection, or end the process.",
     ),
     "unsaved": Term(
         "U",
@@ -119,7 +119,7 @@ FIELDS = {
     "saved": "Content saved",
     "notes": "Values that the probe noted",
     "requests": "Requests for the stream",
-    "unclosed": "The response was",
+    "unclosed": "The stream was",
     "connections": "Connections opened",
     "cpu_ms": "Processor time in ms",
 }

@@ -47,8 +47,7 @@ def load_recording(path: Path, wire: StreamSettings) -> list[Stream]:
     recorded = read_recording(path)
     bodies = [one for one in recorded if not isinstance(one, Response)]
     if not bodies:
-        exchanges = [one for one in recorded if isinstance(one, Response)]
-        bodies += filter(None, responses.streamed(exchanges))
+        bodies += _streamed([one for one in recorded if isinstance(one, Response)], wire)
     streams = [to_stream(stem(path), one, wire) for one in bodies]
     kept = [stream for stream in streams if stream.events]
     if not kept:
@@ -59,13 +58,32 @@ def load_recording(path: Path, wire: StreamSettings) -> list[Stream]:
     if empty := len(streams) - len(kept):
         remark = f"Streamed responses that hold no event were left out of this file: {empty}."
         kept[0] = replace(kept[0], remarks=(*kept[0].remarks, remark))
-    if len(kept) > 1:
+    if len(kept) > 1 and not wire.transport.has_messages:
         remark = (
             f"Each of the file's {len(kept)} streamed responses is replayed alone. To answer "
             "successive requests with them, give it as --conversation."
         )
         kept[0] = replace(kept[0], remarks=(*kept[0].remarks, remark))
     return numbered(kept)
+
+
+def _streamed(exchanges: Sequence[Response], wire: StreamSettings) -> Sequence[Body | Items]:
+    if wire.transport.has_messages:
+        if sockets := [items for each in exchanges if (items := har.received(each.messages))]:
+            return sockets
+        raise UsageError(
+            f"It holds no WebSocket messages, and the probe's transport is {wire.transport.name}.",
+            "In Chrome, open DevTools before the page connects, and then export the HAR file.",
+        )
+    try:
+        return [*filter(None, responses.streamed(exchanges))]
+    except UsageError as error:
+        if not any(each.messages for each in exchanges):
+            raise
+        hint = (
+            'To replay its WebSocket messages, set transport = "websocket" in the probe\'s header.'
+        )
+        raise UsageError(error.message, hint) from None
 
 
 def read_recording(path: Path) -> Sequence[Body | Items | Response]:

@@ -4,9 +4,15 @@ import json
 from contextlib import suppress
 
 from diffcut._model.errors import UsageError
+from diffcut._model.values import compact
+from diffcut._model.words import count
+from diffcut._streams.payloads import well_formed
 from diffcut._streams.recordings import json_text
 from diffcut._streams.recordings.responses import Response, at, from_base64, from_text, header_table
+from diffcut._streams.settings import BINARY_KEY, Items
 from diffcut._system.text_files import clean_text
+
+_TEXT, _BINARY = json_text.Number("1"), json_text.Number("2")
 
 
 def read(data: bytes) -> list[Response]:
@@ -17,15 +23,35 @@ def responses(document: object) -> list[Response]:
     entries = at(document, "log", "entries")
     if not isinstance(entries, list):
         raise UsageError("It has no 'log.entries', so it is not a HAR file.", "Export it again.")
-    return [_response(at(entry, "request"), at(entry, "response")) for entry in entries]
+    return [*map(_response, entries)]
 
 
-def _response(request: object, response: object) -> Response:
+def received(messages: object) -> Items | None:
+    """What the server sent on one WebSocket, as Chrome lists it, with binary data in base64."""
+    texts, sent = [], 0
+    for message in messages if isinstance(messages, list) else ():
+        opcode, data = at(message, "opcode"), at(message, "data")
+        sent += at(message, "type") == "send"
+        if at(message, "type") != "receive" or opcode not in (_TEXT, _BINARY):
+            continue
+        if not isinstance(data, str):
+            raise UsageError("A WebSocket message was saved without its data.", "Export it again.")
+        texts.append(well_formed(data) if opcode == _TEXT else compact({BINARY_KEY: data}))
+    remark = (
+        f"The client sent {count(sent, 'message')} in this recording. The stream waits for one "
+        "only if a rule under `replies` with stream = true describes it."
+    )
+    return Items(tuple(texts), (remark,) * bool(sent)) if texts else None
+
+
+def _response(entry: object) -> Response:
+    request, response = at(entry, "request"), at(entry, "response")
     headers, content = header_table(at(response, "headers")), at(response, "content")
     if not headers.get("content-type") and isinstance(kind := at(content, "mimeType"), str):
         headers["content-type"] = kind
     method, url, status = at(request, "method"), at(request, "url"), at(response, "status")
-    return Response(method, url, status, headers, lambda: _content(content))
+    messages = at(entry, "_webSocketMessages")
+    return Response(method, url, status, headers, lambda: _content(content), messages)
 
 
 def _content(content: object) -> bytes:

@@ -33,6 +33,8 @@ class Response(NamedTuple):
     headers: Mapping[str, str]
     content: Callable[[], bytes]
     """Called only where the body is needed."""
+    messages: object = None
+    """Those of a WebSocket that the request opened, in the form of a HAR file."""
 
     @property
     def content_type(self) -> str:

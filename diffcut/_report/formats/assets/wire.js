@@ -54,9 +54,9 @@ function excerpt({ bytes, placeholders }, start = 0, end = bytes.length) {
 
 function wireCaption({ strip, k }, body, offset) {
   const size = body.decoded.bytes.length;
-  let text = `The response stops after ${number(offset)} of ${count(size, "byte")}.`;
+  let text = `The stream stops after ${number(offset)} of ${count(size, "byte")}.`;
   if (offset < size) text += " The grey part is left out.";
-  else text = `The response has all ${count(size, "byte")}.`;
+  else text = `The stream has all ${count(size, "byte")}.`;
   if (strip.kind === "splits") text = "The grey part is sent once the SDK has read the rest.";
   if (strip.countsItems)
     text = `These events are sent only until the caller stops, after ${count(k, "item")}.`;
