@@ -76,7 +76,7 @@ class Outlet(Protocol):
     """The open way to a client, down which one stream goes."""
 
     async def send(self, pieces: Sequence[bytes], *, finish: bool) -> None:
-        """In one write. With `finish`, the stream ends properly in that write too."""
+        """In one write. With `finish`, the stream ends properly, in that write if it can."""
 
     async def fail(self) -> None:
         """End the stream with the transport's own kind of error, if its traits say it has one."""

@@ -77,7 +77,7 @@ class _Server:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _make_room(self) -> None:
-        child = _Child(self._folder, len(self._children))
+        child = _Child(self._folder, len(self._children), self._client)
         self._children.append(child)
         child.on_start = lambda: self._started(child)
         os.write(self._tickets, b"\n")
@@ -97,10 +97,10 @@ class _Server:
 
 
 class _Child:
-    def __init__(self, folder: Path, number: int) -> None:
+    def __init__(self, folder: Path, number: int, client: Client) -> None:
         self.messages: asyncio.Queue[bytes | None] = asyncio.Queue()
         self.on_start: Callable[[], None] = lambda: None
-        self._folder, self._number = folder, number
+        self._folder, self._number, self._client = folder, number, client
         self._orders = _named_pipe(f"{folder}/{number}.orders", os.O_RDWR)
         self._answers = _Lines(f"{folder}/{number}.answers", self._hear_answer)
         self._stdin = _Lines(f"{folder}/{number}.stdin", self._hear_message)
@@ -128,17 +128,16 @@ class _Child:
         """Returns once the bytes are in the client's pipe."""
         async with self._writing:
             await self._done.wait()  # A reply may have been cancelled while the child wrote it.
-            if self._has_ended:
-                return
-            order = ":"
-            if data := b"".join(pieces):
+            if (data := b"".join(pieces)) and not self._has_ended:
                 self._is_inside_line = not data.endswith(b"\n")
                 (self._folder / f"{self._number}.data").write_bytes(_printing(data))
-                order = f". ./{self._number}.data"
-            self._done.clear()
-            self._has_ended = finish
-            self._order(f"{order}; end_relay; exit 0" if finish else order)
-            await self._done.wait()
+                self._done.clear()
+                self._order(f". ./{self._number}.data")
+                await self._done.wait()
+        if finish:
+            # An exit is no part of the bytes, so chance would decide which the client sees first.
+            await self._client.until_idle()
+            self.end("exit 0")
 
     async def fail(self) -> None:
         self.end(f"echo {shlex.quote(FAILURE)} >&2; exit 1")
