@@ -24,6 +24,7 @@ import plain
 
 import diffcut
 from diffcut._system.files import PROBES
+from support import duplex
 from support.kit import DIFFCUT, Kit, registries
 
 OPENAI = {"baseline": "3.14.0", "candidate": "3.76.1"}
@@ -31,6 +32,10 @@ AG_UI = {"baseline": "1.0.3", "candidate": "1.0.5"}
 READERS = {
     "httpx-sse": {"baseline": "0.4.2", "candidate": "0.4.3"},
     "eventsource-parser": {"baseline": "3.0.8", "candidate": "4.1.3"},
+}
+SAME_SDK = {
+    "openai": {"http": "openai-responses:async", "websocket": "openai-realtime"},
+    "mcp": {"http": "mcp", "stdio": "mcp-stdio"},
 }
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 
@@ -210,6 +215,38 @@ def overlap(folder):
                 yield f"40 cuts that {what}, 1 s each ({ecosystem})", f"{took:.1f} s", "", ""
 
 
+def transports(folder):
+    """What a further cut costs: a long plan's time beyond a short one's, for each cut more."""
+
+    def toy_probe(kit, transport):
+        return kit.probe() if transport == "http" else duplex.probe(kit, transport)
+
+    def per_cut(sweep, *words):
+        runs = [[*sweep, *words, "--cuts", cuts] for cuts in ("events", "bytes")]
+        few, many = (len(result_of(argv, folder).rows) for argv in runs)
+        rounds = ([timed(argv) for argv in runs] for _ in range(ROUNDS))
+        return 1000 * statistics.median(long - short for short, long in rounds) / (many - few)
+
+    def rows(sdk, costs):
+        for name in ("websocket", "stdio"):
+            if name in costs:
+                ratio = f"{costs[name] / costs['http']:.2f}× its cost"
+                http = f"an HTTP cut {costs['http']:.1f} ms"
+                yield f"a {name} cut, {sdk}", f"{costs[name]:.1f} ms", http, ratio
+
+    stream = ["--stream", write_stream(folder / "thirty.jsonl", 30)]
+    for ecosystem in ("pypi", "npm"):
+        for kit in toy(ecosystem, folder):
+            costs = {
+                name: per_cut(kit.argv("sweep", toy_probe(kit, name)), *stream)
+                for name in ("http", "websocket", "stdio")
+            }
+            yield from rows(f"the toy ({ecosystem})", costs)
+    for sdk, probes in SAME_SDK.items():
+        costs = {name: per_cut([*DIFFCUT, "sweep", probe]) for name, probe in probes.items()}
+        yield from rows(sdk, costs)
+
+
 def start_up(folder):
     def best(*argv):
         def once():
@@ -254,6 +291,7 @@ def main():
         sample,
         reuse,
         verify,
+        transports,
         overlap,
         under_load,
         start_up,

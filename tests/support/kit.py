@@ -12,6 +12,7 @@ import diffcut
 from support import npm_registry, pypi_registry
 
 TOY = Path(__file__).parent / "toy"
+_PARTS = ("sdk", "live", "duplex")
 TEXTS = ["Grüße ", "aus ", "東京"]
 STREAM = "".join(
     f"id: {number}\ndata: {json.dumps(event, ensure_ascii=False)}\n\n"
@@ -75,7 +76,7 @@ class Kit:
         return self.either(f"{name}/__init__.py", "index.js")
 
     def files(self, version="any", fault="sound", name="toy"):
-        parts = (TOY / f"{part}{self.either('.py', '.mjs')}" for part in ("sdk", "live"))
+        parts = (TOY / f"{part}{self.either('.py', '.mjs')}" for part in _PARTS)
         text = "\n".join(part.read_text(encoding="utf-8") for part in parts)
         return {self.module(name): text.replace("@VERSION@", version).replace("@FAULT@", fault)}
 
