@@ -77,3 +77,10 @@ def test_the_javascript_example_runs(tmp_path):
     (tmp_path / "hello.sse").write_text("data: 1\n\ndata: 2\n\n")
     argv = [*DIFFCUT, "sweep", "probe.mjs", "--build", "4.1.3", *FROZEN]
     assert "No defect" in subprocess.check_output(argv, cwd=tmp_path, text=True)
+
+
+@pytest.mark.real
+def test_the_websocket_example_runs(tmp_path):
+    (tmp_path / "probe.py").write_text(*blocks(text("transports.md"), "python"))
+    argv = [*DIFFCUT, "sweep", "probe.py", "--build", "17.4", *FROZEN]
+    assert "No defect" in subprocess.check_output(argv, cwd=tmp_path, text=True)

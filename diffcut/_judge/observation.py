@@ -1,18 +1,24 @@
 """What one run of a probe showed, before any judgement."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from diffcut._judge.blame import Blame
 from diffcut._model import limits
 from diffcut._model.result import OBSERVED, Observed, Raised
 from diffcut._model.values import Json, canonical, same
+from diffcut._streams.payloads import well_formed
 
 STILL_READING = "it was still reading the large event when its time was up"
 _DURATION = re.compile(
     r"(?<![\w.])\d+(?:\.\d+)?(?:e-\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)\b"
 )
+_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 _PADDING = re.compile(rb" {1000,}")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
 _LOOPBACK_PORT = re.compile(r"""((?:127\.0\.0\.1|localhost)(?::|\\?['"], ?))\d{4,5}\b""")
@@ -83,6 +89,25 @@ def differences(left: Observed, right: Observed) -> tuple[str, ...]:
         for name in OBSERVED
         if not _LOOSELY.get(name, same)(getattr(left, name), getattr(right, name))
     )
+
+
+def spelled_alike(seen: Observation) -> Observation:
+    """A probe may show an event's JSON as text, which a spelling is free to write another way."""
+    shown = ("settled", "delivered", "content", "saved")
+    return replace(seen, **{name: _one_spelling(getattr(seen, name)) for name in shown})
+
+
+def _one_spelling(value: Json) -> Json:
+    if isinstance(value, list):
+        return [*map(_one_spelling, value)]
+    if isinstance(value, dict):
+        return {key: _one_spelling(item) for key, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    with suppress(ValueError, RecursionError):
+        if value.lstrip().startswith(("{", "[")):
+            value = json.dumps(json.loads(value), separators=(",", ":"))
+    return _ESCAPES.sub(lambda found: well_formed(json.loads(f'"{found[0]}"')), value)
 
 
 def _same_error(left: Raised | None, right: Raised | None) -> bool:

@@ -6,9 +6,18 @@ from typing import NamedTuple
 
 from diffcut._judge import costs
 from diffcut._judge.error_events import ErrorSigns
-from diffcut._judge.observation import STILL_READING, Observation, differences
+from diffcut._judge.observation import STILL_READING, Observation, differences, spelled_alike
 from diffcut._model import limits
-from diffcut._model.result import DEFECTS, MAY_BE_WEAK, OBSERVED, Cut, Outcome, Told, Verdict
+from diffcut._model.result import (
+    AS_RECORDED,
+    DEFECTS,
+    MAY_BE_WEAK,
+    OBSERVED,
+    Cut,
+    Outcome,
+    Told,
+    Verdict,
+)
 from diffcut._model.values import Json, is_empty, is_listed, same, shared_start
 
 
@@ -51,6 +60,8 @@ def judge(
         found = Judgement("reported", "it refuses a large event", told, weak=True)
     else:
         found = _against_control(seen, standard, cut, terminal)
+        if found.verdict in DEFECTS and cut.spelling != AS_RECORDED:
+            found = _against_control(spelled_alike(seen), spelled_alike(standard), cut, terminal)
     is_leak = seen.unclosed == "open" and found.verdict not in DEFECTS
     return Judgement("leaked", "the stream was left open") if is_leak else found
 

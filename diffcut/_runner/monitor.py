@@ -12,6 +12,7 @@ from diffcut._judge.journal import without_keep_alives
 from diffcut._judge.timing import Served
 from diffcut._model import limits
 from diffcut._runner.workers import Worker
+from diffcut._transports.base import is_set
 
 _LOOK = 0.012
 _LOOK_WHILE_WAITING = 0.05
@@ -31,6 +32,8 @@ class Patience:
     """A silence after which the consumer is taken to have caught up."""
     busy: float = 0
     """How long a stream's start may be put off for a client that never rests."""
+    blocked: float = math.inf
+    """A silence after which a sleeping client is taken to wait for the stream's end."""
     items: Callable[[], int | None] = lambda: None
     """How many items this prefix delivers, once that is known."""
     awaits_retries: bool = True
@@ -60,7 +63,7 @@ class Monitor:
         self._loop = asyncio.get_running_loop()
         self._over = asyncio.Event()
         self._done = asyncio.Event()
-        self._gave_up = self._has_collected = False
+        self._gave_up = self._has_collected = self._is_blocked = False
         self._open_responses = 0
         self._all_closed = asyncio.Event()
         self._collecting = asyncio.Event()
@@ -118,13 +121,18 @@ class Monitor:
         self._stop()
 
     async def catch_up(self, *, consumer: bool) -> None:
-        if self.has_stopped:
+        if self.has_stopped or self._is_blocked:
             return
         name = f"{self._worker.cuts_run}.{len(self._syncs)}"  # A late answer must match nothing.
         answered = self._syncs[name] = asyncio.Event()
         items = self._patience.items() if consumer else 0
         self._worker.send({"sync": name, "items": items, "quiet": self._patience.quiet})
-        await answered.wait()
+        length, blocked = self._worker.journal_length(), self._patience.blocked
+        while not await is_set(answered, None if blocked == math.inf else blocked):
+            before, length = length, self._worker.journal_length()
+            if before == length and self._worker.is_asleep():
+                self._is_blocked = True
+                return
 
     async def until_idle(self) -> None:
         worker, began, starved = self._worker, self._loop.time(), None

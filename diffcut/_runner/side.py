@@ -287,6 +287,7 @@ class SideRunner:
             kill_after=times * (timeout + control.elapsed_ms / 1000) + _GRACE,
             quiet=min(max(3 * control.lag, _LEAST_QUIET), longest_quiet),
             busy=busy,
+            blocked=self.timeout / 2 if self.shared.probe.transport.has_exit else math.inf,
             items=items,
             awaits_retries=cut not in self._looping,
             after_the_end=2 * timeout if cut.traits.keeps_alive else math.inf,

@@ -20,6 +20,8 @@ class TransportTraits:
     """The first is that of items which have no framing yet."""
     has_messages: bool = True
     """Whether both ends send messages over one open link. Otherwise each request has a response."""
+    has_exit: bool = False
+    """Whether the server is a process, for whose exit a client may wait before it reads."""
     fails_by: str = ""
     """How the server reports an error where the probe has no `error_event`, if it can."""
     failure_code: int | None = None
@@ -60,6 +62,7 @@ _WEBSOCKET = TransportTraits(
 _STDIO = TransportTraits(
     "stdio",
     ("ndjson",),
+    has_exit=True,
     fails_by="writes a line to stderr and exits with the status 1",
     never_asked="did not start cut.command",
     leaves_open="leaves the child process running",

@@ -1,6 +1,7 @@
 """What a transport and the runner know of each other, and the playing of steps."""
 
 import asyncio
+import contextlib
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -130,3 +131,10 @@ async def cancel_all(tasks: Collection[asyncio.Task[None]]) -> None:
     for task in tasks:
         if not task.cancelled():
             task.result()
+
+
+async def is_set(event: asyncio.Event, within: float | None) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(within):
+            await event.wait()
+    return event.is_set()

@@ -89,10 +89,3 @@ async def _answer_all(
                 await answer_to(body)
     except UnanswerableError as error:
         client.cannot_serve(str(error))
-
-
-async def is_set(event: asyncio.Event, within: float | None) -> bool:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(within):
-            await event.wait()
-    return event.is_set()

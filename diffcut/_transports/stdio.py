@@ -21,8 +21,8 @@ from diffcut._scenario.responder import Responder, UnanswerableError
 from diffcut._scenario.transport_traits import FAILURE
 from diffcut._system import process
 from diffcut._system.files import ENVS
-from diffcut._transports.base import Address, Client, cancel_all
-from diffcut._transports.messages import converse, is_set
+from diffcut._transports.base import Address, Client, cancel_all, is_set
+from diffcut._transports.messages import converse
 
 _OPENING = Request(OPEN, "", {})
 _LOOK = 0.001

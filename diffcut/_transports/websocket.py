@@ -14,8 +14,9 @@ from diffcut._scenario.requests import Request
 from diffcut._scenario.responder import Answer, UnanswerableError
 from diffcut._scenario.transport_traits import FAILURE
 from diffcut._streams.websocket import CLOSE, PONG, TEXT, frame, whole_frames
+from diffcut._transports.base import is_set
 from diffcut._transports.http import Connection, Http, HttpServer, close_socket
-from diffcut._transports.messages import converse, is_set
+from diffcut._transports.messages import converse
 
 _SUBPROTOCOL = "sec-websocket-protocol"
 

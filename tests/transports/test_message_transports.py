@@ -251,3 +251,18 @@ def test_equal_builds_show_no_change_in_two_thousand_cuts_on_busy_cores(kit, tra
     assert len(result.rows) > 2_000
     assert [row.id for row in result.rows if row.change != "unchanged"] == []
     assert not any(row.candidate.may_be_defect for row in result.rows)
+
+
+@only("pypi")
+@pytest.mark.parametrize(("codec", "verdict"), [("utf-8", "intact"), ("latin-1", "broken")])
+def test_a_probe_that_shows_json_as_text_is_not_faulted_for_its_spelling(kit, codec, verdict):
+    body = f"""
+        link, shown = toy.Socket(cut.url, 5, ""), ""
+        while message := link.receive():
+            cut.deliver(text := message.encode().decode({codec!r}))
+            cut.content(shown := shown + text)
+        return text
+    """
+    keys = 'transport = "websocket"\nevents = [{ text = "é🌍" }, { text = "東京" }]'
+    options = {"spellings": "raw-unicode", "only": "raw-unicode/clean/2"}
+    assert verdicts(kit.sweep(kit.probe(body=body, keys=keys), **options)) == [verdict]

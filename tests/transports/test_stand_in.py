@@ -138,3 +138,23 @@ def test_it_does_not_wait_for_a_server_that_is_gone(tmp_path):
     assert subprocess.run([tmp_path / "kept" / "server"], timeout=30).returncode == 1
     (tmp_path / "kept").rename(tmp_path / "cut.server")
     assert subprocess.run([command], timeout=30).returncode == 1
+
+
+def test_a_client_that_waits_for_the_exit_before_it_reads_does_not_hang(kit):
+    body = kit.either(
+        """
+        with subprocess.Popen(cut.command, stdout=subprocess.PIPE) as child:
+            status = child.wait(cut.timeout)
+            cut.content(child.stdout.read())
+        return status
+        """,
+        """
+        const { status, stdout } = spawnSync(cut.command, { timeout: cut.timeout * 1000 });
+        cut.content(String(stdout));
+        return status;
+        """,
+    )
+    top = kit.either("import subprocess", 'import { spawnSync } from "node:child_process";')
+    [row] = kit.sweep(kit.probe(body=body, keys=STDIO, top=top, timeout=1), only="drop/1").rows
+    assert (row.build.verdict, row.build.settled) == ("reported", 1)
+    assert row.build.content == '{"text":"a"}\n'
