@@ -43,12 +43,13 @@ def test_nothing_outside_the_ecosystems_asks_which_one_it_is_in():
             assert not re.search(r"""["'](pypi|npm)["']|_builds\.(pypi|npm)""", text), path
 
 
-def test_endings_are_named_only_in_their_table():
+def test_endings_are_named_only_in_their_tables():
     # The worker has a mark called "abort", and "error" is also a field's name.
     names = "|".join(ENDINGS.keys() - {"error"})
     name = re.compile(rf"""["']({names})["'](?! not in journal)|\.ending ?(==|!=|in) ?\(?["']""")
     files = [path for pattern in ("*.py", "*.js") for path in SOURCE.rglob(pattern)]
-    assert [path.name for path in files if name.search(path.read_text("utf-8"))] == ["endings.py"]
+    found = {path.name for path in files if name.search(path.read_text("utf-8"))}
+    assert found == {"endings.py", "transport_traits.py"}
 
 
 def test_a_format_only_lays_out_what_the_report_says():

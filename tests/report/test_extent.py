@@ -5,8 +5,8 @@ import pytest
 from diffcut._model.result import Outcome, PlanInfo, ProbeInfo
 from diffcut._report.formats.markdown import markdown
 from diffcut._scenario.endings import ENDINGS
-from diffcut._streams.spellings import SPELLINGS
 from support.results import changed, comparison, in_view, row, sweep
+from support.streams import HTTP_SPELLINGS
 
 
 def untried(rows, **fields):
@@ -37,13 +37,13 @@ def test_no_change_says_in_view_what_was_not_tried():
     for name, traits in ENDINGS.items():
         assert (traits.clause in text) == (name not in ("clean", "drop"))
     assert "in the middle of an event, the whole response arrives in two reads or" in text
-    assert f"({', '.join(name for name in SPELLINGS if name != 'lf')})" in text
+    assert f"({', '.join(name for name in HTTP_SPELLINGS if name != 'lf')})" in text
     assert "any call or stream other than the probe's." in text
 
 
 def test_with_every_fault_tried_only_other_calls_are_left():
     rows = [changed("unchanged", 1, ending=name) for name in ENDINGS]
-    rows += [changed("unchanged", 4, spelling=name) for name in SPELLINGS]
+    rows += [changed("unchanged", 4, spelling=name) for name in HTTP_SPELLINGS]
     rows += [changed("unchanged", 1, cuts=kind) for kind in ("bytes", "splits")]
     assert untried(rows) == " any call or stream other than the probe's.\n\n"
 

@@ -14,9 +14,10 @@ from diffcut._scenario.requests import Request
 from diffcut._scenario.responder import Responder, UnanswerableError
 from diffcut._scenario.scenario import Repeat, Scenario
 from diffcut._streams import framings
-from diffcut._streams.spellings import LINE_ENDS, SPELLINGS
+from diffcut._streams.spellings import LINE_ENDS
 from support.inputs import refusal, write_probe
 from support.recordings import AWS, conversation
+from support.streams import HTTP_SPELLINGS
 
 KEYS = """
 events = [{ type = "a", id = "{{request.json.id}}" }, { type = "é" }, { type = "c" }]
@@ -50,7 +51,7 @@ def payloads(answer, framing="sse"):
     return [event.payload for event in framings.read(framing, body(answer)).events]
 
 
-_JOINABLE = [name for name in SPELLINGS if name not in (*LINE_ENDS[1:], "large")]
+_JOINABLE = [name for name in HTTP_SPELLINGS if name not in (*LINE_ENDS[1:], "large")]
 spellings = st.lists(st.sampled_from(_JOINABLE), min_size=1, max_size=3, unique=True).map("+".join)
 
 
@@ -145,7 +146,7 @@ def test_large_is_one_cut_and_not_part_of_all(probe):
 def test_thorough_has_every_ending_and_spelling(probe):
     plan = make_plan(probe, thorough=True)
     cuts = [*plan.cuts({"probe": 3})]
-    assert {cut.spelling for cut in cuts} == {"as-recorded", *SPELLINGS, "ids+comments"}
+    assert {cut.spelling for cut in cuts} == {"as-recorded", *HTTP_SPELLINGS, "ids+comments"}
     assert {"error", "trickle", "abort"} < {cut.ending for cut in cuts}
     assert [*plan.untried()] == []
 

@@ -9,7 +9,7 @@ from diffcut._scenario import search
 from diffcut._scenario.endings import ENDINGS
 from diffcut._scenario.plan import make_plan, series_of
 from diffcut._streams.places import SPECIAL_PLACES, places
-from diffcut._streams.spellings import SPELLINGS
+from support.streams import HTTP_SPELLINGS
 
 
 def planned(name, *streams):
@@ -30,7 +30,7 @@ def test_every_kind_of_fault_is_tried_once_and_in_few_cuts():
     cuts = [*plan.cuts(items), *(cut for stage in stages for cut in stage)]
     assert len(cuts) == len(set(cuts)) < 120
     assert {cut.ending for cut in cuts} == set(ENDINGS)
-    assert {cut.spelling for cut in cuts if cut.is_complete} >= set(SPELLINGS)
+    assert {cut.spelling for cut in cuts if cut.is_complete} >= set(HTTP_SPELLINGS)
     where = [places(plan.streams[c.stream, c.spelling])(c.k) for c in cuts if c.cuts == "splits"]
     assert all(any(kind in place for place in where) for kind in SPECIAL_PLACES)
     assert stages == planned("openai")[2]

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffcut._streams.spellings import SPELLINGS, respell
+from diffcut._streams.spellings import respell
 from support.streams import (
+    HTTP_SPELLINGS,
     aws_message,
     draw_many,
     ndjson_bodies,
@@ -35,14 +36,14 @@ SPELLED = {
 
 
 def test_each_spelling_writes_what_its_name_says():
-    spelled = [(name, respell(stream_of(BODY), name).body) for name in SPELLINGS]
+    spelled = [(name, respell(stream_of(BODY), name).body) for name in HTTP_SPELLINGS]
     assert spelled == [*SPELLED.items(), *((name, BODY) for name in ("gzip", "sized", "large"))]
 
 
 def test_a_spelling_applies_only_to_framings_that_have_it():
     lines, binary = stream_of(b"{}\n", "ndjson"), stream_of(aws_message(b"{}"), "eventstream")
     assert [name for name in SPELLED if respell(lines, name)] == ["lf", "crlf", "raw-unicode"]
-    assert [name for name in SPELLINGS if respell(binary, name)] == ["gzip", "sized"]
+    assert [name for name in HTTP_SPELLINGS if respell(binary, name)] == ["gzip", "sized"]
     assert respell(lines, "large").padded_at == 1
     assert respell(stream_of(b"data: text\n\n"), "large") is None
 
@@ -59,14 +60,14 @@ def test_a_stream_with_ids_keeps_its_own():
     assert respell(stream, "ids") == stream
 
 
-@pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.parametrize("name", HTTP_SPELLINGS)
 def test_placeholders_stay_whole(name):
     placeholders = [b'"{{request.json.id}}"', b'"{{request.json.\\u00e9}}"']
     body = respell(stream_of(b'data: {"id":%b,"b":%b}\n\n' % tuple(placeholders)), name).body
     assert all(placeholder in body for placeholder in placeholders)
 
 
-@pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.parametrize("name", HTTP_SPELLINGS)
 def test_steps_at_comments_and_in_mid_frame_keep_their_meaning(name):
     stream = stream_of(b': hi\n\ndata: 1\n\ndata: {"a":"left right"}\n\n')
     stream = replace(stream, steps=(6, 15, stream.body.index(b" right"), len(stream.body)))
@@ -79,7 +80,7 @@ def test_steps_at_comments_and_in_mid_frame_keep_their_meaning(name):
 
 @given(sse_bodies.map(stream_of) | ndjson_bodies.map(lambda body: stream_of(body, "ndjson")))
 def test_no_spelling_changes_the_events_or_what_a_step_is(stream):
-    for spelled in filter(None, (respell(stream, name) for name in SPELLINGS)):
+    for spelled in filter(None, (respell(stream, name) for name in HTTP_SPELLINGS)):
         assert payloads(spelled) == payloads(stream)
         assert spelled.steps == stream_of(spelled.body, stream.framing).steps
 

@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from diffcut._streams import framings
+from diffcut._streams.spellings import SPELLINGS
 from diffcut._streams.stream import Stream
 
+HTTP_SPELLINGS = [name for name in SPELLINGS if name not in ("fragments", "pings")]
 PEER = "eventsource-parser@4.1.3"
 _PEER_SCRIPT = """
 import { readFileSync } from "node:fs";
