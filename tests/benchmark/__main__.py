@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import plain
 
-import diffcut
+from diffcut._model import saved
 from diffcut._system.files import PROBES
 from support import duplex
 from support.kit import DIFFCUT, Kit, registries
@@ -68,7 +68,7 @@ def compare(probe, sides, *words):
 def result_of(argv, folder):
     """This also fills the caches."""
     timed([*argv, "--output", folder / "result.json"])
-    return diffcut.load(folder / "result.json")
+    return saved.read(folder / "result.json")
 
 
 def beside_loop(argv, loops, folder):
@@ -243,7 +243,11 @@ def transports(folder):
             }
             yield from rows(f"the toy ({ecosystem})", costs)
     for sdk, probes in SAME_SDK.items():
-        costs = {name: per_cut([*DIFFCUT, "sweep", probe]) for name, probe in probes.items()}
+        # Every fifth offset is enough, and all of them would take a quarter of an hour.
+        costs = {
+            name: per_cut([*DIFFCUT, "sweep", probe], "--shard", "1/5")
+            for name, probe in probes.items()
+        }
         yield from rows(sdk, costs)
 
 
