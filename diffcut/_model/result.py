@@ -290,6 +290,8 @@ class ProbeInfo(Struct, frozen=True):
     text: str = ""
     """The probe's file, so that a reader can see what was measured."""
     transport: TransportName = HTTP.name
+    imports: list[str] = []
+    """The local folders that it may import, as its header names them."""
 
     @property
     def traits(self) -> TransportTraits:
