@@ -90,6 +90,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     _compare(command("compare", "measure a baseline and a candidate", f"{_SOURCES}\n{_EXITS}"))
     _sweep(command("sweep", "measure one build alone", f"{_SOURCES}\n{_EXITS}"))
     _bisect(command("bisect", "find the releases at which outcomes flip"))
+    _record(command("record", "save the responses that a command gets from a server"))
     _check(command("check", "refuse a version that is not the latest release"))
     _report(command("report", "render saved results, and merge shards"))
     _comment(command("comment", "post a result to a pull request, or update it there"))
@@ -145,6 +146,16 @@ def _bisect(parser: _Parser) -> None:
     )
     parser.formats()
     parser.options("bisect")
+
+
+def _record(parser: _Parser) -> None:
+    text = "the server to pass requests on to, such as https://api.example.com/v1"
+    parser.add_argument("--upstream", metavar="URL", required=True, help=text)
+    parser.add_argument("--output", metavar="FILE.har", type=Path, required=True)
+    text = "a port on loopback to listen on (default: any free one)"
+    parser.add_argument("--port", metavar="N", type=int, default=0, help=text)
+    text = "what to run, after --. It finds the address in DIFFCUT_URL (default: wait for Ctrl-C)"
+    parser.add_argument("argv", metavar="COMMAND", nargs="*", help=text)
 
 
 def _check(parser: _Parser) -> None:

@@ -42,6 +42,13 @@ def bisect(arguments: Namespace) -> int:
     return _measure(diffcut.bisect, arguments)
 
 
+def record(arguments: Namespace) -> int:
+    from diffcut._commands.record import record as job
+
+    where = arguments.upstream, arguments.output, arguments.port
+    return job(*where, arguments.argv, write=console.write, say=console.say)
+
+
 def check(arguments: Namespace) -> int:
     checked = diffcut.check(**_keywords(arguments), on_message=console.say)
     is_json = arguments.format == "json"
