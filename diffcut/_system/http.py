@@ -118,6 +118,13 @@ def client(network: Network, headers: Mapping[str, str]) -> "httpx2.Client":
     return httpx2.Client(headers=headers, transport=ByAddress(), trust_env=False, timeout=timeout)
 
 
+def direct_transport() -> "httpx2.AsyncHTTPTransport":
+    """For passing requests on as they are: it uses no proxy, and never retries or redirects."""
+    import httpx2
+
+    return httpx2.AsyncHTTPTransport(_tls(Network()), limits=httpx2.Limits(max_connections=None))
+
+
 def get(
     url: str,
     network: Network,

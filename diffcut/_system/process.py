@@ -8,23 +8,35 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TypeVar
+from typing import IO, TYPE_CHECKING, TypeVar
 
-from diffcut._model.errors import MeasureError
+from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system.cache import Cache
+
+if TYPE_CHECKING:
+    import asyncio
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 _TAIL_LINES = 20
 _TAIL_WIDTH = 300
 _REMINDER_SECONDS = 20
+_SECONDS_TO_EXIT = 1
 # Many tools colour their output whatever NO_COLOR says.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B])")
 _ERROR = re.compile(
@@ -87,6 +99,50 @@ def start(
 def kill(leader: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, signal.SIGKILL)
+
+
+@contextlib.asynccontextmanager
+async def in_foreground(
+    argv: Sequence[str], variables: Mapping[str, str]
+) -> AsyncIterator["asyncio.Future[int]"]:
+    """Run a user's own command on this terminal, and give its exit code as a shell would.
+
+    If it still runs at the end of the block, it is ended with all that it has started.
+    """
+    import asyncio
+
+    import psutil
+
+    try:
+        process = subprocess.Popen(argv, env=variables)
+    except OSError as error:
+        # Words that were quoted as one may hold a key.
+        name = argv[0].split(maxsplit=1)[0].partition("=")[0] if argv[0].strip() else "''"
+        raise UsageError(
+            f"Cannot run the command that starts with {name}: {error.strerror}.",
+            "After --, give a program and its arguments. For a line of shell, use sh -c 'LINE'.",
+        ) from None
+
+    def wait() -> int:
+        status = process.wait()
+        return 128 - status if status < 0 else status
+
+    exited = asyncio.get_running_loop().run_in_executor(None, wait)
+    try:
+        yield exited
+    finally:
+        # It shares our process group, so its descendants are ended one by one.
+        family = []
+        if not exited.done():
+            with contextlib.suppress(psutil.Error):
+                family = [head := psutil.Process(process.pid), *head.children(recursive=True)]
+        for end in (psutil.Process.terminate, psutil.Process.kill):
+            # Ctrl-C has reached it too, so it first gets time to exit by itself.
+            await asyncio.wait([exited], timeout=_SECONDS_TO_EXIT)
+            for member in family:
+                with contextlib.suppress(psutil.Error):
+                    end(member)
+        await exited
 
 
 def is_at_work(pid: int) -> bool | None:

@@ -21,6 +21,7 @@ else:
 _BLOCK = 4096
 _ENOUGH = limits.STREAM_BYTES + 1
 _NOT_TEXT = re.compile("[\0-\x08\x0b-\x0c\x0e-\x1f\ufffd]")
+_DAMAGE = (zlib.error, brotli.error, zstd.ZstdError)
 _MARKS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -46,6 +47,31 @@ def decoded(content: bytes, header: str) -> tuple[bytes, tuple[str, ...]]:
     )
 
 
+def unpack(content: bytes, header: str) -> tuple[bytes, bool] | None:
+    """As much of a body from the wire as can be decoded, and whether that is all of it.
+
+    None if the encoding is unknown or the data is damaged.
+    """
+    is_whole = True
+    for name in reversed(re.findall(r"(?:x-)?([^\s,]+)", header.lower())):
+        if name == "identity" or not content:
+            continue
+        if name not in _DECODERS:
+            return None
+        out = bytearray()
+        try:
+            for part in _DECODERS[name](content):
+                out += part
+                if len(out) > limits.STREAM_BYTES:
+                    raise EOFError
+        except EOFError:
+            is_whole = False
+        except _DAMAGE:
+            return None
+        content = bytes(out)
+    return content, is_whole
+
+
 def _is_plain(data: bytes) -> bool:
     """Compressed bytes are not valid UTF-8, or else they hold control characters."""
     is_text = not _NOT_TEXT.search(data[:_BLOCK].decode(errors="replace").removesuffix("\ufffd"))
@@ -59,7 +85,7 @@ def _decode(name: str, data: bytes) -> bytes:
             out += part
             if len(out) > limits.STREAM_BYTES:
                 raise too_large("The stream, once unzipped,", limits.STREAM_BYTES)
-    except (zlib.error, brotli.error, zstd.ZstdError):
+    except _DAMAGE:
         raise UsageError("The compressed body is damaged.", "Record it again.") from None
     except EOFError:
         raise UsageError("The compressed body is cut short.", "Record it again.") from None

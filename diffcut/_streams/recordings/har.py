@@ -5,13 +5,15 @@ from contextlib import suppress
 
 from diffcut._model.errors import UsageError
 from diffcut._model.values import compact
-from diffcut._model.words import count
+from diffcut._model.words import clip, count
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.recordings import json_text
 from diffcut._streams.recordings.responses import Response, at, from_base64, from_text, header_table
 from diffcut._streams.settings import BINARY_KEY, Items
 from diffcut._system.text_files import clean_text
 
+INCOMPLETE = "_incomplete"
+"""The field in which `diffcut record` says why a response is not whole."""
 _TEXT, _BINARY = json_text.Number("1"), json_text.Number("2")
 
 
@@ -51,7 +53,9 @@ def _response(entry: object) -> Response:
         headers["content-type"] = kind
     method, url, status = at(request, "method"), at(request, "url"), at(response, "status")
     messages = at(entry, "_webSocketMessages")
-    return Response(method, url, status, headers, lambda: _content(content), messages)
+    fault = at(response, INCOMPLETE)
+    fault = clip(well_formed(fault), 200) if isinstance(fault, str) else ""
+    return Response(method, url, status, headers, lambda: _content(content), messages, fault)
 
 
 def _content(content: object) -> bytes:

@@ -35,6 +35,8 @@ class Response(NamedTuple):
     """Called only where the body is needed."""
     messages: object = None
     """Those of a WebSocket that the request opened, in the form of a HAR file."""
+    fault: str = ""
+    """Why the recorder did not get the whole response, if it says so."""
 
     @property
     def content_type(self) -> str:
@@ -59,6 +61,11 @@ def streamed(responses: Sequence[Response]) -> list[Body | None]:
             content, remarks = _content(response)
         if (size := size + len(content)) > limits.RECORDING_BYTES:
             raise too_large("The recording, once unzipped,", limits.RECORDING_BYTES)
+        if response.fault:
+            remarks += (
+                f"Its recording is incomplete, because {response.fault}. What diffcut calls the "
+                "whole stream may lack its end.",
+            )
         framing = framing_of(response.content_type) or sniff(content)
         bodies.append(framing and Body(content, framing, sendable(response.content_type), remarks))
     if not any(bodies):

@@ -1,0 +1,148 @@
+"""`diffcut record`: save the responses that a command gets from a server."""
+
+import asyncio
+import os
+import shlex
+import signal
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from diffcut._model.errors import MeasureError, UsageError
+from diffcut._model.saved import check_writable
+from diffcut._model.words import count
+from diffcut._record.archive import Archive
+from diffcut._record.credentials import Credentials
+from diffcut._record.exchange import Exchange
+from diffcut._record.proxy import HOST, Proxy
+from diffcut._record.upstream import Upstream
+from diffcut._streams.recordings.formats import load_recording
+from diffcut._streams.settings import StreamSettings
+from diffcut._system.files import write_atomically
+from diffcut._system.http import variable
+from diffcut._system.process import in_foreground
+
+_Say = Callable[[str], None]
+_INTERRUPTED = 130
+
+
+def record(
+    upstream: str, output: Path, port: int, argv: Sequence[str], *, write: _Say, say: _Say
+) -> int:
+    """Returns the exit code, which is the command's own if that failed."""
+    recording = _Recording(Upstream.parse(upstream), output, port, say)
+    return asyncio.run(recording.run(argv, write))
+
+
+class _Recording:
+    def __init__(self, upstream: Upstream, output: Path, port: int, say: _Say) -> None:
+        _check_output(output)
+        self._upstream, self._output, self._say = upstream, output, say
+        self._credentials = Credentials()
+        self._credentials.learn_query(f"?{upstream.query}")
+        self._credentials.learn_header("authorization", upstream.login)
+        self._proxy = Proxy(upstream, port, self._on_end, say)
+
+    async def run(self, argv: Sequence[str], write: _Say) -> int:
+        stop = _signalled()
+        # The file is saved before the command is ended, which may take a while.
+        async with AsyncExitStack() as command:
+            async with self._proxy.running():
+                if argv:
+                    variables = _variables(self._proxy.url)
+                    exited = await command.enter_async_context(in_foreground(argv, variables))
+                    await asyncio.wait([exited, stop], return_when=asyncio.FIRST_COMPLETED)
+                else:
+                    write(self._proxy.url)
+                    self._say("Give your client this address as its base URL. Ctrl-C saves.")
+                    await stop
+                status = (_INTERRUPTED if stop.done() else exited.result()) if argv else 0
+                await self._proxy.let_responses_end()
+            warnings = self._save()
+        if status and not stop.done():
+            self._say(f"The command failed with exit code {status}.")
+        if warnings is None:
+            self._say(self._why_nothing(has_command=bool(argv)))
+            return status or MeasureError.exit_code
+        self._say("\n".join([*(f"Warning: {each}" for each in warnings), self._next_step()]))
+        return status
+
+    def _on_end(self, exchange: Exchange) -> None:
+        self._credentials.learn(exchange)
+        outcome = f"no response, because {exchange.fault}"
+        if exchange.status:
+            outcome = f"{exchange.status}, {count(exchange.response.size, 'byte')}"
+            outcome += f", until {exchange.fault}" if exchange.fault else ""
+        path = self._credentials.url(exchange.target)
+        self._say(f"{exchange.number}. {exchange.method} {path}: {outcome}")
+
+    def _save(self) -> list[str] | None:
+        """The warnings about the file, or None if there is nothing to save."""
+        if not any(exchange.status for exchange in self._proxy.exchanges):
+            return None
+        archive = Archive(self._proxy.exchanges, self._upstream, self._credentials)
+        try:
+            if os.path.lexists(self._output):
+                raise FileExistsError(0, "something else has made that file meanwhile")
+            write_atomically(self._output, [archive.data])
+        except OSError as error:
+            # The calls may have cost money, so the recording goes elsewhere.
+            warning = f"Cannot write {self._output}: {error.strerror}."
+            self._output = Path(tempfile.mkdtemp(prefix="diffcut-"), self._output.name)
+            write_atomically(self._output, [archive.data])
+            return [*archive.warnings, warning]
+        return archive.warnings
+
+    def _why_nothing(self, *, has_command: bool) -> str:
+        if self._proxy.exchanges:
+            cause, hint = "no request got a response", "Check --upstream."
+        elif has_command:
+            cause = "no request was passed on"
+            hint = "The command must take its base URL from the variable DIFFCUT_URL."
+        else:
+            cause, hint = "no request was passed on", "Give the client the address as its base URL."
+        return f"Nothing was recorded, because {cause}. {self._output} was not written.\n{hint}"
+
+    def _next_step(self) -> str:
+        answered = sum(bool(exchange.status) for exchange in self._proxy.exchanges)
+        saved = f"Saved {count(answered, 'response')} to {self._output}."
+        try:
+            load_recording(self._output, StreamSettings())
+        except UsageError as error:
+            return f"{saved} diffcut cannot replay this file. {error}"
+        file = shlex.quote(str(self._output))
+        lines = [saved, f"To write a probe for it: diffcut new pypi:NAME --stream {file}"]
+        if answered > 1:
+            lines.append(f"To replay them in order: diffcut sweep PROBE --conversation {file}")
+        return "\n".join(lines)
+
+
+def _check_output(output: Path) -> None:
+    if output.suffix.lower() != ".har":
+        raise UsageError(
+            f"A recording is a HAR file, and {output} does not end in .har.",
+            f"Pass --output {output.stem or 'recording'}.har.",
+        )
+    if os.path.lexists(output):
+        raise UsageError(f"{output} already exists.", "Delete it, or choose another --output.")
+    check_writable(output)
+
+
+def _signalled() -> "asyncio.Future[None]":
+    """Done at the first request to stop. Later ones are ignored, so that the saving goes on."""
+    loop = asyncio.get_running_loop()
+    stop = loop.create_future()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            loop.add_signal_handler(number, lambda: stop.done() or stop.set_result(None))
+    # A script starts the recorder with &, and must still be able to end it with `kill -INT`.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    return stop
+
+
+def _variables(url: str) -> dict[str, str]:
+    """The command's requests to the recorder must not go through a proxy, keys and all."""
+    exempt = variable("no_proxy")
+    exempt = exempt if exempt == "*" else f"{exempt},{HOST}".lstrip(",")
+    return {**os.environ, "DIFFCUT_URL": url, "NO_PROXY": exempt, "no_proxy": exempt}
