@@ -57,7 +57,7 @@ class _Recording:
                     write(self._proxy.url)
                     self._say("Give your client this address as its base URL. Ctrl-C saves.")
                     await stop
-                status = (_INTERRUPTED if stop.done() else exited.result()) if argv else 0
+                status = (stop if stop.done() else exited).result() if argv else 0
                 await self._proxy.let_responses_end()
             warnings = self._save()
         if status and not stop.done():
@@ -129,13 +129,18 @@ def _check_output(output: Path) -> None:
     check_writable(output)
 
 
-def _signalled() -> "asyncio.Future[None]":
-    """Done at the first request to stop. Later ones are ignored, so that the saving goes on."""
+def _signalled() -> asyncio.Future[int]:
+    """The exit code, once a signal says to stop. Later ones must not cut the saving short."""
     loop = asyncio.get_running_loop()
-    stop = loop.create_future()
+    stop: asyncio.Future[int] = loop.create_future()
+
+    def on_signal() -> None:
+        if not stop.done():
+            stop.set_result(_INTERRUPTED)
+
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
-            loop.add_signal_handler(number, lambda: stop.done() or stop.set_result(None))
+            loop.add_signal_handler(number, on_signal)
     # A script starts the recorder with &, and must still be able to end it with `kill -INT`.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     return stop
