@@ -85,10 +85,10 @@ def test_a_client_that_expects_100_continue_gets_it(serve, record):
 def test_an_open_get_does_not_hold_up_posts(serve, record):
     def answer(to):
         if to.command == "POST":
-            return to.stream(b"data: %s\n\n" % to.body, headers={"Mcp-Session-Id": "session-1234"})
-        to.begin()
-        to.chunks(ONE)
-        to.wait_for_hang_up()
+            to.stream(b"data: %s\n\n" % to.body, headers={"Mcp-Session-Id": "session-1234"})
+        else:
+            chunked(to)
+            to.wait_for_hang_up()
 
     recorder = record(serve(answer).url + "/mcp").listen()
     listening = recorder.ask("/mcp")
@@ -191,7 +191,7 @@ def test_the_address_stands_in_for_the_whole_upstream_url(serve, record):
 def test_it_listens_on_loopback_and_talks_to_the_upstream_alone(serve, record):
     other = serve()
     server = serve(lambda to: to.plain(b"", 307, {"Location": f"{other.url}/next"}))
-    proxies = {name: other.url for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY")}
+    proxies = dict.fromkeys(("http_proxy", "HTTP_PROXY", "ALL_PROXY"), other.url)
     recorder = record(server.url, env={**proxies, "no_proxy": "", "NO_PROXY": ""}).listen()
     sockets = psutil.Process(recorder.process.pid).net_connections()
     assert [each.laddr for each in sockets] == [("127.0.0.1", recorder.port)]
