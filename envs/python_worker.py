@@ -31,6 +31,7 @@ import time
 import traceback
 import types
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -588,8 +589,27 @@ def loaded_files() -> list[str]:
     return [n for n in names if isinstance(n, str) and n != sys.argv[2] and not is_runtime(n)]
 
 
+class InstalledFirst:
+    """Finds what is installed ahead of any local module, whatever is done to `sys.path` later."""
+
+    def __init__(self, local: Sequence[str]) -> None:
+        self._installed = [*sys.path]
+        self._local = local
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, self._installed) if path is None else None
+        if spec and spec.origin is None:
+            # A namespace package, such as `google`, would look for its parts on sys.path again.
+            parts = (Path(each, name) for each in (*self._installed, *self._local))
+            spec.submodule_search_locations = [str(part) for part in parts if part.is_dir()]
+        return spec
+
+
 def load(copy: str, path: str) -> None:
     """Run the probe's text as a module. Its folder stays off the path, so it shadows nothing."""
+    if local := json.loads(os.environ.pop("DIFFCUT_IMPORTS", "[]")):
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), InstalledFirst(local))
+        sys.path += local
     types_only = sys.modules["diffcut"] = types.ModuleType("diffcut")
     vars(types_only)["Cut"] = Cut
     probe = sys.modules["__probe__"] = types.ModuleType("__probe__")

@@ -11,6 +11,7 @@ from typing import Protocol
 from diffcut._coverage.language import Language
 from diffcut._guard.current import Catalog, Releases, Scheme
 from diffcut._model.errors import MeasureError
+from diffcut._probe.probe import Probe
 from diffcut._system import process
 from diffcut._system.cache import Cache
 from diffcut._system.http import Network
@@ -178,10 +179,8 @@ class Ecosystem(Protocol):
     def read_back(self, folder: Path) -> Sequence[Installed]:
         """What is on disk. Of several copies, the one that a probe imports comes first."""
 
-    def launch(
-        self, folder: Path, interpreter: Interpreter, probe: Path, text: str, scratch: Path
-    ) -> Launch:
-        """Lay out in `scratch` what a worker needs to run a probe's `text` in an environment."""
+    def launch(self, folder: Path, interpreter: Interpreter, probe: Probe, place: Path) -> Launch:
+        """Lay out in `place`, which is new, what a worker needs to run a probe in `folder`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Checking that what a probe loaded is what was installed."""
 
 import os
+import re
 from collections.abc import Collection
 
 from diffcut._builds.environments import Environment
@@ -32,6 +33,28 @@ def check_loaded(environment: Environment, loaded: Collection[str], probe: str) 
         return []
     listed = ", ".join(dict.fromkeys(map(os.path.basename, outside[:5])))
     return [f"The probe loaded code from outside the measured environment: {listed}."]
+
+
+def check_not_vendored(
+    environment: Environment, loaded: Collection[str], local: Collection[str], probe: str
+) -> None:
+    """Raise if the `local` files that a probe loaded are in part a copy of the package.
+
+    An application may name a file or a folder after the SDK that it wraps. It does not do that for
+    most of the files that the SDK loads.
+    """
+    own = environment.contents.own
+    inside = _inside(environment, loaded).intersection(own)
+    # From the package's folder on, which is what a copy has in common with it.
+    names = {re.sub(r".*(site-packages|node_modules(/@[^/]+)?)/", "", file) for file in inside}
+    copies = sorted(file for file in local if any(f"/{file}".endswith(f"/{n}") for n in names))
+    if copies and 2 * len(copies) >= len(names):
+        name = environment.recipe.package.name
+        raise MeasureError(
+            f"Probe {probe} loaded another copy of {name} from its `imports`: {copies[0]}.",
+            f"That copy is the same in every build. Import {name} by its name, and not by a path. "
+            "If the file is no copy, rename it.",
+        )
 
 
 def unloaded_patch(environment: Environment, loaded: Collection[str]) -> list[str]:

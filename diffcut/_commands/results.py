@@ -1,5 +1,6 @@
 """A run's result: what is known before any cut has run, and then what was measured."""
 
+import hashlib
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ from diffcut._model.result import (
     Side,
 )
 from diffcut._model.shards import row_order
+from diffcut._probe.imports import counted
 from diffcut._runner.measurement import Measured
 from diffcut._scenario.endings import Extra
 from diffcut._streams.stream import Stream
@@ -67,7 +69,8 @@ def blank_result(setup: Setup) -> Result:
     # These and the extras count only where they are used, so that earlier files can be resumed.
     further = [(each.method, each.path, each.reply) for each in probe.conversation]
     call = [probe.function] * (":" in probe.name)
-    probe_digest = digest(probe.text, streams, probe.timeout, *call, *further)
+    local = [(name, hashlib.sha256(data).digest()) for name, data in counted(probe.imports)]
+    probe_digest = digest(probe.text, streams, probe.timeout, *call, *further, *local)
     contents = sorted((side, build.contents) for side, build in builds.items())
     extras = [stream.name for stream in probe.streams if stream.fails]
     extras += ["sampled"] * job.plan.sampled
@@ -111,6 +114,7 @@ def blank_result(setup: Setup) -> Result:
             probe.description,
             probe.text,
             probe.transport.name,
+            [*probe.imports.named],
         ),
         runtime=Runtime(
             interpreter.name,

@@ -13,6 +13,10 @@ PADDING_BYTES = 9 * MIB
 
 PROBE_BYTES = MIB
 
+IMPORTED_BYTES = 128 * MIB
+IMPORTED_FILES = 20_000
+"""All that a probe's `imports` name. It is held in memory, and copied for each side."""
+
 UNPACKED_BYTES = 512 * MIB
 """A compressed result file, which may come from a fork's CI job."""
 

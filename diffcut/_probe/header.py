@@ -24,10 +24,15 @@ from diffcut._system.text_files import about
 class Language(NamedTuple):
     comment: str
     requires: str
+    manifest: str | None = None
+    """The file that says how the modules below it are read."""
 
 
 CALL_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*"
-LANGUAGES = {".py": Language("#", "requires-python"), ".mjs": Language("//", "requires-node")}
+LANGUAGES = {
+    ".py": Language("#", "requires-python"),
+    ".mjs": Language("//", "requires-node", "package.json"),
+}
 
 
 class Key(NamedTuple):
@@ -47,6 +52,7 @@ _CallName = Annotated[str, Meta(pattern=rf"\A{CALL_NAME}\Z")]
 _KEYS = {
     "package": TEXT,
     "description": TEXT,
+    "imports": TEXTS,
     "transport": Key(TransportName, f"one of {', '.join(map(json.dumps, TRANSPORT_TRAITS))}"),
     "streams": TEXTS,
     "events": Key(Annotated[tuple[Any, ...], Meta(min_length=1)], "an array of one item or more"),
@@ -81,6 +87,7 @@ _KEYS = {
         "a table for each call, named in letters, digits and dashes: [tool.diffcut.calls.NAME]",
     ),
 }
+_OF_THE_FILE = ("package", "imports", "calls")
 _STREAM_KEYS = ("streams", "events", "conversation")
 
 _STRING_OR_COMMENT = re.compile(
@@ -126,7 +133,7 @@ def read_header(text: str, language: Language) -> Header:
     keys = checked(table, _KEYS)
     if "package" not in keys:
         raise UsageError("The header names no package.", 'Add package = "NAME" to [tool.diffcut].')
-    of_a_call = {name: key for name, key in _KEYS.items() if name not in ("package", "calls")}
+    of_a_call = {name: key for name, key in _KEYS.items() if name not in _OF_THE_FILE}
     for name, call in keys.get("calls", {}).items():
         with about(f"call {name}"):
             keys["calls"][name] = checked(call, of_a_call)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,14 @@ from diffcut._model.errors import UsageError
 from diffcut._model.words import did_you_mean
 from diffcut._probe.conversation import load_conversation
 from diffcut._probe.header import CALL_NAME, LANGUAGES, Header, read_header
+from diffcut._probe.imports import read_imports
 from diffcut._probe.probe import Exchange, Probe, Reply
 from diffcut._probe.replies import read_reply
 from diffcut._scenario.transport_traits import HTTP, TRANSPORT_TRAITS
-from diffcut._streams.loading import Gathered, find_files, written_stream
+from diffcut._streams.loading import Gathered, Source, find_sources, written_stream
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.settings import StreamSettings
+from diffcut._streams.stock import is_stock, stock_stream
 from diffcut._system import files
 from diffcut._system.text_files import about, clean_text, read_bytes
 
@@ -64,16 +67,24 @@ def load_probe(
     keys = header.keys
     wire = stream_settings(header)
     gathered = Gathered(keys.get("exclude", ()), (*keys.get("fails", ()), *fails))
-    files, recording = _sources(path, keys, streams, conversation)
+    sources, recording = _sources(path, keys, streams, conversation)
     with about(path):
         if wire.transport.has_messages:
             _refuse_what_needs_http(keys, has_conversation=recording is not None)
         replies = _replies(keys)
-        if not (streams or recording) and "events" in keys:
+        with about("'imports'"):
+            imports = read_imports(path, keys.get("imports", ()))
+        if not (streams or conversation) and "events" in keys:
             with about("'events'"):
                 gathered.add(written_stream(stem, keys["events"], wire))
-    for file in files:
-        gathered.add_file(file, wire)
+    # What the header says of its own streams' format may not hold for one that replaces them.
+    for_stock = StreamSettings(transport=wire.transport) if streams or conversation else wire
+    for source in sources:
+        if isinstance(source, Path):
+            gathered.add_file(source, wire)
+        else:
+            with about(path) if for_stock is wire else nullcontext():
+                gathered.add(stock_stream(source, for_stock), source)
     exchanges = _conversation(recording, wire, gathered) if recording else ()
     if exchanges and not keys.get("wire", True):
         raise UsageError(
@@ -83,7 +94,7 @@ def load_probe(
     if not gathered.streams and not gathered.excluded:
         raise UsageError(
             f"{path}: The probe has no stream.",
-            "Pass --stream FILE, or add 'streams' or 'events' to its header.",
+            "Pass --stream FILE or stock:NAME, or add 'streams' or 'events' to its header.",
         )
     if unused := [pattern for pattern in fails if pattern not in gathered.matched]:
         names = [stream.name for stream in gathered.streams]
@@ -101,6 +112,7 @@ def load_probe(
         conversation=exchanges,
         function=function_of(call),
         transport=wire.transport,
+        imports=imports,
         **{key: keys[key] for key in _AS_WRITTEN if key in keys},
     )
 
@@ -110,8 +122,8 @@ def input_files(
 ) -> list[Path]:
     """The files that `load_probe` reads."""
     path, call = find_probe(probe)
-    files, recording = _sources(path, read_probe(path, call)[1].keys, streams, conversation)
-    return [path, *files, *filter(None, [recording])]
+    sources, recording = _sources(path, read_probe(path, call)[1].keys, streams, conversation)
+    return [each for each in (path, *sources, recording) if isinstance(each, Path)]
 
 
 def _sources(
@@ -119,18 +131,25 @@ def _sources(
     keys: Mapping[str, Any],
     streams: Sequence[str | Path],
     conversation: str | Path | None,
-) -> tuple[list[Path], Path | None]:
-    """The stream files, and the conversation's file."""
+) -> tuple[list[Source], Path | None]:
+    """The streams, and the conversation's file."""
     if streams and conversation:
         raise UsageError("--stream and --conversation each say what to replay.", "Give one.")
-    if streams or conversation:
-        return find_files(streams, Path()), Path(conversation) if conversation else None
+    if streams:
+        return find_sources(streams, Path()), None
+    if conversation:
+        return _conversation_in(Path(), conversation)
     with about(path):
         if "conversation" not in keys:
-            return find_files(keys.get("streams", ()), path.parent), None
+            return find_sources(keys.get("streams", ()), path.parent), None
         if keys.keys() & {"streams", "events"}:
             raise UsageError("It has a 'conversation' and other streams too.", "Keep one.")
-    return [], path.parent / keys["conversation"]
+    return _conversation_in(path.parent, keys["conversation"])
+
+
+def _conversation_in(folder: Path, name: str | Path) -> tuple[list[Source], Path | None]:
+    """A stock stream is a single answer with no request to match, so it is served as a stream."""
+    return ([str(name)], None) if is_stock(name) else ([], folder / name)
 
 
 def _conversation(path: Path, wire: StreamSettings, gathered: Gathered) -> tuple[Exchange, ...]:

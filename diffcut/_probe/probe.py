@@ -40,6 +40,19 @@ class Exchange:
 
 
 @dataclass(frozen=True)
+class Imports:
+    """The local files that a probe may import. Paths start at the probe's folder."""
+
+    named: tuple[str, ...] = ()
+    """As the header writes them."""
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    search: tuple[str, ...] = ()
+    """The folders in which Python looks for a module."""
+    folder: str = "."
+    """The path to the probe's folder from one that holds all of these."""
+
+
+@dataclass(frozen=True)
 class Probe:
     name: str
     path: Path
@@ -68,3 +81,4 @@ class Probe:
     function: str = "replay"
     """The one of the file's functions that makes the call."""
     transport: TransportTraits = HTTP
+    imports: Imports = Imports()

@@ -13,7 +13,7 @@ from diffcut._builds.ecosystems import SUFFIXES
 from diffcut._model.errors import UsageError
 from diffcut._probe.header import LANGUAGES, Header, Language, block_lines, read_header
 from diffcut._probe.loading import find_probe, load_probe, read_probe
-from diffcut._streams.loading import find_files
+from diffcut._streams.loading import find_sources
 from diffcut._system.files import ENVS
 from diffcut._system.text_files import about
 
@@ -94,6 +94,10 @@ def _relative(stream: Path, folder: Path) -> str:
     if not relative.isprintable():
         raise UsageError(f"A header cannot hold the path {relative!r}.", "Rename the file.")
     return relative
+
+
+def find_files(patterns: tuple[str, ...], folder: Path) -> list[Path]:
+    return [each for each in find_sources(patterns, folder) if isinstance(each, Path)]
 
 
 def _copies(header: Header, model: Path, output: Path) -> dict[str, Path]:

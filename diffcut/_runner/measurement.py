@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from diffcut._builds.environments import Environment
-from diffcut._builds.loaded import check_loaded
+from diffcut._builds.loaded import check_loaded, check_not_vendored
 from diffcut._coverage.changes import Changes
 from diffcut._coverage.reach import Reach
 from diffcut._judge import changes, costs
@@ -16,10 +16,12 @@ from diffcut._judge.controls import assess
 from diffcut._model.errors import MeasureError
 from diffcut._model.result import AS_RECORDED, Control, Cut, Exclusion, Row, Side, is_unmeasured
 from diffcut._model.words import count
+from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
 from diffcut._runner.audit import Audit
 from diffcut._runner.counters import CounterSearch
 from diffcut._runner.rows import FINDINGS, RowMaker, Runs, StateLeakError, fails_whole, together
+from diffcut._runner.side import SideRunner
 from diffcut._scenario import search
 from diffcut._scenario.plan import Plan, whole_cut
 from diffcut._scenario.sample import further_cuts
@@ -208,12 +210,15 @@ class Measurement:
                 await self.maker.run(whole_cut(streams[0], AS_RECORDED), 1)
             is_unfit = self._failing_baselines == len(streams)
             kind = UnfitProbeError if is_unfit else MeasureError
-            raise _nothing_left(self.task.probe, self.measured.excluded, kind)
+            raise _nothing_left(
+                next(iter(self.maker.runners.values())), self.measured.excluded, kind
+            )
         for side, runner in self.maker.runners.items():
             self.measured.loaded[side] = runner.loaded or set()
             if runner.loaded is not None:
-                name = self.task.probe.name
-                self.measured.cautions += check_loaded(self.environments[side], runner.loaded, name)
+                name, environment = self.task.probe.name, self.environments[side]
+                self.measured.cautions += check_loaded(environment, runner.loaded, name)
+                check_not_vendored(environment, runner.loaded, runner.loaded_locally, name)
         return items
 
     async def _control(self, stream: Stream, list_files: bool) -> Control | Exclusion:
@@ -294,10 +299,13 @@ def _unplanned_findings(wholes: Mapping[Cut, Row], planned: Sequence[Cut]) -> li
 
 
 def _nothing_left(
-    probe: Probe, excluded: Sequence[Exclusion], kind: type[MeasureError]
+    runner: SideRunner, excluded: Sequence[Exclusion], kind: type[MeasureError]
 ) -> MeasureError:
     reasons = "".join(f"\n  {each.stream}: {each.reason}" for each in excluded[:10])
+    probe, reasons = runner.shared.probe, runner.with_real_paths(reasons)
     message = f"No stream is left to measure, since no control passed:{reasons}"
+    if hint := advice(probe.path, probe.imports, reasons):
+        return kind(message, hint)
     # Most WebSocket clients refuse an http:// address before they send anything.
     if not probe.transport.has_messages and re.search(r"\bwss?\b|(?i:websocket)", reasons):
         hint = 'If the SDK opens a WebSocket, set transport = "websocket" in the probe\'s header.'

@@ -13,13 +13,14 @@ from diffcut._builds.environments import Environment
 from diffcut._guard.current import Permit
 from diffcut._model.errors import MeasureError
 from diffcut._model.result import Side
+from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
 from diffcut._runner.counters import CounterFoundError, CounterSearch
 from diffcut._runner.measurement import Measured, Measurement, Task, UnfitProbeError
 from diffcut._runner.pool import LoadError, Pool
 from diffcut._runner.rows import RowMaker, StateLeakError, together
 from diffcut._runner.scheduler import MOST_IN_FLIGHT, Scheduler
-from diffcut._runner.side import Shared, SideRunner
+from diffcut._runner.side import COPY, Shared, SideRunner
 from diffcut._runner.tracing import trace
 from diffcut._runner.workers import end_strays
 from diffcut._system.process import complete
@@ -110,9 +111,7 @@ def _runners(run: Run, scheduler: Scheduler, scratch: Path, name: str) -> dict[S
     runners = {}
     for side, env in run.environments.items():
         (own := scratch / side / name).mkdir(parents=True)
-        launch = run.ecosystem.launch(
-            env.folder, env.recipe.interpreter, probe.path, probe.text, own
-        )
+        launch = run.ecosystem.launch(env.folder, env.recipe.interpreter, probe, own / COPY)
         launch = replace(launch, argv=(*launch.argv, probe.function))
         runners[side] = SideRunner(shared, launch, env.folder, own)
         runners[side].isolated = task.isolate or task.show_log is not None
@@ -160,7 +159,7 @@ async def _open(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) -> 
         try:
             await pools.open(runners[side].pool, side, environments[side], probe)
         except LoadError as error:
-            return error.message
+            return runners[side].with_real_paths(error.message)
         return None
 
     failures = dict(zip(runners, await together(map(failure, runners)), strict=True))
@@ -175,8 +174,10 @@ async def _open(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) -> 
             )
         raise UnfitProbeError(
             message,
-            f"Mend {probe.path}. If a module is missing, add it to `dependencies` in the header; "
-            "if an old release cannot start with today's dependencies, give --as-of DATE.",
+            advice(probe.path, probe.imports, str(failures[side]))
+            or f"Mend {probe.path}. If a module is missing, add it to `dependencies` in the "
+            "header; if an old release cannot start with today's dependencies, give --as-of "
+            "DATE.",
         )
 
 

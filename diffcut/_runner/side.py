@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -30,6 +31,8 @@ from diffcut._streams.framings import added_errors
 from diffcut._system.cache import remove
 from diffcut._transports.base import Transport
 
+COPY = "probe"
+"""The folder, in a runner's own, that holds the copy of the probe and of its `imports`."""
 _DEAR_SECONDS = 0.03
 _LONG_PLAN = 150
 """Workers are reused if a fresh one costs that much, or the plan has this many cuts."""
@@ -97,6 +100,8 @@ class SideRunner:
         """Whether every cut must have a fresh worker."""
         self.loaded: set[str] | None = None
         """The files that the controls loaded, if one lived to list them."""
+        self.loaded_locally: set[str] = set()
+        """The further ones from the probe's `imports`, by their real paths."""
         self.ran_fresh: set[Cut] = set()
         """Cuts that were due a reused worker but got a fresh one, and so need no audit."""
         self.show_log: Callable[[str], None] | None = None
@@ -107,6 +112,9 @@ class SideRunner:
             **dict.fromkeys((str(scratch), str(scratch.parent)), "<scratch>"),
             str(environment): "<env>",
         }
+        self._copy = re.compile(
+            rf"(?:{re.escape(str(scratch.parent))}/\d+|<scratch>(?:/\d+)?)/{COPY}/"
+        )
         self._numbers = count()
         self._trace: str | None = None
         self._is_worth_reusing = shared.plan.size() >= _LONG_PLAN
@@ -131,6 +139,13 @@ class SideRunner:
     def controls(self) -> list[Cut]:
         streams = self.shared.probe.streams
         return [whole_cut(each, AS_RECORDED) for each in streams if each.name in self._controls]
+
+    def with_real_paths(self, text: str) -> str:
+        """With the user's own files named in place of their copies."""
+        probe = self.shared.probe
+        depth = len(Path(probe.imports.folder).parts)
+        root = (probe.path.parent.resolve() / COPY).parents[depth]
+        return self._copy.sub(lambda _: f"{root}/", text)
 
     def for_tracing(self, tracing: Tracing, scratch: Path) -> "SideRunner":
         """A runner that knows what this one has learnt, and whose workers trace."""
@@ -246,7 +261,9 @@ class SideRunner:
         if responder.refused_gzip:
             shared.refused_gzip.add(cut.spelling)
         if monitor.files is not None:
-            self.loaded = {*(self.loaded or ()), *monitor.files}
+            local = {file for file in monitor.files if self._copy.match(file)}
+            self.loaded = {*(self.loaded or ()), *monitor.files} - local
+            self.loaded_locally.update(map(self.with_real_paths, local))
         if "stale" in journal.marks:
             self._edits_in_place = True
             return await self._once(cut, fresh, alone, files)

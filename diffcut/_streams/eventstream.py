@@ -61,12 +61,12 @@ def read(body: bytes) -> Framed:
     return Framed(steps_to_end([event.end for event in events], body), events)
 
 
-def message(data: bytes, *, is_error: bool) -> bytes:
+def message(data: bytes, *, is_error: bool = False, name: str = "chunk") -> bytes:
     """An exception or an event, under the names that Bedrock gives them."""
-    kind, name = (b"exception", b"internalServerException") if is_error else (b"event", b"chunk")
+    kind, name = (b"exception", "internalServerException") if is_error else (b"event", name)
     fields = {
         b":message-type": kind,
-        b":%b-type" % kind: name,
+        b":%b-type" % kind: name.encode(),
         b":content-type": b"application/json",
     }
     headers = b"".join(

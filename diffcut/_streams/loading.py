@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import accumulate
 from pathlib import Path
+from typing import TypeAlias
 
 from diffcut._judge.error_events import ends_in_error
 from diffcut._model.errors import UsageError
@@ -14,15 +15,22 @@ from diffcut._model.result import Exclusion
 from diffcut._model.values import Json
 from diffcut._streams.recordings.formats import load_recording, stem
 from diffcut._streams.settings import Body, Items, StreamSettings, as_text, is_raw, to_stream
+from diffcut._streams.stock import FORMATS, PREFIX, is_stock
 from diffcut._streams.stream import Stream
 from diffcut._system.text_files import about
 
+Source: TypeAlias = Path | str
+"""A file, or the `stock:NAME` of a stock stream."""
 
-def find_files(patterns: Iterable[str | Path], folder: Path) -> list[Path]:
-    """In the order given, each glob's matches by name, and no file twice."""
-    found: dict[str, Path] = {}
-    for pattern in patterns:
-        for path in _matches(str(pattern), folder):
+
+def find_sources(patterns: Iterable[str | Path], folder: Path) -> list[Source]:
+    """In the order given, each glob's matches by name, and none twice."""
+    found: dict[str, Source] = {}
+    for pattern in map(str, patterns):
+        if is_stock(pattern):
+            found.setdefault(pattern, pattern)
+            continue
+        for path in _matches(pattern, folder):
             found.setdefault(os.path.realpath(path), path)
     return list(found.values())
 
@@ -37,10 +45,10 @@ def _matches(pattern: str, folder: Path) -> list[Path]:
     names = [] if "\0" in pattern else glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
     if files := [folder / name for name in sorted(names) if (folder / name).is_file()]:
         return files
-    raise UsageError(
-        f"No stream file matches {str(path)!r}.",
-        "A header's paths start at the probe's folder, and --stream's at the current one.",
-    )
+    hint = "A header's paths start at the probe's folder, and --stream's at the current one."
+    if pattern in FORMATS:
+        hint = f"For the stock stream, write {PREFIX}{pattern}."
+    raise UsageError(f"No stream file matches {str(path)!r}.", hint)
 
 
 def written_stream(name: str, events: Sequence[Json], wire: StreamSettings) -> Stream:

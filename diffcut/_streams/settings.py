@@ -61,7 +61,7 @@ class StreamSettings:
 def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream:
     if isinstance(recorded, Body) and recorded.framing not in wire.transport.framings:
         recorded = _unframed(recorded, wire.transport)
-    body = _framed(recorded, wire) if isinstance(recorded, Items) else recorded
+    body = framed(recorded, wire) if isinstance(recorded, Items) else recorded
     if len(body.data) > limits.STREAM_BYTES:
         raise too_large("The stream", limits.STREAM_BYTES)
     steps, events, remarks = framings.read(body.framing, body.data, comments=wire.comments)
@@ -102,9 +102,9 @@ def _extras(framing: Framing, wire: StreamSettings) -> Iterator[tuple[Extra, byt
                 yield extra, eventstream.message(text.encode(), is_error=is_error)
                 continue
             is_framed = is_raw(item, framing)
-            data = text.encode() if is_framed else _framed(Items((text,)), alone).data
-            framed = framings.read(framing, data)
-            if (framed.remarks and is_framed) or (is_error and not framed.events):
+            data = text.encode() if is_framed else framed(Items((text,)), alone).data
+            found = framings.read(framing, data)
+            if (found.remarks and is_framed) or (is_error and not found.events):
                 raise UsageError(
                     "It is not a whole event in the form of the stream.",
                     "Give it as a table, or end an SSE event's lines with a blank line.",
@@ -112,7 +112,7 @@ def _extras(framing: Framing, wire: StreamSettings) -> Iterator[tuple[Extra, byt
         yield extra, data
 
 
-def _framed(items: Items, wire: StreamSettings) -> Body:
+def framed(items: Items, wire: StreamSettings) -> Body:
     texts = list(items.texts)
     if wire.done and texts[-1:] != [DONE]:
         texts.append(DONE)

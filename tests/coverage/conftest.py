@@ -71,7 +71,7 @@ class Builds:
         try:
             for side, env in sides.items():
                 own, interpreter = self._new_folder(), env.recipe.interpreter
-                launch = self.ecosystem.launch(env.folder, interpreter, probe.path, probe.text, own)
+                launch = self.ecosystem.launch(env.folder, interpreter, probe, own / "probe")
                 launch = replace(launch, argv=(*launch.argv, probe.function))
                 runner = runners[side] = SideRunner(shared, launch, env.folder, own)
                 await runner.pool.open()

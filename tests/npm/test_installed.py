@@ -1,5 +1,6 @@
 import subprocess
 
+from diffcut._probe.probe import Probe
 from diffcut._system.files import ENVS
 from support.npm_registry import write_project
 
@@ -38,7 +39,8 @@ def test_a_probe_imports_from_the_environment_not_from_its_own_folder(npm, home,
     scratch.mkdir()
     before = sorted(environment.rglob("*"))
     probe = home / "work/sdk.mjs"
-    launch = npm.launch(environment, npm.interpreter({}), probe, "import 'sdk'", scratch)
+    read = Probe("sdk", probe, "import 'sdk'", "npm", "sdk", ())
+    launch = npm.launch(environment, npm.interpreter({}), read, scratch / "first")
     node, worker, copy, original = launch.argv
     assert subprocess.check_output([node, copy], text=True) == "environment\n"
     assert (worker, original) == (str(ENVS / "node_worker.mjs"), str(probe))
@@ -46,5 +48,5 @@ def test_a_probe_imports_from_the_environment_not_from_its_own_folder(npm, home,
     assert not [text for text in said if str(tmp_path) in text]
 
     write_project(tmp_path / "node_modules/stray", "stray", "1.0.0", {})
-    npm.launch(environment, npm.interpreter({}), probe, "", scratch)
+    npm.launch(environment, npm.interpreter({}), read, scratch / "second")
     assert f"Node will look in {tmp_path / 'node_modules'}" in said[-1]

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from diffcut._probe.probe import Probe
 from support.pypi_steps import install, output_of, recipe_for
 
 
@@ -25,7 +26,8 @@ def test_read_back_lists_code_and_data_and_runs_nothing(pypi, registry, tmp_path
 
 def test_a_probe_named_after_its_sdk_cannot_shadow_it(pypi, tmp_path):
     probe = tmp_path / "probes/openai.py"
-    launch = pypi.launch(tmp_path / "env", pypi.interpreter({}), probe, "# é", tmp_path)
+    read = Probe("openai", probe, "# é", "pypi", "openai", ())
+    launch = pypi.launch(tmp_path / "env", pypi.interpreter({}), read, tmp_path / "copy")
     python, _, _, copy, original = map(Path, launch.argv)
     assert (python, original) == (tmp_path / "env/bin/python", probe)
     assert copy.read_text(encoding="utf-8") == "# é"

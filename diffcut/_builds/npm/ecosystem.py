@@ -1,6 +1,5 @@
 """npm, behind the interface that it shares with PyPI."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +26,8 @@ from diffcut._builds.npm.versions import SCHEME
 from diffcut._coverage.language import Language
 from diffcut._guard.current import Catalog, Scheme
 from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._probe.imports import lay_out
+from diffcut._probe.probe import Probe
 from diffcut._system.files import ENVS
 from diffcut._system.http import Network
 
@@ -110,21 +111,21 @@ class Npm:
         with open_shell(recipe.interpreter, self._access, self._cache) as shell:
             locks.install(recipe, Tree.from_lock(lock), folder, shell, scripts)
 
-    def launch(
-        self, folder: Path, interpreter: Interpreter, probe: Path, text: str, scratch: Path
-    ) -> Launch:
+    def launch(self, folder: Path, interpreter: Interpreter, probe: Probe, place: Path) -> Launch:
         # Node resolves imports from a file's real path, so the probe runs as a copy.
-        place = Path(tempfile.mkdtemp(prefix="probe-", dir=scratch))
+        copy = lay_out(probe.imports, place) / f"{probe.path.stem}.mjs"
+        for path in place.rglob("package.json"):
+            installed.keep_from_shadowing(path, folder)
         (place / "node_modules").symlink_to(folder.resolve() / "node_modules")
-        (place / "package.json").write_text("{}", encoding="utf-8")
-        copy = place / f"{probe.stem}.mjs"
-        copy.write_text(text, encoding="utf-8")
+        if not (place / "package.json").exists():
+            (place / "package.json").write_text("{}", encoding="utf-8")
+        copy.write_text(probe.text, encoding="utf-8")
         if modules := installed.modules_above(folder) or installed.modules_above(place):
             self._say_once(
                 f"Node will look in {modules} for any import that an environment lacks. "
                 "To rule that out, set DIFFCUT_CACHE_DIR to a folder elsewhere."
             )
-        argv = (interpreter.executable, ENVS / "node_worker.mjs", copy, probe.resolve())
+        argv = (interpreter.executable, ENVS / "node_worker.mjs", copy, probe.path.resolve())
         return Launch(tuple(map(str, argv)))
 
     @cached_property

@@ -1,8 +1,10 @@
 """What node_modules folders hold, read from disk."""
 
+import json
 import os
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from diffcut._builds.ecosystem import Installed
@@ -38,6 +40,15 @@ def modules_above(folder: Path) -> Path | None:
     """A node_modules in which Node would look for whatever this folder lacks."""
     above = (parent / _MODULES for parent in folder.resolve().parents)
     return next((modules for modules in above if any(_packages(modules))), None)
+
+
+def keep_from_shadowing(manifest: Path, folder: Path) -> None:
+    """Node lets a package with `exports` import itself by name, ahead of any node_modules."""
+    with suppress(ValueError, TypeError, KeyError, OSError):
+        fields = json.loads(manifest.read_bytes())
+        if (folder / _MODULES / fields["name"]).is_dir():
+            del fields["exports"]
+            manifest.write_text(json.dumps(fields), encoding="utf-8")
 
 
 def _packages(modules: Path) -> Iterator[tuple[str, Path]]:

@@ -1,11 +1,15 @@
 """What an environment holds, read from disk, and how a worker starts in it."""
 
+import json
+import os
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from diffcut._builds.ecosystem import Installed, Interpreter, Launch
+from diffcut._probe.imports import lay_out
+from diffcut._probe.probe import Probe
 from diffcut._system.files import ENVS
 
 
@@ -18,12 +22,15 @@ def read_back(folder: Path) -> list[Installed]:
     return [installed for installed in found if installed]
 
 
-def launch(folder: Path, interpreter: Interpreter, probe: Path, text: str, scratch: Path) -> Launch:
+def launch(folder: Path, interpreter: Interpreter, probe: Probe, place: Path) -> Launch:
+    local = lay_out(probe.imports, place)
     # No import statement can name a file with a hyphen, so it shadows nothing.
-    copy = scratch / "diffcut-probe.py"
-    copy.write_text(text, encoding="utf-8")
-    argv = (python_in(folder), "-s", ENVS / "python_worker.py", copy, probe.resolve())
-    return Launch(tuple(map(str, argv)), {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1"})
+    copy = place / "diffcut-probe.py"
+    copy.write_text(probe.text, encoding="utf-8")
+    argv = (python_in(folder), "-s", ENVS / "python_worker.py", copy, probe.path.resolve())
+    search = json.dumps([os.path.normpath(local / each) for each in probe.imports.search])
+    variables = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "DIFFCUT_IMPORTS": search}
+    return Launch(tuple(map(str, argv)), variables)
 
 
 def _read(info: Path) -> Installed | None:
