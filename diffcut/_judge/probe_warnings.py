@@ -23,6 +23,7 @@ _LITERAL = re.compile(
 
 def probe_warnings(probe: Probe, controls: Sequence[Control], rows: Sequence[Row]) -> Iterator[str]:
     """Cautions about the probe, the most basic first."""
+    yield from (f"{stream.name}: {text}" for stream in probe.streams for text in stream.cautions)
     wholes = [each for control in controls for side in SIDES if (each := getattr(control, side))]
     # A probe that checks an invariant of its own may need to see no more.
     if ".violate(" not in probe.text:

@@ -29,7 +29,7 @@ def load_conversation(path: Path, wire: StreamSettings) -> list[Exchange]:
             "It holds no requests, so it is no conversation.",
             "Give a HAR file or a cassette, or replay this file with --stream.",
         )
-    exchanges, size = [], 0
+    exchanges, cautions, size = [], [], 0
     for number, (response, body) in enumerate(zip(responses, streamed(responses), strict=True), 1):
         if response.code is not None and not 200 <= response.code < 600:
             continue  # A browser records a request that got no answer with the status 0.
@@ -45,11 +45,18 @@ def load_conversation(path: Path, wire: StreamSettings) -> list[Exchange]:
             else:
                 plain = replace(exchange.reply, body=response.decoded()[0])
                 exchange = replace(exchange, reply=plain)
+                # An MCP client holds an empty GET open until it is done, which is no loss.
+                if response.fault and (plain.body or exchange.method != "GET"):
+                    cautions.append(
+                        f"Response {number} of its conversation is replayed as if it were whole, "
+                        f"but its recording is incomplete, because {response.fault}."
+                    )
         if (size := size + len(exchange.reply.body)) > limits.RECORDING_BYTES:
             raise too_large("The recording, once unzipped,", limits.RECORDING_BYTES)
         exchanges.append(exchange)
     if not (turns := [each.stream for each in exchanges if each.stream]):
         raise UsageError("None of its responses holds a complete event.", "Record the call again.")
+    turns[0] = replace(turns[0], cautions=(*turns[0].cautions, *cautions))
     named = iter(numbered(turns))
     return [replace(each, stream=next(named)) if each.stream else each for each in exchanges]
 

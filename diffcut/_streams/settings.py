@@ -28,6 +28,7 @@ class Body:
     framing: Framing
     content_type: str | None = None
     remarks: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,9 @@ def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream
     remarks = body.remarks + remarks
     stream = Stream(name, content_type, body.framing, body.data, steps, events, remarks)
     extras = dict(_extras(body.framing, wire))
-    return replace(stream, echoes=echoes, extras=extras, transport=wire.transport)
+    return replace(
+        stream, echoes=echoes, extras=extras, transport=wire.transport, cautions=body.cautions
+    )
 
 
 def as_text(item: Json) -> str:

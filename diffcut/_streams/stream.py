@@ -52,6 +52,8 @@ class Stream:
     padded_at: int | None = None
     """Where `limits.PADDING_BYTES` of white space go."""
     transport: TransportTraits = HTTP
+    cautions: tuple[str, ...] = ()
+    """Why its verdicts may mislead. Unlike remarks, a report never folds these away."""
 
     def offset(self, k: int) -> int:
         """How many bytes the first k steps take."""
