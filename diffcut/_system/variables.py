@@ -19,7 +19,7 @@ _CERTIFICATES = (
 _TOOLCHAINS = ("CC", "CXX", "CFLAGS", "LDFLAGS", "SDKROOT", "PKG_CONFIG_PATH", "TMPDIR")
 # These tools keep their installations under the real home, which builds do not get.
 _TOOL_HOMES = {"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"}
-_NO_TELEMETRY = {
+NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "OTEL_SDK_DISABLED": "true",
     "LANGSMITH_TRACING": "false",
@@ -43,7 +43,7 @@ def for_probes(home: Path) -> dict[str, str]:
     """No keys, no tokens and no proxies: a proxy would capture loopback traffic."""
     return {
         **_inherited(_BASIC),
-        **_NO_TELEMETRY,
+        **NO_TELEMETRY,
         "HOME": str(home),
         "TMPDIR": str(home),
         # Loading the real certificates is most of a cut's time, and loopback uses none.
