@@ -197,7 +197,9 @@ class SideRunner:
             return replace(run.seen, unmeasured=run.seen.unmeasured or _TOO_SLOW)
         if run.seen.before_request and has_asked:
             return replace(run.seen, unmeasured=run.seen.failure)
-        if cut.traits.completes:
+        # A build that loses items at a clean end may still deliver them before a drop.
+        is_sound = self._controls.get(cut.stream) is self._own_controls.get(cut.stream)
+        if cut.traits.completes and is_sound:
             self._delivered[cut.stream, cut.spelling, cut.cuts, cut.k] = len(run.seen.delivered)
         return run.seen
 

@@ -23,6 +23,11 @@ def test_messages_that_came_before_the_close_are_no_longer_lost(probe, before, a
     assert result.exit_code == 0
 
 
+def test_a_build_that_loses_messages_at_the_close_gets_as_long_as_the_other_before_a_drop():
+    result = compare("websockets:late", "14.0", "14.1", spellings="fragments")
+    assert column(result, "change", "drop", "fragments") == ["unchanged"] * 6
+
+
 def test_mcp_1_9_2_raises_when_its_child_exits_during_a_call():
     result = compare("mcp-stdio", "1.9.1", "1.9.2", with_="pydantic<2.12", expect_fix=True)
     for ending in ("clean", "drop"):
