@@ -72,3 +72,10 @@ def test_schema_1_holds_a_verification():
         ["stream-text-broken"],
     )
     assert 0 < found.coverage.ran < found.coverage.changed
+
+
+def test_schema_1_holds_cuts_of_a_websocket():
+    result = diffcut.load(SAMPLES / "schema-1" / "websocket.json")
+    assert result.probe.transport == "websocket"
+    fixed = [row.spelling for row in result.rows if row.change == "fixed"]
+    assert fixed == ["as-recorded", "fragments"]
