@@ -41,7 +41,7 @@ def test_each_piece_arrives_before_the_server_sends_the_next(serve, record):
     arrived.release()
     assert response.read() == b""
     [stream] = streams(recorder.stop())
-    assert (stream.body, stream.remarks, recorder.code) == (ONE + TWO, (), 0)
+    assert (stream.body, stream.cautions, recorder.code) == (ONE + TWO, (), 0)
     assert "Warning" not in recorder.said
 
 
@@ -97,8 +97,8 @@ def test_an_open_get_does_not_hold_up_posts(serve, record):
     assert [each.read() for each in waiting] == [b"data: %d\n\n" % n for n in range(120)]
     get, post, *_ = load_conversation(recorder.stop().file, StreamSettings())
     assert (get.method, get.path, get.stream.body) == ("GET", "/mcp", ONE)
-    assert "incomplete, because the recording was stopped" in get.stream.remarks[0]
-    assert (post.stream.body, post.stream.remarks) == (b"data: 0\n\n", ())
+    assert "incomplete, because the recording was stopped" in get.stream.cautions[0]
+    assert (post.stream.body, post.stream.cautions) == (b"data: 0\n\n", ())
     assert post.reply.headers == {"mcp-session-id": "session-1234"}
 
 

@@ -61,13 +61,13 @@ def streamed(responses: Sequence[Response]) -> list[Body | None]:
             content, remarks = _content(response)
         if (size := size + len(content)) > limits.RECORDING_BYTES:
             raise too_large("The recording, once unzipped,", limits.RECORDING_BYTES)
-        if response.fault:
-            remarks += (
-                f"Its recording is incomplete, because {response.fault}. What diffcut calls the "
-                "whole stream may lack its end.",
-            )
+        caution = (
+            f"Its recording is incomplete, because {response.fault}. So what this report calls "
+            "the whole stream may lack its end."
+        )
         framing = framing_of(response.content_type) or sniff(content)
-        bodies.append(framing and Body(content, framing, sendable(response.content_type), remarks))
+        kind, cautions = sendable(response.content_type), (caution,) * bool(response.fault)
+        bodies.append(framing and Body(content, framing, kind, remarks, cautions))
     if not any(bodies):
         raise UsageError(
             "None of its responses is SSE, NDJSON or an AWS event stream.",
