@@ -1,0 +1,2 @@
+class AnswerInterrupted(Exception):
+    """The application shows a Retry button for this."""
