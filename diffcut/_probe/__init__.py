@@ -2,5 +2,5 @@
 
 `loading` makes a `Probe` from the file's `header`, its scripted `replies`, and its streams or its
 `conversation`, and the local files that it `imports`. `scaffold` writes a new probe from a template
-or from another probe.
+or from another probe, such as a `fitting` built-in one, by `editing` its header.
 """

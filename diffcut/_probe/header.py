@@ -88,7 +88,7 @@ _KEYS = {
     ),
 }
 _OF_THE_FILE = ("package", "imports", "calls")
-_STREAM_KEYS = ("streams", "events", "conversation")
+STREAM_KEYS = ("streams", "events", "conversation")
 
 _STRING_OR_COMMENT = re.compile(
     r'"{3}(?:[^\\]|\\.?)*?(?:"{3,5}|\Z)|"(?:[^"\\\n]|\\.)*+"?'
@@ -112,8 +112,8 @@ class Header(NamedTuple):
             hint = did_you_mean(name, calls) if calls else f"Drop ':{name}'."
             raise UsageError(f"It has no call named {name!r}.", hint)
         own, keys = calls[name], dict(self.keys)
-        if own.keys() & _STREAM_KEYS:
-            keys = {key: value for key, value in keys.items() if key not in _STREAM_KEYS}
+        if own.keys() & STREAM_KEYS:
+            keys = {key: value for key, value in keys.items() if key not in STREAM_KEYS}
         replies = (*own.get("replies", ()), *keys.get("replies", ()))
         return self._replace(keys={**keys, **own, "replies": replies})
 

@@ -90,19 +90,22 @@ def probes(arguments: Namespace) -> int:
 
 def new(arguments: Namespace) -> int:
     from diffcut._builds.ecosystems import split_package
-    from diffcut._probe.loading import find_probe, function_of
+    from diffcut._probe.loading import function_of
     from diffcut._probe.scaffold import new_probe
 
-    path = new_probe(
+    path, call, copy_of = new_probe(
         *split_package(arguments.package),
         stream=arguments.stream,
         like=arguments.like,
         output=arguments.output,
     )
     console.write(str(path))
-    call = find_probe(arguments.like)[1] if arguments.like else None
     probe = shlex.quote(f"{path}:{call}" if call else str(path))
-    console.say(f"Put the SDK's call into {function_of(call)}(), then run: diffcut sweep {probe}")
+    if copy_of:
+        console.say(f"It makes the same call as the probe {copy_of}. Run: diffcut sweep {probe}")
+    else:
+        function = function_of(call)
+        console.say(f"Put the SDK's call into {function}(), then run: diffcut sweep {probe}")
     return 0
 
 

@@ -15,6 +15,8 @@ from diffcut._streams.settings import Body, Items, StreamSettings, framed, to_st
 from diffcut._streams.stream import Stream
 
 PREFIX = "stock:"
+FORMAT_KEYS = ("content_type", "error_event", "keep_alive", "event_names", "done")
+"""The header keys that a stock stream makes needless."""
 _OVERLOADED = "The server is overloaded"
 _OPENAI_ERROR = {
     "type": "server_error",
