@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-from diffcut._commands.options import Options
 from diffcut._model import saved
 from diffcut._model.errors import UsageError
-from diffcut._model.result import Result, Verification
+from diffcut._model.result import ProjectSweep, Result, Results, Saved, Verification
 
 if TYPE_CHECKING:
     from diffcut._commands.check import Checked
+    from diffcut._commands.project import ProjectFile
 
 Format = Literal["terminal", "markdown", "json", "html"]
 
@@ -30,11 +30,16 @@ def verify(
 
     named = [probes] if isinstance(probes, str | Path) else list(probes or ())
     old, new = (None if each is None else _source(each) for each in (baseline, source))
-    return job.verify(new, named, old, Options.read(options, "verify"))
+    project = _project()
+    return job.verify(new, named, old, project.options(options, "verify"), project)
 
 
 def compare(
-    probe: str | Path, *, candidate: str | Path, baseline: str | Path = "latest", **options: Any
+    probe: str | Path,
+    *,
+    candidate: str | Path | None = None,
+    baseline: str | Path = "latest",
+    **options: Any,
 ) -> Result:
     """Replay the probe's streams through both builds, and say per cut what changed.
 
@@ -43,33 +48,48 @@ def compare(
     """
     from diffcut._commands import compare as job
 
-    return job.compare(
-        probe, _source(baseline), _source(candidate), Options.read(options, "compare")
-    )
+    new = None if candidate is None else _source(candidate)
+    return job.compare(probe, _source(baseline), new, _project().options(options, "compare"))
 
 
-def sweep(probe: str | Path, *, build: str | Path = "latest", **options: Any) -> Result:
-    """Measure one build alone."""
+@overload
+def sweep(probe: str | Path, *, build: str | Path | None = None, **options: Any) -> Result: ...
+@overload
+def sweep(
+    probe: None = None, *, build: str | Path | None = None, **options: Any
+) -> ProjectSweep: ...
+def sweep(
+    probe: str | Path | None = None, *, build: str | Path | None = None, **options: Any
+) -> Result | ProjectSweep:
+    """Measure one build alone, by default the latest release.
+
+    With no probe it runs all of the project's, on the current folder if that holds their package.
+    """
     from diffcut._commands import sweep as job
 
-    return job.sweep(probe, _source(build), Options.read(options, "sweep"))
+    project, source = _project(), None if build is None else _source(build)
+    chosen = project.options(options, "sweep")
+    if probe is None:
+        return job.sweep_project(source, chosen, project)
+    return job.sweep(probe, source, chosen, project)
 
 
 def bisect(probe: str | Path, *, first: str, last: str = "latest", **options: Any) -> Result:
     """Find the releases from `first` to `last` at which outcomes flip."""
     from diffcut._commands import bisect as job
 
-    return job.bisect(probe, first, last, Options.read(options, "bisect"))
+    return job.bisect(probe, first, last, _project().options(options, "bisect"))
 
 
 def check(package: str, version: str | None = None, **options: Any) -> "Checked":
     """Raise GuardError if a version of `pypi:NAME` or `npm:NAME`, or the one here, is stale."""
     from diffcut._commands import check as job
 
-    return job.check(package, version, Options.read(options))
+    # This function takes the options of any command, and ignores those that it has no use for.
+    return job.check(package, version, _project().options(options, "check", takes_any=True))
 
 
-def load(*paths: str | Path) -> Result | Verification:
+def load(*paths: str | Path) -> Saved:
     """Open a result file, or merge all the shards of one run."""
     results = saved.load([Path(path) for path in paths])
     if len(results) != 1:
@@ -80,20 +100,20 @@ def load(*paths: str | Path) -> Result | Verification:
     return results[0]
 
 
-def save(result: Result | Verification, path: str | Path) -> None:
+def save(result: Saved, path: str | Path) -> None:
     """Write a result file, atomically."""
     saved.save(result, Path(path))
 
 
 def render(
-    result: Result | Verification | Sequence[Result | Verification],
+    result: Saved | Sequence[Saved],
     format: Format = "terminal",
     *,
     colour: bool = False,
     width: int = 100,
 ) -> str:
     """A report. Several sweeps of the same stream are set side by side."""
-    results = [result] if isinstance(result, Result | Verification) else [*result]
+    results = [result] if isinstance(result, Result | Results) else [*result]
     if format == "terminal":
         from diffcut._report.formats.terminal import terminal
 
@@ -112,6 +132,12 @@ def render(
         texts = [b"".join(encode(each)).decode() for each in results]
         return texts[0] if len(texts) == 1 else f"[{','.join(texts)}]\n"
     raise UsageError(f"There is no format '{format}'.", "Use terminal, markdown, json or html.")
+
+
+def _project() -> "ProjectFile":
+    from diffcut._commands.project import ProjectFile
+
+    return ProjectFile.read()
 
 
 def _source(source: str | Path) -> str:

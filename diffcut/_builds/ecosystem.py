@@ -129,7 +129,8 @@ class Ecosystem(Protocol):
     def catalog(self, name: str) -> Catalog:
         """Ask the registry, never a cache.
 
-        UsageError if it has no such package; GuardError if it cannot be asked or names no latest.
+        UnknownPackageError if it says that it has no such package. GuardError if it cannot be
+        asked, or names no latest release.
         """
 
     def network(self, url: str) -> Network:

@@ -151,6 +151,31 @@ def find_branch_point(tree: Tree, base: str | None) -> BranchPoint:
     return BranchPoint(commit, clone.count(head, commit, "--no-merges"), name)
 
 
+def last_commit(tree: Tree) -> BranchPoint:
+    """The point from which a folder's uncommitted edits start."""
+    if not tree.is_folder:
+        raise no_folder(tree.label)
+    where = "the current folder" if tree.label == "." else tree.label
+    if tree.commit is None:
+        raise UsageError(
+            f"--baseline HEAD needs a last commit, and no git commit holds {where}.",
+            "Commit it as it was before your edit, or name another baseline, such as latest.",
+        )
+    if not tree.edited:
+        raise NoOwnChangeError(
+            f"Refused: {where} has no uncommitted edits, so it is the same as HEAD.",
+            "For what the last commit changed, give --baseline merge-base --base HEAD~1.",
+        )
+    return BranchPoint(tree.commit, 0, "the last commit")
+
+
+def no_folder(label: str) -> UsageError:
+    return UsageError(
+        f"--baseline HEAD is for a folder with uncommitted edits, and {label} is no folder.",
+        "Give a git checkout as the candidate. For a branch, use --baseline merge-base.",
+    )
+
+
 def changed_files(tree: Tree, start: BranchPoint) -> list[str]:
     fetch_files(tree.clone, start.commit, only=())  # A partial clone may lack even their names.
     ends = start.commit, str(tree.edited or tree.commit)

@@ -29,6 +29,8 @@ def locate(source: str, context: BuildContext, build_command: str | None) -> Ori
     if source in ("latest", "previous") or context.ecosystem.scheme.is_version(source):
         return Published(context.releases.named(source))
     if tree := find_tree(source, context):
+        if tree.is_folder and _split_subdirectory(source)[1] is None:
+            tree = _at_package_below(tree, context)
         return Unbuilt.of(tree, build_command, context)
     if source.startswith(("http://", "https://")):
         context.say(f"Fetching {redact(source)}")
@@ -56,6 +58,17 @@ def find_tree(source: str, context: TreeContext) -> Tree | None:
     return None
 
 
+def _at_package_below(tree: Tree, context: BuildContext) -> Tree:
+    """A folder such as a monorepo's `packages` is no package, but may hold the one wanted."""
+    if tree.subdirectory is None:
+        return tree
+    below = context.ecosystem.all_projects(tree.folder / tree.subdirectory)
+    found = [each.folder for each in below if each.name == context.package]
+    if len(found) != 1:
+        return tree
+    return replace(tree, subdirectory=found[0].relative_to(tree.folder).as_posix())
+
+
 def _path(place: str) -> Path:
     path = Path(unquote(urlsplit(place).path) if place.startswith("file://") else place)
     return expanded(path) if place.startswith("~/") else path
@@ -70,7 +83,7 @@ def _archive(path: Path, label: str, context: BuildContext) -> Origin:
         )
     # A file may call itself the latest release. Only the registry's own bytes are that.
     latest = context.releases.latest
-    if context.ecosystem.scheme.identical(archive.version, latest.version):
+    if latest and context.ecosystem.scheme.identical(archive.version, latest.version):
         needs = {label: archive.requires} if archive.requires else {}
         theirs = Published(latest).pack(context.ecosystem.interpreter(needs), context)[0]
         if theirs.sha256 == archive.sha256:

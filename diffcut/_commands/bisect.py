@@ -79,7 +79,7 @@ class _Search:
     def _ends(self) -> Result:
         """Both ends on the whole plan, with the latest release beside them."""
         sides: dict[Side, str] = {"baseline": self.low, "candidate": self.high}
-        latest = self.context.releases.latest
+        latest = self.context.releases.require_latest()
         if latest.version == self.high:
             return self._measure(sides)
         shared = self.interpreter

@@ -27,13 +27,14 @@ def check(package: str, version: str | None, options: Options) -> Checked:
         ecosystem = ecosystem_for(registry, options, cache)
         releases = releases_of(ecosystem, name, options)
         version = releases.named(version).version if version else ecosystem.installed_here(name)
+    latest = releases.require_latest().version
     if version is None:
         raise UsageError(
             f"{releases.name} is not installed here.",
-            f"Name the version to check, as in: diffcut check {package} {releases.latest.version}",
+            f"Name the version to check, as in: diffcut check {package} {latest}",
         )
-    described = Package(registry, releases.name, releases.latest.version, options.line)
-    would_pass = options.command("check", package, releases.latest.version)
+    described = Package(registry, releases.name, latest, options.line)
+    would_pass = options.command("check", package, latest)
     guard = ForCheck(releases, would_pass, options.allow_stale)
     if guard.is_ahead(version):
         return Checked(described, version, f"{version} is ahead: {releases.headline()}.")

@@ -13,37 +13,53 @@ from diffcut._commands.job import Job, as_typed
 from diffcut._commands.measure import measure
 from diffcut._commands.options import Options
 from diffcut._commands.selection import Selector
-from diffcut._commands.sides import MERGE_BASE, Sides, check_usage, sides_for
+from diffcut._commands.sides import (
+    FROM_HISTORY,
+    HEAD,
+    MERGE_BASE,
+    Sides,
+    check_usage,
+    sides_for,
+    start_of,
+)
 from diffcut._guard.order import SameContentsError
 from diffcut._guard.rules import ForComparison
-from diffcut._model.errors import DiffcutError
+from diffcut._model.errors import DiffcutError, UsageError
 from diffcut._model.result import Result
 from diffcut._model.words import some
 
 
-def compare(probe: str | Path, baseline: str, candidate: str, options: Options) -> Result:
+def compare(probe: str | Path, baseline: str, candidate: str | None, options: Options) -> Result:
+    if candidate is None and baseline != HEAD:
+        raise UsageError(
+            "--candidate is required.", "Name the newer build, such as . for the current folder."
+        )
+    candidate = "." if candidate is None else candidate
     check_usage(baseline, candidate, options)
     job = Job.read(probe, options)
     with job.ask_registry() as context:
         new = locate(candidate, context, options.build_command)
         sides = sides_for(baseline, candidate, new, job.patch, options, context)
         command, guard = command_and_guard(baseline, candidate, job, sides, context)
-        with _naming_what_is_touched(new, options, context):
+        with _naming_what_is_touched(new, baseline, options, context):
             built = job.build(sides, context, guard.check)
             permit = guard.permit(built.claims())
         return measure(permit, job, context, built.without_rebuilt_release(), command)
 
 
 @contextmanager
-def _naming_what_is_touched(new: Origin, options: Options, context: BuildContext) -> Iterator[None]:
+def _naming_what_is_touched(
+    new: Origin, baseline: str, options: Options, context: BuildContext
+) -> Iterator[None]:
     """In a monorepo, equal builds mostly mean that the probe is for another package."""
     try:
         yield
     except SameContentsError as refusal:
+        if baseline == HEAD:
+            refusal.hint = "The uncommitted edits change no file that the package installs."
         with suppress(DiffcutError):
             if isinstance(new, Unbuilt) and new.tree.commit:
-                point = history.find_branch_point(new.tree, options.base)
-                files = history.changed_files(new.tree, point)
+                files = history.changed_files(new.tree, start_of(new.tree, baseline, options))
                 touched = Selector(context).in_tree(new.tree, files, ()).touched
                 if others := [each.name for each in touched if each.name != context.package]:
                     refusal.hint = (
@@ -58,7 +74,7 @@ def command_and_guard(
 ) -> tuple[str, ForComparison]:
     """The command that repeats this comparison, and a guard that can suggest others."""
     options, origins = job.options, sides.origins
-    if baseline != MERGE_BASE:
+    if baseline not in FROM_HISTORY:
         baseline = as_typed(baseline, origins.get("release", origins["baseline"]))
     candidate = as_typed(candidate, origins["candidate"])
 

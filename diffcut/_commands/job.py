@@ -1,8 +1,8 @@
 """The steps that all measuring commands share."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -15,12 +15,12 @@ from diffcut._builds.patch import Patch
 from diffcut._builds.pulls import GITHUB, parse_pull
 from diffcut._commands.options import AT_RELEASE, Options
 from diffcut._commands.sides import Sides
-from diffcut._guard.current import Releases, Scheme
+from diffcut._guard.current import Releases, Scheme, needless_waiver
 from diffcut._guard.rules import Claims
 from diffcut._model import saved
-from diffcut._model.errors import UsageError
+from diffcut._model.errors import UnknownPackageError, UsageError
 from diffcut._model.redact import redact
-from diffcut._model.result import Result, Side, Verification
+from diffcut._model.result import Result, Results, Side
 from diffcut._model.words import count
 from diffcut._probe.loading import load_probe
 from diffcut._probe.probe import Probe
@@ -61,9 +61,10 @@ class Job:
         named = shown_path(name) if "/" in str(name) else str(name)
         patch = Patch.read(Path(options.patch)) if options.patch else None
         earlier = saved.read(Path(options.resume)) if options.resume else None
-        if isinstance(earlier, Verification):
+        if isinstance(earlier, Results):
             raise UsageError(
-                f"{options.resume} is from `diffcut verify`, which cannot be resumed.",
+                f"{options.resume} is from `diffcut verify` or a project's sweep, which cannot be "
+                "resumed.",
                 "Drop --resume, or run that command again.",
             )
         return cls(probe, plan, options, named, patch, earlier)
@@ -75,12 +76,15 @@ class Job:
         return cls(probe, Plan((), {}), options, "PROBE", None, None)
 
     @contextmanager
-    def ask_registry(self) -> Iterator[BuildContext]:
+    def ask_registry(self, *, is_alone: bool = True) -> Iterator[BuildContext]:
+        """Unless the package `is_alone` in its run, --unpublished may be meant for another."""
         cache = Cache.default()
         with cache.in_use(), cache.scratch() as scratch:
             ecosystem = ecosystem_for(self.probe.ecosystem, self.options, cache)
             self._check_requirements(ecosystem.scheme)
             releases = releases_of(ecosystem, self.probe.package, self.options)
+            if is_alone and self.options.unpublished and releases.latest:
+                raise needless_waiver(releases)
             yield BuildContext(
                 ecosystem, releases, cache=cache, scratch=scratch, say=self.options.on_message
             )
@@ -162,6 +166,35 @@ class Job:
         return origin.release.published + _AFTER_A_RELEASE
 
 
+def sharing_builds(jobs: Iterable[Job]) -> list[list[Job]]:
+    groups: dict[object, list[Job]] = {}
+    for job in jobs:
+        probe = job.probe
+        key = probe.ecosystem, probe.package, probe.dependencies, probe.requires
+        groups.setdefault(key, []).append(job)
+    return [*groups.values()]
+
+
+def ask_registries(
+    groups: Sequence[Sequence[Job]], stack: ExitStack
+) -> list[tuple[list[Job], BuildContext]]:
+    """--unpublished stays with the packages that need it, and is refused if none does."""
+    contexts = [stack.enter_context(jobs[0].ask_registry(is_alone=False)) for jobs in groups]
+    if groups and groups[0][0].options.unpublished and all(c.releases.latest for c in contexts):
+        raise needless_waiver(contexts[0].releases)
+
+    def narrowed(job: Job, releases: Releases) -> Job:
+        if not (job.options.unpublished and releases.latest):
+            return job
+        off = (*job.options.switched_off, "unpublished")
+        return replace(job, options=replace(job.options, unpublished=False, switched_off=off))
+
+    return [
+        ([narrowed(job, context.releases) for job in jobs], context)
+        for jobs, context in zip(groups, contexts, strict=True)
+    ]
+
+
 def ecosystem_for(name: str, options: Options, cache: Cache) -> Ecosystem:
     settings = Settings(
         cache,
@@ -176,7 +209,16 @@ def ecosystem_for(name: str, options: Options, cache: Cache) -> Ecosystem:
 
 
 def releases_of(ecosystem: Ecosystem, package: str, options: Options) -> Releases:
-    catalog = ecosystem.catalog(ecosystem.scheme.normalise(package))
+    name = ecosystem.scheme.normalise(package)
+    try:
+        catalog = ecosystem.catalog(name)
+    except UnknownPackageError as error:
+        if options.unpublished:
+            return Releases(ecosystem.scheme, name)
+        error.hint += (
+            " If it has never been published, give --unpublished to verify, compare or sweep."
+        )
+        raise
     return Releases.of(ecosystem.scheme, catalog, options.line)
 
 

@@ -65,7 +65,7 @@ def measure_all(
         _run(
             setup,
             blank,
-            partial(progress.report, number) if budget else options.on_progress,
+            partial(progress.report, number) if budget or setups[1:] else options.on_progress,
             budget,
         )
         for number, (setup, blank) in enumerate(zip(setups, blanks, strict=True))

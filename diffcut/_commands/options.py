@@ -39,6 +39,13 @@ class Spec(NamedTuple):
     is_shown: bool = True
     """Whether it bears on the result, and so belongs in the command that repeats a run."""
     flag: str = ""
+    for_one_run: bool = False
+    """Whether a project file may not set it. A standing waiver would switch the guard off."""
+
+    @property
+    def off(self) -> str | None:
+        """The flag that undoes a project's default for a switch."""
+        return None if self.value or self.for_one_run else f"--no-{self.flag.removeprefix('--')}"
 
 
 def _option(group: str, value: str | None, help: str, *commands: str, **details: Any) -> Any:
@@ -75,9 +82,10 @@ class Options:
     timeout: float | None = _option("cuts", "SECONDS", "replaces the probe's timeout", type=float)
     patch: str | None = _option(
         "unreleased changes", "FILE", "lay a patch over the installed candidate or build",
-        *_ONE_RUN, is_path=True)
+        *_ONE_RUN, is_path=True, for_one_run=True)
     onto_release: bool = _option(
-        "unreleased changes", None, "put the candidate's commits onto the release's tag", "compare")
+        "unreleased changes", None, "put the candidate's commits onto the release's tag", "compare",
+        for_one_run=True)
     base: str | None = _option(
         "unreleased changes", "BRANCH", "the branch that the candidate is meant for",
         *_TWO_SIDES)
@@ -91,17 +99,21 @@ class Options:
     line: str | None = _option(
         "guard", "SPEC", "take 'latest' within a maintained line, such as '<2'", *_ALL)
     allow_stale: bool = _option(
-        "guard", None, "go on although no side is the latest release", *_ONE_RUN, "check")
+        "guard", None, "go on although no side is the latest release", *_ONE_RUN, "check",
+        for_one_run=True)
     allow_unproven_order: bool = _option(
-        "guard", None, "go on although nothing shows which side is newer", *_ONE_RUN)
+        "guard", None, "go on although nothing shows which side is newer", *_ONE_RUN,
+        for_one_run=True)
+    unpublished: bool = _option(
+        "guard", None, "go on although the registry does not have the package", *_ONE_RUN)
     with_: Sequence[str] = _option(
         "environments", "REQ", "add or pin a dependency", many="repeated", flag="--with")
     baseline_with: Sequence[str] = _option(
         "environments", "REQ", "the same, for the baseline alone", *_TWO_SIDES,
-        many="repeated")
+        many="repeated", for_one_run=True)
     candidate_with: Sequence[str] = _option(
         "environments", "REQ", "the same, for the candidate alone", *_TWO_SIDES,
-        many="repeated")
+        many="repeated", for_one_run=True)
     as_of: str | None = _option(
         "environments", "DATE", "freeze dependencies at a date, or each release's with 'release'")
     installer: str | None = _option(
@@ -111,27 +123,31 @@ class Options:
     install_scripts: bool = _option("environments", None, "let npm run install scripts")
     expect_fix: bool = _option(
         "result", None, "fail unless a fix is seen, and nothing of it is left", *_TWO_SIDES,
-        "report")
+        "report", for_one_run=True)
     isolate: bool = _option("running", None, "a fresh process for every cut, however slow")
     jobs: int | None = _option(
         "running", "N", "the most cuts at once (default: one a core, plus those that only wait)",
         type=int, is_shown=False)
     only: str | None = _option(
         "running", "ROW", "one row, with the SDK's logs: its whole name, or just drop/2",
-        *_ONE_PLAN)
+        *_ONE_PLAN, for_one_run=True)
     shard: str | None = _option(
-        "running", "I/N", "one share of the plan; diffcut report merges the shares", *_ONE_PLAN)
+        "running", "I/N", "one share of the plan; diffcut report merges the shares", *_ONE_PLAN,
+        for_one_run=True)
     resume: str | None = _option(
-        "running", "FILE", "reuse the rows of an interrupted run", *_ONE_PLAN, is_shown=False)
+        "running", "FILE", "reuse the rows of an interrupted run", *_ONE_PLAN, is_shown=False,
+        for_one_run=True)
     # fmt: on
     on_message: Callable[[str], None] = lambda _: None
     on_progress: Callable[[int, int], None] = lambda _done, _total: None
+    switched_off: Sequence[str] = ()
+    """The switches that the project file sets, and this run was told to do without."""
 
     @classmethod
     def read(cls, given: Mapping[str, Any], command: str | None = None) -> "Options":
         """From keyword arguments, of which `command` must take each."""
-        unused = {name for name, spec in SPECS.items() if command and command not in spec.commands}
-        known = [each.name for each in fields(cls) if each.name not in unused]
+        known = [name for name, spec in SPECS.items() if not command or command in spec.commands]
+        known += ["on_message", "on_progress"]
         for name in given:
             if name not in known:
                 raise UsageError(f"This job has no option {name}.", did_you_mean(name, known))
@@ -168,16 +184,19 @@ class Options:
 
     def command(self, *words: str) -> str:
         """The command line for a job with these options, fit to be published."""
-        argv = ["diffcut", *words]
+        return shlex.join(["diffcut", *map(redact, words), *self.words(words[0])])
+
+    def words(self, command: str, *, hidden_too: bool = False) -> list[str]:
+        argv = [str(SPECS[name].off) for name in self.switched_off]
         for name, spec in SPECS.items():
             value = getattr(self, name)
             is_set = value or (value is not None and spec.type is float)
-            if is_set and spec.is_shown and words[0] in spec.commands:
+            if is_set and (spec.is_shown or hidden_too) and command in spec.commands:
                 one = ",".join(value) if spec.many == "commas" else value
                 for each in value if spec.many == "repeated" else [one]:
                     shown = shown_path(each) if spec.is_path and "/" in each else str(each)
                     argv += [spec.flag] if each is True else [spec.flag, shown]
-        return shlex.join(map(redact, argv))
+        return [*map(redact, argv)]
 
     def _check(self) -> None:
         _ = self.frozen_at, self.share
@@ -203,6 +222,15 @@ SPECS: dict[str, Spec] = {
     for each in fields(Options)
     if (spec := each.metadata.get("spec"))
 }
+
+RIVALS = (
+    ("thorough", "cuts"),
+    ("thorough", "endings"),
+    ("thorough", "spellings"),
+    ("sample", "shard"),
+    ("streams", "conversation"),
+)
+"""Options that do not go together. To give one sets aside a project's default for the other."""
 
 
 def _normal(name: str, value: Any) -> Any:

@@ -1,42 +1,201 @@
-"""The project file: what a repository says once, so that no command has to repeat it."""
+"""The project file: what a repository says once, so that no command has to repeat it.
+
+It is read from the current folder alone. A fetched candidate must not choose what it is measured
+with, nor excuse its own defects.
+"""
 
 import glob
+import os
+import shlex
 import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from diffcut._builds.ecosystems import SUFFIXES
+from diffcut._commands.options import RIVALS, SPECS, Options, Spec
+from diffcut._judge.acceptance import is_entry
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
-from diffcut._probe.header import TEXTS, checked
+from diffcut._model.result import OWN_FILE, PYPROJECT, accept_table
+from diffcut._model.words import did_you_mean
+from diffcut._probe.header import FLAG, TABLE, TEXT, TEXTS, Key
+from diffcut._probe.loading import Listing, listing
+from diffcut._scenario.plan import check_names
 from diffcut._system.text_files import about, clean_text, read_bytes
 
-_KEYS = {"probes": TEXTS}
+_NUMBERS: dict[object, Key] = {
+    int: Key(int, "a whole number, without quotes"),
+    float: Key(float, "a number, without quotes"),
+}
+_ARGUMENTS = ("baseline", "candidate", "build", "format", "output")
+"""Flags that are no field of `Options`. Like those that are `for_one_run`, they have no key."""
 
 
-def project_probes() -> list[str]:
-    """From the current folder. A fetched candidate must not choose what it is measured with."""
-    for path, keys in ((Path("diffcut.toml"), ()), (Path("pyproject.toml"), ("tool", "diffcut"))):
-        if path.is_file():
-            with about(path):
-                if table := _table(path, keys):
-                    named = checked(table, _KEYS).get("probes", ())
-                    return [*dict.fromkeys(name for each in named for name in _expanded(each))]
-    return []
+def _key(name: str) -> str:
+    return name.rstrip("_").replace("_", "-")
 
 
-def _table(path: Path, keys: tuple[str, ...]) -> dict[str, Any]:
+def _type(spec: Spec) -> Key:
+    return TEXTS if spec.many else FLAG if spec.value is None else _NUMBERS.get(spec.type, TEXT)
+
+
+_OPTIONS = {_key(name): name for name in SPECS}
+KEYS = {
+    "probes": TEXTS,
+    "accept": TABLE,
+    **{_key(name): _type(spec) for name, spec in SPECS.items() if not spec.for_one_run},
+}
+
+
+@dataclass(frozen=True)
+class ProjectFile:
+    name: str | None = None
+    """None where the folder has no such file."""
+    probes: tuple[str, ...] = ()
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """By the names of `Options`."""
+    accept: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls) -> "ProjectFile":
+        tables = {}
+        for name in (OWN_FILE, PYPROJECT):
+            with about(name):
+                if (table := _table(name)) is not None:
+                    tables[name] = table
+        if len(tables) > 1:
+            raise UsageError(
+                f"Both {OWN_FILE} and [tool.diffcut] in {PYPROJECT} are here.",
+                "Move all the keys into one of them, and remove the other.",
+            )
+        for name, table in tables.items():
+            with about(name):
+                values = _values(table, name)
+                probes = _expanded(values.pop("probes", ()))
+                accept = _accepted(values.pop("accept", {}), name)
+                return cls(name, tuple(probes), _defaults(values), accept)
+        return cls()
+
+    def listings(self) -> list[Listing]:
+        with about(f"{self.name}: 'probes'"):
+            return [*dict.fromkeys(map(listing, self.probes))]
+
+    def options(
+        self, given: Mapping[str, Any], command: str, *, takes_any: bool = False
+    ) -> Options:
+        """What was given, and the defaults that neither it nor a rival of theirs replaces."""
+        own = {name: value for name, value in given.items() if value is not None}
+        beaten = {b for pair in RIVALS for a, b in (pair, pair[::-1]) if own.get(a)}
+        offered = {k: value for k, value in self.defaults.items() if command in SPECS[k].commands}
+        taken = {k: value for k, value in offered.items() if k not in own and k not in beaten}
+        options = Options.read({**taken, **own}, None if takes_any else command)
+        if words := Options.read(taken).words(command, hidden_too=True):
+            options.on_message(f"Defaults from {self.name}: {shlex.join(words)}")
+        off = [name for name, value in offered.items() if value is True and own.get(name) is False]
+        return replace(options, switched_off=tuple(off))
+
+
+def _table(name: str) -> dict[str, Any] | None:
+    if not Path(name).is_file():
+        return None
+    data = read_bytes(Path(name), limits.PROBE_BYTES)
+    # A fault in a file that says nothing to diffcut is no reason to stop. UTF-16 has the zeros.
+    if name == PYPROJECT and b"diffcut" not in data.replace(b"\0", b""):
+        return None
     try:
-        table = tomllib.loads(clean_text(read_bytes(path, limits.PROBE_BYTES)))
+        table = tomllib.loads(clean_text(data))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"It is not valid TOML: {error}.", "Correct that line.") from None
-    for key in keys:
-        table = inner if isinstance(inner := table.get(key), dict) else {}
-    return table
+    if name == OWN_FILE:
+        return table
+    if "diffcut" in table:
+        raise UsageError("[diffcut] is in the wrong place.", "Write [tool.diffcut].")
+    own = tools.get("diffcut") if isinstance(tools := table.get("tool"), dict) else None
+    if own is None or isinstance(own, dict):
+        return own
+    raise UsageError("'tool.diffcut' is no table.", "Write its keys under [tool.diffcut].")
 
 
-def _expanded(pattern: str) -> list[str]:
-    if not glob.has_magic(pattern) or Path(pattern).exists():
-        return [pattern]
-    if found := sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207 (it may be absolute)
-        return found
-    raise UsageError(f"No file matches {pattern!r}.", "Correct or remove that entry of `probes`.")
+def _values(table: Mapping[str, Any], file: str) -> dict[str, Any]:
+    """Each of its key's type. A key may have underscores, as in the Python API, for its dashes."""
+    values = {}
+    for written, value in table.items():
+        if (key := _key(written)) not in KEYS:
+            raise _unknown(written, file)
+        if key in values:
+            raise UsageError(f"'{key}' is set twice.", "Keep one.")
+        text = value.isoformat() if key == "as-of" and isinstance(value, date) else value
+        try:
+            values[key] = msgspec.convert(text, KEYS[key].type)
+        except (msgspec.ValidationError, OverflowError):
+            raise UsageError(
+                f"'{written}' has a wrong value.", f"Give {KEYS[key].wanted}."
+            ) from None
+    return values
+
+
+def _unknown(written: str, file: str) -> UsageError:
+    key = _key(written)
+    if key in _OPTIONS or key in _ARGUMENTS:
+        return UsageError(
+            f"'{written}' cannot have a default, since it is a choice for one run.",
+            f"Give --{key} on the command line.",
+        )
+    if key in ("tool", "diffcut") and file == OWN_FILE:
+        hint = "Here the keys stand at the top, under no heading, and the one table is [accept]."
+    elif "/" in key:
+        hint = f"To accept a finding, put this line under {accept_table(file)}."
+    else:
+        hint = did_you_mean(key, KEYS)
+    return UsageError(f"Unknown key {written!r}.", hint)
+
+
+def _defaults(values: Mapping[str, Any]) -> dict[str, Any]:
+    defaults = {_OPTIONS[key]: value for key, value in values.items()}
+    for name, value in defaults.items():
+        with about(f"'{_key(name)}'"):
+            alone = Options.read({name: value})
+            check_names(alone.cuts, alone.endings, alone.spellings)
+    for one, other in RIVALS:
+        if defaults.get(one) and defaults.get(other):
+            raise UsageError(f"'{one}' and '{other}' do not go together.", "Remove one of them.")
+    return defaults
+
+
+def _accepted(table: dict[str, Any], file: str) -> dict[str, str]:
+    for entry, reason in table.items():
+        if _key(entry) in KEYS:
+            raise UsageError(
+                f"'{entry}' is in the wrong place.", f"Move it above {accept_table(file)}."
+            )
+        if not is_entry(entry):
+            raise UsageError(
+                f"'accept' has {entry!r}, which is no finding's id.",
+                'Copy the line that `diffcut sweep` prints, such as "chat/drop-hung" = "REASON".',
+            )
+        if not isinstance(reason, str) or not reason.strip():
+            raise UsageError(
+                f"'accept' gives no reason for {entry!r}.",
+                f'Say why it is accepted, as in: "{entry}" = "Reported in issue 12."',
+            )
+    return {entry: " ".join(reason.split()) for entry, reason in table.items()}
+
+
+def _expanded(entries: tuple[str, ...]) -> Iterator[str]:
+    for entry in entries:
+        if not glob.has_magic(entry) or os.path.exists(entry):  # noqa: PTH110 (it may be too long)
+            yield entry
+            continue
+        paths = map(Path, sorted(glob.glob(entry, recursive=True)))  # noqa: PTH207 (or absolute)
+        found = [str(path) for path in paths if path.suffix in SUFFIXES and path.stem != "__init__"]
+        if not found:
+            raise UsageError(
+                f"No file matches {entry!r} in 'probes'.",
+                f"Correct or remove that entry. A probe's name ends in {' or '.join(SUFFIXES)}.",
+            )
+        yield from found

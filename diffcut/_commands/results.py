@@ -97,12 +97,12 @@ def blank_result(setup: Setup) -> Result:
         )
     if left_out:
         remarks.append(f"The package ships none of these patched files: {', '.join(left_out)}.")
-    is_pair = "baseline" in environments
+    is_pair, latest = "baseline" in environments, context.releases.latest
     return Result(
         **made_now(),
         command=setup.command,
         package=Package(
-            probe.ecosystem, context.package, context.releases.latest.version, options.line
+            probe.ecosystem, context.package, latest.version if latest else "", options.line
         ),
         probe=ProbeInfo(
             probe.name,

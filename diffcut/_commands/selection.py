@@ -2,11 +2,12 @@
 
 import shlex
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from diffcut._builds.ecosystem import Ecosystem, Project, Settings, TreeContext
+from diffcut._builds.ecosystem import BuildContext, Ecosystem, Project, Settings, TreeContext
 from diffcut._builds.ecosystems import SUFFIXES, open_ecosystem
 from diffcut._builds.patch import NEVER_SHIPPED, Patch
 from diffcut._builds.trees import Tree
@@ -121,6 +122,30 @@ class Selector:
 
     def _for(self, packages: Collection[PackageName], known: Sequence[Listing]) -> list[Listing]:
         return [probe for probe in known if self.package_of(probe) in packages]
+
+
+def require_own_names(probes: Sequence[Listing]) -> None:
+    seen: dict[str, Listing] = {}
+    for probe in probes:
+        if (other := seen.setdefault(probe.name, probe)) is not probe:
+            raise UsageError(
+                f"Two of the probes have the same name: {other.argument} and {probe.argument}.",
+                "Rename one of the files.",
+            )
+
+
+def is_in_current_folder(context: BuildContext) -> bool:
+    """Whether the package's source is there. A copy among tests or examples does not count."""
+    here = Path.cwd()
+    projects = [*context.ecosystem.all_projects(here)]
+    places = (each.folder.relative_to(here) for each in projects if each.name == context.package)
+    if any(not NEVER_SHIPPED.search(f"{place}/") for place in places):
+        return True
+    if any(each.folder == here and not each.name for each in projects):
+        with suppress(UsageError):  # Where a manifest need not have a name, it is no package.
+            if context.ecosystem.find_project(here, context.package, None).folder == here:
+                return True
+    return False
 
 
 def no_probe(packages: Sequence[PackageName], selector: Selector) -> UsageError:

@@ -9,14 +9,18 @@ from diffcut._builds.environments import Environment
 from diffcut._builds.origins import Origin, Published, Unbuilt
 from diffcut._builds.patch import Patch
 from diffcut._builds.sources import locate
+from diffcut._builds.trees import Tree
 from diffcut._commands.options import Options
 from diffcut._guard.current import Claim
 from diffcut._guard.order import History, Isolation
 from diffcut._model.errors import GuardError, UsageError
 from diffcut._model.result import Side
 from diffcut._model.words import count
+from diffcut._system.text_files import about
 
-MERGE_BASE = "merge-base"
+MERGE_BASE, HEAD = "merge-base", "HEAD"
+FROM_HISTORY = (MERGE_BASE, HEAD)
+"""The baselines that are commits of the candidate's."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,11 @@ def check_usage(baseline: str, candidate: str, options: Options) -> None:
     ways = {
         "--patch": options.patch,
         "--onto-release": options.onto_release,
-        "--baseline merge-base": baseline == MERGE_BASE,
+        f"--baseline {baseline}": baseline in FROM_HISTORY,
     }
     chosen = [name for name, given in ways.items() if given]
-    if candidate == MERGE_BASE:
-        raise UsageError("merge-base can only be the baseline.", "Write --baseline merge-base.")
+    if candidate in FROM_HISTORY:
+        raise UsageError(f"{candidate} can only be the baseline.", f"Write --baseline {candidate}.")
     if len(chosen) > 1:
         raise UsageError(f"{' and '.join(chosen)} each isolate a change.", "Give one of them.")
     if chosen and (options.baseline_with or options.candidate_with):
@@ -104,6 +108,8 @@ def sides_for(
     """`new` is what the source `candidate` has been found to be."""
     if baseline == MERGE_BASE:
         return _from_merge_base(new, options, context)
+    if baseline == HEAD:
+        return _from_head(new, context)
     old = new if candidate == baseline else locate(baseline, context, options.build_command)
     if options.onto_release:
         return _onto_release(old, new, options, context)
@@ -111,6 +117,13 @@ def sides_for(
         return Sides({"baseline": old, "candidate": new}, patch, Isolation())
     new, found = with_history(new, old, options, context)
     return Sides({"baseline": old, "candidate": new}, patch, history=found)
+
+
+def start_of(tree: Tree, baseline: str | None, options: Options) -> history.BranchPoint:
+    """The commit from which the change in a tree starts."""
+    if baseline == HEAD:
+        return history.last_commit(tree)
+    return history.find_branch_point(tree, options.base)
 
 
 def with_history(
@@ -138,13 +151,28 @@ def _from_merge_base(candidate: Origin, options: Options, context: BuildContext)
     branch = _as_branch(candidate, "--baseline merge-base")
     point = history.find_branch_point(branch.tree, options.base)
     start = branch.tree.at(point.commit, f"the merge base with {point.trunk}", context)
-    origins: dict[Side, Origin] = {
-        "baseline": Unbuilt.of(start, branch.command, context),
-        "candidate": branch,
-        "release": Published(context.releases.latest),
-    }
     evidence = f"{_change(branch, point)} on the merge base"
-    return Sides(origins, isolation=Isolation(evidence, point.commits))
+    return _beside_release(start, branch, Isolation(evidence, point.commits), context)
+
+
+def _from_head(candidate: Origin, context: BuildContext) -> Sides:
+    if not isinstance(candidate, Unbuilt):
+        raise history.no_folder(candidate.claim.label)
+    point = history.last_commit(candidate.tree)
+    start = candidate.tree.at(point.commit, point.trunk, context)
+    isolation = Isolation(f"uncommitted edits on {point.trunk}", point.commits)
+    return _beside_release(start, candidate, isolation, context)
+
+
+def _beside_release(
+    start: Tree, branch: Unbuilt, isolation: Isolation, context: BuildContext
+) -> Sides:
+    with about(f"At {start.label}"):  # The change may be what adds the package.
+        before = Unbuilt.of(start, branch.command, context)
+    origins: dict[Side, Origin] = {"baseline": before, "candidate": branch}
+    if latest := context.releases.latest:
+        origins["release"] = Published(latest)
+    return Sides(origins, isolation=isolation)
 
 
 def _onto_release(

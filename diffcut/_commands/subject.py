@@ -11,11 +11,11 @@ from diffcut._builds.origins import Origin, Unbuilt
 from diffcut._builds.patch import Patch
 from diffcut._builds.sources import find_tree, locate, unknown_source
 from diffcut._builds.trees import Tree
-from diffcut._commands.job import Job
+from diffcut._commands.job import Job, sharing_builds
 from diffcut._commands.options import Options
-from diffcut._commands.project import project_probes
-from diffcut._commands.selection import Selection, Selector, no_probe
-from diffcut._commands.sides import MERGE_BASE
+from diffcut._commands.project import ProjectFile
+from diffcut._commands.selection import Selection, Selector, no_probe, require_own_names
+from diffcut._commands.sides import FROM_HISTORY, HEAD, start_of
 from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
 from diffcut._probe.loading import Listing, builtin_probes, listing
@@ -44,15 +44,16 @@ class Subject:
         given: Sequence[str | Path],
         baseline: str | None,
         options: Options,
+        project: ProjectFile,
         context: TreeContext,
     ) -> "Subject":
-        named = [listing(each) for each in dict.fromkeys(given or project_probes())]
-        if len({each.name for each in named}) < len(named):
-            raise UsageError("Two of the probes have the same name.", "Rename one of the files.")
+        named = [listing(each) for each in dict.fromkeys(given)] or project.listings()
+        require_own_names(named)
         selector, tree, files = Selector(context), find_tree(source, context), None
-        if tree and tree.commit and baseline in (None, MERGE_BASE) and not options.patch:
+        has_start = tree and (tree.commit or baseline == HEAD)
+        if tree and has_start and baseline in (None, *FROM_HISTORY) and not options.patch:
             try:
-                files = history.changed_files(tree, history.find_branch_point(tree, options.base))
+                files = history.changed_files(tree, start_of(tree, baseline, options))
             except history.NoOwnChangeError:  # The main branch is compared with the release.
                 if baseline or options.base:
                     raise
@@ -97,12 +98,10 @@ class Subject:
     def jobs(self) -> list[list[Job]]:
         """Those that can share their builds, together."""
         options = replace(self.options, expect_fix=False)
-        groups: dict[object, list[Job]] = {}
+        jobs: list[Job] = []
         for probe in self.selected.probes:
             job = Job.read(probe.argument, options)
-            key = self.selector.package_of(probe), job.probe.dependencies, job.probe.requires
-            group = groups.setdefault(key, [])
             # A large event can take a parser seconds, and the calls in one file mostly share one.
-            is_first = all(other.probe.path != job.probe.path for other in group)
-            group.append(replace(job, plan=with_search(job.plan, job.probe, large=is_first)))
-        return [*groups.values()]
+            is_first = all(other.probe.path != job.probe.path for other in jobs)
+            jobs.append(replace(job, plan=with_search(job.plan, job.probe, large=is_first)))
+        return sharing_builds(jobs)

@@ -1,26 +1,143 @@
-"""`diffcut sweep`: one build alone."""
+"""`diffcut sweep`: one build alone, with one probe or with all of the project's."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from diffcut._builds.origins import Published
+from msgspec.structs import replace
+
+from diffcut._builds.ecosystem import BuildContext
+from diffcut._builds.origins import Origin, Published
 from diffcut._builds.sources import locate
-from diffcut._commands.job import Job, as_typed
-from diffcut._commands.measure import measure
-from diffcut._commands.options import Options
+from diffcut._commands.job import Job, as_typed, ask_registries, sharing_builds
+from diffcut._commands.measure import measure, measure_all
+from diffcut._commands.options import SPECS, Options
+from diffcut._commands.project import ProjectFile
+from diffcut._commands.results import Setup, made_now
+from diffcut._commands.selection import is_in_current_folder, require_own_names
 from diffcut._commands.sides import Sides, with_history
 from diffcut._guard.rules import ForSweep
-from diffcut._model.result import Result
+from diffcut._judge import acceptance
+from diffcut._model.errors import UsageError
+from diffcut._model.result import Interrupted, ProjectSweep, Result
+from diffcut._model.words import did_you_mean
+
+_HERE = "."
+_OF_ONE_PROBE = ("only", "shard", "resume")
 
 
-def sweep(probe: str | Path, source: str, options: Options) -> Result:
+def sweep(probe: str | Path, source: str | None, options: Options, project: ProjectFile) -> Result:
     job = Job.read(probe, options)
+    source = source or (_HERE if options.unpublished else "latest")
     with job.ask_registry() as context:
-        releases, found = context.releases, locate(source, context, options.build_command)
-        origin, history = with_history(found, Published(releases.latest), options, context)
-        would_pass = options.command("sweep", job.named, "--build", "latest")
-        guard = ForSweep(
-            releases, would_pass, options.allow_stale, options.allow_unproven_order, history
+        [setup] = _setups([job], source, locate(source, context, options.build_command), context)
+        try:
+            result = measure(setup.permit, job, context, setup.built, setup.command)
+        except Interrupted as stopped:
+            assert isinstance(stopped.result, Result)
+            raise Interrupted(_with_entries(stopped.result, project)) from None
+    is_the_only = all(
+        Path(each).absolute() == job.probe.path or each == job.probe.name for each in project.probes
+    )
+    results = [_with_entries(result, project)]
+    return _with_unseen(results, options, project, has_all_probes=is_the_only)[0]
+
+
+def sweep_project(source: str | None, options: Options, project: ProjectFile) -> ProjectSweep:
+    probes = project.listings()
+    _check_usage([each.argument for each in probes], options, project)
+    require_own_names(probes)
+    options.on_message(f"Probes: {', '.join(each.name for each in probes)}")
+    groups = sharing_builds([Job.read(each.argument, options) for each in probes])
+    setups: list[Setup] = []
+    remarks = []
+    with ExitStack() as stack:
+        for jobs, context in ask_registries(groups, stack):
+            own = source or (_HERE if is_in_current_folder(context) else "latest")
+            if source is None:
+                remarks.append(_which_build(context.package, own))
+            setups += _setups(jobs, own, locate(own, context, options.build_command), context)
+        measured = measure_all(setups, options)
+    results = [_with_entries(result, project) for result in measured.results]
+    build = ("--build", as_typed(source, setups[0].built.origins["build"])) if source else ()
+    found = ProjectSweep(
+        **made_now(),
+        command=options.command("sweep", *build),
+        cautions=tuple(_for_other_probes(project, [each.name for each in probes])),
+        remarks=tuple(dict.fromkeys(remarks)),
+        results=_with_unseen(results, options, project, has_all_probes=True),
+    )
+    if not measured.is_complete:
+        raise Interrupted(found)
+    return found
+
+
+def _check_usage(probes: Sequence[str], options: Options, project: ProjectFile) -> None:
+    if not probes:
+        where = f"{project.name} lists none" if project.name else "this folder has no project file"
+        raise UsageError(
+            f"No probe is named, and {where}.",
+            "Name one, as in `diffcut sweep probe.py`, or put this line into "
+            f'{project.name or "diffcut.toml"}:\n  probes = ["probes/*"]',
         )
-        built = job.build(Sides({"build": origin}, job.patch), context, guard.check)
-        command = options.command("sweep", job.named, "--build", as_typed(source, origin))
-        return measure(guard.permit(built.claims()), job, context, built, command)
+    for name in _OF_ONE_PROBE:
+        if getattr(options, name) is not None:
+            raise UsageError(
+                f"{SPECS[name].flag} is for one probe, and none is named.",
+                f"Name it, as in: diffcut sweep {probes[0]} --build .",
+            )
+
+
+def _setups(jobs: Sequence[Job], source: str, found: Origin, context: BuildContext) -> list[Setup]:
+    """Build once for jobs that can share that, and get the guard's permit."""
+    first, releases, history = jobs[0], context.releases, None
+    options = first.options
+    if releases.latest:
+        found, history = with_history(found, Published(releases.latest), options, context)
+    would_pass = options.command("sweep", first.named, "--build", "latest")
+    guard = ForSweep(
+        releases, would_pass, options.allow_stale, options.allow_unproven_order, history
+    )
+    built = first.build(Sides({"build": found}, first.patch), context, guard.check)
+    permit, build = guard.permit(built.claims()), as_typed(source, found)
+    return [
+        Setup(permit, job, context, built, options.command("sweep", job.named, "--build", build))
+        for job in jobs
+    ]
+
+
+def _which_build(package: str, source: str) -> str:
+    if source == _HERE:
+        return f"{package} was built from the current folder."
+    return f"The current folder does not hold {package}, so its latest release was measured."
+
+
+def _with_entries(result: Result, project: ProjectFile) -> Result:
+    entries = acceptance.entries_of(result.probe.name, project.accept)
+    return replace(result, project=project.name, accept=entries)
+
+
+def _with_unseen(
+    results: list[Result], options: Options, project: ProjectFile, *, has_all_probes: bool
+) -> list[Result]:
+    """Name an entry only if all the probes that it is for have had their chance to show it."""
+    replayed = {"streams": options.streams, "conversation": options.conversation}
+    if any((value or None) != (project.defaults.get(k) or None) for k, value in replayed.items()):
+        return results
+
+    def is_unseen(entry: str) -> bool:
+        own = [result for result in results if entry in result.accept]
+        return (
+            ("/" in entry or has_all_probes)
+            and all(acceptance.is_conclusive(r) and not acceptance.occurs(entry, r) for r in own)
+            and any(acceptance.was_tried(entry, result) for result in own)
+        )
+
+    return [replace(each, unseen=tuple(filter(is_unseen, each.accept))) for each in results]
+
+
+def _for_other_probes(project: ProjectFile, probes: Sequence[str]) -> Iterator[str]:
+    for entry in project.accept:
+        if (probe := entry.rpartition("/")[0]) and probe not in probes:
+            guess = did_you_mean(probe, probes, "Correct or remove that entry.")
+            yield f"{project.name} accepts {entry}, but lists no probe named {probe}. {guess}"

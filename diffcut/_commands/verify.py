@@ -11,12 +11,13 @@ from diffcut._builds.ecosystem import BuildContext, TreeContext
 from diffcut._builds.origins import Origin, Published
 from diffcut._commands import selection
 from diffcut._commands.compare import command_and_guard
-from diffcut._commands.job import Job, as_typed
+from diffcut._commands.job import Job, as_typed, ask_registries
 from diffcut._commands.measure import measure_all
 from diffcut._commands.options import Options
+from diffcut._commands.project import ProjectFile
 from diffcut._commands.results import Setup, made_now
 from diffcut._commands.selection import PackageName
-from diffcut._commands.sides import MERGE_BASE, Sides, check_usage, sides_for
+from diffcut._commands.sides import FROM_HISTORY, MERGE_BASE, Sides, check_usage, sides_for
 from diffcut._commands.subject import Subject
 from diffcut._coverage.changes import changes_between
 from diffcut._coverage.reach import coverage_of
@@ -34,14 +35,18 @@ _REASON_LENGTH = 300
 
 
 def verify(
-    source: str | None, probes: Sequence[str | Path], baseline: str | None, options: Options
+    source: str | None,
+    probes: Sequence[str | Path],
+    baseline: str | None,
+    options: Options,
+    project: ProjectFile,
 ) -> Verification:
     source = source or ("latest" if options.patch else ".")
     check_usage(baseline or (source if options.patch else MERGE_BASE), source, options)
     cache = Cache.default()
     with cache.in_use(), cache.scratch() as scratch:
         context = TreeContext(cache=cache, scratch=scratch, say=options.on_message)
-        change = Subject.find(source, probes, baseline, options, context)
+        change = Subject.find(source, probes, baseline, options, project, context)
         with ExitStack() as stack:
             attempt = _Attempt(change, stack, may_use_release=True)
             try:
@@ -86,8 +91,8 @@ class _Attempt:
         change, options = self.change, self.change.options
         if names := [probe.name for probe in change.selected.probes]:
             change.context.say(f"Probes: {', '.join(names)}")
-        for jobs in change.jobs():
-            self._build(jobs, self.stack.enter_context(jobs[0].ask_registry()))
+        for jobs, context in ask_registries(change.jobs(), self.stack):
+            self._build(jobs, context)
         if not self._setups:
             self._confirm_that_nothing_ships()
         blank = self._blank()
@@ -115,7 +120,7 @@ class _Attempt:
         for package in (*self._untested(), *selected.beside):
             job = Job.without_probe(*package, self.change.options)
             try:
-                context = self.stack.enter_context(job.ask_registry())
+                context = self.stack.enter_context(job.ask_registry(is_alone=False))
             except UsageError:  # The registry does not have it.
                 differs = package not in selected.beside
             else:
@@ -130,7 +135,8 @@ class _Attempt:
         """Returns whether the two sides install different files."""
         candidate = self.change.origin(context)
         baseline = self.change.baseline
-        if baseline is None and self.change.is_branch and self.may_use_release:
+        may_use_release = self.may_use_release and context.releases.latest
+        if baseline is None and self.change.is_branch and may_use_release:
             try:
                 return self._build_on("latest", candidate, jobs, context, onto_release=True)
             except (GuardError, MeasureError) as error:
@@ -214,7 +220,7 @@ class _Attempt:
 def _as_typed(change: Subject, sides: Sides) -> tuple[str, ...]:
     """The source and any baseline, with versions for names such as `latest`, which move on."""
     source, baseline = as_typed(change.source, sides.origins["candidate"]), change.baseline
-    if baseline not in (None, MERGE_BASE):
+    if baseline not in (None, *FROM_HISTORY):
         baseline = as_typed(str(baseline), sides.origins["baseline"])
     return (source, "--baseline", baseline) if baseline else (source,)
 

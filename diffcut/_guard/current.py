@@ -95,49 +95,59 @@ class Releases:
     """A package's releases, with the latest as this run means it."""
 
     scheme: Scheme
-    catalog: Catalog
-    latest: Release
+    name: str
+    listed: tuple[Release, ...] = ()
+    latest: Release | None = None
+    """None for a package that the registry does not have."""
     line: str | None = None
+    newest: Release | None = None
+    """The latest release, whatever the line."""
 
     @classmethod
     def of(cls, scheme: Scheme, catalog: Catalog, line: str | None) -> "Releases":
         if line is None or scheme.within(catalog.latest.version, line):
-            return cls(scheme, catalog, catalog.latest, line)
+            return cls(scheme, catalog.name, catalog.releases, catalog.latest, line, catalog.latest)
         inside = usable([r for r in catalog.releases if scheme.within(r.version, line)])
         if not inside:
             raise UsageError(
                 f"{catalog.name} has no release in the line {line}.",
                 f"Its latest release is {catalog.latest.version}. Change --line, or drop it.",
             )
-        return cls(scheme, catalog, inside[-1], line)
+        return cls(scheme, catalog.name, catalog.releases, inside[-1], line, catalog.latest)
 
-    @property
-    def name(self) -> str:
-        return self.catalog.name
+    def require_latest(self) -> Release:
+        if self.latest is None:
+            raise UsageError(
+                f"{self.name} is unpublished, so it has no release to measure.",
+                "Name a folder, a branch or an archive for each build. The baseline may also be "
+                "HEAD, for a folder's last commit, or merge-base.",
+            )
+        return self.latest
 
     def find(self, version: str) -> Release | None:
         identical = self.scheme.identical
-        return next((r for r in self.catalog.releases if identical(r.version, version)), None)
+        return next((r for r in self.listed if identical(r.version, version)), None)
 
     def named(self, text: str) -> Release:
         """`latest`, `previous`, or a version that the registry has."""
+        latest = self.require_latest()
         if text == "latest":
-            return self.latest
+            return latest
         if text == "previous":
-            earlier = self.between(None, self.latest.version)
+            earlier = self.between(None, latest.version)
             if not earlier:
                 raise UsageError(
-                    f"{self.name} has no release before {self.latest.version}.",
+                    f"{self.name} has no release before {latest.version}.",
                     "Name a file, a folder or a branch to compare it with.",
                 )
             return earlier[-1]
         if self.scheme.is_version(text) and (release := self.find(text)):
             return release
-        close = get_close_matches(text, [r.version for r in reversed(self.catalog.releases)])
+        close = get_close_matches(text, [r.version for r in reversed(self.listed)])
         guess = f"Close to it: {', '.join(close)}. " if close else ""
         raise UsageError(
             f"The registry has no {self.name} {text}.",
-            f"{guess}The latest release is {self.latest.version}.",
+            f"{guess}The latest release is {latest.version}.",
         )
 
     def between(self, low: str | None, high: str) -> list[Release]:
@@ -145,27 +155,29 @@ class Releases:
         compare = self.scheme.compare
         return [
             release
-            for release in usable(self.catalog.releases)
+            for release in usable(self.listed)
             if (low is None or compare(low, release.version) < 0)
             and compare(release.version, high) < 0
         ]
 
     def is_latest(self, claim: Claim) -> bool:
-        return claim.published and self.scheme.identical(str(claim.version), self.latest.version)
+        latest = self.require_latest().version
+        return claim.published and self.scheme.identical(str(claim.version), latest)
 
     def standing(self, claim: Claim) -> str:
         """Where a side stands, such as "1.2.0 is 14 releases and 3 months behind"."""
         if not claim.published or claim.version is None:
             return f"{claim.label} is not a published release"
-        if self.scheme.compare(claim.version, self.latest.version) >= 0:
+        latest = self.require_latest()
+        if self.scheme.compare(claim.version, latest.version) >= 0:
             return f"{claim.version} is not that release"
-        behind = count(len(self.between(claim.version, self.latest.version)) + 1, "release")
-        age = _age(self.find(claim.version), self.latest)
+        behind = count(len(self.between(claim.version, latest.version)) + 1, "release")
+        age = _age(self.find(claim.version), latest)
         return f"{claim.version} is {behind}{f' and {age}' if age else ''} behind"
 
     def headline(self) -> str:
         within = f" in the line {self.line}" if self.line else ""
-        return f"the latest release of {self.name}{within} is {self.latest.version}"
+        return f"the latest release of {self.name}{within} is {self.require_latest().version}"
 
 
 def parse_date(value: object) -> datetime | None:
@@ -180,15 +192,17 @@ def parse_date(value: object) -> datetime | None:
 def require_current(
     releases: Releases, sides: Sequence[Claim], *, allow_stale: bool, would_pass: str
 ) -> Permit:
-    """One of the sides must be the latest release."""
+    """One of the sides must be the latest release, if the package has any."""
+    if releases.newest is None:
+        return Permit(Guard(waivers=("unpublished",)))
     cautions = [
         f"{releases.name} {side.version} has been {'yanked' if found.yanked else 'deprecated'}."
         for side in sides
         if side.published and (found := releases.find(str(side.version)))
         if found.yanked or found.deprecated
     ]
-    if releases.latest != releases.catalog.latest:
-        newest = releases.catalog.latest.version
+    if releases.latest != releases.newest:
+        newest = releases.newest.version
         cautions.append(f"Outside the line {releases.line}, the latest release is {newest}.")
     if any(map(releases.is_latest, sides)):
         return Permit(Guard(), tuple(cautions))
@@ -201,6 +215,14 @@ def require_current(
         )
     stale = f"Not current: {releases.headline()}, and {standings}."
     return Permit(Guard(waivers=("allow-stale",)), (stale, *cautions))
+
+
+def needless_waiver(releases: Releases) -> GuardError:
+    return GuardError(
+        f"Refused: --unpublished is for a package with no release, and {releases.headline()}.",
+        "Drop --unpublished, or `unpublished` from the project file. If that release is of someone "
+        "else's package with the same name, give your own registry as --index-url.",
+    )
 
 
 def usable(releases: Sequence[Release]) -> list[Release]:

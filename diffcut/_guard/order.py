@@ -9,6 +9,10 @@ from diffcut._model.result import Guard
 from diffcut._model.words import count
 
 _NO_CHANGE = '"No change" would be a false result.'
+_FETCH_TAGS = (
+    "In a checkout, run git fetch --unshallow --tags. If the tag is spelled in an unusual "
+    "way, give --release-tag."
+)
 
 
 class SameContentsError(GuardError):
@@ -154,6 +158,14 @@ def require_difference(permit: Permit, label: str, *, same_files: bool) -> Permi
     return Permit(permit.guard, (*permit.cautions, caution))
 
 
+def advice_for_sweep(history: History | None) -> str:
+    """How a checkout can show that it is no older than the latest release."""
+    if history is None:
+        return ""
+    remedy = "Merge that release into it." if history.lacking else _FETCH_TAGS
+    return f"The build {_behind(history)}. {remedy}"
+
+
 def _step(scheme: Scheme, old: str | None, new: str | None) -> int:
     if old and new and scheme.is_version(old) and scheme.is_version(new):
         return (
@@ -179,8 +191,4 @@ def _remedy(history: History | None, remedies: Sequence[str]) -> str:
         return ""
     if history.lacking and remedies:
         return "Either of these measures the change alone:\n  " + "\n  ".join(remedies)
-    advice = (
-        "In a checkout, run git fetch --unshallow --tags. If the tag is spelled in an unusual "
-        "way, give --release-tag."
-    )
-    return f"{advice} This needs no tag:\n  {remedies[-1]}" if remedies else advice
+    return f"{_FETCH_TAGS} This needs no tag:\n  {remedies[-1]}" if remedies else _FETCH_TAGS

@@ -101,7 +101,7 @@ class ForSweep(Rules):
                 return order.by_history(history)
             evidence = f"the commit of {history.tag}"
             return Permit(Guard("contains-release", evidence=evidence, commits=0))
-        if not releases.is_latest(claim):
+        if releases.latest and not releases.is_latest(claim):
             latest = Claim(releases.latest.version, releases.latest.version, published=True)
             try:
                 return order.by_version(
@@ -110,8 +110,16 @@ class ForSweep(Rules):
             except GuardError:
                 if not claim.published:
                     label = f"{claim.label} ({claim.version}), which nothing shows to be newer,"
-                    claim = Claim(label)
+                    return self._unproven(Claim(label))
         return self._current([claim])
+
+    def _unproven(self, claim: Claim) -> Permit:
+        try:
+            return self._current([claim])
+        except GuardError as refusal:
+            if advice := order.advice_for_sweep(self.history):
+                refusal.hint = f"{advice}\n{refusal.hint}"
+            raise
 
 
 class ForBisection(Rules):
@@ -131,7 +139,7 @@ class ForCheck(Rules):
         if not scheme.is_version(version) or (release and release.yanked):
             return False
         in_line = releases.line is None or scheme.within(version, releases.line)
-        return in_line and scheme.compare(version, releases.latest.version) > 0
+        return in_line and scheme.compare(version, releases.require_latest().version) > 0
 
     def permit(self, version: str) -> Permit:
         return self._current([Claim(version, version, self.releases.find(version) is not None)])

@@ -4,17 +4,24 @@ A cause is a trigger and a symptom. Where the rows cannot tell whether there is 
 they make two findings: a reader forgives a repetition, but not a problem hidden behind another.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from diffcut._judge import changes, symptoms, titles
+from diffcut._judge import acceptance, changes, symptoms, titles
 from diffcut._judge.observation import differences
 from diffcut._judge.symptoms import WEAK, Symptom
-from diffcut._judge.triggers import Trigger, Triggers, is_early_end, way
+from diffcut._judge.triggers import (
+    ANY_EARLY_END,
+    AT_END,
+    Trigger,
+    Triggers,
+    as_id,
+    is_early_end,
+    way,
+)
 from diffcut._model.result import (
     AS_RECORDED,
     FATAL,
@@ -62,7 +69,10 @@ def findings(result: Result) -> tuple[Finding, ...]:
     found, changed = _with_side_effects(found, changed, rows)
     found += _changes(result, changed)
     found.sort(key=lambda each: (_ORDER.index(each.change), each.weak))
-    return tuple(_with_own_ids(found))
+    found = [*_with_own_ids(found)]
+    return tuple(
+        acceptance.with_reasons(found, result) if result.accept and result.build else found
+    )
 
 
 def _problems(
@@ -295,13 +305,11 @@ def _id(group: _Group, *marks: str) -> str:
     words = [trigger.spelling] * (trigger.spelling != AS_RECORDED)
     if trigger.kind in ("cut", "end"):
         is_any_end = len({ENDINGS[each.name].completes for each in group.triggers}) > 1
-        words += ["early-end" if is_any_end else trigger.name] + ["at-end"] * (
-            trigger.kind == "end"
-        )
+        words += [ANY_EARLY_END if is_any_end else trigger.name]
+        words += [AT_END] * (trigger.kind == "end")
     elif trigger.kind != "spelling":
         words += [trigger.kind, trigger.name]
-    text = "-".join([*words, *marks, symptom.kind, symptom.detail[:_LONGEST_DETAIL]])
-    return "-".join(re.findall(r"[^\W_]+", text.lower()))
+    return as_id("-".join([*words, *marks, symptom.kind, symptom.detail[:_LONGEST_DETAIL]]))
 
 
 def _with_own_ids(found: Sequence[Finding]) -> Iterator[Finding]:

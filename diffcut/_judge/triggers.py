@@ -5,6 +5,7 @@ the build fails on that stream anyway. The other rows tell which: a symptom is p
 plainest row that shows it too.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
@@ -16,6 +17,8 @@ from diffcut._streams.places import SPECIAL_PLACES
 from diffcut._streams.spellings import SIZED
 
 _ANYWHERE = "anywhere"
+ANY_EARLY_END, AT_END = "early-end", "at-end"
+"""In an id: both a closed and a failed connection, and only once the whole answer has come."""
 
 
 class Trigger(NamedTuple):
@@ -88,6 +91,10 @@ class Triggers:
         plainer = _plainer(row.spelling)
         showing = (name for name in plainer if self._shown.get((row.stream, name, how, symptom)))
         return next(showing, row.spelling)
+
+
+def as_id(text: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", text.lower()))
 
 
 def is_early_end(ending: str) -> bool:

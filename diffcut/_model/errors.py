@@ -23,6 +23,10 @@ class UsageError(DiffcutError):
     exit_code = 2
 
 
+class UnknownPackageError(UsageError):
+    """The registry was asked, and answered that it has no such package."""
+
+
 class GuardError(DiffcutError):
     """The guard refused, or could not ask the registry."""
 

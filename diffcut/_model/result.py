@@ -4,7 +4,7 @@ Saved files must open in every later release, so a field is never renamed or rem
 one has a default.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, get_args
@@ -17,6 +17,8 @@ from diffcut._scenario.transport_traits import HTTP, TRANSPORT_TRAITS, Transport
 
 SCHEMA = 1
 AS_RECORDED = "as-recorded"
+OWN_FILE, PYPROJECT = "diffcut.toml", "pyproject.toml"
+"""The two places of a project's settings."""
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
 Side: TypeAlias = Literal["baseline", "candidate", "release", "build"]
@@ -28,7 +30,7 @@ else:  # So that a file with an unknown one is refused.
     Ending = Literal[tuple(ENDINGS)]
     TransportName = Literal[tuple(TRANSPORT_TRAITS)]
 Order: TypeAlias = Literal["isolated", "contains-release", "newer-version", "unproven"]
-Waiver: TypeAlias = Literal["allow-stale", "allow-unproven-order"]
+Waiver: TypeAlias = Literal["allow-stale", "allow-unproven-order", "unpublished"]
 Verdict: TypeAlias = Literal[
     "unmeasured",
     "crashed",
@@ -226,6 +228,7 @@ class Package(Struct, frozen=True):
     ecosystem: str
     name: str
     latest: str
+    """Empty for a package that the registry does not have."""
     line: str | None = None
     """The `--line` within which `latest` was looked up."""
 
@@ -427,6 +430,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """For a fix, the cuts at which the candidate still has the same problem."""
     differs: bool = False
     """For a problem that both builds have, whether they behave differently at its cuts."""
+    accepted: str | None = None
+    """In a sweep, the project's reason for accepting it."""
 
 
 class Result(Struct, frozen=True, kw_only=True, dict=True):
@@ -455,6 +460,12 @@ class Result(Struct, frozen=True, kw_only=True, dict=True):
     """Sentences of lesser weight, such as how a recording was read."""
     dependencies: tuple[Difference, ...] = ()
     expect_fix: bool = False
+    project: str | None = None
+    """In a sweep, the name of the project file, if there was one."""
+    accept: dict[str, str] = {}
+    """That file's accepted findings for this probe, each with its reason."""
+    unseen: tuple[str, ...] = ()
+    """Those of them that this run could have shown, and did not."""
     plan: PlanInfo = field(default_factory=PlanInfo)
     excluded: tuple[Exclusion, ...] = ()
     streams: tuple[Sent, ...] = ()
@@ -488,7 +499,9 @@ class Result(Struct, frozen=True, kw_only=True, dict=True):
     @property
     def exit_code(self) -> int:
         """0 if nothing regressed, 1 for a finding, 4 if the run cannot say."""
-        if any(map(_is_finding, self.rows)):
+        found = self.findings if self.accept else ()
+        accepted = {name for each in found if each.accepted for name in each.rows}
+        if any(_is_finding(row) and row.id not in accepted for row in self.rows):
             return 1
         if self.is_in_doubt:
             return 4
@@ -496,6 +509,11 @@ class Result(Struct, frozen=True, kw_only=True, dict=True):
         if self.plan.shard is not None:
             return int(self.expect_fix and any(map(is_unfixed, self.rows)))
         return int(self.expect_fix and not self.fix_confirmed)
+
+
+def accept_table(project: str | None) -> str:
+    """The heading under which a project file has its accepted findings."""
+    return "[tool.diffcut.accept]" if project == PYPROJECT else "[accept]"
 
 
 def _is_finding(row: Row) -> bool:
@@ -513,7 +531,8 @@ def _is_in_doubt(row: Row) -> bool:
     if any(is_unmeasured(outcome) for _, outcome in row.outcomes()):
         return True
     if row.build is not None:
-        return row.build.may_be_defect
+        # Even where every repeat has a defect, accepting one says nothing of the others.
+        return row.build.may_be_defect and bool(row.build.verdicts)
     if row.change != "flaky" or row.baseline is None or row.candidate is None:
         return row.change == "unmeasured"
     before, after = severities(row.baseline)[1], severities(row.candidate)[1]
@@ -527,25 +546,44 @@ class Unfit(Struct, frozen=True):
     reason: str
 
 
-class Verification(Struct, frozen=True, kw_only=True):
-    """What `verify` found out about one change, through every probe that loads it."""
+class Results(Struct, frozen=True, kw_only=True):
+    """A run of several probes."""
 
     schema: int = SCHEMA
     diffcut: str = ""
     created: str = ""
     command: str = ""
-    expect_fix: bool = False
     cautions: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
-    unfit: tuple[Unfit, ...] = ()
-    coverage: Coverage | None = None
-    """Of all the probes together."""
     results: list[Result] = []
-    """One for each probe. There are none if both sides install the same files."""
+    """One for each probe."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         return tuple(finding for result in self.results for finding in result.findings)
+
+
+class ProjectSweep(Results, frozen=True, kw_only=True):
+    """The sweeps of all of a project's probes."""
+
+    @property
+    def exit_code(self) -> int:
+        return gravest(result.exit_code for result in self.results)
+
+
+def gravest(exit_codes: Iterable[int]) -> int:
+    """A problem that was found outweighs a doubt."""
+    codes = {0, *exit_codes}
+    return 1 if 1 in codes else max(codes)
+
+
+class Verification(Results, frozen=True, kw_only=True):
+    """What `verify` found out about one change. It has no results if no installed file differs."""
+
+    expect_fix: bool = False
+    unfit: tuple[Unfit, ...] = ()
+    coverage: Coverage | None = None
+    """Of all the probes together."""
 
     @property
     def outcome(self) -> Conclusion | None:
@@ -574,9 +612,13 @@ class Verification(Struct, frozen=True, kw_only=True):
         return int(self.expect_fix and not self.fix_confirmed)
 
 
+Saved: TypeAlias = Result | Verification | ProjectSweep
+"""What a result file holds."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C. `result` holds the finished rows, and is marked incomplete."""
 
-    def __init__(self, result: Result | Verification) -> None:
+    def __init__(self, result: Saved) -> None:
         super().__init__()
         self.result = result

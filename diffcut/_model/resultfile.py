@@ -19,8 +19,11 @@ from diffcut._model.result import (
     Control,
     Flip,
     Outcome,
+    ProjectSweep,
     Result,
+    Results,
     Row,
+    Saved,
     Side,
     Verification,
 )
@@ -41,17 +44,19 @@ _HINT = "Give a file that `--output` or `--format json` wrote, or measure again.
 _dump = msgspec.json.Encoder().encode
 
 
-def encode(saved: Result | Verification) -> Iterator[bytes]:
+def encode(saved: Saved) -> Iterator[bytes]:
     """The file in pieces, none larger than a row."""
     yield from _object(saved, b"")
     yield b"\n"
 
 
-def _object(saved: Result | Verification, indent: bytes) -> Iterator[bytes]:
+def _object(saved: Saved, indent: bytes) -> Iterator[bytes]:
     fields = {key: value for key, value in structs.asdict(saved).items() if value is not None}
     # What is computed is written for other programs to read. diffcut computes it again.
     if isinstance(saved, Verification):
         fields = {"outcome": saved.outcome, **fields}
+    if isinstance(saved, Results):
+        fields["results"] = fields.pop("results")
     else:
         fields["findings"], fields["rows"] = saved.findings, fields.pop("rows")
     inner = indent + b"  "
@@ -96,12 +101,12 @@ def _line(value: object) -> bytes:
     return json_without_commands(text).encode()
 
 
-def decode(data: bytes, name: str) -> Result | Verification:
+def decode(data: bytes, name: str) -> Saved:
     """The result in a file's bytes. `name` stands for the file in messages."""
     try:
         fields = _parse(_as_utf8(data), dict[str, Raw], "$")
         _check_schema(fields, name)
-        return _Reader().verification(fields) if "results" in fields else _Reader().result(fields)
+        return _Reader().results(fields) if "results" in fields else _Reader().result(fields)
     except _Fault as fault:
         cause = str(fault)
     except UnicodeError:
@@ -158,11 +163,15 @@ class _Reader:
         self._values: dict[tuple[type, bytes], Any] = {}
         self._names: dict[str | None, Any] = {}
 
-    def verification(self, fields: dict[str, Raw]) -> Verification:
+    def results(self, fields: dict[str, Raw]) -> Verification | ProjectSweep:
         results = _parse(fields.pop("results"), list[dict[str, Raw]], "$.results")
         read = [self.result(each, f"$.results[{index}]") for index, each in enumerate(results)]
-        if any(each.build or each.flips is not None or each.plan.shard for each in read):
-            raise _Fault("`$.results` must hold only whole comparisons")
+        are_sweeps = "outcome" not in fields and any(each.build for each in read)
+        if any(bool(r.build) != are_sweeps or r.flips is not None or r.plan.shard for r in read):
+            kind = "sweeps" if are_sweeps else "comparisons"
+            raise _Fault(f"`$.results` must hold only whole {kind}")
+        if are_sweeps:
+            return structs.replace(_parse(_dump(fields), ProjectSweep, "$"), results=read)
         verification = structs.replace(_parse(_dump(fields), Verification, "$"), results=read)
         if not read and bytes(fields.get("outcome", b"")) != _dump(verification.outcome):
             raise _Fault("`$.results` is empty")

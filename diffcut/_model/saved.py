@@ -9,7 +9,7 @@ from pathlib import Path
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
-from diffcut._model.result import Result, Verification
+from diffcut._model.result import Saved
 from diffcut._model.resultfile import decode, encode
 from diffcut._model.shards import merge
 from diffcut._system.files import write_atomically
@@ -33,7 +33,7 @@ def check_writable(path: Path) -> None:
         raise _unwritable(path, error) from None
 
 
-def save(result: Result | Verification, path: Path) -> None:
+def save(result: Saved, path: Path) -> None:
     """Write the whole file, or leave what was there."""
     try:
         write_atomically(path, _packed(encode(result)) if path.suffix == ".xz" else encode(result))
@@ -41,7 +41,7 @@ def save(result: Result | Verification, path: Path) -> None:
         raise _unwritable(path, error) from None
 
 
-def read(path: Path) -> Result | Verification:
+def read(path: Path) -> Saved:
     """One file as it is, even a shard or an interrupted run."""
     try:
         data = path.read_bytes()
@@ -53,7 +53,7 @@ def read(path: Path) -> Result | Verification:
     return decode(_unpacked(data, path) if data.startswith(_XZ) else data, str(path))
 
 
-def load(paths: Sequence[Path]) -> list[Result | Verification]:
+def load(paths: Sequence[Path]) -> list[Saved]:
     """The results in the files, with shards merged."""
     return merge([(str(path), read(path)) for path in paths])
 

@@ -8,7 +8,16 @@ from typing import NamedTuple, TypeVar
 from msgspec import structs
 
 from diffcut._model.errors import UsageError
-from diffcut._model.result import CUT_KINDS, SIDES, Build, Coverage, Cut, Result, Verification
+from diffcut._model.result import (
+    CUT_KINDS,
+    SIDES,
+    Build,
+    Coverage,
+    Cut,
+    Result,
+    Results,
+    Saved,
+)
 from diffcut._scenario.endings import ENDINGS
 
 T = TypeVar("T")
@@ -38,12 +47,12 @@ def row_order(result: Result) -> Callable[[Cut], tuple[int, str, str, int, int, 
     return key
 
 
-def merge(results: Sequence[tuple[str, Result | Verification]]) -> list[Result | Verification]:
+def merge(results: Sequence[tuple[str, Saved]]) -> list[Saved]:
     """The results in order, with the shards of each plan as one, in the place of the first."""
-    runs: list[Result | Verification | list[_Shard]] = []
+    runs: list[Saved | list[_Shard]] = []
     plans: list[list[_Shard]] = []
     for name, result in results:
-        if isinstance(result, Verification) or result.plan.shard is None:
+        if isinstance(result, Results) or result.plan.shard is None:
             runs.append(result)
             continue
         shard = _Shard(name, result, *result.plan.shard)
@@ -153,6 +162,7 @@ def _join(plan: list[_Shard]) -> Result:
         cautions=_united(result.cautions for result in results),
         remarks=_united(result.remarks for result in results),
         expect_fix=any(result.expect_fix for result in results),
+        accept={k: v for k, v in first.accept.items() if all(k in r.accept for r in results)},
         plan=structs.replace(
             first.plan, shard=None, untried=_united(r.plan.untried for r in results)
         ),

@@ -12,7 +12,8 @@ from diffcut._report.document import Code, Line, join
 from diffcut._report.text import clip
 
 _ALONE = "this change alone"
-_MERGE_BASE = "the merge base"
+_STARTS = ("the merge base", "the last commit")
+"""How the source of a baseline begins that was taken from the candidate's history."""
 _NAME = re.compile(r"\w[^/\\]{0,80}")
 
 
@@ -60,8 +61,8 @@ def _start(result: Result) -> Line:
     if build is None or build.published or not build.commit or is_patched:
         return _briefly(build, result.package)
     version = clip(build.version, 80)
-    if (build.source or "").startswith(_MERGE_BASE):
-        return (f"{version} ({_MERGE_BASE})",)
+    if start := next((each for each in _STARTS if (build.source or "").startswith(each)), None):
+        return (f"{version} ({start})",)
     return (f"{version} (built from ", Code(build.commit[:7]), ")")
 
 
@@ -86,7 +87,7 @@ def describe(build: Build | None, package: Package) -> Line:
     if is_latest(build, package):
         return (*line, " (latest", *_within(package), ")")
     if build.source:
-        is_phrase = build.source.startswith(_MERGE_BASE)
+        is_phrase = build.source.startswith(_STARTS)
         line += (" from ", build.source if is_phrase else Code(build.source))
     elif not build.published:
         line += (" (unpublished)",)
@@ -117,6 +118,8 @@ def _latest(result: Result) -> Line:
     """Names the latest release, unless one of the builds has just been called that."""
     if any(is_latest(b, result.package) for b in (result.baseline, result.candidate, result.build)):
         return ()
+    if not result.package.latest:
+        return ("; it has no release",)
     return ("; the ", *latest_release(result.package), f" is {result.package.latest}")
 
 

@@ -55,10 +55,10 @@ def gathered(results: Sequence[Result]) -> list[Shown]:
     keyed = gather(pairs, lambda pair: _key(*pair))
     groups = {_key(*group[0]): group for group in keyed}
     shown = []
-    for (package, name, change), group in groups.items():
+    for (package, name, change, _), group in groups.items():
         # Where one probe shows that a fix is partial, its table is the one to see.
         group.sort(key=lambda pair: not (pair[1].remaining or pair[1].differs))
-        unfixed = groups.get((package, name, "still-broken"), []) if change == "fixed" else []
+        unfixed = groups.get((package, name, "still-broken", None), []) if change == "fixed" else []
         shown.append(Shown(group, [result for result, _ in unfixed]))
     return sorted(
         shown, key=lambda each: ([*_LABELS].index(each.finding.change), each.finding.weak)
@@ -78,6 +78,10 @@ def news_and_old(shown: Sequence[Shown]) -> tuple[list[Shown], list[Shown]]:
         return [each for each in shown if each.finding.change != "still-broken"], old
     # A defect that shows in another way is news only if nothing else accounts for that.
     return [each for each in old if each.differs], [each for each in old if not each.differs]
+
+
+def open_and_accepted(shown: Sequence[Shown]) -> tuple[list[Shown], list[Shown]]:
+    return [s for s in shown if not s.finding.accepted], [s for s in shown if s.finding.accepted]
 
 
 def sections(shown: Sequence[Shown], *, name_probes: bool) -> Iterator[doc.Block]:
@@ -120,7 +124,9 @@ def without_notes(news: Sequence[Shown]) -> list[Shown]:
 def title(shown: Shown) -> doc.Title:
     finding = shown.finding
     label, tone = _LABELS[finding.change]
-    if finding.remaining:
+    if finding.accepted:
+        label, tone = "Accepted", "plain"
+    elif finding.remaining:
         label, tone = "Fixed in part", "doubt"
     elif finding.differs:
         label = "Still a problem, but in another way"
@@ -166,8 +172,8 @@ class _Index:
         return replace(self._matrix, entries=[self._entries[name] for name in dict.fromkeys(names)])
 
 
-def _key(result: Result, finding: Finding) -> tuple[str, str, Change | None]:
-    return result.package.name, finding.id, finding.change
+def _key(result: Result, finding: Finding) -> tuple[str, str, Change | None, str | None]:
+    return result.package.name, finding.id, finding.change, finding.accepted
 
 
 def _is_of_notes(finding: Finding, example: Row) -> bool:
@@ -195,6 +201,8 @@ def _sentences(shown: Shown, index: _Index, chosen: Matrix, name_probes: bool) -
         yield ("The latest release does not have this problem.",)
     if name_probes:
         yield from _probes(shown)
+    if finding.change is None:
+        yield ("The id of this finding is ", Code(finding.id), ".")
 
 
 def _is_fixed_in_release(row: Row) -> bool:

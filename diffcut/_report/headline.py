@@ -8,7 +8,7 @@ from diffcut._model.result import Coverage, Result, Row, is_unmeasured
 from diffcut._model.words import count
 from diffcut._report import extent
 from diffcut._report.document import Line, Tone
-from diffcut._report.findings import Shown, news_and_old, without_notes
+from diffcut._report.findings import Shown, gathered, news_and_old, open_and_accepted, without_notes
 
 _UNSURE = ("flaky", "unmeasured")
 
@@ -29,21 +29,30 @@ def of_comparison(
     return with_doubts(claim, tone, results, found_nothing=True)
 
 
-def of_sweep(result: Result) -> tuple[Line, Tone]:
-    weak = sum(finding.weak for finding in result.findings)
-    problems, measured = len(result.findings) - weak, _measured([result])
+def of_sweep(*results: Result) -> tuple[Line, Tone]:
+    shown, accepted = open_and_accepted(gathered(results))
+    weak = sum(each.finding.weak for each in shown)
+    problems, measured = len(shown) - weak, _measured(results)
+    new = "new " * bool(accepted)
     cuts, weak_points = count(measured, "cut"), count(weak, "weak point")
     tone: Tone
     if problems:
         also = f" and {weak_points}" if weak else ""
-        claim, tone = f"Found {count(problems, 'problem')}{also} in {cuts}.", "bad"
+        claim, tone = f"Found {count(problems, f'{new}problem')}{also} in {cuts}.", "bad"
     elif not measured:
         claim, tone = "No result.", "doubt"
     elif weak:
-        claim, tone = f"No defect found in {cuts}, only {weak_points}.", "plain"
+        claim, tone = f"No {new}defect found in {cuts}, only {weak_points}.", "plain"
     else:
-        claim, tone = f"No defect found in {cuts}.", "good"
-    return with_doubts(claim, tone, [result], found_nothing=not problems)
+        claim, tone = f"No {new}defect found in {cuts}.", "plain" if accepted else "good"
+    if accepted:
+        claim += (
+            f" {count(len(accepted), 'known problem')} {'are' if accepted[1:] else 'is'} accepted."
+        )
+    if accepted and (varying := _with_varying_defects(results)):
+        claim += f" At {count(varying, 'cut')} the repeats showed different defects."
+        tone = "bad" if problems else "doubt"
+    return with_doubts(claim, tone, results, found_nothing=not problems)
 
 
 def with_doubts(
@@ -139,6 +148,11 @@ def _unreported_answers(result: Result) -> int:
     if streams:
         streams -= {r.stream for r in result.rows if r.is_control and r.change != "unchanged"}
     return len(streams)
+
+
+def _with_varying_defects(results: Sequence[Result]) -> int:
+    outcomes = (row.build for result in results for row in result.rows if row.build)
+    return sum(each.is_defect and bool(each.verdicts) for each in outcomes)
 
 
 def _is_suspect(row: Row) -> bool:

@@ -69,6 +69,10 @@ def _waivers(result: Result) -> Iterator[Line]:
     if "allow-unproven-order" in result.guard.waivers:
         risk = "the second build may be no newer than the first."
         yield ("Run with ", Code("--allow-unproven-order"), f": {risk}")
+    if "unpublished" in result.guard.waivers:
+        lack = ", so no build was checked against a release."
+        name = Code(result.package.name)
+        yield ("Run with ", Code("--unpublished"), ": the registry does not have ", name, lack)
 
 
 def _doubts(result: Result) -> Iterator[Line]:

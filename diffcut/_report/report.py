@@ -3,9 +3,19 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from diffcut._model.result import Coverage, Result, Verification
+from diffcut._model.result import Coverage, ProjectSweep, Result, Saved, Verification
 from diffcut._model.words import count
-from diffcut._report import appendix, bisection, builds, extent, findings, headline, notices, reach
+from diffcut._report import (
+    appendix,
+    bisection,
+    builds,
+    extent,
+    findings,
+    headline,
+    next_steps,
+    notices,
+    reach,
+)
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.figures import figures
@@ -18,7 +28,7 @@ _UNSURE = ("flaky", "unmeasured", "not compared")
 _NO_PROOF = "The builds may still differ in ways that these replays do not show."
 
 
-def report(saved: Sequence[Result | Verification], *, rerun_hint: bool = False) -> list[doc.Block]:
+def report(saved: Sequence[Saved], *, rerun_hint: bool = False) -> list[doc.Block]:
     sweeps = [each for each in saved if isinstance(each, Result) and is_sweep(each)]
     if len(sweeps) == len(saved) > 1 and _share_streams(sweeps):
         return [*_side_by_side(sweeps)]
@@ -27,6 +37,9 @@ def report(saved: Sequence[Result | Verification], *, rerun_hint: bool = False) 
         blocks += [doc.Rule()] if blocks else []
         if isinstance(each, Verification):
             blocks += _verification(each)
+            continue
+        if isinstance(each, ProjectSweep):
+            blocks += _project_sweep(each)
             continue
         probe = ("; probe ", Code(each.probe.name)) if len(saved) > 1 and each.probe.name else ()
         subject = (*builds.subject(each), *probe)
@@ -146,7 +159,7 @@ def _sweep(result: Result, subject: Line) -> Iterator[doc.Block]:
     results, matrix = [result], matrix_of(result)
     yield doc.Headline(*headline.of_sweep(result), subject)
     yield notices.alerts(results, *notices.expectation(result))
-    yield from findings.sections(findings.gathered(results), name_probes=False)
+    yield from _swept(results)
     yield from _doubtful(results)
     yield from figures(result)
     yield from extent.unchecked(results)
@@ -160,12 +173,41 @@ def _sweep(result: Result, subject: Line) -> Iterator[doc.Block]:
     yield from appendix.footnote(results)
 
 
+def _project_sweep(sweep: ProjectSweep) -> Iterator[doc.Block]:
+    results = sweep.results
+    subject = doc.join("; ", dict.fromkeys(map(builds.subject, results)))
+    yield doc.Headline(
+        *headline.of_sweep(*results), (*subject, f"; {count(len(results), 'probe')}")
+    )
+    yield notices.alerts(results, *((caution,) for caution in sweep.cautions))
+    if sweep.remarks:
+        yield doc.Paragraph((" ".join(sweep.remarks),))
+    if not results:
+        return
+    yield from _swept(results)
+    yield from _doubtful(results)
+    yield from extent.unchecked(results)
+    yield from extent.untried(results)
+    shown = findings.gathered(results)
+    yield from _rest(results, shown, [], appendix.method(results, sweep.command))
+
+
+def _swept(results: Sequence[Result]) -> Iterator[doc.Block]:
+    shown, accepted = findings.open_and_accepted(findings.gathered(results))
+    yield from findings.sections(shown, name_probes=len(results) > 1)
+    yield from next_steps.accepted(results, accepted)
+    yield from next_steps.unseen(results)
+    yield from next_steps.for_problems(results, [*shown, *accepted])
+
+
 def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
     for sweep in sweeps:
         probe = ("; probe ", Code(sweep.probe.name)) if sweep.probe.name else ()
         yield doc.Headline(*headline.of_sweep(sweep), (*builds.subject(sweep), *probe))
         yield notices.alerts([sweep], *notices.expectation(sweep))
-        yield from map(findings.title, findings.gathered([sweep]))
+        shown, accepted = findings.open_and_accepted(findings.gathered([sweep]))
+        yield from map(findings.title, shown)
+        yield from next_steps.accepted([sweep], accepted)
     matrix = beside(sweeps, _titles(sweeps))
     yield table(matrix, sweeps)
     yield from grids(matrix)

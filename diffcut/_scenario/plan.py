@@ -152,6 +152,13 @@ def make_plan(
     return plan
 
 
+def check_names(cuts: Sequence[str], endings: Sequence[str], spellings: Sequence[str]) -> None:
+    """Refuse what would be wrong for any probe."""
+    _known("--cuts", cuts, CUT_KINDS)
+    _known("--endings", endings, [*ENDINGS])
+    _spellings([name for name in spellings if name != AS_RECORDED])
+
+
 def meaningful(wanted: Sequence[Series], probe: Probe) -> list[Series]:
     return [each for each in dict.fromkeys(wanted) if has_meaning(each.spelling, probe.transport)]
 

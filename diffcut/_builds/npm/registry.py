@@ -14,7 +14,7 @@ from diffcut._builds.npm.access import Access
 from diffcut._builds.npm.manifest import node_range, read_archive
 from diffcut._builds.npm.versions import SCHEME, in_order, is_final
 from diffcut._guard.current import Catalog, Release, parse_date
-from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._model.errors import GuardError, MeasureError, UnknownPackageError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system import http
 from diffcut._system.cache import Cache
@@ -116,7 +116,7 @@ class Registry:
             self._seen[name] = _decode(body)
         except http.RequestError as failure:
             if failure.status == 404:
-                raise UsageError(
+                raise UnknownPackageError(
                     f"{registry} has no package named {name}.",
                     "Check the name. A private package also needs its login in your .npmrc.",
                 ) from None

@@ -17,7 +17,7 @@ from diffcut._builds.pypi.access import CHECK_LOGIN, Index, Indexes, local_path
 from diffcut._builds.pypi.pages import File, Link, files_of, parse_html, parse_json
 from diffcut._builds.pypi.runtimes import wheel_rank
 from diffcut._builds.pypi.versions import SCHEME, accepts
-from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._model.errors import GuardError, MeasureError, UnknownPackageError, UsageError
 from diffcut._model.redact import redact
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest
@@ -49,7 +49,7 @@ def list_files(name: str, indexes: Indexes) -> list[File]:
             break
     if not known:
         asked = ", ".join(redact(index.url) for index in indexes.ordered) or "no index is set up"
-        raise UsageError(
+        raise (UnknownPackageError if indexes.ordered else UsageError)(
             f"There is no package named {name} on the index ({asked}).",
             "Check the name, or give --index-url if the package is on another index.",
         )

@@ -28,7 +28,7 @@ outcomes:
 _EXITS = """\
 exit codes:
   0  measured, nothing regressed
-  1  a cut regressed, --expect-fix was not met, or sweep found a defect
+  1  a cut regressed, --expect-fix was not met, or sweep found a defect that is not accepted
   2  bad usage or a bad input file
   3  the guard refused, or the registry could not be asked
   4  could not measure
@@ -59,13 +59,16 @@ class _Parser(argparse.ArgumentParser):
             text = "also save the result file; FILE.json.xz is compressed"
             group("result").add_argument("--output", metavar="FILE", type=Path, help=text)
         for name, spec in SPECS.items():
-            kind: dict[str, Any] = {"action": "store_true"}
+            kind: dict[str, Any] = {"action": "store_true", "default": None}
             if spec.value:
                 action = "append" if spec.many else _Once if name == "patch" else "store"
                 kind = {"action": action, "metavar": spec.value, "type": spec.type}
             if command in spec.commands:
                 text = spec.help + " (repeatable)" * (spec.many == "repeated")
                 group(spec.group).add_argument(spec.flag, dest=name, help=text, **kind)
+                if spec.off:
+                    kind = {"action": "store_false", "default": None, "help": argparse.SUPPRESS}
+                    self.add_argument(spec.off, dest=name, **kind)
 
     def formats(self, *names: str) -> None:
         names = names or ("terminal", "markdown", "json", "html")
@@ -115,7 +118,7 @@ def _verify(parser: _Parser) -> None:
     parser.add_argument("source", metavar="SOURCE", nargs="?", help=text)
     text = "a probe to use (repeatable; default: the project's, else the built-in ones that fit)"
     parser.add_argument("--probe", dest="probes", metavar="PROBE", action="append", help=text)
-    text = "or merge-base (default: whichever shows the change alone)"
+    text = "or merge-base, or HEAD (default: whichever shows the change alone)"
     parser.add_argument("--baseline", metavar="SOURCE", help=text)
     parser.formats()
     parser.options("verify")
@@ -123,17 +126,19 @@ def _verify(parser: _Parser) -> None:
 
 def _compare(parser: _Parser) -> None:
     parser.add_argument("probe", metavar="PROBE")
-    parser.add_argument("--candidate", metavar="SOURCE", required=True, help="the newer build")
-    parser.add_argument(
-        "--baseline", metavar="SOURCE", default="latest", help="or merge-base (default: latest)"
-    )
+    text = "the newer build (with --baseline HEAD, by default the current folder)"
+    parser.add_argument("--candidate", metavar="SOURCE", help=text)
+    text = "or merge-base, or HEAD for a folder's last commit (default: latest)"
+    parser.add_argument("--baseline", metavar="SOURCE", default="latest", help=text)
     parser.formats()
     parser.options("compare")
 
 
 def _sweep(parser: _Parser) -> None:
-    parser.add_argument("probe", metavar="PROBE")
-    parser.add_argument("--build", metavar="SOURCE", default="latest", help="(default: latest)")
+    text = "(default: all that diffcut.toml or [tool.diffcut] in pyproject.toml lists)"
+    parser.add_argument("probe", metavar="PROBE", nargs="?", help=text)
+    text = "(default: latest, or with no PROBE the current folder if it holds the package)"
+    parser.add_argument("--build", metavar="SOURCE", help=text)
     parser.formats()
     parser.options("sweep")
 

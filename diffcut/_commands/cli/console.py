@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 
 from diffcut._api import Format, render
-from diffcut._model.result import Result, Verification
+from diffcut._model.result import Saved
 from diffcut._model.resultfile import encode
 from diffcut._model.words import count
 from diffcut._report.text import printable, without_commands
@@ -29,7 +29,7 @@ def write(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def show(results: Sequence[Result | Verification], format: Format) -> None:
+def show(results: Sequence[Saved], format: Format) -> None:
     if format == "json" and len(results) == 1:  # Row by row, since it can be large.
         sys.stdout.buffer.writelines(encode(results[0]))
         sys.stdout.buffer.flush()

@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 
@@ -18,9 +18,7 @@ import diffcut
 from diffcut._commands.cli import console
 from diffcut._model import saved
 from diffcut._model.errors import DiffcutError, UsageError
-from diffcut._model.result import Result, Verification
-
-_Saved: TypeAlias = Result | Verification
+from diffcut._model.result import ProjectSweep, Result, Results, Saved, gravest
 
 INTERRUPTED = 130
 _SUGGESTED = re.compile(r"^  diffcut (?:compare|sweep|bisect) .*", re.MULTILINE)
@@ -59,10 +57,11 @@ def check(arguments: Namespace) -> int:
 def report(arguments: Namespace) -> int:
     results = saved.load(arguments.files)
     if arguments.expect_fix:
+        if any(isinstance(result, ProjectSweep) for result in results):
+            raise UsageError("A sweep has one build, and so shows no fix.", "Drop --expect-fix.")
         results = [msgspec.structs.replace(result, expect_fix=True) for result in results]
     _show_and_save(results, arguments)
-    codes = {result.exit_code for result in results}
-    return 1 if 1 in codes else max(codes)
+    return gravest(result.exit_code for result in results)
 
 
 def comment(arguments: Namespace) -> int:
@@ -128,7 +127,7 @@ def cache(arguments: Namespace) -> int:
     return 0
 
 
-def _measure(job: Callable[..., _Saved], arguments: Namespace) -> int:
+def _measure(job: Callable[..., Saved], arguments: Namespace) -> int:
     output: Path | None = arguments.output
     if output:
         _check_output(output, arguments)
@@ -137,7 +136,7 @@ def _measure(job: Callable[..., _Saved], arguments: Namespace) -> int:
             result = job(**_keywords(arguments), on_message=console.say, on_progress=progress)
     except diffcut.Interrupted as stopped:
         path = _keep(stopped.result, output)
-        if path and isinstance(stopped.result, Verification):
+        if path and isinstance(stopped.result, Results):
             console.say(f"Interrupted. What was measured is saved in {path}, marked incomplete.")
         elif path and isinstance(stopped.result, Result):
             console.say(
@@ -161,7 +160,7 @@ def _with_output_options(hint: str, arguments: Namespace) -> str:
     return _SUGGESTED.sub(lambda found: f"{found[0]} {shlex.join(words)}".rstrip(), hint)
 
 
-def _show_and_save(results: list[_Saved], arguments: Namespace) -> None:
+def _show_and_save(results: list[Saved], arguments: Namespace) -> None:
     """Neither depends on the other."""
     output = arguments.output
     path = _keep(_the_only(results), output) if output else None
@@ -174,16 +173,20 @@ def _show_and_save(results: list[_Saved], arguments: Namespace) -> None:
 
 
 def _check_output(output: Path, arguments: Namespace) -> None:
+    from diffcut._commands.project import ProjectFile
     from diffcut._probe.loading import input_files
 
     saved.check_writable(output)
-    given = vars(arguments)
+    given, project = vars(arguments), ProjectFile.read()
+    replayed = {name: given[name] for name in ("streams", "conversation")}
+    options = project.options(replayed, arguments.command)
     named = (given.get(name) for name in ("patch", "baseline", "candidate", "build", "source"))
     inputs = [
-        *map(Path, filter(None, [*named, arguments.conversation, *(arguments.streams or ())]))
+        *map(Path, filter(None, [*named, project.name, options.conversation, *options.streams]))
     ]
-    for probe in [given["probe"]] if "probe" in given else given["probes"] or ():
-        inputs += input_files(probe, arguments.streams or (), arguments.conversation)
+    probes = [given["probe"]] if given.get("probe") else given.get("probes")
+    for probe in probes or [each.argument for each in project.listings()]:
+        inputs += input_files(probe, options.streams, options.conversation)
     if output.exists() and any(os.path.isfile(each) and output.samefile(each) for each in inputs):  # noqa: PTH113
         raise UsageError(
             f"--output would overwrite {output}, which this run reads.",
@@ -193,7 +196,7 @@ def _check_output(output: Path, arguments: Namespace) -> None:
         console.say(f"--output saves JSON. For a report, redirect stdout: > {output}")
 
 
-def _keep(result: _Saved, output: Path | None) -> Path | None:
+def _keep(result: Saved, output: Path | None) -> Path | None:
     """Save where the user asked, else wherever there is room: a measurement is not thrown away."""
     from diffcut._system.cache import Cache
 
@@ -219,7 +222,7 @@ def _keywords(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(arguments).items() if name not in ours}
 
 
-def _the_only(results: list[_Saved]) -> _Saved:
+def _the_only(results: list[Saved]) -> Saved:
     if len(results) > 1:
         raise UsageError(
             "--output saves one result, and these files hold several.",

@@ -11,7 +11,7 @@ from diffcut._builds.pulls import Pull, parse_pull
 from diffcut._commands.github.access import find_access
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
-from diffcut._model.result import Result, Verification
+from diffcut._model.result import ProjectSweep, Results, Saved, Verification
 from diffcut._model.saved import load
 from diffcut._report.formats.markdown import markdown
 from diffcut._system.files import digest
@@ -48,7 +48,7 @@ def comment(
     return "".join(f"{url}\n" for url in _post(bodies, pull, say, sleep))
 
 
-def _bodies(results: Sequence[Result | Verification]) -> dict[str, str]:
+def _bodies(results: Sequence[Saved]) -> dict[str, str]:
     """Each comment's text, by its marker."""
     if len(results) > _MOST_COMMENTS:
         raise UsageError(
@@ -63,6 +63,11 @@ def _bodies(results: Sequence[Result | Verification]) -> dict[str, str]:
                 raise UsageError(
                     "Two files are from `diffcut verify`, and a pull request has one such comment.",
                     "Verify the change in one run, with all its probes.",
+                )
+            if isinstance(result, ProjectSweep):
+                raise UsageError(
+                    "Two files are sweeps of a project, and a pull request has one such comment.",
+                    "Give one of them.",
                 )
             raise UsageError(
                 f"Two results are of the probe {result.probe.name!r}, which has one comment.",
@@ -89,19 +94,19 @@ def _which_push(verification: Verification) -> str:
     return f"\n<sub>{text}</sub>\n"
 
 
-def _marker(result: Result | Verification) -> str:
+def _marker(result: Saved) -> str:
     """A digest, so that no text of the file can end it. Comments already posted depend on it."""
     if isinstance(result, Verification):  # The next push may touch other packages.
         return "<!-- diffcut:verify -->"
+    if isinstance(result, ProjectSweep):
+        return "<!-- diffcut:sweep -->"
     package = result.package
     names = (name.encode() for name in (package.ecosystem, package.name, result.probe.name))
     return f"<!-- diffcut:{digest(*names)[:24]} -->"
 
 
-def _other_pulls(results: Sequence[Result | Verification], pull: Pull) -> list[str]:
-    every = (
-        r for each in results for r in (each.results if isinstance(each, Verification) else [each])
-    )
+def _other_pulls(results: Sequence[Saved], pull: Pull) -> list[str]:
+    every = (r for each in results for r in (each.results if isinstance(each, Results) else [each]))
     builds = [build for result in every if (build := result.candidate or result.build)]
     names = [name for build in builds for name in (build.source, build.patch) if name]
     labels = {named.label for name in names if (named := parse_pull(name))}

@@ -7,7 +7,7 @@ from html import escape
 from importlib.resources import files
 from itertools import chain, groupby, repeat
 
-from diffcut._model.result import Result, Verification
+from diffcut._model.result import Saved
 from diffcut._report import document as doc
 from diffcut._report.formats.cutmap import CutMaps
 from diffcut._report.formats.terms import ABOUT, GLOSSARY
@@ -36,7 +36,7 @@ _PHONE_LINE = 36
 """The characters that fit across a phone."""
 
 
-def html(saved: Sequence[Result | Verification]) -> str:
+def html(saved: Sequence[Saved]) -> str:
     fitted = list(doc.fit(report(saved), _CAPACITY))
     maps = CutMaps()
     reports = (list(group) for _, group in groupby(fitted, lambda b: isinstance(b, doc.Rule)))

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from tabulate import tabulate
 
-from diffcut._model.result import Result, Verification
+from diffcut._model.result import Saved
 from diffcut._model.words import count
 from diffcut._report import document as doc
 from diffcut._report.report import report
@@ -28,7 +28,7 @@ _WORD = re.compile(r"(\(*)(.+?)([,.;)]*|:)")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))")
 
 
-def markdown(results: Sequence[Result | Verification]) -> str:
+def markdown(results: Sequence[Saved]) -> str:
     blocks = report(results)
     for capacity in _CAPACITIES:
         text = _blocks(doc.fit(blocks, capacity))

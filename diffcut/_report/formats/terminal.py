@@ -7,7 +7,7 @@ from unicodedata import east_asian_width
 
 from tabulate import tabulate
 
-from diffcut._model.result import Result, Verification
+from diffcut._model.result import Saved
 from diffcut._report import document as doc
 from diffcut._report.report import report
 from diffcut._report.text import without_commands
@@ -24,9 +24,7 @@ _Piece = tuple[str, str]
 """Text, and the SGR parameters with which to paint it."""
 
 
-def terminal(
-    results: Sequence[Result | Verification], *, colour: bool = False, width: int = 100
-) -> str:
+def terminal(results: Sequence[Saved], *, colour: bool = False, width: int = 100) -> str:
     blocks = doc.fit(report(results, rerun_hint=True), _CAPACITY)
     text = _Screen(colour, max(width, 20)).blocks(blocks)
     return without_commands(text) + "\n"

@@ -1,0 +1,79 @@
+"""What to do about a sweep's problems: show one to someone else, or accept it for now."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+
+from diffcut._builds.ecosystems import SUFFIXES
+from diffcut._judge.acceptance import entry_for
+from diffcut._model.result import OWN_FILE, Result, accept_table
+from diffcut._model.words import count
+from diffcut._report import document as doc
+from diffcut._report import findings
+from diffcut._report.document import Code
+from diffcut._report.findings import Shown
+
+_REASON = "Not fixed yet."
+_MOST_ENTRIES = 20
+
+
+def accepted(results: Sequence[Result], shown: Sequence[Shown]) -> Iterator[doc.Block]:
+    """Each with its reason. Its table is folded away, since it is no news."""
+    if not shown:
+        return
+    yield doc.Paragraph(("Accepted in ", _project_file(results), ":"))
+    yield doc.Bullets([*map(_with_reason, shown)])
+    blocks = [*findings.sections(shown, name_probes=len(results) > 1)]
+    yield doc.Collapsed(f"The cuts of {count(len(shown), 'accepted finding')}", blocks, ())
+
+
+def unseen(results: Sequence[Result]) -> Iterator[doc.Block]:
+    entries = [*dict.fromkeys(entry for result in results for entry in result.unseen)]
+    if not entries:
+        return
+    listed = doc.some([(Code(entry),) for entry in entries], _MOST_ENTRIES)
+    occurs, entry = ("occur", "entries") if entries[1:] else ("occurs", "entry")
+    line = (*listed, f" no longer {occurs}, so you can remove the {entry} from ")
+    line += (_project_file(results), ".")
+    # An id does not say where a stream has to stop for its problem to show.
+    if not all(any(r.cuts == "bytes" for r in each.rows) for each in results if each.unseen):
+        line += (" Keep one that shows only with ", Code("--cuts bytes"), ".")
+    yield doc.Paragraph(line)
+
+
+def for_problems(results: Sequence[Result], shown: Sequence[Shown]) -> Iterator[doc.Block]:
+    """`shown` has the gravest first."""
+    if not shown:
+        return
+    first, finding = shown[0].sightings[0]
+    name = entry_for(first, finding) if len(results) > 1 else finding.id
+    suffix = next((s for s, each in SUFFIXES.items() if each == first.package.ecosystem), "")
+    saving = ("save this run with ", Code("--output result.json"), " and give the finding's id:")
+    yield doc.Paragraph(("For a script that shows a finding without diffcut, ", *saving))
+    words = ["diffcut", "repro", "result.json", name, "--output", f"repro{suffix}"]
+    yield doc.Command(shlex.join(words))
+    failing = [
+        pair for each in shown for pair in each.sightings if not (pair[1].weak or pair[1].accepted)
+    ]
+    if lines := [f'{_quoted(entry_for(*pair))} = "{_REASON}"' for pair in failing]:
+        place = (Code(accept_table(first.project)), " in ", _project_file(results))
+        about = "A sweep does not fail on an accepted problem. To accept one, put its line under "
+        blocks: list[doc.Block] = [
+            doc.Paragraph((about, *place, ", with a reason of your own:")),
+            doc.Listing("\n".join(lines), "toml"),
+        ]
+        yield doc.Collapsed("How to accept a known problem", blocks)
+
+
+def _with_reason(shown: Shown) -> doc.Line:
+    names = doc.some([(Code(entry_for(*pair)),) for pair in shown.sightings], _MOST_ENTRIES)
+    return (f"{shown.finding.title} (", *names, f"). Reason: {shown.finding.accepted}")
+
+
+def _project_file(results: Sequence[Result]) -> Code:
+    return Code(results[0].project or OWN_FILE)
+
+
+def _quoted(key: str) -> str:
+    """JSON's escapes are TOML's too."""
+    return json.dumps(key, ensure_ascii=False)
