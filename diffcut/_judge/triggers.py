@@ -17,8 +17,10 @@ from diffcut._streams.places import SPECIAL_PLACES
 from diffcut._streams.spellings import SIZED
 
 _ANYWHERE = "anywhere"
-ANY_EARLY_END, AT_END = "early-end", "at-end"
-"""In an id: both a closed and a failed connection, and only once the whole answer has come."""
+ANY_EARLY_END = "early-end"
+"""In an id: both a response that is closed early and a connection that fails."""
+AT_END, MID_EVENT = "at-end", "mid-event"
+"""In an id: only once the whole answer has come, and only in the middle of an event."""
 
 
 class Trigger(NamedTuple):
