@@ -96,6 +96,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     _record(command("record", "save the responses that a command gets from a server"))
     _check(command("check", "refuse a version that is not the latest release"))
     _report(command("report", "render saved results, and merge shards"))
+    _repro(command("repro", "write a script that shows one problem without diffcut"))
     _comment(command("comment", "post a result to a pull request, or update it there"))
     command("probes", "list the built-in probes").formats("terminal", "json")
     _new(command("new", "write a probe to start from"))
@@ -176,6 +177,14 @@ def _report(parser: _Parser) -> None:
     parser.add_argument("files", metavar="RESULT.json", nargs="+", type=Path)
     parser.formats()
     parser.options("report")
+
+
+def _repro(parser: _Parser) -> None:
+    parser.add_argument("file", metavar="RESULT.json", type=Path)
+    text = "a finding's id, as the report gives it (default: the gravest)"
+    parser.add_argument("finding", metavar="FINDING", nargs="?", help=text)
+    text = "where to write the script (default: stdout)"
+    parser.add_argument("--output", metavar="FILE", type=Path, help=text)
 
 
 def _comment(parser: _Parser) -> None:

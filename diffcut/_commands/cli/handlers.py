@@ -64,6 +64,13 @@ def report(arguments: Namespace) -> int:
     return gravest(result.exit_code for result in results)
 
 
+def repro(arguments: Namespace) -> int:
+    from diffcut._commands.repro import repro as job
+
+    job(arguments.file, arguments.finding, arguments.output, write=console.write, say=console.say)
+    return 0
+
+
 def comment(arguments: Namespace) -> int:
     from diffcut._commands.github.comment import comment as post
 
