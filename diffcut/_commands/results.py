@@ -20,6 +20,7 @@ from diffcut._guard.current import Permit
 from diffcut._judge.probe_warnings import probe_warnings
 from diffcut._model import limits
 from diffcut._model.result import (
+    Answered,
     Build,
     Cut,
     Package,
@@ -32,6 +33,7 @@ from diffcut._model.result import (
 )
 from diffcut._model.shards import row_order
 from diffcut._probe.imports import counted
+from diffcut._probe.probe import Exchange
 from diffcut._runner.measurement import Measured
 from diffcut._scenario.endings import Extra
 from diffcut._streams.stream import Stream
@@ -161,6 +163,17 @@ def _sent(stream: Stream, spelling: str) -> Sent:
     )
 
 
+def _answered(exchange: Exchange, asked_twice: bool, job: Job) -> Answered:
+    reply, stream = exchange.reply, exchange.stream
+    answered = Answered(exchange.method, exchange.path, reply.status, dict(reply.headers))
+    if stream is None:
+        return replace(answered, body=reply.body)
+    if any(stream.name == each.name for each in job.probe.streams):
+        return replace(answered, stream=stream.name, asked_twice=asked_twice)
+    headers = {"content-type": stream.content_type, **reply.headers}
+    return replace(answered, headers=headers, body=stream.body)  # The probe excludes this turn.
+
+
 def _build(side: Side, built: Sides) -> Build:
     environment, patch = built.environments[side], built.patch
     contents = environment.contents
@@ -190,6 +203,10 @@ def filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> Re
         ),
         coverage=measured.reach and coverage_of([measured.reach]),
         excluded=tuple(measured.excluded),
+        conversation=tuple(
+            _answered(job.probe.conversation[number], asked_twice, job)
+            for number, asked_twice in sorted(measured.answered.items())
+        ),
         controls=tuple(measured.controls),
         rows=sorted(measured.rows.values(), key=row_order(blank)),
     )

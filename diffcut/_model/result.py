@@ -325,6 +325,20 @@ class Sent(Struct, frozen=True):
     """An offset in `body`, and the number of spaces that are sent there."""
 
 
+class Answered(Struct, frozen=True, omit_defaults=True):
+    """One response of a conversation, for which a client asked."""
+
+    method: str
+    path: str
+    status: Count
+    headers: dict[str, str] = {}
+    body: bytes = b""
+    stream: str | None = None
+    """For a turn, the stream that is its body."""
+    asked_twice: bool = False
+    """Whether the request after that turn is an equal one even when nothing is cut."""
+
+
 class Control(Struct, frozen=True, omit_defaults=True):
     """What each build made of one stream: whole, as recorded, ended cleanly."""
 
@@ -469,6 +483,7 @@ class Result(Struct, frozen=True, kw_only=True, dict=True):
     plan: PlanInfo = field(default_factory=PlanInfo)
     excluded: tuple[Exclusion, ...] = ()
     streams: tuple[Sent, ...] = ()
+    conversation: tuple[Answered, ...] = ()
     controls: tuple[Control, ...] = ()
     search: Search | None = None
     flips: list[Flip] | None = None

@@ -74,6 +74,8 @@ class Measured:
     size: int = 0
     excluded: list[Exclusion] = field(default_factory=list)
     controls: list[Control] = field(default_factory=list)
+    answered: dict[int, bool] = field(default_factory=dict)
+    """As in `Shared`."""
     cautions: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)

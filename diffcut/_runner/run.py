@@ -133,6 +133,7 @@ async def _until_sound(run: Run, runners: Mapping[Side, SideRunner]) -> None:
     """Start over whenever a clock or a state leak is found."""
     shared = next(iter(runners.values())).shared
     task, counters = run.task, CounterSearch(shared, runners)
+    run.measured.answered = shared.answered
     while True:
         try:
             maker = RowMaker(shared, runners)

@@ -62,6 +62,8 @@ class Shared:
     """By stream, the clocks and counters that are taken out of every observation."""
     refused_gzip: set[str] = field(default_factory=set)
     """The spellings that were sent plain, as the request did not accept gzip."""
+    answered: dict[int, bool] = field(default_factory=dict)
+    """The conversation's responses that were asked for, each with whether it is asked twice."""
     _payload_files: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def scenario(self, cut: Cut) -> Scenario:
@@ -260,6 +262,10 @@ class SideRunner:
             self.ran_fresh.add(cut)
         if cut.is_control:
             self._asks_twice[cut.stream] = responder.asks_twice
+        for number in responder.answered:
+            turn_of = shared.probe.conversation[number].stream
+            is_twice = responder.asks_twice and turn_of is not None and turn_of.name == cut.stream
+            shared.answered[number] = shared.answered.get(number, False) or is_twice
         if responder.refused_gzip:
             shared.refused_gzip.add(cut.spelling)
         if monitor.files is not None:

@@ -50,7 +50,7 @@ class Responder:
         self.refused_gzip = False
         self._scenario = scenario
         self._uses: Counter[int] = Counter()
-        self._unused = [*scenario.probe.conversation]
+        self._unused = dict(enumerate(scenario.probe.conversation))
         self._began: Request | None = None
         self._turn: Exchange | None = None
 
@@ -63,6 +63,11 @@ class Responder:
     def replies(self) -> int:
         """How many rules have been applied so far."""
         return self._uses.total()
+
+    @property
+    def answered(self) -> set[int]:
+        """The numbers of the conversation's responses that were asked for."""
+        return {*range(len(self._scenario.probe.conversation))} - self._unused.keys()
 
     def answer(self, request: Request) -> Answer:
         with _echoing():
@@ -144,7 +149,7 @@ class Responder:
         recorded, path = self._scenario.probe.conversation, unquote(request.path).rstrip("/")
         paths = {each.path.rstrip("/") for each in recorded if each.method == request.method}
         fitting = {path} & paths or {each for each in paths if each.endswith(path)}
-        for at, each in enumerate(self._unused):
+        for at, each in self._unused.items():
             if each.method == request.method and each.path.rstrip("/") in fitting:
                 return self._unused.pop(at)
         raise UnanswerableError(_no_answer(request, recorded, is_used_up=bool(fitting)))
