@@ -1,0 +1,98 @@
+"""Scripts in Python."""
+
+import ast
+import re
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from diffcut._model.errors import UsageError
+from diffcut._model.values import Json
+from diffcut._repro.language import Language, ProbeCode, malformed, mentions, quoted, unused
+
+_PIN = re.compile(r"\w[\w.-]*(\[[\w.,-]+\])?==\w[\w.!+-]*", re.ASCII)
+_FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
+_STAND_IN = 'import sys, types\nsys.modules["diffcut"] = types.SimpleNamespace(Cut=object)'
+
+
+def _literal(value: Json) -> str:
+    if isinstance(value, str):
+        return quoted(value, lambda code: f"\\u{code:04x}" if code < 1 << 16 else f"\\U{code:08x}")
+    if isinstance(value, bytes):
+        text = repr(value).replace("##[", "#\\x23[")
+        return text if b'"' in value or b"'" in value else f'b"{text[2:-1]}"'
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_literal, value))}]"
+    if value is None or isinstance(value, int | float):
+        return repr(value)
+    raise TypeError(f"a {type(value).__name__} has no literal")
+
+
+def _probe_code(text: str, function: str) -> ProbeCode:
+    try:
+        body = ast.parse(text).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise UsageError(
+            f"This Python cannot read the probe: {error}.",
+            "Run diffcut repro on a Python that is as new as the one that was measured.",
+        ) from None
+    lines = text.split("\n")
+
+    def source(node: ast.stmt) -> str:
+        return "\n".join(lines[node.lineno - 1 : node.end_lineno])
+
+    functions = {n.name: n for n in body if isinstance(n, _FUNCTIONS) and not n.decorator_list}
+    others = [ast.unparse(node) for node in body if node not in functions.values() and not _is_main(node)]
+    idle = unused({name: ast.unparse(node) for name, node in functions.items()}, [function, *others])
+    first_lines, kept = [], dict(enumerate(lines, 1))
+    for node in body:
+        module = node.module if isinstance(node, ast.ImportFrom) else None
+        is_type = module == "diffcut" and re.fullmatch(r"from diffcut import Cut", source(node))
+        first_lines += [ast.unparse(node)] * (module == "__future__")
+        is_idle = isinstance(node, _FUNCTIONS) and node.name in idle
+        if is_idle or is_type or _is_main(node) or (module == "__future__" and ";" not in source(node)):
+            numbers = range(node.lineno, (node.end_lineno or 0) + 1)
+            for number in (*numbers, *_blank_after(numbers[-1], lines) * (not is_type)):
+                kept.pop(number, None)
+        if is_type:
+            kept[node.lineno] = "Cut = object"
+    code = "\n".join(line for _, line in sorted(kept.items())).strip("\n")
+    if re.search(r"\b(from|import) diffcut\b", code):
+        code = f"{_STAND_IN}\n{code}"
+    own = functions.get(function)
+    is_async = isinstance(own, ast.AsyncFunctionDef)
+    is_known = is_async or (own is not None and not mentions(code, "async"))
+    return ProbeCode(code, "\n".join(first_lines), is_async if is_known else None)
+
+
+def _is_main(node: ast.stmt) -> bool:
+    """diffcut imports a probe, and so never runs this part of it."""
+    is_guard = isinstance(node, ast.If) and not node.orelse
+    return is_guard and ast.unparse(node).startswith("if __name__ == '__main__':")
+
+
+def _blank_after(number: int, lines: list[str]) -> list[int]:
+    end = number
+    while end < len(lines) and not lines[end].strip():
+        end += 1
+    return [*range(number + 1, end + 1)]
+
+
+def _package_of(requirement: str) -> tuple[str, str]:
+    try:
+        parsed = Requirement(requirement)
+    except InvalidRequirement:
+        return "", ""
+    extras = f"[{','.join(sorted(parsed.extras))}]" * bool(parsed.extras)
+    return canonicalize_name(parsed.name), "" if parsed.url else parsed.name + extras
+
+
+def _pin(name: str, version: str) -> str:
+    if not _PIN.fullmatch(pin := f"{name}=={version}"):
+        raise malformed(name, version)
+    return pin
+
+
+PYTHON = Language("python", _literal, _probe_code, _package_of, _pin)

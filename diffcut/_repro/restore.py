@@ -1,0 +1,90 @@
+"""A cut's scenario, made again from the result alone. No other file is read."""
+
+from pathlib import Path
+
+from diffcut._model.errors import UsageError
+from diffcut._model.result import AS_RECORDED, Result, Row, Sent
+from diffcut._probe.header import Header
+from diffcut._probe.loading import function_of
+from diffcut._probe.probe import Probe
+from diffcut._probe.replies import read_reply
+from diffcut._scenario import requests
+from diffcut._scenario.endings import Extra
+from diffcut._scenario.scenario import Scenario
+from diffcut._streams import framings
+from diffcut._streams.spellings import SIZED
+from diffcut._streams.stream import Framing, Stream
+
+MEASURE_AGAIN = "Measure again with this version of diffcut, and give the new file."
+
+
+def restored_probe(result: Result, header: Header) -> Probe:
+    info = result.probe
+    stem, _, call = info.name.rpartition(":")
+    called = call if stem and call in header.keys.get("calls", {}) else None
+    keys = header.of_call(called).keys
+    streams = (
+        _stream(sent, result, keys.get("placeholders"), is_written="events" in keys)
+        for sent in result.streams
+        if sent.spelling == AS_RECORDED
+    )
+    return Probe(
+        name=info.name,
+        path=Path(),
+        text=info.text,
+        ecosystem=result.package.ecosystem,
+        package=result.package.name,
+        streams=tuple(streams),
+        dependencies=header.dependencies,
+        requires=header.requires,
+        terminal=tuple(info.terminal),
+        failure=tuple(info.failure),
+        timeout=info.timeout,
+        wire=info.wire,
+        later=keys.get("later", "same"),
+        replies=tuple(map(read_reply, keys.get("replies", ()))),
+        function=function_of(called),
+        transport=info.traits,
+    )
+
+
+def restored_scenario(result: Result, probe: Probe, row: Row) -> Scenario:
+    recorded = {stream.name: stream for stream in probe.streams}.get(row.stream)
+    for sent in result.streams:
+        is_its = (sent.stream, sent.spelling) == (row.stream, row.spelling)
+        is_counted = row.cuts == "events" and not row.traits.counts_items
+        if is_its and recorded and sent.steps and (row.k <= len(sent.steps) or not is_counted):
+            return Scenario(probe, _stream(sent, result, recorded.echoes), row.cut)
+    raise UsageError(f"The result does not hold what was sent at {row.id}.", MEASURE_AGAIN)
+
+
+def _stream(
+    sent: Sent, result: Result, placeholders: bool | None, *, is_written: bool = False
+) -> Stream:
+    if placeholders is None:
+        is_written = is_written and result.probe.name.partition(":")[0] == sent.stream
+        placeholders = is_written or requests.is_template(sent.body)
+    framing, spellings = _framing(sent, result), sent.spelling.split("+")
+    extras = {Extra.ERROR: sent.error_event, Extra.KEEP_ALIVE: sent.keep_alive}
+    return Stream(
+        sent.stream,
+        sent.content_type,
+        framing,
+        sent.body,
+        sent.steps,
+        framings.read(framing, sent.body).events,
+        fails=sent.fails,
+        echoes=placeholders and requests.has_placeholder(sent.body),
+        extras={name: data for name, data in extras.items() if data},
+        gzip="gzip" in spellings,
+        sized=SIZED in spellings,
+        padded_at=sent.padding[0] if sent.padding else None,
+        transport=result.probe.traits,
+    )
+
+
+def _framing(sent: Sent, result: Result) -> Framing:
+    """A probe may give any content type. It is then the first framing that finds an event."""
+    possible = result.probe.traits.framings
+    fitting = (each for each in possible if framings.read(each, sent.body).events)
+    return framings.framing_of(sent.content_type) or next(fitting, possible[0])
