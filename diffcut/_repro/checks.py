@@ -8,12 +8,12 @@ which symptom to look for, and has the sound values as literals.
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from diffcut._judge import symptoms
 from diffcut._judge.error_events import ErrorSigns
-from diffcut._judge.observation import differences
+from diffcut._judge.observation import differences, without_durations
 from diffcut._model import limits
 from diffcut._model.result import Outcome, Row
 from diffcut._model.values import Json, is_listed, same
@@ -23,8 +23,9 @@ from diffcut._streams import framings
 
 _SHOWN = ("content", "delivered", "settled")
 _NEARLY, _NOTICEABLE = 0.9, 0.3
-"""Of a timeout. The server's pauses stay below the second."""
-_WAITING = "still running"
+"""Of a timeout. A call has hung if it took the first, and the second after the stream's end."""
+_STAND_IN = re.compile(r"<(varies|port|folder|scratch|env|address|duration|\d+ spaces)>")
+"""What diffcut writes in place of a value that differs from run to run."""
 _USE_THE_REPORT = "Quote the report instead, whose command runs this cut with diffcut."
 
 
@@ -53,6 +54,12 @@ class Check:
     """The fields to print, beside the error."""
     process_ends: bool = False
     """Whether the symptom is that the process dies, which only another process can see."""
+    needs_open_stream: bool = False
+    """Whether it takes a server that holds the rest back once the consumer has stopped."""
+    may_wait: bool = False
+    """Otherwise a call that never ends has another problem, and the script cannot tell."""
+    may_not_ask: bool = False
+    """Whether the symptom comes before the request for the stream."""
 
     @property
     def tests(self) -> list[Test]:
@@ -60,7 +67,8 @@ class Check:
 
     @property
     def fields(self) -> set[str]:
-        return {*self.shown, *(test.field for test in self.tests)}
+        notes = ["notes"] * any(test.how == "mentions" for test in self.tests)
+        return {*self.shown, *notes, *(test.field for test in self.tests)}
 
 
 class _Case(NamedTuple):
@@ -73,8 +81,22 @@ class _Case(NamedTuple):
 
 def check_for(chosen: Chosen, row: Row, scenario: Scenario) -> Check:
     case = _Case(row, scenario, chosen.outcome(row), chosen.better(row), chosen.whole(row))
+    check = _check(chosen, case)
+    shown = _as_json(
+        [*check.values.values(), without_durations(_as_json(check.values.get("notes")))]
+    )
+    if found := _STAND_IN.search(shown):
+        raise UnscriptableError(
+            f"What the probe observes holds a value that differs from run to run: {found[0]}.",
+            "Leave that value out in the probe, and measure again.",
+        )
+    is_killed = any(each and each.was_killed for each in (case.own, case.better))
+    return replace(check, may_wait=check.may_wait or is_killed)
+
+
+def _check(chosen: Chosen, case: _Case) -> Check:
     if chosen.finding.change == "changed":
-        return _changed(case, chosen.difference(row))
+        return _changed(case, chosen.difference(case.row))
     symptom = symptoms.problem(case.own)
     kind = f"{symptom.kind} {symptom.detail}".strip() if symptom.kind == symptoms.WEAK else None
     if (make := _CHECKS.get(kind or symptom.kind)) is None:
@@ -125,8 +147,13 @@ def _implied(case: _Case) -> Check:
 
 def _broken(case: _Case) -> Check:
     own, better = case.own, case.better
-    if case.scenario.stream.fails and not own.requests:
-        return Check("a request for the stream", [[Test("raises", "error", _start(own))]])
+    if (
+        own.error
+        and not own.requests
+        and ((better and better.requests) or case.scenario.stream.fails)
+    ):
+        tests = [Test("raises", "error", _start(own))]
+        return Check("a request for the stream", [tests], may_not_ask=True)
     right = better if better and not (better.error or better.is_defect) else _whole(case)
     wrong = [name for name in _SHOWN if name in differences(own, right)]
     if not (wrong or own.error):
@@ -185,13 +212,17 @@ def _violated(case: _Case) -> Check:
 
 
 def _leaked(case: _Case) -> Check:
-    expected = f"once the call has given up, it no longer {case.scenario.probe.transport.leaves_open}"
-    return Check(expected, [[Test("set", "left_open")]], shown=["left_open"])
+    expected = (
+        f"once the call has given up, it no longer {case.scenario.probe.transport.leaves_open}"
+    )
+    return Check(
+        expected, [[Test("set", "left_open")]], shown=["left_open"], needs_open_stream=True
+    )
 
 
 def _waiting(case: _Case) -> Check:
     expected = f"the call ends, as its timeout is {case.scenario.timeout:g} s"
-    return Check(expected, [[Test("raises", "error", _WAITING)]], shown=["seconds"])
+    return Check(expected, [[Test("set", "running")]], shown=["seconds"], may_wait=True)
 
 
 def _hung(case: _Case) -> Check:
@@ -200,14 +231,15 @@ def _hung(case: _Case) -> Check:
         return _waiting(case)
     # A probe that does not read `cut.timeout` may have set a lower limit of its own.
     limit = timeout if own.reason else min(timeout, own.elapsed_ms / 1000)
-    waited = "since_first_request" if own.requests > 1 else "since_last_request"
     tests = [
         Test("above", "seconds", round(_NEARLY * limit, 2)),
-        Test("above", waited, round(_NOTICEABLE * limit, 2)),
+        Test("above", "waited", round(_NOTICEABLE * limit, 2)),
     ]
     loops = [[Test("above", "requests", limits.REQUESTS)]] * (own.requests > limits.REQUESTS)
     shown = ["seconds", *["requests"] * (own.requests > 1)]
-    return Check("the call ends promptly, with no timeout", [tests, *loops], shown=shown)
+    expected = "the call ends promptly, with no timeout"
+    clauses = [tests, *loops, *[[Test("set", "running")]] * own.was_killed]
+    return Check(expected, clauses, shown=shown, needs_open_stream=True, may_wait=True)
 
 
 def _crashed(case: _Case) -> Check:

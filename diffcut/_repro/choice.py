@@ -9,7 +9,7 @@ from diffcut._judge.symptoms import Symptom
 from diffcut._model.errors import UsageError
 from diffcut._model.result import Build, Finding, Outcome, Result, Row, Side
 
-_GRAVITY = ("regressed", None, "fixed", "changed", "still-broken")
+_GRAVITY = ("regressed", None, "still-broken", "fixed", "changed")
 
 
 class UnscriptableError(UsageError):
@@ -86,7 +86,11 @@ def choose(results: Sequence[Result], wanted: str | None) -> Chosen:
             for result in results
             for finding in result.findings
         ),
-        key=lambda each: (_GRAVITY.index(each.finding.change), each.finding.weak),
+        key=lambda each: (
+            each.finding.accepted is not None,
+            _GRAVITY.index(each.finding.change),
+            each.finding.weak,
+        ),
     )
     if not found:
         raise UsageError(

@@ -15,6 +15,7 @@ from diffcut._repro.language import Language, ProbeCode, malformed, quoted, unus
 _NAME = r"(?:@[\w.-]+/)?\w[\w.-]*"
 _PIN = re.compile(rf"{_NAME}@\w[\w.+-]*", re.ASCII)
 _UNSAFE_BYTE = re.compile(rb"[^ -~]|['\\#]")
+_MODULES = ("child_process", "crypto", "fs", "http", "module", "net", "os", "util")
 _FUNCTIONS = ("function_declaration", "generator_function_declaration")
 
 
@@ -26,7 +27,9 @@ def _literal(value: Json) -> str:
             text = _UNSAFE_BYTE.sub(lambda byte: b"\\x%02x" % ord(byte[0]), value).decode()
             return f"Buffer.from('{text}', \"latin1\")"
     if isinstance(value, str):
-        return quoted(value, lambda code: f"\\u{code:04x}" if code < 1 << 16 else f"\\u{{{code:x}}}")
+        return quoted(
+            value, lambda code: f"\\u{code:04x}" if code < 1 << 16 else f"\\u{{{code:x}}}"
+        )
     if isinstance(value, dict):
         pairs = ", ".join(f"{_key(key)}: {_literal(item)}" for key, item in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"
@@ -44,7 +47,11 @@ def _key(key: str) -> str:
 def _probe_code(text: str, function: str) -> ProbeCode:
     """Node exits 1 on a failed `import` statement before any code runs, so each becomes a call."""
     source = text.encode()
-    root = tree_sitter.Parser(tree_sitter.Language(tree_sitter_javascript.language())).parse(source).root_node
+    root = (
+        tree_sitter.Parser(tree_sitter.Language(tree_sitter_javascript.language()))
+        .parse(source)
+        .root_node
+    )
     if root.has_error:
         raise UsageError(
             "diffcut cannot read the probe as JavaScript.",
@@ -118,4 +125,8 @@ def _pin(name: str, version: str) -> str:
     return pin
 
 
-JAVASCRIPT = Language("javascript", _literal, _probe_code, _package_of, _pin)
+def _part(code: str, start: int | None, stop: int | None) -> str:
+    return f"{code}.subarray({start or 0}{'' if stop is None else f', {stop}'})"
+
+
+JAVASCRIPT = Language("javascript", _literal, _probe_code, _package_of, _pin, _part, _MODULES)

@@ -29,6 +29,10 @@ class Language(NamedTuple):
     """A requirement's package as results name it, and as an installer is to be given it."""
     pin: Callable[[str, str], str]
     """A requirement for one version of a package. UsageError unless both are well-formed."""
+    part: Callable[[str, int | None, int | None], str]
+    """From an expression for bytes, one for a slice of them."""
+    modules: Sequence[str]
+    """Those of the standard library that the templates may use."""
 
 
 def quoted(text: str, escape: Callable[[int], str]) -> str:

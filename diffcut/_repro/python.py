@@ -12,6 +12,11 @@ from diffcut._repro.language import Language, ProbeCode, malformed, mentions, qu
 
 _PIN = re.compile(r"\w[\w.-]*(\[[\w.,-]+\])?==\w[\w.!+-]*", re.ASCII)
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
+_MODULES = """
+    asyncio base64 collections contextlib enum gc hashlib http.server importlib.metadata inspect
+    itertools json pathlib re select shlex socket socketserver struct subprocess tempfile threading
+    time types urllib.parse
+""".split()  # noqa: SIM905 (a list would take a line for each)
 _STAND_IN = 'import sys, types\nsys.modules["diffcut"] = types.SimpleNamespace(Cut=object)'
 
 
@@ -44,15 +49,24 @@ def _probe_code(text: str, function: str) -> ProbeCode:
         return "\n".join(lines[node.lineno - 1 : node.end_lineno])
 
     functions = {n.name: n for n in body if isinstance(n, _FUNCTIONS) and not n.decorator_list}
-    others = [ast.unparse(node) for node in body if node not in functions.values() and not _is_main(node)]
-    idle = unused({name: ast.unparse(node) for name, node in functions.items()}, [function, *others])
+    others = [
+        ast.unparse(node) for node in body if node not in functions.values() and not _is_main(node)
+    ]
+    idle = unused(
+        {name: ast.unparse(node) for name, node in functions.items()}, [function, *others]
+    )
     first_lines, kept = [], dict(enumerate(lines, 1))
     for node in body:
         module = node.module if isinstance(node, ast.ImportFrom) else None
         is_type = module == "diffcut" and re.fullmatch(r"from diffcut import Cut", source(node))
         first_lines += [ast.unparse(node)] * (module == "__future__")
         is_idle = isinstance(node, _FUNCTIONS) and node.name in idle
-        if is_idle or is_type or _is_main(node) or (module == "__future__" and ";" not in source(node)):
+        if (
+            is_idle
+            or is_type
+            or _is_main(node)
+            or (module == "__future__" and ";" not in source(node))
+        ):
             numbers = range(node.lineno, (node.end_lineno or 0) + 1)
             for number in (*numbers, *_blank_after(numbers[-1], lines) * (not is_type)):
                 kept.pop(number, None)
@@ -95,4 +109,8 @@ def _pin(name: str, version: str) -> str:
     return pin
 
 
-PYTHON = Language("python", _literal, _probe_code, _package_of, _pin)
+def _part(code: str, start: int | None, stop: int | None) -> str:
+    return f"{code}[{start or ''}:{'' if stop is None else stop}]"
+
+
+PYTHON = Language("python", _literal, _probe_code, _package_of, _pin, _part, _MODULES)

@@ -59,8 +59,6 @@ class Turn(NamedTuple):
     responses: Sequence[Response]
     """The first that fits is sent."""
     status: int = 200
-    is_retried: bool = False
-    """In a conversation, whether an equal request is a retry."""
 
 
 class Route(NamedTuple):
@@ -72,6 +70,10 @@ class Route(NamedTuple):
     turn: Turn | None = None
     """It is sent in place of a body."""
 
+    @property
+    def refuses(self) -> bool:
+        return self.status >= _REFUSING
+
 
 @dataclass
 class Server:
@@ -80,9 +82,16 @@ class Server:
     """Plain HTTP requests."""
     openings: list[Route] = field(default_factory=list)
     messages: list[Route] = field(default_factory=list)
-    is_conversation: bool = False
+    first_recorded: int | None = None
+    """In a conversation, where among `requests` its own begin."""
+    retried: bool = False
+    """In a conversation, whether an equal request after the turn under test is a retry."""
     waits: bool = False
     """Whether the stream waits for a message of the client's."""
+
+    @property
+    def is_conversation(self) -> bool:
+        return self.first_recorded is not None
 
     @property
     def routes(self) -> list[Route]:
@@ -96,17 +105,21 @@ class Server:
         pieces = [
             *(piece for step in steps for piece in step.pieces),
             *(piece for route in self.routes for piece in route.body),
-            *(value for each in (*responses, *self.routes) for value in each.headers.values()),
+            *(value for response in responses for value in response.headers.values()),
+            *(value for route in self.routes for value in route.headers.values()),
         ]
         fills = any(piece.fills for piece in pieces)
         further = {
             "fill": fills,
-            "request": fills or bool(self.routes) or any(each.when for each in responses),
+            "request": fills
+            or bool(self.routes)
+            or any("gzip" in each.when or each.resumes for each in responses),
             "field": fills or any(route.tests for route in self.routes),
             "matches": any(t.how == "matches" for route in self.routes for t in route.tests),
             "times": any(route.times for route in self.routes),
-            "reply": any(route.turn is None for route in self.requests),
-            "later": any("later" in each.when for each in responses),
+            "reply": any(route.turn is None for route in self.requests)
+            or any(route.refuses for route in self.openings),
+            "say": any(route.body for route in (*self.openings, *self.messages)),
             "head": any(r.turn and (r.headers or r.status != 200) for r in self.requests),
         }
         return {step.kind for step in steps} | {name for name, used in further.items() if used}
@@ -119,9 +132,9 @@ class _AnyRequest(Request):
         return f"{{{{request.{name}}}}}"
 
 
-def server_for(scenario: Scenario, conversation: Sequence[Answered]) -> Server:
+def server_for(scenario: Scenario, conversation: Sequence[Answered], *, holds: bool) -> Server:
     refuse_inside_placeholder(scenario.offset, scenario.stream)
-    probe, turn = scenario.probe, Turn("stream", [*_responses(scenario)])
+    probe, turn = scenario.probe, Turn("stream", [*_responses(scenario, {}, holds=holds)])
     server = Server([turn], waits=any(rule.stream for rule in probe.replies))
     for rule in probe.replies:
         route = _route(rule, turn)
@@ -130,11 +143,13 @@ def server_for(scenario: Scenario, conversation: Sequence[Answered]) -> Server:
         elif not (conversation and rule.stream):
             server.requests.append(route)
     if conversation:
-        _add_conversation(server, scenario, conversation)
+        _add_conversation(server, scenario, conversation, holds=holds)
     return server
 
 
-def _responses(scenario: Scenario, headers: Mapping[str, str] = {}) -> Iterator[Response]:
+def _responses(
+    scenario: Scenario, headers: Mapping[str, str], *, holds: bool
+) -> Iterator[Response]:
     stream, first = scenario.stream, _AnyRequest("", "", {})
     if stream.gzip and any(map(has_placeholder, _filled_parts(scenario))):
         raise UnscriptableError(
@@ -147,7 +162,7 @@ def _responses(scenario: Scenario, headers: Mapping[str, str] = {}) -> Iterator[
             asked = {"accept-encoding": "gzip"} if is_zipped else {}
             request = replace(first, headers=asked, began=first if is_later else None)
             spelled, steps = _unresumed(scenario).respond(request)
-            written = written_steps(steps, replace(stream, gzip=is_zipped))
+            written = written_steps(steps, replace(stream, gzip=is_zipped), holds=holds)
             echoed = b"".join(
                 piece.data[span.start : span.stop]
                 for step in written
@@ -171,7 +186,9 @@ def _filled_parts(scenario: Scenario) -> Iterator[bytes]:
 def _unresumed(scenario: Scenario) -> Scenario:
     """The script itself leaves out what a resuming client has had."""
     is_resumed = scenario.probe.later == "resume"
-    return replace(scenario, probe=replace(scenario.probe, later="whole")) if is_resumed else scenario
+    return (
+        replace(scenario, probe=replace(scenario.probe, later="whole")) if is_resumed else scenario
+    )
 
 
 def _resumes(scenario: Scenario) -> dict[str, int] | None:
@@ -216,7 +233,7 @@ def _headers(headers: Mapping[str, str]) -> dict[str, Data]:
 
 def _add_to_link(server: Server, rule: Reply, route: Route, *, has_requests: bool) -> None:
     """Where both ends send messages, a rule is for the opening, a message or a plain request."""
-    method, refuses = rule.when.get("method"), rule.status >= _REFUSING
+    method, refuses = rule.when.get("method"), route.refuses
     known = route._replace(tests=[test for test in route.tests if test.field != "method"])
     if method == OPEN:
         server.openings.append(known)
@@ -226,13 +243,18 @@ def _add_to_link(server: Server, rule: Reply, route: Route, *, has_requests: boo
     is_about_a_message = method is None and any(re.match("json|body", key) for key in rule.when)
     if has_requests and refuses:
         server.openings.append(route)
-    if has_requests and not (rule.stream or is_about_a_message or method == MESSAGE):
+    is_about_a_socket = "headers.upgrade" in rule.when
+    if has_requests and not (
+        rule.stream or is_about_a_message or is_about_a_socket or method == MESSAGE
+    ):
         server.requests.append(route)
 
 
-def _add_conversation(server: Server, scenario: Scenario, answers: Sequence[Answered]) -> None:
+def _add_conversation(
+    server: Server, scenario: Scenario, answers: Sequence[Answered], *, holds: bool
+) -> None:
     streams = {stream.name: stream for stream in scenario.probe.streams}
-    server.turns, server.is_conversation = [], True
+    server.turns, server.first_recorded = [], len(server.requests)
     for number, answer in enumerate(answers, 1):
         tests = [Test("method", answer.method), Test("path", answer.path.rstrip("/"), "ends")]
         headers = {k: v for k, v in answer.headers.items() if not _IDLE_HEADER.fullmatch(k)}
@@ -243,9 +265,10 @@ def _add_conversation(server: Server, scenario: Scenario, answers: Sequence[Answ
             route = route._replace(body=[Data(answer.body)] * bool(answer.body))
         elif is_own or scenario.cut.traits.counts_items:
             probe = scenario.probe if is_own else replace(scenario.probe, later="same")
-            responses = [*_responses(Scenario(probe, stream, scenario.cut), headers)]
+            responses = [*_responses(Scenario(probe, stream, scenario.cut), headers, holds=holds)]
             name = "stream" if is_own else f"stream_{number}"
-            turn = Turn(name, responses, answer.status, is_own and not answer.asked_twice)
+            turn = Turn(name, responses, answer.status)
+            server.retried |= is_own and not (answer.asked_twice or scenario.cut.is_control)
             server.turns.append(turn)
             route = Route(tests, 1, turn=turn)
         else:

@@ -16,6 +16,7 @@ _AFTER_EVENT = {
     "sse": re.compile(rb"(?<=\n\n)|(?<=\r\r)|(?<=\n\r\n)"),
     "ndjson": re.compile(rb"(?<=\n)"),
 }
+_WAITS = (Move.WAIT_FOR_READ, Move.WAIT_FOR_CONSUMER, Move.HOLD_IF_STOPPED)
 _IN_PLACEHOLDER = (
     "Its cuts lie inside a placeholder, or between two in one message, and a script cannot find "
     "that byte once they are filled.",
@@ -38,7 +39,7 @@ class Data(NamedTuple):
 
 class Step(NamedTuple):
     kind: str
-    """SEND, PAD, REPEAT, or the name of a `Move`."""
+    """SEND, PAD, REPEAT, PAUSE, or the name of a `Move`. FINISH has the last pieces."""
     pieces: Sequence[Data] = ()
     number: float = 0
     """For PAD, how many writes. For REPEAT, the seconds between two."""
@@ -47,9 +48,11 @@ class Step(NamedTuple):
 _Group: TypeAlias = tuple[bytes, int] | Move | scenario.Repeat
 
 
-def written_steps(steps: Sequence[scenario.Step], stream: Stream) -> list[Step]:
+def written_steps(steps: Sequence[scenario.Step], stream: Stream, *, holds: bool) -> list[Step]:
+    """Without `holds`, a consumer that has stopped is sent the rest after a pause."""
     sent = b"".join(step for step in steps if isinstance(step, bytes))
-    extras, found, at = stream.extras.values(), [], 0
+    found: list[Step] = []
+    extras, at = stream.extras.values(), 0
     for step in _grouped(steps):
         if isinstance(step, scenario.Repeat):
             pieces = _pieces(step.data, range(len(step.data)), stream, fills=True)
@@ -61,10 +64,20 @@ def written_steps(steps: Sequence[scenario.Step], stream: Stream) -> list[Step]:
                 found.append(Step("PAD", [Data(data)], times))
             elif data:
                 fills = stream.echoes or data in extras
-                found.append(Step("SEND", _pieces(sent, part, stream, fills=fills)))
+                pieces = [*_take_last_send(found), *_pieces(sent, part, stream, fills=fills)]
+                found.append(Step("SEND", pieces))
+        elif step in _WAITS:
+            found += [Step("PAUSE"), *[Step(step.name)] * (holds and step is Move.HOLD_IF_STOPPED)]
+        elif step is Move.FINISH:
+            found.append(Step(step.name, _take_last_send(found)))
         elif step is not Move.END_IF_GONE:  # What is sent to a client that has left does no harm.
             found.append(Step(step.name))
     return found
+
+
+def _take_last_send(steps: list[Step]) -> Sequence[Data]:
+    """Bytes with no wait between them go out in one write."""
+    return steps.pop().pieces if steps and steps[-1].kind == "SEND" else ()
 
 
 def literal_pieces(data: bytes, stream: Stream, *, fills: bool) -> list[Data]:

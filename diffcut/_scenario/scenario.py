@@ -68,7 +68,7 @@ class Scenario:
         """The answer to a request for the stream. A later one has `began` set."""
         stream, later = self.stream, self.probe.later
         if request.began and later != "same":
-            start = self._resume_at(request) if later == "resume" else 0
+            start = self.resume_at(request) if later == "resume" else 0
             steps, unsent = [*self._writes(start, len(stream.body), request), Move.FINISH], 0
         else:
             steps, unsent = [*self._steps(request)], len(stream.body) - self._sent
@@ -138,7 +138,7 @@ class Scenario:
     def _sent(self) -> int:
         return len(self.stream.body) if self.cut.is_whole else self.offset
 
-    def _resume_at(self, request: Request) -> int:
+    def resume_at(self, request: Request) -> int:
         """Where a server that honours `Last-Event-ID` goes on.
 
         An id can stand for several events, as those without one keep the last. A client that names
