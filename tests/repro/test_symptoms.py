@@ -116,7 +116,7 @@ def test_scripted_replies_and_placeholders_are_served(kit, scripts):
           { when.json.ask = "hello", stream = true, headers.x-echo = "{{request.path}}" },
         ]
     """
-    scripts.show_a_fix(kit.compare(live(kit, "swallows", keys=keys), only="error/2"))
+    scripts.show_a_fix(kit.compare(live(kit, "swallows", keys=keys), endings="error", only="2"))
     after = scripts.run("2.0.0").stdout
     assert "for helloPOST" in after
     assert "No hello" in after
