@@ -140,7 +140,7 @@ def test_events_in_process_need_no_server(kit, scripts):
     body = kit.either(
         """
         cut.content([event["text"] for event in cut.events if "text" in event])
-        return FAULT == "silent" or {"end": True} in cut.events or int("no end")
+        return FAULT == "silent" or {"end": True} in cut.events
         """,
         """
         cut.content(cut.events.flatMap((event) => event.text ?? []));
