@@ -45,7 +45,7 @@ class _Recording:
         self._proxy = Proxy(upstream, port, self._on_end, say)
 
     async def run(self, argv: Sequence[str], write: _Say) -> int:
-        stop = _signalled()
+        stop, wanted = _signalled(), self._output
         # The file is saved before the command is ended, which may take a while.
         async with AsyncExitStack() as command:
             async with self._proxy.running():
@@ -66,7 +66,7 @@ class _Recording:
             self._say(self._why_nothing(has_command=bool(argv)))
             return status or MeasureError.exit_code
         self._say("\n".join([*(f"Warning: {each}" for each in warnings), self._next_step()]))
-        return status
+        return status or UsageError.exit_code * (self._output != wanted)
 
     def _on_end(self, exchange: Exchange) -> None:
         self._credentials.learn(exchange)

@@ -36,15 +36,21 @@ def change(
     inside_frame: bool = False,
     failures: Failures = (None, None),
     items: int = 0,
+    is_wrapped: bool = False,
 ) -> Change:
-    """`items` is how many the whole stream delivers."""
+    """`items` is how many the whole stream delivers.
+
+    An SDK `is_wrapped` if the probe calls it through local code.
+    """
     if is_unmeasured(baseline) or is_unmeasured(candidate):
         return "unmeasured"
-    half_parsed = inside_frame and cut.traits.completes
+    # An exception from half a frame is mostly an accident of parsing. One that leaves a wrapper
+    # may have got past the handler that gave the other side's return value.
+    may_raise_by_accident = is_wrapped or (inside_frame and cut.traits.completes)
     if is_left_to_whole(baseline, candidate, cut, failures):
-        found = _stopped_raising(baseline, candidate, failures[0], half_parsed)
+        found = _stopped_raising(baseline, candidate, failures[0], may_raise_by_accident)
     else:
-        found = _by_severity(baseline, candidate, half_parsed)
+        found = _by_severity(baseline, candidate, may_raise_by_accident)
         if found == "still-broken" and cut.is_whole and _loses_more(baseline, candidate, items):
             found = "regressed"
         if cut.traits.keeps_alive and _fails_on_a_keep_alive(baseline, candidate):
@@ -82,7 +88,7 @@ def without_connections(row: Row) -> Row:
     return replace(row, costs=rest, change="unchanged" if is_same else row.change)
 
 
-def _by_severity(before: Outcome, after: Outcome, half_parsed: bool) -> Change | None:
+def _by_severity(before: Outcome, after: Outcome, may_raise_by_accident: bool) -> Change | None:
     """Only what holds in every repeat decides, whichever defect each repeat showed."""
     (best_before, worst_before), (best_after, worst_after) = severities(before), severities(after)
     found: Change
@@ -96,9 +102,8 @@ def _by_severity(before: Outcome, after: Outcome, half_parsed: bool) -> Change |
         return None
     if max(worst_before, worst_after) > Severity.WEAK:
         return found
-    # Only a weak point is at stake. An exception from half a frame is mostly an accident of
-    # parsing, and an `unjudged` side may have lost just as much without any sign.
-    by_accident = half_parsed and better.told == "raised"
+    # Only a weak point is at stake. An `unjudged` side may have lost as much without any sign.
+    by_accident = may_raise_by_accident and better.told == "raised"
     return None if by_accident or better.verdict == "unjudged" else found
 
 
@@ -165,7 +170,7 @@ def _alike(one: Raised, other: Raised, *, by_message: bool) -> bool:
 
 
 def _stopped_raising(
-    before: Outcome, after: Outcome, whole: Outcome | None, half_parsed: bool
+    before: Outcome, after: Outcome, whole: Outcome | None, may_raise_by_accident: bool
 ) -> Change | None:
     """A baseline that garbles a stream can still raise for the cut. Losing that is new."""
     raised_for_the_cut = before.error and not (whole and whole.error) and not before.verdicts
@@ -173,4 +178,6 @@ def _stopped_raising(
         return None
     if after.verdict != "silent" and not after.weak:
         return None
-    return _by_severity(replace(before, verdict="reported", told="raised"), after, half_parsed)
+    return _by_severity(
+        replace(before, verdict="reported", told="raised"), after, may_raise_by_accident
+    )

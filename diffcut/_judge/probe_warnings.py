@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from diffcut._judge.observation import differences
 from diffcut._model.result import AS_RECORDED, SIDES, Control, Outcome, Row
 from diffcut._model.values import is_empty, same, strings_in
+from diffcut._model.words import some
 from diffcut._probe.probe import Probe
 from diffcut._scenario.endings import CLEAN
 
@@ -34,6 +35,11 @@ def probe_warnings(probe: Probe, controls: Sequence[Control], rows: Sequence[Row
             "The probe returns a constant, whatever the SDK says. So a cut reads as `silent` even "
             f"if the SDK tells of it without raising. {_RETURN}"
         )
+    if probe.imports.named and (escaped := {*_newly_raised(rows)}):
+        yield (
+            f"The candidate lets {some(sorted(escaped))} out of the probe's local code, where the "
+            "baseline raised nothing. Check whether a handler there was meant to catch that."
+        )
     # With a single event, the last event and the whole content are the same thing.
     is_long = all(len(stream.events) > 1 for stream in probe.streams)
     is_implied = any(outcome.told == "implied" for outcome in outcomes)
@@ -42,6 +48,12 @@ def probe_warnings(probe: Probe, controls: Sequence[Control], rows: Sequence[Row
             "The probe returns the content. So any cut that loses some reads as `reported`, even "
             f"if the SDK gave no sign of it. {_RETURN}"
         )
+
+
+def _newly_raised(rows: Sequence[Row]) -> Iterator[str]:
+    for before, after in ((row.baseline, row.candidate) for row in rows):
+        if before and after and after.error and not (before.error or before.was_killed):
+            yield after.error.type
 
 
 def _sees_too_little(

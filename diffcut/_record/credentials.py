@@ -24,7 +24,10 @@ _KEPT = re.compile(
     r"|x-vercel-ai-(data|ui-message)-stream"
 )
 _SECRET_NAME = re.compile(r"auth|key|token|secret|pass|pwd|sig|credential|session|jwt", re.I)
-_HARMLESS_NAME = re.compile(r"host|origin|referer|.*(model|version|deployment)|x-stainless-.*")
+_HARMLESS_NAME = re.compile(
+    r"host|origin|referer|.*(model|version|deployment)|x-stainless-.*|idempotency-key"
+    r"|max_.*tokens|.*ratelimit-.*"
+)
 _LOOKS_RANDOM = re.compile(r"(?=.*\d)\S{8,}|\S{16,}")
 _SHORTEST = 4
 # A dummy key such as "test" must not spoil the path /test.
@@ -69,7 +72,8 @@ class Credentials:
         self._add(name, value, source)
         self._add(name, token.strip(), source)
         for content in _PARAMETER.findall(token):  # As in AWS's signatures.
-            self._add("", content.strip('"').partition("/")[0], source)
+            for part in (content.strip('"'), content.strip('"').partition("/")[0]):
+                self._add("", part, source)
         if scheme.lower() == "basic":
             with suppress(ValueError):
                 user, _, password = base64.b64decode(token).decode().partition(":")
@@ -77,11 +81,9 @@ class Credentials:
                 self._add(name, password, source)
 
     def _add(self, name: str, value: str, source: str) -> None:
-        if _SECRET_NAME.search(name):
-            is_secret = len(value) >= _SHORTEST
-        else:
-            is_secret = bool(_LOOKS_RANDOM.fullmatch(value)) and not _HARMLESS_NAME.fullmatch(name)
-        if is_secret:
+        if _HARMLESS_NAME.fullmatch(name):
+            return
+        if len(value) >= _SHORTEST if _SECRET_NAME.search(name) else _LOOKS_RANDOM.fullmatch(value):
             self._sources.setdefault(value, source)
 
     def hide(self, text: str) -> str:

@@ -65,6 +65,7 @@ def _comparison(result: Result, subject: Line) -> Iterator[doc.Block]:
     else:
         yield from _no_news(results, result.coverage, *extent.unasked(result))
     limits = _limits(results, result.coverage) if news else ()
+    yield from notices.exclusions(results)
     yield from _rest(results, news, old, appendix.method(results, result.command, limits))
 
 
@@ -85,6 +86,7 @@ def _verification(verification: Verification) -> Iterator[doc.Block]:
     # A search always leaves cuts out, so beside a finding that is no news.
     limits = [*extent.untried(results), *_limits(results, coverage)] if news else []
     method = appendix.method(results, verification.command, limits, verification.remarks)
+    yield from notices.exclusions(results)
     yield from _rest(results, news, old, method)
 
 
@@ -133,7 +135,6 @@ def _rest(
     results: Sequence[Result], news: Sequence[Shown], old: Sequence[Shown], method: doc.Block
 ) -> Iterator[doc.Block]:
     several = len(results) > 1
-    yield from notices.exclusions(results)
     with_news = {id(each.result) for each in news}
     leading = [result for result in results if id(result) in with_news] or results[:1]
     maps = {
@@ -160,11 +161,6 @@ def _sweep(result: Result, subject: Line) -> Iterator[doc.Block]:
     yield doc.Headline(*headline.of_sweep(result), subject)
     yield notices.alerts(results, *notices.expectation(result))
     yield from _swept(results)
-    yield from _doubtful(results)
-    yield from figures(result)
-    yield from extent.unchecked(results)
-    yield from extent.untried(results)
-    yield from notices.exclusions(results)
     yield doc.Map(("Map of the cuts",), matrix, results)
     yield appendix.every_cut(results, results)
     yield doc.Collapsed("Items handed on, for each way of writing the events", [*grids(matrix)])
@@ -185,18 +181,21 @@ def _project_sweep(sweep: ProjectSweep) -> Iterator[doc.Block]:
     if not results:
         return
     yield from _swept(results)
-    yield from _doubtful(results)
-    yield from extent.unchecked(results)
-    yield from extent.untried(results)
     shown = findings.gathered(results)
     yield from _rest(results, shown, [], appendix.method(results, sweep.command))
 
 
 def _swept(results: Sequence[Result]) -> Iterator[doc.Block]:
+    """The findings and their limits. Then what to do, of which a part is folded away."""
     shown, accepted = findings.open_and_accepted(findings.gathered(results))
     yield from findings.sections(shown, name_probes=len(results) > 1)
-    yield from next_steps.accepted(results, accepted)
+    yield from _doubtful(results)
+    yield from figures(results[0]) if len(results) == 1 else ()
+    yield from extent.unchecked(results)
+    yield from extent.untried(results)
+    yield from notices.exclusions(results)
     yield from next_steps.unseen(results)
+    yield from next_steps.accepted(results, accepted)
     yield from next_steps.for_problems(results, [*shown, *accepted])
 
 

@@ -5,13 +5,14 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from importlib import resources
 from itertools import pairwise
 
 import jinja2
 
 from diffcut._builds.ecosystems import SUFFIXES
 from diffcut._model.errors import UsageError
-from diffcut._model.result import AS_RECORDED, Outcome, Result, Row
+from diffcut._model.result import AS_RECORDED, Result, Row
 from diffcut._model.values import Json, strings_in
 from diffcut._probe.header import LANGUAGES, Header, block_lines, read_header
 from diffcut._report import builds
@@ -126,7 +127,9 @@ def _of_the_cut(
         or "last" in kinds
         or any(test.value for test in check.tests if test.how in ("begins", "among")),
         "parses": row.spelling != AS_RECORDED and _shows_json_text(check),
-        "has_objects": any(map(_shows_objects, known)),
+        "has_objects": _holds_an_object(
+            [[each.settled, each.content, *each.delivered, *each.notes.values()] for each in known]
+        ),
         "own_error": own.error.type if own.error else "",
         "is_watched": check.process_ends or (own.was_killed and own.verdict == "hung"),
     }
@@ -178,9 +181,10 @@ def _shows_json_text(check: Check) -> bool:
     )
 
 
-def _shows_objects(outcome: Outcome) -> bool:
-    shown = outcome.settled, outcome.content, *outcome.delivered, *outcome.notes.values()
-    return any(isinstance(each, dict | list) for each in shown)
+def _holds_an_object(value: Json) -> bool:
+    return isinstance(value, dict) or (
+        isinstance(value, list) and any(map(_holds_an_object, value))
+    )
 
 
 def _text(line: Line) -> str:
@@ -189,7 +193,7 @@ def _text(line: Line) -> str:
 
 def _templates(language: Language) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("diffcut._repro"),
+        loader=jinja2.FunctionLoader(_template),
         line_statement_prefix="%",
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
@@ -204,6 +208,12 @@ def _templates(language: Language) -> jinja2.Environment:
         "comment": _comment,
     }
     return environment
+
+
+def _template(name: str) -> str:
+    text = resources.files("diffcut._repro").joinpath("templates", name).read_text("utf-8")
+    # Jinja would drop a blank line that follows a statement.
+    return re.sub(r"(?m)^(%.*\n)\n", '\\1{{ "" }}\n', text)
 
 
 def _piece(language: Language, piece: Data) -> str:

@@ -192,6 +192,7 @@ class RowMaker:
                 inside_frame=self._is_inside_frame(cut),
                 failures=self._failures.get((cut.stream, cut.spelling), (None, None)),
                 items=len(self.standards[cut.stream].against["baseline"].delivered),
+                is_wrapped=bool(self.shared.probe.imports.named),
             )
             if not any(map(verdicts.ends_by_chance, (*runs["baseline"], *runs["candidate"]))):
                 dearer = costs.differing(runs["baseline"], runs["candidate"])

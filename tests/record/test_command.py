@@ -138,7 +138,7 @@ def test_a_file_that_appears_meanwhile_is_kept_and_so_is_the_recording(serve, re
     recorder.ask().read()
     recorder.file.write_text("mine")
     elsewhere = Path(recorder.stop().said.split()[-1])
-    assert (recorder.code, recorder.file.read_text()) == (4, "mine")
+    assert (recorder.code, recorder.file.read_text()) == (2, "mine")
     assert json.loads(elsewhere.read_bytes())["log"]["entries"][0]["response"]["status"] == 200
 
 
@@ -210,7 +210,7 @@ def test_a_sweep_replays_the_file_and_warns_if_it_is_incomplete(serve, record, k
         to.drop()
 
     recorder = record(serve(answer).url).listen()
-    assert recorder.ask().read(len(STREAM.encode())) == STREAM.encode()
+    assert recorder.ask("/chat", b"{}").read(len(STREAM.encode())) == STREAM.encode()
     done = kit.run("sweep", kit.probe(), flag, recorder.stop().file, "--format", "markdown")
     unfolded = done.stdout.partition("<details")[0]
     assert "No defect" in unfolded, done.stderr

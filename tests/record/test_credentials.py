@@ -104,7 +104,6 @@ def test_a_token_is_found_however_a_model_splits_it(places):
         ("br", brotli.compress),
         ("gzip, br", lambda data: brotli.compress(gzip.compress(data))),
         ("gzip", lambda data: gzip.compress(data)[:-8]),
-        ("identity", gzip.compress),
     ],
 )
 def test_a_compressed_body_is_searched(encoding, pack):

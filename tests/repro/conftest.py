@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -32,8 +33,10 @@ class Scripts:
         return self.run_as_it_is()
 
     def run_as_it_is(self):
-        argv = [*self.kit.either([sys.executable, "-S", "-B"], ["node"]), self.path]
-        return subprocess.run(argv, capture_output=True, text=True, timeout=120)
+        argv = [*self.kit.either([sys.executable, "-S"], ["node"]), self.path]
+        # A script may start itself again, and both toys' files can have one size and time.
+        variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+        return subprocess.run(argv, env=variables, capture_output=True, text=True, timeout=120)
 
     def show_a_fix(self, result, finding=None):
         """Returns what the script printed on the baseline."""

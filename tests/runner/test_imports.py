@@ -224,3 +224,41 @@ def test_shards_merge_past_diffcuts_own_output_but_not_past_an_edit(kit):
     assert "different probes" in run("report", *shards[:2], shard(3, "json")).stderr
     resumed = kit.run("sweep", probe, "--shard", "1/3", "--resume", shards[0])
     assert "from another probe" in resumed.stderr
+
+
+@pytest.mark.parametrize(
+    ("instead", "imports", "change"),
+    [
+        ("interrupted", True, "changed"),
+        ("finished", True, "fixed"),
+        ("interrupted", False, "fixed"),
+    ],
+)
+def test_an_exception_that_gets_past_a_handler_is_no_plain_fix(kit, instead, imports, change):
+    write(kit.folder, {"app/note.txt": ""})
+    body = kit.either(
+        """
+        shown = []
+        try:
+            for item in toy.stream(cut.url, cut.timeout):
+                cut.content(shown := [*shown, item])
+        except toy.TruncatedError:
+            if toy.VERSION == "2.0.0":
+                raise
+            return INSTEAD
+        return "finished"
+        """,
+        """
+        const shown = [];
+        try {
+          for await (const item of toy.stream(cut.url, cut.timeout)) cut.content([...shown, item]), shown.push(item);
+        } catch (error) {
+          if (toy.VERSION === "2.0.0") throw error;
+          return INSTEAD;
+        }
+        return "finished";
+        """,
+    ).replace("INSTEAD", json.dumps(instead))
+    result = kit.compare(kit.probe(body=body, keys='imports = ["app"]' * imports), only="clean/1")
+    assert result.rows[0].change == change
+    assert any("lets TruncatedError out" in each for each in result.cautions) == imports

@@ -53,8 +53,11 @@ class Progress:
     def __call__(self, done: int, total: int) -> None:
         now = time.monotonic()
         if self._done is None or done <= self._done:
-            self._began, self._last_line, self._first = now, now, done
-            if not self._is_terminal:
+            # A search adds a few cuts at a time, and a log needs no line for each round.
+            is_news = self._done is None or now - self._last_line >= _SECONDS_BETWEEN_LINES
+            self._began, self._first = now, done
+            self._last_line = now if is_news else self._last_line
+            if is_news and not self._is_terminal:
                 say(f"Measuring {count(total - done, 'more cut' if done else 'cut')}")
         self._done = done
         pause = _SECONDS_BETWEEN_UPDATES if self._is_terminal else _SECONDS_BETWEEN_LINES
