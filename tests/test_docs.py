@@ -3,13 +3,16 @@
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import uv
 
 from diffcut._commands.options import SPECS
 from diffcut._probe import header
-from support.kit import DIFFCUT
+from support import pypi_registry
+from support.kit import DIFFCUT, run
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,19 +47,103 @@ def test_every_option_and_header_key_is_documented():
     assert [key for key in header._KEYS if f"`{key}`" not in text("probes.md")] == []
 
 
-@pytest.mark.real
-def test_the_guide_leads_to_its_table(tmp_path):
-    guide = text("guide.md")
-    new, sweep, compare = (shlex.split(block)[1:] for block in blocks(guide, "sh"))
-    (tmp_path / "hello.jsonl").write_text(*blocks(guide, "json"))
-    subprocess.run([*DIFFCUT, *new], cwd=tmp_path, check=True)
-    (tmp_path / "probe.py").write_text(*blocks(guide, "python"))
-    subprocess.run([*DIFFCUT, *sweep, "--build", "0.4.3", *FROZEN], cwd=tmp_path, check=True)
-    compare[compare.index("latest")] = "0.4.3"
-    report = subprocess.check_output([*DIFFCUT, *compare, *FROZEN], cwd=tmp_path, text=True)
-    quoted = re.findall(r"(?m)^> (.+)", guide)
-    assert quoted[0].startswith("**Fixes 1 problem and adds none.**")
+def part_of_the_guide(title):
+    return text("guide.md").partition(f"\n## {title}")[2].partition("\n## ")[0]
+
+
+def commands(part):
+    return [shlex.split(line)[1:] for block in blocks(part, "sh") for line in block.splitlines()]
+
+
+def assert_quotes(part, report):
+    quoted = re.findall(r"(?m)^> (.+)", part)
+    assert quoted
     assert [line for line in quoted if line.split(" (latest)")[0] not in report] == []
+
+
+@pytest.mark.real
+def test_the_guide_leads_from_no_files_to_a_script_that_a_fix_passes(tmp_path):
+    part = part_of_the_guide("Report a bug")
+    new, sweep, repro, _ = commands(part)
+    assert run(*new, cwd=tmp_path).returncode == 0
+    swept = run(*sweep, "--build=3.12.0", "--format=markdown", *FROZEN, cwd=tmp_path)
+    assert_quotes(part, swept.stdout)
+    assert (swept.returncode, run(*repro, cwd=tmp_path).returncode) == (1, 0)
+
+    tool, python = uv.find_uv_bin(), tmp_path / "env/bin/python"
+    subprocess.run([tool, "venv", "-q", "--python", sys.executable, tmp_path / "env"], check=True)
+    install = [
+        tool,
+        "pip",
+        "install",
+        "-q",
+        "--python",
+        python,
+        "--link-mode=copy",
+        "-r",
+        "repro.py",
+    ]
+    subprocess.run(install, cwd=tmp_path, check=True)
+    assert subprocess.run([python, "repro.py"], cwd=tmp_path).returncode == 1
+    [client] = tmp_path.glob("env/lib/*/site-packages/google/genai/_api_client.py")
+    skip_comments = r"\1if line.startswith(':'):\n\1  continue\n\g<0>"
+    client.write_text(
+        re.sub(r"( +)if line.startswith\('data: '\)", skip_comments, client.read_text())
+    )
+    assert subprocess.run([python, "repro.py"], cwd=tmp_path).returncode == 0
+
+
+MY_SDK = """\
+import json, time, urllib.request
+
+def stream(url, timeout):
+    for line in urllib.request.urlopen(url, timeout=timeout):
+        if line.startswith(b"data: [DONE]"):
+            return
+        if line.startswith(b"data: "):
+            chunk = json.loads(line[6:])
+            if "error" in chunk:
+                return
+            yield chunk
+    raise EOFError("cut short")
+"""
+
+
+def test_the_guide_leads_to_a_check_that_a_regression_fails(tmp_path):
+    part, folder = part_of_the_guide("Guard a repository"), tmp_path / "repo"
+    new, sweep, verify = commands(part)
+    settings, accepted = blocks(part, "toml")
+    pypi_registry.write_project(folder, "my-sdk", "0.1", {"my_sdk.py": MY_SDK})
+    assert run(*new, cwd=folder).returncode == 0
+    (folder / "probes/chat.py").write_text(*blocks(part, "python"))
+    (folder / ".gitignore").write_text("diffcut.toml\n")
+    with pypi_registry.Registry(tmp_path / "registry") as registry:
+        settings += f'unpublished = true\nindex-url = "{registry.url}"\n'
+        for project, code in ((settings, 1), (settings + accepted, 0)):
+            (folder / "diffcut.toml").write_text(project)
+            done = run(*sweep, cwd=folder)
+            assert done.returncode == code, done.stdout + done.stderr
+        identity = "-c user.name=Test -c user.email=test@example.invalid"
+        for words in ("init -q", "add -A", f"{identity} commit -qm Start"):
+            subprocess.run(["git", *words.split()], cwd=folder, check=True)
+        (folder / "my_sdk.py").write_text(
+            MY_SDK.replace('raise EOFError("cut short")', "time.sleep(timeout)")
+        )
+        assert run(*sweep, "--timeout=0.5", cwd=folder).returncode == 1
+        assert run(*verify, "--timeout=0.5", "--budget=0", cwd=folder).stdout.startswith("Adds ")
+
+
+@pytest.mark.real
+def test_the_guide_shows_what_an_upgrade_does_to_an_application(tmp_path):
+    part = part_of_the_guide("Check your application")
+    (tmp_path / "app").mkdir()
+    names = "app/client.py", "app/chat.py", "upgrade.py"
+    for name, code in zip(names, blocks(part, "python"), strict=True):
+        (tmp_path / name).write_text(code)
+    [compare] = commands(part)
+    compare[compare.index("latest")] = "3.76.1"
+    report = run(*compare, "--format=markdown", *FROZEN, cwd=tmp_path).stdout
+    assert_quotes(part, report)
 
 
 @pytest.mark.real

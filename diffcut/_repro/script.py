@@ -162,6 +162,7 @@ def _requirements(
 ) -> Iterator[str]:
     """What the probe and the command line asked for, each in the version that was measured."""
     result, build = chosen.result, chosen.build
+    language.pin(result.package.name, build.version)  # Both must be well-formed.
     flags = ("--with", f"--{chosen.side}-with")
     try:
         words = shlex.split(result.command)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -18,8 +19,7 @@ def here(tmp_path, monkeypatch):
 
 
 def write(text, name="diffcut.toml"):
-    with open(name, "w", encoding="utf-8") as file:  # noqa: PTH123
-        file.write(text)
+    Path(name).write_text(text, encoding="utf-8")
 
 
 def project(kit, *probes, keys="", accept=""):
@@ -161,7 +161,7 @@ def test_a_candidates_own_project_file_is_never_read(own_kit, here):
         ('[accepted]\n"a/b" = "c"', "Unknown key 'accepted'", "'accept'"),
         ('[tool.diffcut]\nprobes = ["a.py"]', "Unknown key 'tool'", "at the top"),
         ('"chat/drop-hung" = "Known."', "Unknown key", "under [accept]"),
-        ('probes = "a.py"', "'probes' has a wrong value", "list"),
+        ('probes = "a.py"', "'probes' has a wrong value", "array"),
         ('timeout = "3"', "'timeout' has a wrong value", "without quotes"),
         ('endings = ["dropp"]', "'endings'", "drop"),
         ("allow-stale = true", "cannot have a default", "--allow-stale"),
@@ -248,7 +248,7 @@ def test_head_needs_a_checkout_whose_edits_ship(own_kit, monkeypatch):
         own_kit.compare(baseline="HEAD", candidate="latest")
     with pytest.raises(diffcut.UsageError, match="can only be the baseline"):
         own_kit.compare(candidate="HEAD")
-    write("Notes", "notes.txt")
+    write("Notes", ".notes")
     with pytest.raises(diffcut.GuardError) as refusal:
         own_kit.compare(baseline="HEAD", candidate=".")
     assert "edits change no file that the package installs" in refusal.value.hint
@@ -272,7 +272,7 @@ def test_an_unpublished_package_needs_its_waiver_and_the_report_says_so(own_kit,
 
 @only("pypi")
 def test_the_waiver_does_not_switch_the_guard_off(kit):
-    with pytest.raises(diffcut.DiffcutError, match="2.0.0"):  # noqa: RUF043
+    with pytest.raises(diffcut.DiffcutError, match=r"2\.0\.0"):
         kit.sweep(build="1.0.0", unpublished=True)
     with pytest.raises(diffcut.GuardError):  # A registry that is down has not said "no".
         diffcut.sweep(kit.probe(), build=".", unpublished=True, index_url="http://127.0.0.1:1/")

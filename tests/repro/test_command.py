@@ -54,7 +54,7 @@ def test_no_code_runs_while_a_script_is_written(kit, scripts):
 
 def test_text_of_the_stream_stays_text(kit, scripts):
     text = "\\u0022\\u0022\\u0022 ''' `${1/0}` \\\\ */ \\n% endif {{ 7 }} \\u2028 \\u0000"
-    keys = f'placeholders = false\nevents = [{{ text = "{text}" }}, {{ text = "b" }}, {{ end = true }}]'
+    keys = f'placeholders = false\nevents = [{{text = "{text}"}}, {{text = "b"}}, {{end = true}}]'
     scripts.show_a_fix(kit.between("silent", "sound", keys=keys, only="clean/1"))
 
 

@@ -109,7 +109,7 @@ def test_a_client_that_resumes_is_sent_the_rest(kit, scripts):
 
 def test_scripted_replies_and_placeholders_are_served(kit, scripts):
     keys = """
-        events = [{ text = "for {{request.json.ask}}" }, { text = "{{request.method}}" }, { end = true }]
+        events = [{text = "for {{request.json.ask}}"}, {text = "{{request.method}}"}, {end = true}]
         error_event = { error = "No {{request.json.ask}}" }
         replies = [
           { when.path = "/c*", when.headers.Accept-Encoding = "gzip", status = 429, times = 2 },

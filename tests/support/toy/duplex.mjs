@@ -98,6 +98,7 @@ export async function* listen(address, timeout, fault, asks = false) {
     if (fault.startsWith("ends-input")) link.child.stdin.end();
     yield* textsOf(link, timeout, fault);
   } finally {
+    while (fault === "drains" && (await link.receive().catch(() => null)) !== null);
     if (!fault.endsWith("leaks")) await link.close();
   }
 }
@@ -106,7 +107,7 @@ async function* textsOf(link, timeout, fault) {
   const deadline = Date.now() + timeout * 1000;
   try {
     for (let message; (message = await link.receive()) !== null; ) {
-      if (Date.now() > deadline) throw new DOMException("no answer", "TimeoutError");
+      if (fault !== "patient" && Date.now() > deadline) throw new DOMException("no answer", "TimeoutError");
       const event = message.trim() ? JSON.parse(message) : {};
       if (event.error) throw new Ended(event.error);
       if (event.end) return;
@@ -114,6 +115,7 @@ async function* textsOf(link, timeout, fault) {
     }
     throw new Ended("the stream was cut");
   } catch (error) {
-    if (!(error instanceof Ended && fault === "swallows")) throw error;
+    const hasEnded = error instanceof Ended || error.code === "ECONNRESET";
+    if (!(hasEnded && fault === "swallows")) throw error;
   }
 }
