@@ -149,3 +149,11 @@ def test_only_a_script_of_its_own_is_replaced(kit, result):
     assert "[tool.diffcut]" in (kit.folder / "probe.py").read_text(encoding="utf-8")
     for _ in range(2):
         assert run("repro", path, "--output", "repro.py", cwd=kit.folder).returncode == 0
+
+
+def test_the_probes_names_do_not_reach_the_check(kit, scripts):
+    top = kit.either(
+        "json = seen = stream = Cut = None",
+        'import { setTimeout } from "node:timers/promises";\nconst [process, seen] = [];',
+    )
+    scripts.show_a_fix(kit.compare(kit.probe({"1.0.0": "silent"}, top=top), only="clean/1"))
