@@ -173,7 +173,8 @@ def _requirements(
     versions = {**build.dependencies, result.package.name: build.version}
     for name, spec in dict(named).items():
         if spec and name in versions and (with_package or name != result.package.name):
-            yield language.pin(spec, versions[name])
+            # npm may install several copies. The first is the one that the probe imports.
+            yield language.pin(spec, versions[name].partition(", ")[0])
 
 
 def _shows_json_text(check: Check) -> bool:

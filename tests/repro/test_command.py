@@ -157,3 +157,17 @@ def test_the_probes_names_do_not_reach_the_check(kit, scripts):
         'import { setTimeout } from "node:timers/promises";\nconst [process, seen] = [];',
     )
     scripts.show_a_fix(kit.compare(kit.probe({"1.0.0": "silent"}, top=top), only="clean/1"))
+
+
+@only("npm")
+def test_of_several_copies_of_a_dependency_the_probes_own_is_pinned(own_kit):
+    for version in ("1.0.0", "2.0.0"):
+        own_kit.publish(version, name="helper")
+    own_kit.publish("1.0.0", "silent", dependencies=["helper@1.0.0"])
+    probe = own_kit.probe()
+    text = probe.read_text(encoding="utf-8")
+    wanted = '// dependencies = ["helper@2"]\n// [tool.diffcut]'
+    probe.write_text(text.replace("// [tool.diffcut]", wanted), encoding="utf-8")
+    result = own_kit.sweep(probe, only="clean/1")
+    assert result.build.dependencies["helper"] == "2.0.0, 1.0.0"
+    assert "toy@1.0.0 helper@2.0.0\n" in run("repro", saved(own_kit, result)).stdout
