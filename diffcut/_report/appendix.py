@@ -123,9 +123,9 @@ def _is_whole_plan(result: Result) -> bool:
 def _probe(result: Result) -> Line:
     probe = result.probe
     streams = list(dict.fromkeys(row.stream for row in result.rows))
-    on: Line = (count(len(streams), "stream"),)
+    on: Line = (" on ", count(len(streams), "stream")) if streams else ()
     if len(streams) == 1:
-        on = ("the stream ", Code(streams[0]))
+        on = (" on the stream ", Code(streams[0]))
     timeout = f", with a timeout of {probe.timeout:g} s" if probe.timeout else ""
     about = f" {probe.description}." if probe.description else ""
     errors = (row for row in result.rows if row.traits.sends_error)
@@ -135,7 +135,7 @@ def _probe(result: Result) -> Line:
         and any(errors)
     ):
         about += f" To report an error, the server {probe.traits.fails_by}."
-    return (Code(probe.name or "unnamed"), " on ", *on, f"{timeout}.{about}")
+    return (Code(probe.name or "unnamed"), *on, f"{timeout}.{about}")
 
 
 def _streams_to_show(result: Result) -> list[Sent]:

@@ -42,7 +42,7 @@ def provenance(result: Result) -> Iterator[Line]:
             yield (f"{title}: ", name, " ", *describe(build, result.package), order)
         # A file or a URL can change under its name, so the hash of what was installed is given.
         if build and build.sha256 and build.source and not build.commit:
-            yield (Code(build.source), " has the SHA-256 ", Code(build.sha256))
+            yield ("The SHA-256 of ", *_source(build.source), " is ", Code(build.sha256))
 
 
 def _briefly(build: Build | None, package: Package) -> Line:
@@ -87,8 +87,7 @@ def describe(build: Build | None, package: Package) -> Line:
     if is_latest(build, package):
         return (*line, " (latest", *_within(package), ")")
     if build.source:
-        is_phrase = build.source.startswith(_STARTS)
-        line += (" from ", build.source if is_phrase else Code(build.source))
+        line += (" from ", *_source(build.source))
     elif not build.published:
         line += (" (unpublished)",)
     if build.commit:
@@ -98,6 +97,12 @@ def describe(build: Build | None, package: Package) -> Line:
     if build.patch is not None:
         line += (" + ", Code(build.patch))
     return line
+
+
+def _source(source: str) -> Line:
+    if source == ".":
+        return ("the current folder",)
+    return (source if source.startswith(_STARTS) else Code(source),)
 
 
 def is_latest(build: Build | None, package: Package) -> bool:
