@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from collections import Counter
 from contextlib import ExitStack
 
@@ -23,6 +24,12 @@ settings.load_profile("seeded")
 
 # Many tests start diffcut as a process, which would otherwise compile itself each time.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+# A run under `nohup` or `&` ignores these signals, and its processes would inherit that.
+# A handler that does nothing is not inherited.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 _NEEDED_BY_FIXTURE = {"browser": ["chromium"], "runner": ["jq", "curl"], "private": ["openssl"]}
 _OF_THE_NODE_WORKER = {"test_cut_interface"}

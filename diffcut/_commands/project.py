@@ -6,6 +6,7 @@ with, nor excuse its own defects.
 
 import glob
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -32,6 +33,8 @@ _NUMBERS: dict[object, Key] = {
     int: Key(int, "a whole number, without quotes"),
     float: Key(float, "a number, without quotes"),
 }
+_ENTRY = '"chat/drop-hung" = "REASON"'
+_BARE_ENTRY = re.compile(rb"(?m)^[ \t]*[\w.-]+/[\w-]+ *=")
 _ARGUMENTS = ("baseline", "candidate", "build", "format", "output")
 """Flags that are no field of `Options`. Like those that are `for_one_run`, they have no key."""
 
@@ -47,7 +50,7 @@ def _type(spec: Spec) -> Key:
 _OPTIONS = {_key(name): name for name in SPECS}
 KEYS = {
     "probes": TEXTS,
-    "accept": TABLE,
+    "accept": Key(TABLE.type, f"a table, with lines such as {_ENTRY} under its heading"),
     **{_key(name): _type(spec) for name, spec in SPECS.items() if not spec.for_one_run},
 }
 
@@ -110,7 +113,10 @@ def _table(name: str) -> dict[str, Any] | None:
     try:
         table = tomllib.loads(clean_text(data))
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"It is not valid TOML: {error}.", "Correct that line.") from None
+        hint = "Correct that line."
+        if _BARE_ENTRY.search(data):
+            hint += f" A key with a slash needs quotes, as in {_ENTRY}."
+        raise UsageError(f"It is not valid TOML: {error}.", hint) from None
     if name == OWN_FILE:
         return table
     if "diffcut" in table:
@@ -176,7 +182,7 @@ def _accepted(table: dict[str, Any], file: str) -> dict[str, str]:
         if not is_entry(entry):
             raise UsageError(
                 f"'accept' has {entry!r}, which is no finding's id.",
-                'Copy the line that `diffcut sweep` prints, such as "chat/drop-hung" = "REASON".',
+                f"Copy the line that `diffcut sweep` prints, such as {_ENTRY}.",
             )
         if not isinstance(reason, str) or not reason.strip():
             raise UsageError(

@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
 from diffcut._builds.ecosystems import SUFFIXES
 from diffcut._judge.acceptance import entry_for
@@ -15,6 +16,8 @@ from diffcut._report.findings import Shown
 
 _REASON = "Not fixed yet."
 _MOST_ENTRIES = 20
+_ALIKE = 0.85
+"""Enough for a wrong letter or two, and too much for ids that only share a word."""
 
 
 def accepted(results: Sequence[Result], shown: Sequence[Shown]) -> Iterator[doc.Block]:
@@ -32,13 +35,29 @@ def unseen(results: Sequence[Result]) -> Iterator[doc.Block]:
     if not entries:
         return
     listed = doc.some([(Code(entry),) for entry in entries], _MOST_ENTRIES)
-    occurs, entry = ("occur", "entries") if entries[1:] else ("occurs", "entry")
-    line = (*listed, f" no longer {occurs}, so you can remove the {entry} from ")
-    line += (_project_file(results), ".")
+    which = "those whose problem is fixed" if entries[1:] else "the entry if its problem is fixed"
+    line = (
+        "This run did not find ",
+        *listed,
+        ". In ",
+        _project_file(results),
+        f", remove {which}.",
+    )
     # An id does not say where a stream has to stop for its problem to show.
     if not all(any(r.cuts == "bytes" for r in each.rows) for each in results if each.unseen):
-        line += (" Keep one that shows only with ", Code("--cuts bytes"), ".")
+        line += (" No cut was inside an event. To try those too, add ", Code("--cuts bytes"), ".")
     yield doc.Paragraph(line)
+    for entry in entries[:_MOST_ENTRIES]:
+        if meant := _meant(entry, results):
+            yield doc.Paragraph(("Is ", Code(entry), " a misspelling of ", Code(meant), "?"))
+
+
+def _meant(entry: str, results: Sequence[Result]) -> str | None:
+    probe, slash, name = entry.rpartition("/")
+    own = (result for result in results if entry in result.unseen)
+    open_ids = [finding.id for result in own for finding in result.findings if not finding.accepted]
+    close = get_close_matches(name[:200], open_ids, n=1, cutoff=_ALIKE)
+    return f"{probe}{slash}{close[0]}" if close else None
 
 
 def for_problems(results: Sequence[Result], shown: Sequence[Shown]) -> Iterator[doc.Block]:

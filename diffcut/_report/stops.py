@@ -35,7 +35,8 @@ class Stops:
         line: Line = (Code(clip(first.stream, 80)), ": ") if name_stream else ()
         line += self._where(rows)
         if first.cuts != "splits" and not all(row.is_complete for row in rows):
-            endings = (self._transport.brief(row.ending) for row in rows)
+            alike = (row for row in rows if _unit(row) == _unit(first))
+            endings = (self._transport.brief(row.ending) for row in alike)
             line += (f" ({either(endings, most=len(rows))})",)
         places = ranges.places(rows) if first.cuts != "events" else ""
         return (*line, _spellings(rows), f": {places}" if places else "")
@@ -46,7 +47,7 @@ class Stops:
         if "…" not in numbers:
             numbers = " or ".join(numbers.rsplit(", ", 1))
         if first.cuts == "splits":
-            return (f"at its end, after two reads split at byte {numbers}",)
+            return (f"at its end, having come in two pieces split at byte {numbers}",)
         if ks == {first.of}:
             whole = f"its only {unit}" if first.of == 1 else f"all {count(first.of, unit)}"
             return (f"after {whole}",)

@@ -146,10 +146,13 @@ def _of_the_setup(chosen: Chosen, header: Header, language: Language) -> dict[st
     }
     folders = [path for each in result.probe.imports for path in (each, f"{each}/..")]
     beside = " Keep it beside the probe, as it imports the same local files." * bool(folders)
+    # A package may need a newer interpreter than the one that its reader has by default.
+    minor = re.match(r"[0-9]+\.[0-9]+", result.runtime.version)
     return {
         "package": result.package.name,
         "is_released": is_released,
-        "requires": header.requires,
+        "requires": header.requires or (f">={minor[0]}" if minor else None),
+        "runtime": f"{result.runtime.name} {result.runtime.version}" if minor else None,
         "requirements": [*_requirements(chosen, header, language, with_package=is_released)],
         "variables": {**quiet, "NO_PROXY": "*", "no_proxy": "*"},
         "folders": folders,

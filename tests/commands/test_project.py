@@ -101,7 +101,18 @@ def test_an_entry_is_called_gone_only_if_it_was_looked_for(kit, here, entry, opt
     project(kit, kit.probe(), accept=f'"{entry}" = "Known."')
     found = diffcut.sweep(**options)
     assert found.exit_code == 0
-    assert (f"`{entry}` no longer occurs" in diffcut.render(found, "markdown")) == is_named
+    assert (f"did not find `{entry}`" in diffcut.render(found, "markdown")) == is_named
+
+
+@only("pypi")
+@pytest.mark.parametrize(("name", "is_close"), [("clean-silnet", True), ("clean-hung", False)])
+def test_a_misspelt_entry_accepts_nothing_and_gets_the_nearest_id(kit, here, name, is_close):
+    project(kit, kit.probe({"2.0.0": "silent"}), accept=f'"probe/{name}" = "Known."')
+    found = diffcut.sweep(endings="clean")
+    assert found.exit_code == 1
+    assert (
+        "a misspelling of `probe/clean-silent`" in diffcut.render(found, "markdown")
+    ) == is_close
 
 
 @only("pypi")
@@ -174,6 +185,8 @@ def test_a_candidates_own_project_file_is_never_read(own_kit, here):
         ('[accept]\ndrop-hung = ""', "gives no reason", "Say why"),
         ("[accept]\ndrop-hung = true", "gives no reason", "Say why"),
         ("probes = [", "not valid TOML", "Correct"),
+        ('[accept]\nchat/drop-hung = "Known."', "not valid TOML", '"chat/drop-hung" ='),
+        ('accept = ["chat/drop-hung"]', "'accept' has a wrong value", '"chat/drop-hung" ='),
     ],
 )
 def test_a_mistake_is_refused_with_its_key(here, text, message, hint):

@@ -21,6 +21,7 @@ def described(rows, *streams, name_stream=False):
         ([row(0, 1)], "after 0 of 1 event (closed)"),
         ([row(1, 1)], "after its only event"),
         ([row(2, ending="abort")], "after 2 of 4 items (the caller stops reading)"),
+        ([row(4, ending="abort"), row(4)], "after all 4 items (the caller stops reading)"),
         ([row(4, spelling="bom")], "after all 4 events, with a byte order mark"),
         ([row(4, spelling="new")], "after all 4 events, with the spelling new"),
         (
@@ -33,7 +34,8 @@ def described(rows, *streams, name_stream=False):
         ),
         (
             [row(1, 90, cuts="splits", spelling="bom", where="inside the BOM")],
-            "at its end, after two reads split at byte 1, with a byte order mark: inside the BOM",
+            "at its end, having come in two pieces split at byte 1, with a byte order mark: "
+            "inside the BOM",
         ),
     ],
 )

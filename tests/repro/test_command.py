@@ -33,7 +33,11 @@ def test_the_report_names_a_command_that_writes_a_short_script(kit):
     assert "holds the result file's probe" in done.stderr
     script = (kit.folder / "repro.py").read_text(encoding="utf-8")
     header = script.split("# ///")[1].removeprefix(" script").replace("\n# ", "\n")
-    assert tomllib.loads(header) == {"dependencies": ["toy==2.0.0"]}
+    python = diffcut.load(kit.folder / "result.json").runtime.version.rpartition(".")[0]
+    assert tomllib.loads(header) == {
+        "dependencies": ["toy==2.0.0"],
+        "requires-python": f">={python}",
+    }
     assert "that file's probe" in script.replace("\n# ", " ")
     assert script.count("\n") < 170
     assert run("repro", "result.json", cwd=kit.folder).stdout == script
@@ -171,3 +175,8 @@ def test_of_several_copies_of_a_dependency_the_probes_own_is_pinned(own_kit):
     result = own_kit.sweep(probe, only="clean/1")
     assert result.build.dependencies["helper"] == "2.0.0, 1.0.0"
     assert "toy@1.0.0 helper@2.0.0\n" in run("repro", saved(own_kit, result)).stdout
+
+
+@only("npm")
+def test_a_script_names_the_node_that_was_used(scripts, result):
+    assert f"measured on Node {result.runtime.version}," in scripts.write(result)
