@@ -104,6 +104,13 @@ def sections(shown: Sequence[Shown], *, name_probes: bool) -> Iterator[doc.Block
         yield doc.Paragraph((_WEAK_POINT,))
 
 
+def in_brief(shown: Sequence[Shown]) -> Iterator[doc.Title]:
+    """Titles alone. Each names its probes, as another probe may have the same problem anew."""
+    for each in shown:
+        own, names = title(each), _names([result for result, _ in each.sightings])
+        yield replace(own, line=(*own.line, " Seen with ", *names, "."))
+
+
 def without_notes(news: Sequence[Shown]) -> list[Shown]:
     """Beside other news, a note of the probe's that differs takes a sentence and no title."""
     changed = [each for each in news if each.finding.change == "changed"]

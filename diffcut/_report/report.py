@@ -146,7 +146,7 @@ def _rest(
         were = "was" if len(old) == 1 else "were"
         title = f"{count(len(old), 'problem')} that {were} there before"
         blocks = [*findings.sections(old, name_probes=several)]
-        yield doc.Collapsed(title, blocks, [*map(findings.title, old)] if several else None)
+        yield doc.Collapsed(title, blocks, [*findings.in_brief(old)] if several else None)
     yield appendix.release_differs(results)
     yield doc.Collapsed("The maps of the other probes", [*maps.values()])
     yield appendix.every_cut(results, leading)

@@ -204,3 +204,8 @@ def test_many_probes_fit_in_one_comment_with_its_end():
     assert text.startswith("**Adds 40 problems and fixes none.**")
     assert "The replays ran 16 of the 18 changed lines." in in_view(text)
     assert "diffcut verify owner/sdk#7" in text
+
+
+def test_the_terminal_says_which_probe_has_an_old_problem():
+    text = terminal([verified(result("regressed"), result("still-broken", probe="tail"))])
+    assert "Seen with tail." in " ".join(text.split()).partition("Already there")[2]
