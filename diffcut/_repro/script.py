@@ -113,6 +113,8 @@ def _of_the_cut(
         "timeout": scenario.timeout,
         "limit": round(max(3 * scenario.timeout, 2 * slowest) + _SECONDS_TO_START),
         "pause": min(_LONGEST_PAUSE, round(scenario.timeout / 10, 3)),
+        # The client's own timeout would close a leaked stream, so the script looks before that.
+        "last_wait": min(1, round(scenario.timeout / 2, 3)) if "left_open" in check.fields else 1,
         "server": server if is_served else None,
         "uses": server.uses | ({"sized"} if stream.sized else set()),
         "holds": not server.uses.isdisjoint({"HOLD", "HOLD_IF_STOPPED", "REPEAT"}),

@@ -211,3 +211,8 @@ def test_an_error_that_nothing_can_catch(kit, scripts):
     then = 'if (FAULT === "silent" && !text.endsWith("東京")) Promise.reject(new Error("lost"));'
     result = kit.compare(kit.probe({"1.0.0": "silent"}, then=then), endings="clean")
     assert "Error: lost" in scripts.show_a_fix(result)
+
+
+@only("npm")
+def test_a_leak_is_looked_for_before_the_clients_timeout_closes_it(kit, scripts):
+    scripts.show_a_fix(kit.compare(live(kit, "leaks", timeout=0.8), endings="abort", only="1"))
