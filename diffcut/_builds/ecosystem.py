@@ -12,6 +12,7 @@ from diffcut._coverage.language import Language
 from diffcut._guard.current import Catalog, Releases, Scheme
 from diffcut._model.errors import MeasureError
 from diffcut._probe.probe import Probe
+from diffcut._sandbox.sandbox import Sandbox
 from diffcut._system import process
 from diffcut._system.cache import Cache
 from diffcut._system.http import Network
@@ -29,6 +30,7 @@ class Settings:
     python: str | None = None
     node: str | None = None
     install_scripts: bool = False
+    sandbox: Sandbox = field(default_factory=Sandbox)
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,7 @@ class Ecosystem(Protocol):
     language: Language
     installer: str
     """The installer's name, for the report."""
+    sandbox: Sandbox
 
     @property
     def identity(self) -> str:
@@ -168,7 +171,7 @@ class Ecosystem(Protocol):
     ) -> Sequence[Archive]:
         """Build into `out` the package, then the workspace siblings that it needs.
 
-        The tree is a private copy and may be written to. `command` replaces the build step.
+        The tree is a copy for this build alone. `command` replaces the build step.
         """
 
     def resolve(self, recipe: Recipe, prefer: Lock | None, free: frozenset[str]) -> Lock:
@@ -176,6 +179,9 @@ class Ecosystem(Protocol):
 
     def install(self, recipe: Recipe, lock: Lock, folder: Path) -> None:
         """Install exactly this into an empty folder that shares no file with anything else."""
+
+    def compile(self, folder: Path, interpreter: Interpreter) -> None:
+        """Do now what the runtime would cache on a first import, since a replay cannot write."""
 
     def read_back(self, folder: Path) -> Sequence[Installed]:
         """What is on disk. Of several copies, the one that a probe imports comes first."""

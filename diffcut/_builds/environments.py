@@ -8,12 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
 from diffcut._builds.ecosystem import BuildContext, Installed, Lock, Recipe
 from diffcut._builds.patch import Patch
 from diffcut._model.errors import MeasureError
 from diffcut._model.result import Difference, Side
+from diffcut._sandbox.paths import remove_ways_out
 from diffcut._system import process
+from diffcut._system.cache import remove
 from diffcut._system.files import digest, file_digest
 
 _MANIFEST = "diffcut.json"
@@ -40,8 +43,8 @@ class Contents(msgspec.Struct, frozen=True):
     patched: list[str]
     left_out: tuple[str, ...]
     """The patch's files that the package does not ship."""
-    state: str
-    """Sizes and times of all files, to notice a later edit."""
+    state: str = ""
+    """Sizes, modes and times of all files, to notice a later edit."""
 
 
 @dataclass(frozen=True)
@@ -79,9 +82,13 @@ def differing(baseline: Environment, candidate: Environment) -> tuple[Difference
     )
 
 
+def names_a_location(requirement: str) -> bool:
+    return _LOCATION.search(requirement) is not None
+
+
 def has_unpublished_dependency(recipe: Recipe) -> bool:
     """Whether one comes from a URL or a path, so that its version does not tell its files."""
-    return any(map(_LOCATION.search, recipe.requirements))
+    return any(map(names_a_location, recipe.requirements))
 
 
 def _resolve_alike(
@@ -120,6 +127,7 @@ def _identity(recipe: Recipe, context: BuildContext) -> object:
     return (
         context.ecosystem.identity,
         context.ecosystem.installer,
+        context.ecosystem.sandbox.identity,
         recipe.interpreter,
         archives,
         run,
@@ -132,7 +140,12 @@ def _build(wanted: Wanted, lock: Lock, context: BuildContext) -> Environment:
     def install(folder: Path) -> None:
         with context.step(f"Installing {recipe.package.name} {recipe.package.version}"):
             context.ecosystem.install(recipe, lock, folder)
-        (folder / _MANIFEST).write_bytes(msgspec.json.encode(_read_back(folder, wanted, context)))
+            remove_ways_out(folder, recipe.interpreter.executable)
+            remove(folder / _MANIFEST)
+            contents = _read_back(folder, wanted, context)
+            context.ecosystem.compile(folder, recipe.interpreter)
+        contents = structs.replace(contents, state=_state(folder))
+        (folder / _MANIFEST).write_bytes(msgspec.json.encode(contents))
 
     def is_untouched(folder: Path) -> bool:
         try:
@@ -196,20 +209,18 @@ def _read_back(folder: Path, wanted: Wanted, context: BuildContext) -> Contents:
         },
         patched=[str((package.root / path).relative_to(folder)) for path in patched],
         left_out=left_out,
-        state=_state(folder),
     )
 
 
 def _state(folder: Path) -> str:
-    """Bytecode is left out: the interpreter writes it, and checks it against the source itself."""
     facts, folders = [], [str(folder)]
     while folders:
         for entry in os.scandir(folders.pop()):
-            if entry.name in ("__pycache__", _MANIFEST):
+            if entry.name == _MANIFEST:
                 continue
             if entry.is_dir(follow_symlinks=False):
                 folders.append(entry.path)
             else:
                 status = entry.stat(follow_symlinks=False)
-                facts.append((entry.path, status.st_size, status.st_mtime_ns))
+                facts.append((entry.path, status.st_size, status.st_mode, status.st_mtime_ns))
     return digest(sorted(facts))

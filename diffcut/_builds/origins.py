@@ -5,7 +5,8 @@ the package's archive and those of any siblings.
 """
 
 import json
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,6 +15,8 @@ from diffcut._builds.trees import Tree, completed
 from diffcut._guard.current import Claim, Release
 from diffcut._model.errors import MeasureError
 from diffcut._model.result import Build
+from diffcut._sandbox.sandbox import scratch_folder
+from diffcut._system.cache import remove
 from diffcut._system.files import digest
 
 
@@ -83,18 +86,21 @@ class Unbuilt:
     def pack(self, interpreter: Interpreter, context: BuildContext) -> list[Archive]:
         def build(folder: Path) -> None:
             try:
-                with context.step(f"Building {self.claim.label}"):
-                    project, command = self.project, self.command
-                    built = context.ecosystem.build_project(project, interpreter, command, folder)
+                # diffcut goes on running git in the tree, so the build must not be able to edit it.
+                with context.step(f"Building {self.claim.label}"), scratch_folder() as scratch:
+                    root = shutil.copytree(self.project.root, scratch / "tree", symlinks=True)
+                    copy = replace(self.project, root=root, folder=root / place)
+                    built = context.ecosystem.build_project(copy, interpreter, self.command, folder)
             except MeasureError as error:
-                raise MeasureError(
-                    error.message, "\n".join([*self.tree.gaps, error.hint])
-                ) from None
+                error.hint = "\n".join([*self.tree.gaps, error.hint])
+                raise
+            remove(folder / "built.json")
             names = [str(archive.path.relative_to(folder)) for archive in built]
             (folder / "built.json").write_text(json.dumps(names))
 
         place = self.project.folder.relative_to(self.project.root).as_posix()
-        how = context.ecosystem.identity, interpreter.version, self.command
+        ecosystem = context.ecosystem
+        how = ecosystem.identity, ecosystem.sandbox.identity, interpreter.version, self.command
         folder = context.cache.entry(
             "builds", digest(self.tree.key, context.package, place, how), build
         )

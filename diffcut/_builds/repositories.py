@@ -60,6 +60,7 @@ class Store:
                 stdin=git.ended_by("\n", ids),
                 settings=settings,
             )
+            self.cache.grew(folder)
             git.run(folder, "config", "--remove-section", "remote.origin")
             if not (files or finished.status):  # They tell the server what a later fetch has.
                 tips = (f"update refs/had/{each} {each}" for each in ids[:_MOST_TIPS])

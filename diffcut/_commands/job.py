@@ -9,7 +9,7 @@ from pathlib import Path
 
 from diffcut._builds.ecosystem import BuildContext, Ecosystem, Interpreter, Recipe, Settings
 from diffcut._builds.ecosystems import open_ecosystem
-from diffcut._builds.environments import Wanted, build_all
+from diffcut._builds.environments import Wanted, build_all, names_a_location
 from diffcut._builds.origins import Origin, Published
 from diffcut._builds.patch import Patch
 from diffcut._builds.pulls import GITHUB, parse_pull
@@ -17,17 +17,18 @@ from diffcut._commands.options import AT_RELEASE, Options
 from diffcut._commands.sides import Sides
 from diffcut._guard.current import Releases, Scheme, needless_waiver
 from diffcut._guard.rules import Claims
-from diffcut._model import saved
+from diffcut._model import limits, saved
 from diffcut._model.errors import UnknownPackageError, UsageError
 from diffcut._model.redact import redact
 from diffcut._model.result import Result, Results, Side
 from diffcut._model.words import count
 from diffcut._probe.loading import load_probe
 from diffcut._probe.probe import Probe
+from diffcut._sandbox.sandbox import Sandbox
 from diffcut._scenario.plan import Plan, make_plan, series_of
 from diffcut._system import process
 from diffcut._system.cache import Cache
-from diffcut._system.files import shown_path
+from diffcut._system.files import expanded, shown_path
 
 # A release's siblings are often published some minutes after it.
 _AFTER_A_RELEASE = timedelta(hours=6)
@@ -81,6 +82,7 @@ class Job:
         cache = Cache.default()
         with cache.in_use(), cache.scratch() as scratch:
             ecosystem = ecosystem_for(self.probe.ecosystem, self.options, cache)
+            ecosystem.sandbox.prepare()
             self._check_requirements(ecosystem.scheme)
             releases = releases_of(ecosystem, self.probe.package, self.options)
             if is_alone and self.options.unpublished and releases.latest:
@@ -98,6 +100,7 @@ class Job:
     ) -> Sides:
         """Pack and install every side. `check` may refuse before each of those steps."""
         check(sides.claims())
+        self._require_confinement(sides, context)
         interpreter = interpreter or self.interpreter(sides.origins, context)
         sides = replace(sides, recipes=self._recipes(sides.origins, interpreter, context))
         check(sides.claims())
@@ -115,6 +118,14 @@ class Job:
         }
         needs[f"probe {self.probe.name}"] = self.probe.requires
         return context.ecosystem.interpreter({who: need for who, need in needs.items() if need})
+
+    def _require_confinement(self, sides: Sides, context: BuildContext) -> None:
+        others = [it.claim.label for it in sides.origins.values() if not isinstance(it, Published)]
+        others += [sides.patch.name] if sides.patch else []
+        requirements = (it for side in sides.origins for it in self._requirements(side))
+        others += map(redact, filter(names_a_location, requirements))
+        if others:
+            context.ecosystem.sandbox.require(others[-1])
 
     def _recipes(
         self, origins: Mapping[Side, Origin], interpreter: Interpreter, context: BuildContext
@@ -204,6 +215,12 @@ def ecosystem_for(name: str, options: Options, cache: Cache) -> Ecosystem:
         python=options.python,
         node=options.node,
         install_scripts=options.install_scripts,
+        sandbox=Sandbox(
+            options.sandbox,
+            tuple(expanded(path).resolve() for path in options.allow_read),
+            options.allow_host,
+            options.build_timeout or limits.BUILD_SECONDS,
+        ),
     )
     return open_ecosystem(name, settings)
 

@@ -1,5 +1,7 @@
 """Every option, declared once: for the Python API, the command line, and a report's command."""
 
+import math
+import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +15,7 @@ from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
 from diffcut._model.words import did_you_mean
 from diffcut._scenario.endings import ENDINGS
-from diffcut._system.files import shown_path
+from diffcut._system.files import expanded, shown_path
 
 AT_RELEASE = "release"
 """The `--as-of` that freezes each release's dependencies at its own date."""
@@ -41,6 +43,8 @@ class Spec(NamedTuple):
     flag: str = ""
     for_one_run: bool = False
     """Whether a project file may not set it. A standing waiver would switch the guard off."""
+    default: bool = False
+    """Of a switch. Its flag gives the opposite."""
 
     @property
     def off(self) -> str | None:
@@ -50,7 +54,9 @@ class Spec(NamedTuple):
 
 def _option(group: str, value: str | None, help: str, *commands: str, **details: Any) -> Any:
     spec = Spec(group, value, help, commands or _MEASURING, **details)
-    return field(default=() if spec.many else None if value else False, metadata={"spec": spec})
+    return field(
+        default=() if spec.many else None if value else spec.default, metadata={"spec": spec}
+    )
 
 
 @dataclass(frozen=True)
@@ -121,6 +127,18 @@ class Options:
     python: str | None = _option("environments", "PYTHON", "a version or path", *_ALL, is_path=True)
     node: str | None = _option("environments", "NODE", "a version or path", is_path=True)
     install_scripts: bool = _option("environments", None, "let npm run install scripts")
+    sandbox: bool = _option(
+        "confinement", None, "let measured code use your files and the network, if you trust it",
+        flag="--no-sandbox", default=True, for_one_run=True)
+    allow_read: Sequence[str] = _option(
+        "confinement", "PATH", "let measured code read this file or folder",
+        many="repeated", is_path=True, for_one_run=True)
+    allow_host: Sequence[str] = _option(
+        "confinement", "HOST", "let builds download from this server on a private network",
+        many="repeated", for_one_run=True)
+    build_timeout: float | None = _option(
+        "confinement", "SECONDS", f"how long one build may take (default: {limits.BUILD_SECONDS})",
+        type=float, for_one_run=True)
     expect_fix: bool = _option(
         "result", None, "fail unless a fix is seen, and nothing of it is left", *_TWO_SIDES,
         "report", for_one_run=True)
@@ -189,7 +207,7 @@ class Options:
     def words(self, command: str, *, hidden_too: bool = False) -> list[str]:
         argv = [str(SPECS[name].off) for name in self.switched_off]
         for name, spec in SPECS.items():
-            value = getattr(self, name)
+            value = getattr(self, name) if spec.value else getattr(self, name) != spec.default
             is_set = value or (value is not None and spec.type is float)
             if is_set and (spec.is_shown or hidden_too) and command in spec.commands:
                 one = ",".join(value) if spec.many == "commas" else value
@@ -207,6 +225,24 @@ class Options:
                 f"--timeout {self.timeout} is out of range.",
                 f"Give seconds, above 0 and up to {limits.TIMEOUT_SECONDS}.",
             )
+        if self.build_timeout is not None and not 0 < self.build_timeout < math.inf:
+            raise UsageError(
+                f"--build-timeout {self.build_timeout} is no length of time.",
+                "Give seconds, above 0.",
+            )
+        if not isinstance(self.sandbox, bool):
+            raise UsageError(f"sandbox={self.sandbox!r} is unclear.", "Give True or False.")
+        for path in self.allow_read:
+            if not (path and os.path.exists(expanded(path))):  # noqa: PTH110 (it never raises)
+                raise UsageError(
+                    f"--allow-read {path} names no file or folder.", "Check how it is spelled."
+                )
+        for host in self.allow_host:
+            if not re.fullmatch(r"[\w.:\[\]-]+", host):
+                raise UsageError(
+                    f"--allow-host {redact(host)} is no host.",
+                    "Give a name or an address, perhaps with a port, as in files.example:8080.",
+                )
         if self.budget is not None and not self.budget >= 0:
             raise UsageError(
                 f"--budget {self.budget} is no length of time.",

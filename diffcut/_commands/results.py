@@ -125,6 +125,7 @@ def blank_result(setup: Setup) -> Result:
             f"{platform.system()} {platform.machine()}",
             options.as_of,
         ),
+        sandbox=context.ecosystem.sandbox.means.names,
         baseline=builds.get("baseline"),
         candidate=builds.get("candidate"),
         release=builds.get("release"),

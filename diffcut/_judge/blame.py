@@ -26,6 +26,8 @@ _BROKEN_CODE = {
     "RangeError": r"Maximum call stack|Invalid (string|array) length|allocation failed",
 }
 _WRONG_CALL = re.compile(r"(Type|Value|Validation|Zod|Attribute|NotImplemented)Error")
+DENIAL = re.compile(r"\[Errno (1|13)\]|\b(EACCES|EPERM)\b|(?i:permission denied \(os error 13\))")
+"""How the runtimes word what the operating system has refused."""
 _TIMEOUT = re.compile(r"time[d\s_-]*out|deadline", re.IGNORECASE)
 
 
@@ -52,6 +54,8 @@ class Blame(NamedTuple):
     """Where it was raised. `call` is inside the client, with a type that suggests a wrong call."""
     messages: tuple[str, ...] = ()
     """Of the exceptions and their causes, all of which the caller can read."""
+    denied: str | None = None
+    """The one of those that tells of a refusal by the operating system."""
 
 
 def blame(trace: Sequence[Thrown]) -> Blame:
@@ -67,6 +71,7 @@ def blame(trace: Sequence[Thrown]) -> Blame:
         is_timeout=any(names_a_timeout(f"{each.type} {each.code}") for each in trace),
         origin="probe" if first.line else "call" if _WRONG_CALL.search(first.type) else "client",
         messages=tuple(each.message for each in trace),
+        denied=next((_text(t) for t in trace if DENIAL.search(f"{t.code} {t.message}")), None),
     )
 
 

@@ -37,3 +37,7 @@ class MeasureError(DiffcutError):
     """Nothing could be measured: a build failed, the probe is broken, or no control passed."""
 
     exit_code = 4
+
+
+class LimitError(MeasureError):
+    """A build or a replay passed one of its limits, or a disk is full. No other way is tried."""

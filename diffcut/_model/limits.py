@@ -38,3 +38,24 @@ USUAL_REQUESTS = 6
 """A first try and five retries. A client that makes more is given no extra time for them."""
 
 TIMEOUT_SECONDS = 600
+
+BUILD_SECONDS = 1200
+"""All the steps of one build, resolution or install. Large monorepos take a few minutes."""
+
+LOG_BYTES = 64 * MIB
+"""What one step of a build, or one cut, prints."""
+
+BUILD_SCRATCH_BYTES = 16 * 1024 * MIB
+REPLAY_SCRATCH_BYTES = 1024 * MIB
+
+BUILD_MEMORY_BYTES = 16 * 1024 * MIB
+REPLAY_MEMORY_BYTES = 2 * 1024 * MIB
+
+PROCESSES = 1_000
+THREADS = 10_000
+
+FREE_BYTES = 4 * MIB
+"""With less room than this, a disk counts as full."""
+
+CACHE_BYTES = 10 * 1024 * MIB
+CACHE_DAYS = 30

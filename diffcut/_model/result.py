@@ -463,6 +463,8 @@ class Result(Struct, frozen=True, kw_only=True, dict=True):
     package: Package
     probe: ProbeInfo = field(default_factory=ProbeInfo)
     runtime: Runtime = field(default_factory=Runtime)
+    sandbox: tuple[str, ...] = ()
+    """What confined the measured code, such as "landlock". Empty if nothing did."""
     baseline: Build | None = None
     candidate: Build | None = None
     release: Build | None = None
@@ -570,6 +572,7 @@ class Results(Struct, frozen=True, kw_only=True):
     command: str = ""
     cautions: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
+    sandbox: tuple[str, ...] = ()
     results: list[Result] = []
     """One for each probe."""
 

@@ -12,6 +12,7 @@ from diffcut._judge.journal import without_keep_alives
 from diffcut._judge.timing import Served
 from diffcut._model import limits
 from diffcut._runner.workers import Worker
+from diffcut._system import process
 from diffcut._transports.base import is_set
 
 _LOOK = 0.012
@@ -116,6 +117,13 @@ class Monitor:
         self._active = self._loop.time()
         self.served.ended, self.served.starved_at_end = time.time(), self._worker.starved()
 
+    def is_at_work(self, pid: int) -> bool:
+        return bool(self._worker.child and process.is_at_work(self._worker.child.entry(pid)))
+
+    def kill(self, pid: int) -> None:
+        if self._worker.child:
+            self._worker.child.kill(pid)
+
     def cannot_serve(self, why: str) -> None:
         self.served.unmeasured = why
         self._stop()
@@ -192,6 +200,7 @@ class Monitor:
             is_waiting = is_asleep and asleep_at is not None and self._active < asleep_at
             asleep_at = loop.time() if is_asleep else None
             self._report(is_waiting)
+            worker.check_limits()
             if worker.has_exited():  # A process that it started holds the channel open.
                 self._hear("closed", "")
             # A client that is still retrying gets longer, though not for ever.

@@ -6,12 +6,14 @@ import socket
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
 from diffcut._builds.ecosystem import Launch
 from diffcut._model.errors import MeasureError
+from diffcut._runner.confinement import Confinement
 from diffcut._runner.workers import Template, Worker
+from diffcut._sandbox.sandbox import check_room
+from diffcut._sandbox.supervisor.policy import Policy
 from diffcut._system import process, variables
 
 _LOAD_SECONDS = 180
@@ -32,14 +34,13 @@ class Tracing:
 
 
 class Pool:
-    def __init__(self, launch: Launch, scratch: Path) -> None:
+    def __init__(self, launch: Launch, confinement: Confinement, policy: Policy) -> None:
         self.idle: list[Worker] = []
         """Workers that have run a cut, and may run another."""
         self.first_cut_seconds = 0.0
         """Time on a core of a fresh worker's cut, in which an SDK sets itself up."""
         self._launch = launch
-        self._scratch = scratch
-        self._numbers = count()
+        self._confinement, self._policy = confinement, policy
         self._alive: dict[Worker, None] = {}
         self._unused: Worker | None = None
         self._template: Template | None = None
@@ -47,10 +48,10 @@ class Pool:
         self._start_seconds = 0.0
         self._lender: Pool | None = None
 
-    def for_tracing(self, tracing: Tracing, scratch: Path) -> "Pool":
+    def for_tracing(self, tracing: Tracing) -> "Pool":
         """A pool of workers that trace. It forks from this one's template, to save the imports."""
         added = {**self._launch.variables, **tracing.variables, "DIFFCUT_TRACE": str(tracing.plan)}
-        pool = Pool(replace(self._launch, variables=added), scratch)
+        pool = Pool(replace(self._launch, variables=added), self._confinement, self._policy)
         pool.first_cut_seconds = self.first_cut_seconds
         if self._template:
             pool._template, pool._lender = self._template, self
@@ -114,6 +115,7 @@ class Pool:
     def give_back(self, worker: Worker, *, reusable: bool) -> None:
         worker.cuts_run += 1
         if reusable and worker.cuts_run < _CUTS_PER_WORKER:
+            worker.forget_output()
             self.idle.append(worker)
         else:
             self._alive.pop(worker, None)
@@ -127,7 +129,7 @@ class Pool:
 
     def _new_worker(self) -> tuple[Worker, socket.socket]:
         ours, theirs = socket.socketpair()
-        worker = Worker(ours, self._scratch / f"{next(self._numbers)}.log")
+        worker = Worker(ours, self._confinement.files / f"{self._confinement.new_name()}.log")
         self._alive[worker] = None
         return worker, theirs
 
@@ -135,18 +137,12 @@ class Pool:
         began = time.monotonic()
         worker, theirs = self._new_worker()
         first_line = _listen_to(worker)
-        home = self._scratch / f"home-{worker.log.stem}"
-        home.mkdir()
-        with theirs, worker.log.open("ab") as log:
-            worker.child = process.start(
-                [*self._launch.argv, str(theirs.fileno())],
-                cwd=home,
-                variables={**variables.for_probes(home), **self._launch.variables},
-                stdout=log,
-                stderr=log,
-                keep_open=[theirs.fileno()],
+        (home := self._confinement.homes / f"home-{worker.log.stem}").mkdir()
+        own = {**variables.for_probes(home), **self._launch.variables}
+        with theirs:
+            worker.child = self._confinement.start(
+                self._launch.argv, self._policy, own, worker.output_file, theirs
             )
-        worker.pid = worker.child.pid
         can_fork = await _until_ready(worker, first_line)
         self._start_seconds = min(self._start_seconds or _LOAD_SECONDS, time.monotonic() - began)
         return worker, can_fork
@@ -164,6 +160,9 @@ async def _until_ready(worker: Worker, lines: asyncio.Queue[tuple[str, str]]) ->
         kind, text = await asyncio.wait_for(lines.get(), _LOAD_SECONDS)
     except TimeoutError:
         raise LoadError(f"it was still loading after {_LOAD_SECONDS} s") from None
+    if kind != "ready":
+        worker.check_limits()
+        check_room(worker.log.parent)
     if kind == "broken":
         raise LoadError(json.loads(text))
     if kind != "ready":

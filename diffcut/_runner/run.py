@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import resource
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,22 +10,26 @@ from pathlib import Path
 from diffcut._builds.ecosystem import Ecosystem
 from diffcut._builds.environments import Environment
 from diffcut._guard.current import Permit
+from diffcut._judge.blame import DENIAL
 from diffcut._model.errors import MeasureError
 from diffcut._model.result import Side
+from diffcut._model.words import some
 from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
+from diffcut._runner.confinement import Confinement
 from diffcut._runner.counters import CounterFoundError, CounterSearch
 from diffcut._runner.measurement import Measured, Measurement, Task, UnfitProbeError
 from diffcut._runner.pool import LoadError, Pool
 from diffcut._runner.rows import RowMaker, StateLeakError, together
 from diffcut._runner.scheduler import MOST_IN_FLIGHT, Scheduler
-from diffcut._runner.side import COPY, Shared, SideRunner
+from diffcut._runner.side import Shared, SideRunner
 from diffcut._runner.tracing import trace
-from diffcut._runner.workers import end_strays
+from diffcut._sandbox.sandbox import WAY_OUT, scratch_folder
 from diffcut._system.process import complete
 from diffcut._transports import TRANSPORTS
 
 _OPEN_FILES = 4096
+_EVENTS = "events"
 MOST_PROBES_AT_ONCE = 8
 """Each holds an imported SDK for every side."""
 
@@ -53,21 +56,28 @@ def run_all(runs: Sequence[Run], jobs: int | None) -> None:
     if not all(isinstance(run.permit, Permit) for run in runs):
         raise TypeError("a run needs the guard's permit")
     _allow_many_files()
-    with tempfile.TemporaryDirectory(prefix="diffcut-", ignore_cleanup_errors=True) as name:
-        scratch = Path(name).resolve()
-        try:
-            complete(_measure_all(runs, Scheduler(jobs or MOST_IN_FLIGHT), scratch))
-        finally:
-            end_strays(scratch)
+    with scratch_folder() as scratch, contextlib.ExitStack() as stack:
+        sandbox, confinements = runs[0].ecosystem.sandbox, {}
+        for side in {side: None for run in runs for side in run.environments}:
+            confinements[side] = Confinement(sandbox, side, scratch / side, [scratch / _EVENTS])
+            stack.callback(confinements[side].ports.close)
+        scheduler = Scheduler(jobs or MOST_IN_FLIGHT)
+        complete(_measure_all(runs, scheduler, scratch / _EVENTS, confinements))
 
 
-async def _measure_all(runs: Sequence[Run], scheduler: Scheduler, scratch: Path) -> None:
+async def _measure_all(
+    runs: Sequence[Run],
+    scheduler: Scheduler,
+    scratch: Path,
+    confinements: Mapping[Side, Confinement],
+) -> None:
     room, pools = asyncio.Semaphore(MOST_PROBES_AT_ONCE), _Pools()
 
     async def measure(number: int, run: Run) -> None:
         try:
             async with room:
-                await _measure(run, _runners(run, scheduler, scratch, str(number)), pools)
+                runners = _runners(run, scheduler, scratch / str(number), confinements)
+                await _measure(run, runners, pools)
         except UnfitProbeError as error:
             if not run.may_be_unfit:
                 raise
@@ -103,17 +113,15 @@ class _Pools:
             pool.close()
 
 
-def _runners(run: Run, scheduler: Scheduler, scratch: Path, name: str) -> dict[Side, SideRunner]:
+def _runners(
+    run: Run, scheduler: Scheduler, scratch: Path, confinements: Mapping[Side, Confinement]
+) -> dict[Side, SideRunner]:
     task, probe = run.task, run.task.probe
-    (scratch / name).mkdir()
-    transport = TRANSPORTS[probe.transport.name]()
-    shared = Shared(probe, task.plan, scheduler, transport, scratch / name)
+    scratch.mkdir(parents=True)
+    shared = Shared(probe, task.plan, scheduler, TRANSPORTS[probe.transport.name](), scratch)
     runners = {}
-    for side, env in run.environments.items():
-        (own := scratch / side / name).mkdir(parents=True)
-        launch = run.ecosystem.launch(env.folder, env.recipe.interpreter, probe, own / COPY)
-        launch = replace(launch, argv=(*launch.argv, probe.function))
-        runners[side] = SideRunner(shared, launch, env.folder, own)
+    for side, environment in run.environments.items():
+        runners[side] = SideRunner(shared, run.ecosystem, environment, confinements[side])
         runners[side].isolated = task.isolate or task.show_log is not None
     return runners
 
@@ -122,6 +130,11 @@ async def _measure(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) 
     try:
         await _open(run, runners, pools)
         await _until_sound(run, runners)
+        run.measured.remarks += [
+            f"The {side} tried to connect to {some([*runner.denied])}, which was not allowed."
+            for side, runner in runners.items()
+            if runner.denied
+        ]
         if changes := run.task.changes:
             run.measured.reach = await trace(runners, changes, [*run.measured.rows.values()])
     finally:
@@ -167,6 +180,8 @@ async def _open(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) -> 
     if side := next((side for side, why in failures.items() if why is not None), None):
         build = f"{environments[side].recipe.package.name} {environments[side].contents.version}"
         message = f"Probe {probe.name} does not load with {build}: {failures[side]}"
+        if run.ecosystem.sandbox.confines and DENIAL.search(str(failures[side])):
+            raise (MeasureError if side == "candidate" else UnfitProbeError)(message, WAY_OUT)
         if side == "candidate":
             raise MeasureError(
                 message,

@@ -6,14 +6,15 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import replace as replace_fields
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from diffcut._builds.ecosystem import Launch
+from diffcut._builds.ecosystem import Ecosystem
+from diffcut._builds.environments import Environment
 from diffcut._judge.counters import Places, hide
 from diffcut._judge.journal import Journal, Values
 from diffcut._judge.observation import STILL_READING, Observation, Scrubber
@@ -21,9 +22,11 @@ from diffcut._judge.timing import observe
 from diffcut._model import limits
 from diffcut._model.result import AS_RECORDED, Cut
 from diffcut._probe.probe import Probe
+from diffcut._runner.confinement import Confinement
 from diffcut._runner.monitor import Monitor, Patience
 from diffcut._runner.pool import Pool, Tracing
 from diffcut._runner.scheduler import Scheduler
+from diffcut._sandbox.sandbox import check_room
 from diffcut._scenario.plan import Plan, whole_cut
 from diffcut._scenario.responder import Responder
 from diffcut._scenario.scenario import Scenario
@@ -43,6 +46,8 @@ _LONGEST_BUSY = 0.25
 _MOMENT = 1.0
 """How long a client has to close a response that it has given up on. It gets half its timeout at
 most, since a signal that fires at the timeout would close what it has leaked."""
+_DENIED = "the confinement denied it a file or a connection"
+_WAY_OUT = "--allow-read PATH opens a file to it, and --no-sandbox all, if you trust the code"
 _TOO_SLOW = (
     "it timed out before the stream had ended: raise the timeout, or use a less busy machine"
 )
@@ -96,8 +101,14 @@ def _outline(seen: Observation) -> object:
 
 
 class SideRunner:
-    def __init__(self, shared: Shared, launch: Launch, environment: Path, scratch: Path) -> None:
-        self.pool = Pool(launch, scratch)
+    def __init__(
+        self, shared: Shared, ecosystem: Ecosystem, environment: Environment, within: Confinement
+    ) -> None:
+        probe, place = shared.probe, within.folder / shared.scratch.name / COPY
+        place.parent.mkdir()
+        launch = ecosystem.launch(environment.folder, environment.recipe.interpreter, probe, place)
+        launch = replace_fields(launch, argv=(*launch.argv, probe.function))
+        self.pool = Pool(launch, within, within.policy(environment, probe.path))
         self.isolated = False
         """Whether every cut must have a fresh worker."""
         self.loaded: set[str] | None = None
@@ -108,16 +119,17 @@ class SideRunner:
         """Cuts that were due a reused worker but got a fresh one, and so need no audit."""
         self.show_log: Callable[[str], None] | None = None
         self.shared = shared
-        self.scratch = scratch
+        self.within = within
+        self.denied: dict[str, None] = {}
+        """The addresses to which its code was not allowed to connect."""
         # A fork may come from another probe's process, whose folder lies beside this one.
         self._folders = {
-            **dict.fromkeys((str(scratch), str(scratch.parent)), "<scratch>"),
-            str(environment): "<env>",
+            **dict.fromkeys(map(str, (place.parent, within.homes, within.folder)), "<scratch>"),
+            str(environment.folder): "<env>",
         }
         self._copy = re.compile(
-            rf"(?:{re.escape(str(scratch.parent))}/\d+|<scratch>(?:/\d+)?)/{COPY}/"
+            rf"(?:{re.escape(str(within.folder))}/\d+|<scratch>(?:/\d+)?)/{COPY}/"
         )
-        self._numbers = count()
         self._trace: str | None = None
         self._is_worth_reusing = shared.plan.size() >= _LONG_PLAN
         self._edits_in_place = False
@@ -149,10 +161,10 @@ class SideRunner:
         root = (probe.path.parent.resolve() / COPY).parents[depth]
         return self._copy.sub(lambda _: f"{root}/", text)
 
-    def for_tracing(self, tracing: Tracing, scratch: Path) -> "SideRunner":
+    def for_tracing(self, tracing: Tracing) -> "SideRunner":
         """A runner that knows what this one has learnt, and whose workers trace."""
         tracer = copy.copy(self)
-        tracer.pool, tracer.scratch = self.pool.for_tracing(tracing, scratch), scratch
+        tracer.pool = self.pool.for_tracing(tracing)
         tracer.show_log, tracer.ran_fresh, tracer._trace = None, set(), str(tracing.plan)
         return tracer
 
@@ -212,7 +224,8 @@ class SideRunner:
         fresh, exact = fresh or not self.reuses or cut in self._fatal, exact or self._edits_in_place
         async with shared.scheduler.turn(self.pool, fresh=fresh, alone=alone) as turn:
             worker = turn.worker or await self.pool.fresh()
-            folder = self.scratch / f"cut-{next(self._numbers)}"
+            name = f"cut-{self.within.new_name()}"
+            folder, for_server = self.within.homes / name, self.within.files / f"{name}.server"
             folder.mkdir()
             monitor = Monitor(
                 worker,
@@ -220,7 +233,7 @@ class SideRunner:
                 lambda w: shared.scheduler.report(turn, is_waiting=w),
             )
             responder = Responder(scenario, asks_twice=self._asks_twice.get(cut.stream, False))
-            server = shared.transport.serve(responder, monitor, folder.with_suffix(".server"))
+            server = shared.transport.serve(responder, monitor, for_server)
             job = {
                 **server.address._asdict(),
                 "timeout": scenario.timeout,
@@ -238,15 +251,19 @@ class SideRunner:
                 "trace": self._trace,
             }
             try:
-                worker.send({"cut": job})
-                await monitor.until_over()
-                await monitor.look_for_leak(min(_MOMENT, scenario.timeout / 2))
-                if monitor.served.unclosed:  # To close it now could crash the client.
-                    await monitor.until_done()
+                with self.within.ports.open(server.address.port):
+                    worker.send({"cut": job})
+                    await monitor.until_over()
+                    await monitor.look_for_leak(min(_MOMENT, scenario.timeout / 2))
+                    if monitor.served.unclosed:  # To close it now could crash the client.
+                        await monitor.until_done()
             finally:
                 await server.close()
             await monitor.until_done()
-            folders = {str(folder): "<folder>", **self._folders}
+            worker.check_limits()
+            check_room(self.within.folder)
+            self.denied |= dict.fromkeys(worker.child.denied if worker.child else ())
+            folders = {str(folder): "<folder>", str(for_server): "<folder>.server", **self._folders}
             is_padded = scenario.stream.padded_at is not None
             scrub = Scrubber(server.address.port, folders, is_padded=is_padded)
             journal = Journal(monitor.take_journal(), scrub)
@@ -276,6 +293,9 @@ class SideRunner:
             self._edits_in_place = True
             return await self._once(cut, fresh, alone, files)
         seen, disturbed = observe(journal, monitor.served, scenario, shared.values, time.time())
+        if self.within.sandbox.confines and seen.blame.denied:
+            # The build might be sound, and unconfined it might do anything.
+            seen = replace(seen, unmeasured=f"{_DENIED} ({seen.blame.denied}); {_WAY_OUT}")
         if is_looping := bool(seen.killed and seen.requests > limits.USUAL_REQUESTS):
             self._looping.add(cut)
         # A timer that an earlier cut left behind can end the process, or block it.

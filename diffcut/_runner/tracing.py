@@ -126,7 +126,7 @@ class _SideTrace:
             for mark in marks:
                 self._by_mark.setdefault(mark, []).append(line)
         self._files = sorted({path for path, _ in self._by_mark})
-        self._folder = Path(tempfile.mkdtemp(prefix="trace-", dir=runner.scratch))
+        self._folder = Path(tempfile.mkdtemp(prefix="trace-", dir=runner.within.files))
         self._log = _Log(self._folder / "log", self._files)
         self._reached: set[str] = set()
         self._has_failed = False
@@ -135,7 +135,7 @@ class _SideTrace:
         if not self.lines:
             return
         tracing = await asyncio.to_thread(self._write_plan)
-        tracer = self._runner.for_tracing(tracing, self._folder)
+        tracer = self._runner.for_tracing(tracing)
         work = asyncio.create_task(self._replay(tracer, rows))
         try:
             while self.pending and not work.done():
@@ -193,7 +193,7 @@ class _SideTrace:
                 await self._run_all(tracer, [*dear], _AT_ONCE)
             if not tracer.pool.traces_imports:
                 await self._trace_imports(tracer)
-        except* MeasureError:
+        except* MeasureError:  # Also a limit, since the tracer's own work counts towards those.
             self._has_failed = True
 
     async def _run_all(self, tracer: SideRunner, cuts: Sequence[Cut], at_once: int) -> None:

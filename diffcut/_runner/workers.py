@@ -6,15 +6,16 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import psutil
 
 from diffcut._model.errors import MeasureError
+from diffcut._sandbox.sandbox import Child
 from diffcut._system import process
 
 _LOG_BYTES = 1 << 20
@@ -26,10 +27,12 @@ class Worker:
 
     def __init__(self, connection: socket.socket, log: Path) -> None:
         self.log = log
+        self.output_file = log.open("a+b", buffering=0)
         self.journal = log.with_suffix(".journal")
         self._journal = self.journal.open("w+b", buffering=0)
-        self.pid = 0
-        self.child: subprocess.Popen[bytes] | None = None
+        self.child: Child | None = None
+        """The process that was started: this one, or the one from which it was forked."""
+        self.forked_as: int | None = None
         self.status: int | None = None
         self.cuts_run = 0
         self.is_open = True
@@ -38,6 +41,11 @@ class Worker:
         self._pending = b""
         self._last_look = time.monotonic(), 0.0
         asyncio.get_running_loop().add_reader(connection, self.read)
+
+    @cached_property
+    def _entry(self) -> str:
+        assert self.child
+        return self.child.entry(self.forked_as or self.child.pid)
 
     def send(self, order: object, descriptors: Sequence[int] = ()) -> None:
         """Orders are small and few, so this does not block. A dead worker shows as `closed`."""
@@ -74,9 +82,13 @@ class Worker:
         return data
 
     def has_exited(self) -> bool:
-        if self.child:
+        if self.child and self.status is None:
             self.status = self.child.poll()
         return self.status is not None
+
+    def check_limits(self) -> None:
+        if self.child:
+            self.child.check_limits(os.fstat(self.output_file.fileno()).st_size)
 
     async def how_it_ended(self) -> str:
         for _ in range(200):
@@ -89,13 +101,13 @@ class Worker:
 
     def is_asleep(self) -> bool:
         """On a busy machine the main thread may sleep while the one that it awaits has no core."""
-        is_at_work = process.is_at_work(self.pid)
+        is_at_work = process.is_at_work(self._entry)
         return self._has_been_idle() if is_at_work is None else not is_at_work
 
     def _has_been_idle(self) -> bool:
         """Since the last look. On macOS nearly every process has the status "running"."""
         try:
-            times = psutil.Process(self.pid).cpu_times()
+            times = psutil.Process(int(Path(self._entry).name)).cpu_times()
         except psutil.Error:
             return True
         (then, used), self._last_look = self._last_look, (time.monotonic(), sum(times[:2]))
@@ -103,25 +115,27 @@ class Worker:
 
     def starved(self) -> float:
         """Seconds that it has spent waiting for a core, where the system says."""
-        return process.starved(self.pid)
+        return process.starved(self._entry)
 
     def output(self) -> str:
-        try:
-            with self.log.open("rb") as file:
-                file.seek(max(0, self.log.stat().st_size - _LOG_BYTES))
-                return file.read().decode(errors="replace")
-        except OSError:
-            return ""
+        size = os.fstat(self.output_file.fileno()).st_size
+        data = os.pread(self.output_file.fileno(), _LOG_BYTES, max(0, size - _LOG_BYTES))
+        return data.decode(errors="replace")
+
+    def forget_output(self) -> None:
+        """The limit is on what one cut prints."""
+        if os.fstat(self.output_file.fileno()).st_size:
+            self.output_file.truncate(0)
 
     def end(self) -> None:
-        if pid := self.child.pid if self.child else self.pid:
-            process.kill(pid)
-        self._close()
         if self.child:
+            self.child.kill(self.forked_as)
+        self._close()
+        if self.child and self.forked_as is None:
             self.child.wait()
-        self.log.unlink(missing_ok=True)
-        self._journal.close()
-        self.journal.unlink(missing_ok=True)
+        for file, path in ((self.output_file, self.log), (self._journal, self.journal)):
+            file.close()
+            path.unlink(missing_ok=True)
 
     def _close(self) -> None:
         if self.is_open:
@@ -148,13 +162,17 @@ class Template:
             )
         if not self._worker.is_open:
             self._hear("closed", "")
-        await forked
+        try:
+            await forked
+        except MeasureError:
+            self._worker.check_limits()
+            raise
 
     def _hear(self, kind: str, text: str) -> None:
         if kind == "forked":
             copy, forked = self._forking.popleft()
-            copy.pid = int(text)
-            self._copies[copy.pid] = copy
+            copy.child, copy.forked_as = self._worker.child, int(text)
+            self._copies[int(text)] = copy
             if not forked.done():
                 forked.set_result(None)
         elif kind == "exited":
@@ -168,12 +186,3 @@ class Template:
             while self._forking:
                 if not (forked := self._forking.popleft()[1]).done():
                     forked.set_exception(died)
-
-
-def end_strays(scratch: Path) -> None:
-    """End what a probe started outside its process group. It still has the home that we gave it."""
-    prefix = f"{scratch}{os.sep}"
-    for stray in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            if stray.environ().get("HOME", "").startswith(prefix):
-                stray.kill()

@@ -6,14 +6,16 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import platformdirs
 from filelock import FileLock
 
+from diffcut._model import limits
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._system.files import digest, expanded, file_digest
 
@@ -21,7 +23,11 @@ _KEY_LENGTH = 24
 _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _MOVE_IT = "Set DIFFCUT_CACHE_DIR to a folder that you can write to."
 # The folder may be one that the user also keeps other things in, so all of ours go one level down.
-_LAYOUT = "diffcut-v1"
+_LAYOUT = "diffcut-v2"
+_UNTRUSTED_LAYOUT = "diffcut-v1"
+"""Code that was not confined could write to it. It is never read, and pruning removes it."""
+_RESULTS = "results"
+_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,24 @@ class Usage:
     kind: str
     entries: int
     size: int
+
+
+class _Entry(NamedTuple):
+    used: float
+    size: int
+    is_unfinished: bool
+    path: Path
+
+    @classmethod
+    def at(cls, path: Path) -> "_Entry":
+        marker, facts = path.with_suffix(".done"), path.lstat()
+        if not marker.exists():
+            return cls(facts.st_mtime, 0 if path.is_dir() else facts.st_size, path.is_dir(), path)
+        used = marker.stat().st_mtime
+        if not (size := marker.read_bytes()).isdigit():
+            marker.write_bytes(size := b"%d" % _size(path))
+            os.utime(marker, (used, used))
+        return cls(used, int(size), False, path)
 
 
 @dataclass(frozen=True)
@@ -41,7 +65,7 @@ class Cache:
         return cls(expanded(chosen).resolve())
 
     def folder(self, kind: str) -> Path:
-        """The folder for one kind of thing, such as an installer's own cache."""
+        """The folder for one kind of thing."""
         path = self.root / _LAYOUT / kind
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -75,6 +99,16 @@ class Cache:
                     raise
             done.touch()
         return path
+
+    def growing(self, name: str) -> Path:
+        """The folder for an installer's own cache, which is pruned only as a whole."""
+        path = self.entry("installers", name, lambda _: None)
+        self.grew(path)
+        return path
+
+    def grew(self, entry: Path) -> None:
+        """Have its size measured again. A marker holds that, once it is known."""
+        entry.with_suffix(".done").write_bytes(b"")
 
     @contextmanager
     def locked(self, kind: str, key: str) -> Iterator[Path]:
@@ -112,18 +146,30 @@ class Cache:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Keep `prune` away for as long as a run lasts, and explain a failure to write."""
-        with self._hold(fcntl.LOCK_SH):
-            try:
+        """Keep `prune` away for as long as a run lasts, and explain a failure to write.
+
+        The last run to end prunes what it has not used itself.
+        """
+        began = time.time() - 1  # A file's time comes from a coarser clock.
+        try:
+            with self._hold(fcntl.LOCK_SH), self._explaining():
                 yield
-            except OSError as error:
-                if error.errno not in _UNWRITABLE and str(self.root) not in str(error.filename):
-                    raise
-                raise MeasureError(
-                    f"Cannot write to the cache at {self.root}, or to the temporary folder: "
-                    f"{error.strerror}.",
-                    "Free some room, as with diffcut cache prune, or set DIFFCUT_CACHE_DIR.",
-                ) from None
+        finally:
+            with suppress(UsageError, OSError), self._hold(fcntl.LOCK_EX | fcntl.LOCK_NB):
+                self._prune(began - limits.CACHE_DAYS * _DAY, began, keep=(_RESULTS,))
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in _UNWRITABLE and str(self.root) not in str(error.filename):
+                raise
+            raise MeasureError(
+                f"Cannot write to the cache at {self.root}, or to the temporary folder: "
+                f"{error.strerror}.",
+                "Free some room, as with diffcut cache prune, or set DIFFCUT_CACHE_DIR.",
+            ) from None
 
     def usage(self) -> list[Usage]:
         base = self.root / _LAYOUT
@@ -136,14 +182,34 @@ class Cache:
 
     def prune(self, unused_days: float) -> int:
         """Remove what no run has used for that long, and return the bytes freed."""
-        oldest = time.time() - unused_days * 86_400
+        layouts = self.root / _LAYOUT, self.root / _UNTRUSTED_LAYOUT
         with self._hold(fcntl.LOCK_EX | fcntl.LOCK_NB):
-            before = _size(self.root / _LAYOUT)
-            for kind in self.usage():
-                _prune_kind(self.folder(kind.kind), oldest)
+            before, now = sum(map(_size, layouts)), time.time()
+            self._prune(now - unused_days * _DAY, now)
             remove(self.folder("scratch"))
-            remove(self.folder("locks"))
-            return before - _size(self.root / _LAYOUT)
+            return max(0, before - sum(map(_size, layouts)))
+
+    def _prune(self, oldest: float, newest: float, keep: Collection[str] = ()) -> None:
+        """Remove all that is older than `oldest`, and while the cache is too large, `newest`."""
+        kinds = [
+            it for it in (self.root / _LAYOUT).iterdir() if it.is_dir() and it.name not in keep
+        ]
+        paths = (path for kind in kinds for path in kind.iterdir() if path.suffix != ".done")
+        entries = sorted(map(_Entry.at, paths))
+        total = sum(entry.size for entry in entries)
+        for entry in entries:
+            is_abandoned = entry.is_unfinished and entry.used < newest - _DAY
+            is_surplus = total > limits.CACHE_BYTES and entry.size and entry.used < newest
+            if entry.used < oldest or is_abandoned or is_surplus:
+                # The marker goes first, so that no half entry is left that counts as whole.
+                entry.path.with_suffix(".done").unlink(missing_ok=True)
+                remove(entry.path)
+                total -= entry.size
+        with suppress(OSError), (self.root / _UNTRUSTED_LAYOUT / "in-use").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for kind in (self.root / _UNTRUSTED_LAYOUT).iterdir():
+                if kind.name != _RESULTS:
+                    remove(kind)
 
     @contextmanager
     def _hold(self, mode: int) -> Iterator[None]:
@@ -184,19 +250,6 @@ def remove(path: Path) -> None:
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
-
-
-def _prune_kind(folder: Path, oldest: float) -> None:
-    markers = list(folder.glob("*.done"))
-    if not markers:  # An installer's own cache is sound only as a whole.
-        if all(path.lstat().st_mtime <= oldest for path in folder.rglob("*")):
-            remove(folder)
-        return
-    recent = {marker.stem for marker in markers if marker.stat().st_mtime > oldest}
-    # Markers go first, so that an interrupted prune leaves no half entry that counts as whole.
-    for path in [*markers, *folder.iterdir()]:
-        if path.stem not in recent:
-            remove(path)
 
 
 def _size(folder: Path) -> int:

@@ -1,4 +1,4 @@
-"""The one place that starts and ends processes."""
+"""Running commands to their end. Measured code is started by `_sandbox`, and all else here."""
 
 import contextlib
 import os
@@ -22,7 +22,7 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TYPE_CHECKING, TypeVar
+from typing import IO, TYPE_CHECKING, Protocol, TypeVar
 
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
@@ -37,6 +37,8 @@ _TAIL_LINES = 20
 _TAIL_WIDTH = 300
 _REMINDER_SECONDS = 20
 _SECONDS_TO_EXIT = 1
+_KEPT_BYTES = 1 << 20
+"""Of the start of a log, and of its end."""
 # Many tools colour their output whatever NO_COLOR says.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B])")
 _ERROR = re.compile(
@@ -57,48 +59,28 @@ class Finished:
         return f"$ {self.command}\n{self.stdout}{self.stderr}"
 
 
+class Started(Protocol):
+    def wait(self) -> int: ...
+
+    def kill(self) -> None:
+        """End it with all that it has started."""
+
+
+class _Group(subprocess.Popen[bytes]):
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+
 @dataclass
 class _Team:
     """The processes of one `side_by_side` call, so that an interrupt can reach them all."""
 
-    pids: set[int] = field(default_factory=set)
+    members: set[Started] = field(default_factory=set)
     stopped: bool = False
 
 
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
-
-
-def start(
-    argv: Sequence[str | Path],
-    *,
-    cwd: Path,
-    variables: Mapping[str, str],
-    stdout: IO[bytes],
-    stderr: IO[bytes],
-    stdin: IO[bytes] | None = None,
-    keep_open: Sequence[int] = (),
-) -> "subprocess.Popen[bytes]":
-    """Start a process at the head of a group of its own, which `kill` ends as a whole."""
-    try:
-        return subprocess.Popen(
-            argv,
-            cwd=cwd,
-            env=variables,
-            stdin=stdin or subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=stderr,
-            pass_fds=keep_open,
-            start_new_session=True,
-        )
-    except OSError as error:
-        raise MeasureError(
-            f"Cannot run {argv[0]}: {error.strerror}.", "Install it, or put it on PATH."
-        ) from None
-
-
-def kill(leader: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
 
 
 @contextlib.asynccontextmanager
@@ -145,9 +127,12 @@ async def in_foreground(
         await exited
 
 
-def is_at_work(pid: int) -> bool | None:
-    """Whether any of its threads runs, or waits for a core or a disk. Only Linux tells."""
-    tasks = f"/proc/{pid}/task"
+def is_at_work(entry: str) -> bool | None:
+    """Whether a thread of a process runs, or waits for a core or a disk. Only Linux tells.
+
+    `entry` is its folder in /proc.
+    """
+    tasks = f"{entry}/task"
     try:
         threads = sorted(os.listdir(tasks), key=int)  # noqa: PTH208
     except OSError:
@@ -156,8 +141,8 @@ def is_at_work(pid: int) -> bool | None:
     return any(state in (b"R", b"D") for state in states)
 
 
-def starved(pid: int) -> float:
-    fields = _read_small(f"/proc/{pid}/schedstat").split()
+def starved(entry: str) -> float:
+    fields = _read_small(f"{entry}/schedstat").split()
     return int(fields[1]) / 1e9 if fields else 0
 
 
@@ -174,34 +159,62 @@ def run(
     *,
     cwd: Path,
     variables: Mapping[str, str],
-    secrets: Iterable[str] = (),
     verbatim: bool = False,
     stdin: str = "",
 ) -> Finished:
-    """Run a command to its end. Logins are taken out of its output, unless stdout is `verbatim`."""
+    """Run a trusted command. Logins are taken out of its output, unless stdout is `verbatim`."""
+
+    def start(given: IO[bytes], out: IO[bytes], err: IO[bytes]) -> Started:
+        try:
+            return _Group(
+                argv,
+                cwd=cwd,
+                env=variables,
+                stdin=given,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise MeasureError(
+                f"Cannot run {argv[0]}: {error.strerror}.", "Install it, or put it on PATH."
+            ) from None
+
+    return finish(start, argv, verbatim=verbatim, stdin=stdin)
+
+
+def finish(
+    start: Callable[[IO[bytes], IO[bytes], IO[bytes]], Started],
+    argv: Sequence[str | Path],
+    folder: Path | None = None,
+    secrets: Sequence[str] = (),
+    *,
+    verbatim: bool = False,
+    stdin: str = "",
+) -> Finished:
+    """Start a command on three files in `folder`, and wait for its end."""
     team = _team.get() or _Team()
     # Files, not pipes: a daemon that a build leaves behind would hold a pipe open for ever.
-    with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+    with contextlib.ExitStack() as files:
+        given, out, err = (files.enter_context(TemporaryFile(dir=folder)) for _ in range(3))
         given.write(os.fsencode(stdin))
         given.seek(0)
-        process = start(argv, cwd=cwd, variables=variables, stdout=out, stderr=err, stdin=given)
-        team.pids.add(process.pid)
+        team.members.add(process := start(given, out, err))
         try:
             if not team.stopped:
                 process.wait()
         finally:
-            team.pids.discard(process.pid)
-            kill(process.pid)
-            process.wait()
+            team.members.discard(process)
+            process.kill()
+            status = process.wait()
         if team.stopped:
             raise KeyboardInterrupt
-        hidden = tuple(secrets)
         out.seek(0)
         return Finished(
-            redact(shlex.join(map(str, argv)), hidden),
-            process.returncode,
-            os.fsdecode(out.read()) if verbatim else redact(_read(out), hidden),
-            redact(_read(err), hidden),
+            redact(shlex.join(map(str, argv)), secrets),
+            status,
+            os.fsdecode(out.read()) if verbatim else redact(_read(out), secrets),
+            redact(_read(err), secrets),
         )
 
 
@@ -264,8 +277,8 @@ def side_by_side(work: Callable[[_T], _R], items: Iterable[_T]) -> list[_R]:
             return [future.result() for future in futures]
         except BaseException:
             team.stopped = True
-            for pid in list(team.pids):
-                kill(pid)
+            for member in list(team.members):
+                member.kill()
             raise
 
 
@@ -283,5 +296,8 @@ def complete(work: Coroutine[None, None, _T]) -> _T:
 
 
 def _read(file: IO[bytes]) -> str:
-    file.seek(0)
-    return _ESCAPES.sub("", file.read().decode(errors="replace"))
+    size = os.fstat(file.fileno()).st_size
+    data = os.pread(file.fileno(), _KEPT_BYTES, 0)
+    data += b"\n[The middle is left out.]\n" * (size > 2 * _KEPT_BYTES)
+    data += os.pread(file.fileno(), _KEPT_BYTES, max(_KEPT_BYTES, size - _KEPT_BYTES))
+    return _ESCAPES.sub("", data.decode(errors="replace"))

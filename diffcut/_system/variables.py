@@ -6,17 +6,7 @@ from pathlib import Path
 from diffcut._system import files
 
 _BASIC = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
-_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
-_CERTIFICATES = (
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "SSL_CLIENT_CERT",
-    "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "GIT_SSL_CAINFO",
-)
-_TOOLCHAINS = ("CC", "CXX", "CFLAGS", "LDFLAGS", "SDKROOT", "PKG_CONFIG_PATH", "TMPDIR")
+_TOOLCHAINS = ("CC", "CXX", "CFLAGS", "LDFLAGS", "SDKROOT", "PKG_CONFIG_PATH")
 # These tools keep their installations under the real home, which builds do not get.
 _TOOL_HOMES = {"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"}
 NO_TELEMETRY = {
@@ -29,14 +19,14 @@ NO_TELEMETRY = {
 
 
 def for_builds(home: Path) -> dict[str, str]:
-    """Enough to reach a registry and run a compiler, with `home` in place of the user's."""
-    names = (*_BASIC, *_PROXIES, *map(str.lower, _PROXIES), *_CERTIFICATES, *_TOOLCHAINS)
+    """Enough to run a compiler, with `home` in place of the user's."""
     homes = {
         name: str(path)
         for name, default in _TOOL_HOMES.items()
         if (path := Path(os.environ.get(name) or files.home() / default)).is_dir()
     }
-    return {**_inherited(names), **homes, "HOME": str(home), "NO_COLOR": "1", "DO_NOT_TRACK": "1"}
+    own = {"HOME": str(home), "TMPDIR": str(home), "NO_COLOR": "1", "DO_NOT_TRACK": "1"}
+    return {**_inherited((*_BASIC, *_TOOLCHAINS)), **homes, **own}
 
 
 def for_probes(home: Path) -> dict[str, str]:

@@ -43,6 +43,12 @@ class Client(Protocol):
 
     def cannot_serve(self, why: str) -> None: ...
 
+    def is_at_work(self, pid: int) -> bool:
+        """Of a process that the client has started, by the number that it gives itself."""
+
+    def kill(self, pid: int) -> None:
+        """End such a process. A number that is not one of the client's is passed over."""
+
     async def catch_up(self, *, consumer: bool) -> None:
         """Return once the client has read all that was sent, and with `consumer` handed it on."""
 

@@ -5,7 +5,6 @@ named pipes in a folder of the cut's own.
 """
 
 import asyncio
-import contextlib
 import functools
 import os
 import shlex
@@ -13,13 +12,10 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import psutil
-
 from diffcut._model.errors import MeasureError
 from diffcut._scenario.requests import OPEN, Request
 from diffcut._scenario.responder import Responder, UnanswerableError
 from diffcut._scenario.transport_traits import FAILURE
-from diffcut._system import process
 from diffcut._system.files import ENVS
 from diffcut._transports.base import Address, Client, cancel_all, is_set
 from diffcut._transports.messages import converse
@@ -115,7 +111,7 @@ class _Child:
 
     async def take_in(self) -> None:
         for _ in range(_MOST_LOOKS):
-            if not (self._relay and self._stdin.is_open and process.is_at_work(self._relay)):
+            if not (self._relay and self._stdin.is_open and self._client.is_at_work(self._relay)):
                 break
             await asyncio.sleep(_LOOK)
         self._stdin.read()
@@ -169,10 +165,7 @@ class _Child:
             if pid:
                 pipe.read()
             if pid and pipe.is_open:
-                with contextlib.suppress(psutil.Error, OSError):
-                    # In a sandbox of the client's, it may go by a number that another has here.
-                    if (found := psutil.Process(pid)).cwd() == str(self._folder):
-                        found.kill()
+                self._client.kill(pid)
             pipe.close()
         os.close(self._orders)
 

@@ -6,7 +6,6 @@ import shutil
 import sys
 import textwrap
 import venv
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -19,9 +18,11 @@ from diffcut._builds.environments import Contents, Environment
 from diffcut._coverage.changes import changes_between
 from diffcut._model.result import AS_RECORDED, Outcome, Row
 from diffcut._probe.loading import load_probe
+from diffcut._runner.confinement import Confinement
 from diffcut._runner.scheduler import Scheduler
 from diffcut._runner.side import Shared, SideRunner
 from diffcut._runner.tracing import trace
+from diffcut._sandbox.sandbox import Sandbox
 from diffcut._scenario.plan import make_plan, whole_cut
 from diffcut._system.files import file_digest
 from diffcut._transports import TRANSPORTS
@@ -70,10 +71,8 @@ class Builds:
         control, runners = whole_cut(probe.streams[0], AS_RECORDED), {}
         try:
             for side, env in sides.items():
-                own, interpreter = self._new_folder(), env.recipe.interpreter
-                launch = self.ecosystem.launch(env.folder, interpreter, probe, own / "probe")
-                launch = replace(launch, argv=(*launch.argv, probe.function))
-                runner = runners[side] = SideRunner(shared, launch, env.folder, own)
+                within = Confinement(Sandbox(), side, self._new_folder(), [scratch])
+                runner = runners[side] = SideRunner(shared, self.ecosystem, env, within)
                 await runner.pool.open()
                 seen = await runner.run(control, files=True)
                 assert seen.error is None, seen.error

@@ -37,6 +37,10 @@ class Access:
     no_proxy: str
     retries: int = RETRIES
 
+    @property
+    def registries(self) -> list[str]:
+        return [url for url in (self.registry, *self.scopes.values()) if url]
+
     def registry_for(self, name: str) -> str | None:
         return self.scopes.get(name.partition("/")[0], self.registry)
 

@@ -1,6 +1,7 @@
 """Building and packing a package, and its siblings, from source."""
 
 import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,8 @@ from diffcut._builds.npm.runtimes import Nodes
 from diffcut._builds.npm.shell import Shell, open_shell
 from diffcut._builds.npm.tools import Tool
 from diffcut._builds.npm.versions import SCHEME
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._model.errors import LimitError, MeasureError, UsageError
+from diffcut._sandbox.paths import borrowed_objects, remove_ways_out
 
 _OWN_COMMAND = "If the repository is built in another way, give the steps with --build-command."
 _NO_SCRIPTS = {"npm_config_ignore_scripts": "true", "pnpm_config_ignore_scripts": "true"}
@@ -37,6 +39,7 @@ class Builder:
         out = out.resolve()
         out.mkdir(parents=True, exist_ok=True)
         with self._open(workspace, node, command) as (tool, shell):
+            shell = shell.allowing(read=borrowed_objects(project.root), write=[project.root, out])
             if command is None:
                 self._install(workspace, tool, shell)
                 self._run_builds(workspace, tool, shell)
@@ -47,11 +50,17 @@ class Builder:
                     "The build command failed.",
                     "It runs at the top of the source, and must install what it needs.",
                 )
+                remove_ways_out(out)
                 if left := sorted([*out.glob("*.tgz"), *out.glob("*.tar.gz")]):
                     return self._take(left, members)
                 # A `prepack` script would build again, over what the command made.
                 shell = shell.with_variables(_NO_SCRIPTS)
-            return [_pack(member, tool, shell, out) for member in members]
+            packed = [_pack(member, tool, shell) for member in members]
+            remove_ways_out(out)
+            return [
+                _checked(Path(shutil.move(tarball, out / f"{name.replace('/', '+')}.tgz")))
+                for name, tarball in packed
+            ]
 
     @contextmanager
     def _open(
@@ -66,12 +75,13 @@ class Builder:
         tool, wanted = detected or (tools.NPM, None)
         release = tools.find_release(tool, wanted, self.registry) if wanted else None
         node = self._node_for(workspace, node, tool, release.requires if release else None)
-        with open_shell(node, self.access, self.settings.cache) as shell:
+        who = f"The build of {workspace.package.manifest.name}"
+        with open_shell(node, self.access, self.settings, who) as shell:
             if release:
                 shell = tools.with_tool(shell, tool, release.version)
             values = {
-                "store": self.settings.cache.folder(f"{tool.program}-store"),
-                "registry": self.access.registry or self.registry.url(tool.program),
+                "store": shell.steps.home / "store",
+                "registry": shell.access.registry or self.registry.url(tool.program),
             }
             variables = {name: text.format(**values) for name, text in tool.variables.items()}
             yield tool, shell.with_variables(variables)
@@ -93,9 +103,8 @@ class Builder:
     def _install(self, workspace: Workspace, tool: Tool, shell: Shell) -> None:
         name = workspace.package.manifest.name
         what = f"{tool.program} cannot install what {name} needs in order to be built."
-        with shell.logged_in():
-            argv = [part.format(name=name) for part in tool.install]
-            shell.run(argv, workspace.root, what, _OWN_COMMAND)
+        argv = [part.format(name=name) for part in tool.install]
+        shell.run(argv, workspace.root, what, _OWN_COMMAND)
         if self.settings.install_scripts:
             allowing = shell.with_variables({"npm_config_dangerously_allow_all_scripts": "true"})
             allowing.run(tool.run_install_scripts, workspace.root, what, _OWN_COMMAND)
@@ -115,13 +124,15 @@ class Builder:
                 f"{argv[0]} cannot build {name}.",
                 f"{_OWN_COMMAND} Its tools may also need --install-scripts.",
             )
+        except LimitError:
+            raise
         except MeasureError as failure:
             # Its tasks may take in more than the package needs, such as a check or a website.
             self.settings.say(f"{failure.message}\nTrying the packages' own build scripts instead.")
             try:
                 _run_build_scripts(workspace, tool, shell)
-            except MeasureError:
-                raise failure from None
+            except MeasureError as error:
+                raise (error if isinstance(error, LimitError) else failure) from None
 
     def _take(self, tarballs: Sequence[Path], members: Sequence[Member]) -> list[Archive]:
         archives = list(map(_checked, tarballs))
@@ -149,16 +160,13 @@ def _run_build_scripts(workspace: Workspace, tool: Tool, shell: Shell) -> None:
         shell.run([tool.program, "run", "build"], member.folder, what, hint)
 
 
-def _pack(member: Member, tool: Tool, shell: Shell, out: Path) -> Archive:
-    name = member.manifest.name
+def _pack(member: Member, tool: Tool, shell: Shell) -> tuple[str, Path]:
+    name, scratch = member.manifest.name, Path(tempfile.mkdtemp(dir=shell.steps.results))
     what = f"{tool.program} cannot pack {name}."
-    with shell.cache.scratch() as scratch:
-        argv = [part.format(out=scratch) for part in tool.pack]
-        shell.run(argv, member.folder, what, _OWN_COMMAND)
-        tarball = next(scratch.glob("*.tgz"), None)
-        if tarball is None:
-            raise MeasureError(what, _OWN_COMMAND)
-        return _checked(Path(shutil.move(tarball, out / f"{name.replace('/', '+')}.tgz")))
+    shell.run([part.format(out=scratch) for part in tool.pack], member.folder, what, _OWN_COMMAND)
+    if not (tarball := next(scratch.glob("*.tgz"), None)):
+        raise MeasureError(what, _OWN_COMMAND)
+    return name, tarball
 
 
 def _checked(tarball: Path) -> Archive:

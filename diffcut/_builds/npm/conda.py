@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
+from diffcut._builds.ecosystem import Settings
 from diffcut._builds.npm.versions import SCHEME
 from diffcut._model.errors import MeasureError
 from diffcut._model.redact import redact
@@ -33,7 +34,7 @@ def published_versions(cache: Cache) -> list[str]:
     rattler = _rattler(cache)
 
     async def query() -> list[str]:
-        gateway = rattler.Gateway(cache_dir=cache.folder("conda-index"))
+        gateway = rattler.Gateway(cache_dir=cache.growing("conda-index"))
         platforms = [rattler.Subdir.current()]
         found = await gateway.query([_CHANNEL], platforms, ["nodejs"], recursive=False)
         return sorted({str(record.version) for records in found for record in records})
@@ -48,7 +49,7 @@ def install(version: str, cache: Cache) -> Path:
         records = await rattler.solve(
             [_CHANNEL],
             [f"nodejs =={version}"],
-            gateway=rattler.Gateway(cache_dir=cache.folder("conda-index")),
+            gateway=rattler.Gateway(cache_dir=cache.growing("conda-index")),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         with cache.scratch() as downloads:
@@ -71,9 +72,10 @@ def _rattler(cache: Cache) -> Any:
     from diffcut._builds.pypi.with_uv import run_uv
 
     def fill(folder: Path) -> None:
-        with Step.open(cache, choose_indexes(None, "uv", lambda _: None)) as step:
-            options = ("--python", sys.executable, "--target", folder, "--only-binary", ":all:")
-            finished = run_uv(step, "pip", "install", *options, _RATTLER)
+        indexes, python = choose_indexes(None, "uv", lambda _: None), Path(sys.executable).resolve()
+        with Step.open(Settings(cache), indexes, "Installing py-rattler", python) as step:
+            options = ("--python", python, "--target", folder, "--only-binary", ":all:")
+            finished = run_uv(step.allowing(write=[folder]), "pip", "install", *options, _RATTLER)
             step.check(finished, "Cannot install py-rattler, which fetches Node.", _OWN_NODE)
 
     folder = str(cache.entry("py-rattler", digest(_RATTLER, sys.version), fill))

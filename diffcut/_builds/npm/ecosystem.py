@@ -25,7 +25,7 @@ from diffcut._builds.npm.shell import open_shell
 from diffcut._builds.npm.versions import SCHEME
 from diffcut._coverage.language import Language
 from diffcut._guard.current import Catalog, Scheme
-from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._model.errors import GuardError, LimitError, MeasureError, UsageError
 from diffcut._probe.imports import lay_out
 from diffcut._probe.probe import Probe
 from diffcut._system.files import ENVS
@@ -48,6 +48,7 @@ class Npm:
                 f"--installer {settings.installer} cannot install an npm package.",
                 "Leave it out: npm packages are installed with npm.",
             )
+        self.sandbox = settings.sandbox
         self._settings = settings
         self._cache = settings.cache
         self._nodes = Nodes(settings)
@@ -90,11 +91,12 @@ class Npm:
     def resolve(self, recipe: Recipe, prefer: Lock | None, free: frozenset[str]) -> Lock:
         seed = locks.seed_from(Tree.from_lock(prefer), recipe, free) if prefer else None
         scripts = self._settings.install_scripts
-        with open_shell(recipe.interpreter, self._access, self._cache) as shell:
+        who = f"Resolving {recipe.package.name}"
+        with open_shell(recipe.interpreter, self._access, self._settings, who) as shell:
             try:
                 tree = locks.resolve(recipe, seed, shell, scripts)
-            except MeasureError:
-                if seed is None:
+            except MeasureError as error:
+                if seed is None or isinstance(error, LimitError):
                     raise
                 # npm will not move a locked peer dependency to make room for a new one.
                 seed = None
@@ -108,8 +110,13 @@ class Npm:
 
     def install(self, recipe: Recipe, lock: Lock, folder: Path) -> None:
         scripts = self._settings.install_scripts
-        with open_shell(recipe.interpreter, self._access, self._cache) as shell:
+        who = f"Installing {recipe.package.name}"
+        with open_shell(recipe.interpreter, self._access, self._settings, who) as shell:
+            shell = shell.allowing(write=[folder])
             locks.install(recipe, Tree.from_lock(lock), folder, shell, scripts)
+
+    def compile(self, folder: Path, interpreter: Interpreter) -> None:
+        """Node keeps no compiled code."""
 
     def launch(self, folder: Path, interpreter: Interpreter, probe: Probe, place: Path) -> Launch:
         # Node resolves imports from a file's real path, so the probe runs as a copy.
@@ -120,7 +127,8 @@ class Npm:
         if not (place / "package.json").exists():
             (place / "package.json").write_text("{}", encoding="utf-8")
         copy.write_text(probe.text, encoding="utf-8")
-        if modules := installed.modules_above(folder) or installed.modules_above(place):
+        modules = installed.modules_above(folder) or installed.modules_above(place)
+        if modules and not self.sandbox.confines:
             self._say_once(
                 f"Node will look in {modules} for any import that an environment lacks. "
                 "To rule that out, set DIFFCUT_CACHE_DIR to a folder elsewhere."
@@ -141,10 +149,10 @@ class Npm:
 
         def ask(folder: Path) -> None:
             node = self._nodes.choose({})
-            with open_shell(node, parse_access({}, None), self._cache) as shell:
+            with open_shell(node, parse_access({}, None), self._settings, "npm") as shell:
                 url = shell.run(
-                    ["npm", "config", "get", "registry", "--prefix", folder],
-                    folder,
+                    ["npm", "config", "get", "registry", "--prefix", shell.steps.home],
+                    shell.steps.home,
                     "npm cannot say which registry it uses.",
                     "Name one with --index-url.",
                 )

@@ -1,5 +1,6 @@
 """package-lock.json, in a form that holds no login and no path of one run."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,9 +9,11 @@ from typing import Any, TypeAlias
 import msgspec
 
 from diffcut._builds.ecosystem import Lock
+from diffcut._builds.npm.versions import SCHEME
 from diffcut._model.redact import redact
 
 Entry: TypeAlias = Mapping[str, Any]
+_TARBALL = re.compile(r"(file:|https?://.*/-/)[^#?]*\.tgz")
 _DEPENDENCIES = ("dependencies", "optionalDependencies", "peerDependencies")
 
 
@@ -43,6 +46,16 @@ class Tree:
     def to_npm(self, dependencies: Mapping[str, str]) -> bytes:
         packages = {"": {"dependencies": dependencies}, **self.packages}
         return msgspec.json.encode({"lockfileVersion": 3, "requires": True, "packages": packages})
+
+    @property
+    def is_all_tarballs(self) -> bool:
+        """Whether nothing comes from a repository or a folder, which npm would have to build."""
+        return all(
+            SCHEME.is_version(entry.get("version", ""))
+            and not entry.get("link")
+            and _TARBALL.fullmatch(entry.get("resolved", "file:.tgz"))
+            for entry in self.packages.values()
+        )
 
     def copies(self, name: str) -> dict[str, Entry]:
         end = f"/node_modules/{name}"

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -51,14 +52,10 @@ class Wanted:
 
 def resolve(recipe: Recipe, seed: Tree | None, shell: Shell, scripts: bool) -> Tree:
     wanted = Wanted.of(recipe)
-    options = ["--package-lock-only", "--lockfile-version=3", "--prefer-online"]
+    options = ["--package-lock-only", "--lockfile-version=3"]
     if recipe.as_of:
         options.append(f"--before={recipe.as_of.astimezone(UTC).isoformat()}")
-    with (
-        shell.cache.scratch() as scratch,
-        _project(scratch, wanted, seed) as folder,
-        shell.logged_in(),
-    ):
+    with _project(Path(tempfile.mkdtemp(dir=shell.steps.results)), wanted, seed) as folder:
         _permitting(shell, scripts).run(
             ["npm", "install", *options, "--ignore-scripts", "--prefix", folder],
             folder,
@@ -87,9 +84,14 @@ def seed_from(preferred: Tree, recipe: Recipe, free: frozenset[str]) -> Tree | N
 
 def install(recipe: Recipe, tree: Tree, place: Path, shell: Shell, scripts: bool) -> None:
     shell = _permitting(shell, scripts)
-    with _project(place, Wanted.of(recipe), tree) as folder, shell.logged_in():
-        shell.run(
-            ["npm", "ci", "--ignore-scripts", "--prefer-offline", "--prefix", folder],
+    # Unpacking tarballs runs none of their code, so only that may use the cache that runs share.
+    fetching = shell
+    if tree.is_all_tarballs:
+        shared = shell.steps.cache.growing("npm-cache")
+        fetching = shell.allowing(write=[shared]).with_variables({"npm_config_cache": str(shared)})
+    with _project(place, Wanted.of(recipe), tree) as folder:
+        fetching.run(
+            ["npm", "ci", "--ignore-scripts", "--prefer-online", "--prefix", folder],
             folder,
             f"npm cannot install {_title(recipe)}.",
             "Mend what npm's message above names, then try again.",

@@ -106,9 +106,8 @@ def _describe(program: str | None) -> Interpreter | None:
     if program is None:
         return None
     argv = [program, "-p", _DESCRIBE]
-    variables = for_builds(home()) | {"NODE_EXTRA_CA_CERTS": ""}  # Loading those is slow.
     try:
-        finished = run(argv, cwd=Path.cwd(), variables=variables, verbatim=True)
+        finished = run(argv, cwd=Path.cwd(), variables=for_builds(home()), verbatim=True)
     except MeasureError:
         return None
     version, _, executable = finished.stdout.strip().partition("\n")

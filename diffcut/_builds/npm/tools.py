@@ -25,7 +25,7 @@ class Tool:
     package: str
     program: str
     install: tuple[str, ...]
-    """Runs no script, since logins are at hand meanwhile."""
+    """Runs no install script. That takes --install-scripts."""
     run_install_scripts: tuple[str, ...]
     pack: tuple[str, ...]
     run_program: tuple[str, ...]
@@ -76,8 +76,7 @@ YARN_CLASSIC = Tool(
     run_program=("yarn", "run"),
     variables={
         "YARN_REGISTRY": "{registry}",
-        # Otherwise it sends a registry's login for scoped packages only.
-        "npm_config_always_auth": "true",
+        "YARN_CACHE_FOLDER": "{store}",
         "YARN_DISABLE_SELF_UPDATE_CHECK": "true",
     },
 )
@@ -171,21 +170,20 @@ def with_tool(shell: Shell, tool: Tool, version: str) -> Shell:
     spec = f"{tool.package}@{version}"
 
     def fill(folder: Path) -> None:
-        with shell.logged_in():
-            shell.run(
-                ["npm", "install", "--ignore-scripts", "--prefix", folder, spec],
-                folder,
-                f"Cannot fetch {spec}, which the source is built with.",
-                "Check your registry and connection, then try again.",
-            )
+        shell.allowing(write=[folder]).run(
+            ["npm", "install", "--ignore-scripts", "--prefix", folder, spec],
+            folder,
+            f"Cannot fetch {spec}, which the source is built with.",
+            "Check your registry and connection, then try again.",
+        )
 
     programs = Path("node_modules", ".bin")
-    key = digest(spec, shell.access.registry_for(tool.package))
-    folder = shell.cache.entry(
+    key = digest(spec, shell.access.registry_for(tool.package), shell.steps.sandbox.identity)
+    folder = shell.steps.cache.entry(
         "npm-tools", key, fill, lambda path: (path / programs / tool.program).exists()
     )
     path = f"{folder / programs}{os.pathsep}{shell.variables['PATH']}"
-    return shell.with_variables({"PATH": path})
+    return shell.allowing(read=[folder]).with_variables({"PATH": path})
 
 
 def _start_of(file: Path) -> str:

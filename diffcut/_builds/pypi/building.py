@@ -16,7 +16,8 @@ from diffcut._builds.pypi.projects import all_projects, build_constraints, local
 from diffcut._builds.pypi.runtimes import marker_values, wheel_rank
 from diffcut._builds.pypi.step import Step
 from diffcut._builds.pypi.with_uv import command_variables, run_uv
-from diffcut._model.errors import MeasureError
+from diffcut._model.errors import LimitError, MeasureError
+from diffcut._sandbox.paths import remove_ways_out
 from diffcut._system.cache import remove
 
 # setuptools ships whatever an earlier build left in these.
@@ -38,7 +39,7 @@ class Builder:
 
     def from_sdist(self, sdist: Archive) -> Archive:
         suffix = ".zip" if zipfile.is_zipfile(sdist.path) else ".tar.gz"
-        copy = self.step.folder / f"{sdist.name}-{sdist.version}{suffix}"
+        copy = self.step.steps.folder / f"{sdist.name}-{sdist.version}{suffix}"
         shutil.copyfile(sdist.path, copy)
         # uv refuses a wheel whose version is not the one in the sdist's name.
         return self._build(sdist.name, "Mend what the log names, or give a wheel.", copy)
@@ -55,6 +56,8 @@ class Builder:
         for extra in extras_of(package):
             try:
                 self._add_siblings(built, ready, package.name, extra)
+            except LimitError:
+                raise
             except MeasureError as error:  # The probe may well not ask for this extra.
                 cause = error.message.splitlines()[0]
                 self.say(f"{cause} Its published copy stands in for {package.name}[{extra}].")
@@ -96,16 +99,20 @@ class Builder:
     def _from_source(self, project: Project) -> Archive:
         hint = "Mend what the log names, or give a build command of your own."
         pins = self.step.option("--build-constraints", build_constraints(project))
-        return self._build(project.name, hint, project.folder, *pins)
+        wheel = self._build(project.name, hint, project.folder, *pins)
+        remove_ways_out(project.root, self.interpreter.executable)
+        return wheel
 
     def _build(self, name: str, hint: str, *arguments: str | Path) -> Archive:
-        fresh = self.step.folder / "wheels" / name
+        fresh = self.step.steps.results / "wheels" / name
         python = self.interpreter.executable
         finished = run_uv(
             self.step, "build", *arguments, "--wheel", "--python", python, "-o", fresh
         )
         self.step.check(finished, f"Cannot build {name}.", hint)
-        built = next(fresh.glob("*.whl"))
+        remove_ways_out(self.out)
+        if not (built := next(fresh.glob("*.whl"), None)):
+            raise MeasureError(f"The build of {name} left no wheel.", hint)
         wheel = read_archive(Path(shutil.move(built, self.out / built.name)))
         if wheel.name != name:
             raise MeasureError(
@@ -120,6 +127,8 @@ class Builder:
         variables = {**command_variables(self.step, self.interpreter), "DIFFCUT_OUT": str(self.out)}
         finished = self.step.run(["/bin/sh", "-c", command], variables, cwd=project.root)
         self.step.check(finished, "The build command failed.", "Mend what the log names.")
+        remove_ways_out(self.out)
+        remove_ways_out(project.root, self.interpreter.executable)
         wheels: dict[str, Archive] = {}
         for path in self._best_first(
             {path for path, _ in self._wheels_on_disk(project.root) - before}

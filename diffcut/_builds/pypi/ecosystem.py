@@ -1,8 +1,8 @@
 """PyPI behind the ecosystem interface."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from diffcut._builds.ecosystem import (
@@ -28,6 +28,7 @@ from diffcut._coverage.language import Language
 from diffcut._guard.current import Catalog
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
+from diffcut._sandbox.paths import borrowed_objects
 from diffcut._system.files import digest
 from diffcut._system.http import Network
 
@@ -52,6 +53,7 @@ class PyPI:
                 f"Give --installer {' or '.join(_INSTALLERS)}.",
             )
         self.installer = settings.installer or "uv"
+        self.sandbox = settings.sandbox
         self._settings = settings
         self._chosen: Indexes | None = None
         self._choosing = threading.Lock()
@@ -97,10 +99,10 @@ class PyPI:
 
         def build(out: Path) -> None:
             say(f"Building {archive.name} {archive.version} from its sdist.")
-            with self._step() as step:
+            with self._step(f"The build of {archive.name}", interpreter, out) as step:
                 Builder(step, interpreter, out, say).from_sdist(archive)
 
-        key = digest(archive.sha256, interpreter)
+        key = digest(archive.sha256, interpreter, self.identity, self.sandbox.identity)
         folder = cache.entry("sdist-wheels", key, build, lambda it: any(it.glob("*.whl")))
         return archives.read_archive(next(folder.glob("*.whl")))
 
@@ -108,17 +110,22 @@ class PyPI:
         self, project: Project, interpreter: Interpreter, command: str | None, out: Path
     ) -> Sequence[Archive]:
         out.mkdir(parents=True, exist_ok=True)
-        with self._step() as step:
+        with self._step(f"The build of {project.name}", interpreter, out, project.root) as step:
+            step = step.allowing(read=borrowed_objects(project.root))
             builder = Builder(step, interpreter, out.absolute(), self._settings.say)
             return builder.from_tree(project, command)
 
     def resolve(self, recipe: Recipe, prefer: Lock | None, free: frozenset[str]) -> Lock:
-        with self._step() as step:
+        with self._step(f"Resolving {recipe.package.name}", recipe.interpreter) as step:
             return locks.resolve(_INSTALLERS[self.installer], step, recipe, prefer, free)
 
     def install(self, recipe: Recipe, lock: Lock, folder: Path) -> None:
-        with self._step() as step:
+        with self._step(f"Installing {recipe.package.name}", recipe.interpreter, folder) as step:
             locks.install(_INSTALLERS[self.installer], step, recipe, lock, folder)
+
+    def compile(self, folder: Path, interpreter: Interpreter) -> None:
+        with self._step("Compiling an environment", interpreter) as step:
+            installed.compile_all(step, folder, interpreter)
 
     @property
     def _indexes(self) -> Indexes:
@@ -128,5 +135,8 @@ class PyPI:
                 self._chosen = choose_indexes(settings.index_url, self.installer, settings.say)
             return self._chosen
 
-    def _step(self) -> AbstractContextManager[Step]:
-        return Step.open(self._settings.cache, self._indexes)
+    @contextmanager
+    def _step(self, who: str, interpreter: Interpreter, *writable: Path) -> Iterator[Step]:
+        files = [file.url for listed in [*self._files.values()] for file in listed]
+        with Step.open(self._settings, self._indexes, who, interpreter.executable, files) as step:
+            yield step.allowing(write=writable)

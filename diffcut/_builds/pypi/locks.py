@@ -1,11 +1,12 @@
 """From a recipe to a lock, and from a lock to an environment, with either installer."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC
-from itertools import chain
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from diffcut._builds.ecosystem import Lock, Recipe
@@ -15,8 +16,7 @@ from diffcut._builds.pypi.step import Choice, Installer, Problem, Step
 from diffcut._builds.pypi.versions import SCHEME, parse_requirement
 from diffcut._model.errors import MeasureError
 from diffcut._model.redact import redact
-from diffcut._system.cache import Cache
-from diffcut._system.process import Finished, failure
+from diffcut._system.process import Finished
 
 _REFUSED = re.compile(r"\b40[13] (Unauthorized|Forbidden|Error)|authentication credentials")
 _NEEDS_DATES = "--as-of needs upload dates. Leave it out, or give --index-url an index with dates."
@@ -30,14 +30,14 @@ def resolve(
         step = _without_folders(step)
     archives = {archive.name: archive for archive in (recipe.package, *recipe.siblings)}
     files = {
-        name: f"{name} @ {write_stand_in(archive, archives, step.folder).as_uri()}"
+        name: f"{name} @ {write_stand_in(archive, archives, step.steps.folder).as_uri()}"
         for name, archive in archives.items()
     }
     problem = Problem(
         recipe.interpreter,
         requirements=[
             files.pop(recipe.package.name),
-            *(str(parse_requirement(text)) for text in recipe.requirements),
+            *(str(_reachable(parse_requirement(text), step)) for text in recipe.requirements),
         ],
         constraints=list(files.values()),
         prefer={
@@ -50,7 +50,11 @@ def resolve(
     outcome = installer.resolve(step, problem)
     if isinstance(outcome, Finished):
         raise _unresolved(installer, step, recipe, outcome)
-    choices = sorted(outcome, key=lambda choice: choice.name)
+    named = _named_urls(recipe)
+    choices = sorted(
+        (replace(it, url=named[it.name]) if it.name in named else it for it in outcome),
+        key=lambda choice: choice.name,
+    )
     return Lock(
         pins={
             it.name: it.version or redact(it.url or "") for it in choices if it.name not in archives
@@ -60,7 +64,12 @@ def resolve(
 
 
 def install(installer: Installer, step: Step, recipe: Recipe, lock: Lock, folder: Path) -> None:
-    lines = _with_sources(lock, recipe, step.cache)
+    wheels = {
+        archive.name: keep_wheel(archive, step.steps.cache).path
+        for archive in (recipe.package, *recipe.siblings)
+    }
+    step = step.allowing(read=[*wheels.values()])
+    lines = _with_sources(lock, recipe, wheels, step)
     finished = installer.install(step, recipe.interpreter, lines, folder.absolute())
     hint = "If a dependency is at fault, pin another version of it with --with."
     step.check(
@@ -70,23 +79,27 @@ def install(installer: Installer, step: Step, recipe: Recipe, lock: Lock, folder
     )
 
 
-def _with_sources(lock: Lock, recipe: Recipe, cache: Cache) -> list[str]:
+def _with_sources(lock: Lock, recipe: Recipe, wheels: Mapping[str, Path], step: Step) -> list[str]:
     """The lock's lines, with the paths and the logins that it leaves out."""
-    archives = {archive.name: archive for archive in (recipe.package, *recipe.siblings)}
-    named = chain(
-        *map(requirements_of, archives.values()), map(parse_requirement, recipe.requirements)
-    )
-    private: dict[str, str] = {
-        canonicalize_name(it.name): it.url for it in named if it.url and redact(it.url) != it.url
+    own = (it for each in (recipe.package, *recipe.siblings) for it in requirements_of(each))
+    urls: dict[str, str] = {
+        canonicalize_name(it.name): it.url for it in own if it.url and redact(it.url) != it.url
     }
+    urls |= {name: step.reachable(url) for name, url in _named_urls(recipe).items()}
+    urls |= {name: path.as_uri() for name, path in wheels.items()}
+    names = ((line.partition(" @ ")[0], line) for line in lock.text.splitlines())
+    return [f"{name} @ {urls[name]}" if name in urls else line for name, line in names]
 
-    def complete(line: str) -> str:
-        if line in archives:
-            return f"{line} @ {keep_wheel(archives[line], cache).path.as_uri()}"
-        name = line.partition(" @ ")[0]
-        return f"{name} @ {private[name]}" if name in private else line
 
-    return [complete(line) for line in lock.text.splitlines()]
+def _named_urls(recipe: Recipe) -> dict[str, str]:
+    """Those of the user's. What a package names gets no access to files or servers by that."""
+    named = map(parse_requirement, recipe.requirements)
+    return {canonicalize_name(it.name): it.url for it in named if it.url}
+
+
+def _reachable(requirement: Requirement, step: Step) -> Requirement:
+    requirement.url = requirement.url and step.reachable(requirement.url)
+    return requirement
 
 
 def _without_folders(step: Step) -> Step:
@@ -110,9 +123,9 @@ def _unresolved(
     what = f"Cannot resolve the dependencies of {recipe.package.name} {recipe.package.version}"
     hint = "Check the probe's dependencies and any --with"
     if recipe.as_of and installer.undated in finished.log:
-        return failure(finished, step.cache, f"{what}: the index gives no dates.", _NEEDS_DATES)
+        return step.steps.failure(finished, f"{what}: the index gives no dates.", _NEEDS_DATES)
     if recipe.as_of:
         what += f" as of {recipe.as_of:%Y-%m-%d}"
         hint += ", or give a later --as-of"
     refused = _REFUSED.search(finished.log)
-    return failure(finished, step.cache, f"{what}.", CHECK_LOGIN if refused else f"{hint}.")
+    return step.steps.failure(finished, f"{what}.", CHECK_LOGIN if refused else f"{hint}.")

@@ -1,38 +1,79 @@
-"""Running installers and builds apart from the user's folder, variables and caches."""
+"""Running installers and builds apart from the user's folder, variables, caches and logins."""
 
 import os
+import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from diffcut._builds.ecosystem import Interpreter
-from diffcut._builds.pypi.access import Indexes
-from diffcut._system import process
-from diffcut._system.cache import Cache
-from diffcut._system.http import LOOPBACK, usual_authorities
+from diffcut._builds.ecosystem import Interpreter, Settings
+from diffcut._builds.pypi.access import Indexes, local_path
+from diffcut._sandbox import paths
+from diffcut._sandbox.steps import Steps
+from diffcut._system.files import digest
 from diffcut._system.process import Finished
-from diffcut._system.variables import for_builds
 
 
 @dataclass(frozen=True)
 class Step:
-    """One step's private folder. Logins go in files there, never in arguments or variables."""
+    """One resolution, install or build."""
 
-    cache: Cache
+    steps: Steps
     indexes: Indexes
-    folder: Path
+    """As an installer may see them, with no credential."""
 
     @classmethod
     @contextmanager
-    def open(cls, cache: Cache, indexes: Indexes) -> Iterator["Step"]:
-        with cache.scratch() as folder:
-            (folder / "home").mkdir()
-            yield cls(cache, indexes, folder)
+    def open(
+        cls, settings: Settings, indexes: Indexes, who: str, python: Path, files: Iterable[str] = ()
+    ) -> Iterator["Step"]:
+        """`files` are some addresses that the indexes link to, which may lie elsewhere."""
+        from uv import find_uv_bin
+
+        network = indexes.connection.network
+        with Steps.open(settings.sandbox, settings.cache, who, network) as steps:
+            admit, read = steps.gateway.destinations.admit, [find_uv_bin(), *paths.runtime(python)]
+            for place in {url.rpartition("/")[0] + "/" for url in files}:
+                read += [str(path)] if (path := local_path(place)) else []
+            for server in {it[0] for url in files if (it := re.match(r"https?://[^/@]+/", url))}:
+                admit(server)
+            read += [str(index.path) for index in indexes.ordered if index.path]
+            seen = {
+                it: it if it.path else replace(it, url=admit(it.url_with_login), login=None)
+                for it in indexes.ordered
+            }
+            default, extras = indexes.default and seen[indexes.default], indexes.extras
+            indexes = replace(indexes, default=default, extras=tuple(seen[it] for it in extras))
+            yield cls(steps.allowing(read=read), indexes)
+
+    def allowing(
+        self, *, read: Sequence[str | Path] = (), write: Sequence[str | Path] = ()
+    ) -> "Step":
+        return replace(self, steps=self.steps.allowing(read=read, write=write))
+
+    def reachable(self, url: str) -> str:
+        """The address at which an installer finds what the user has named by its URL."""
+        if re.match(r"(\w+\+)?https?://", url):
+            return self.steps.gateway.destinations.admit(url)
+        scheme, plain = re.split(r"(?=file:)|\Z", url, maxsplit=1)
+        # After a repository's path, `@` starts the name of a branch.
+        place = re.split("[#@]" if scheme else "#", plain)[0]
+        if not (source := local_path(place)) or not source.exists():
+            return url
+        # A copy, since building a folder writes to it.
+        copy = self.steps.home / digest(url)[:8] / source.name
+        copy.parent.mkdir(exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, copy, symlinks=True, dirs_exist_ok=True)
+        else:
+            shutil.copyfile(source, copy)
+        return url.replace(place, copy.as_uri(), 1)
 
     def write(self, name: str, lines: Iterable[str]) -> Path:
-        path = self.folder / name
+        path = self.steps.folder / name
         path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         return path
 
@@ -45,45 +86,14 @@ class Step:
         argv: Sequence[str | Path],
         variables: Mapping[str, str] | None = None,
         cwd: Path | None = None,
-    ) -> process.Finished:
-        return process.run(
-            argv,
-            cwd=cwd or self.folder,
-            variables={**self._variables(), **(variables or {})},
-            secrets=self.indexes.secrets,
-        )
+    ) -> Finished:
+        own = {"UV_HTTP_RETRIES": str(self.indexes.connection.retries)}
+        own |= {name: os.environ[name] for name in ("UV_HTTP_TIMEOUT",) if os.environ.get(name)}
+        return self.steps.run(argv, cwd or self.steps.home, {**own, **(variables or {})})
 
-    def check(self, finished: process.Finished, what: str, hint: str) -> None:
+    def check(self, finished: Finished, what: str, hint: str) -> None:
         if finished.status != 0:
-            raise process.failure(finished, self.cache, what, hint)
-
-    def _authorities(self) -> str | None:
-        """pip's `cert` adds to the usual certificates, whereas uv takes one file for all."""
-        if not (added := self.indexes.connection.certificates):
-            return None
-        files = sorted(Path(added).iterdir()) if Path(added).is_dir() else [Path(added)]
-        texts = (file.read_text("ascii", "ignore") for file in files if file.is_file())
-        return str(self.write("authorities.pem", dict.fromkeys([usual_authorities(), *texts])))
-
-    def _variables(self) -> dict[str, str]:
-        variables = for_builds(self.folder / "home")
-        connection = self.indexes.connection
-        unproxied = variables.get("no_proxy") or variables.get("NO_PROXY")
-        if unproxied != "*":
-            unproxied = ",".join(filter(None, (unproxied, *LOOPBACK[:2])))
-        proxy, authorities = connection.proxy, self._authorities()
-        chosen = {
-            "SSL_CERT_FILE": authorities,
-            "REQUESTS_CA_BUNDLE": authorities or variables.get("SSL_CERT_FILE"),
-            "UV_HTTP_RETRIES": str(connection.retries),
-            "UV_HTTP_TIMEOUT": os.environ.get("UV_HTTP_TIMEOUT"),
-            "SSL_CLIENT_CERT": connection.client_certificate,
-            **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), proxy),
-            **dict.fromkeys(("NO_PROXY", "no_proxy"), unproxied),
-            # A tree with no history must not take its version from a repository around the cache.
-            "GIT_CEILING_DIRECTORIES": str(self.cache.root),
-        }
-        return variables | {name: value for name, value in chosen.items() if value}
+            raise self.steps.failure(finished, what, hint)
 
 
 @dataclass(frozen=True)

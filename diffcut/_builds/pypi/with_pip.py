@@ -13,17 +13,17 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from diffcut._builds.ecosystem import Interpreter
-from diffcut._builds.pypi.installed import python_in
+from diffcut._builds.pypi.installed import compile_all, python_in
 from diffcut._builds.pypi.step import Choice, Problem, Step
+from diffcut._system import process
 from diffcut._system.files import digest
 from diffcut._system.process import Finished
+from diffcut._system.variables import for_builds
 
 _BLAMED = re.compile(r"(?:\(constraint\)|No matching distribution found for) ([\w.-]+)")
 _VARIABLES = {
     # What counts of the user's configuration is passed on below, and the rest must not leak.
     "PIP_CONFIG_FILE": os.devnull,
-    # Else a cached page hides a new release. As a variable, a pip without the option ignores it.
-    "PIP_REFRESH_PACKAGE": ":all:",
 }
 
 
@@ -59,7 +59,7 @@ class Pip:
     def resolve(self, step: Step, problem: Problem) -> list[Choice] | Finished:
         """pip knows no preferences, so they start as constraints and go once pip blames them."""
         held = dict(problem.prefer)
-        report = step.folder / "report.json"
+        report = step.steps.results / "report.json"
         while True:
             pins = [*problem.constraints, *(f"{name}=={it}" for name, it in held.items())]
             finished = _pip(
@@ -92,51 +92,49 @@ class Pip:
 def _pip(
     step: Step, interpreter: Interpreter, requirements: Sequence[str], *arguments: str | Path
 ) -> Finished:
-    connection = step.indexes.connection
+    tools = _environment_with_pip(step, interpreter)
     argv = [
-        *(_python_with_pip(step, interpreter), "-I", "-m", "pip", *arguments),
+        *(python_in(tools), "-I", "-m", "pip", *arguments),
         *step.option("--requirement", [*_index_lines(step), *requirements]),
-        *("--cache-dir", step.cache.folder("pip")),
         *("--disable-pip-version-check", "--no-input", "--progress-bar=off"),
-        # Else pip starts itself for build dependencies, with the logins among the arguments.
-        "--use-feature=inprocess-build-deps",
-        *(["--client-cert", it] if (it := connection.client_certificate) else []),
         *step.indexes.pip_options,
     ]
-    return step.run(argv, _VARIABLES)
+    return step.allowing(read=[tools]).run(argv, _VARIABLES)
 
 
 def _index_lines(step: Step) -> list[str]:
     indexes = step.indexes
-    simple = [index.url_with_login for index in reversed(indexes.ordered) if not index.flat]
+    simple = [index.url for index in reversed(indexes.ordered) if not index.flat]
     # pip would pass over a plain-HTTP index that the look-up has used.
     addresses = [urlsplit(index.url) for index in indexes.ordered]
     plain = [it.netloc if it.port else f"{it.netloc}:80" for it in addresses if it.scheme == "http"]
     return [
         f"--index-url {simple[0]}" if simple else "--no-index",
         *(f"--extra-index-url {url}" for url in simple[1:]),
-        *(f"--find-links {index.url_with_login}" for index in indexes.ordered if index.flat),
-        *(f"--trusted-host {host}" for host in (*indexes.connection.unverified_hosts, *plain)),
+        *(f"--find-links {index.url}" for index in indexes.ordered if index.flat),
+        *(f"--trusted-host {host}" for host in plain),
     ]
 
 
-def _python_with_pip(step: Step, interpreter: Interpreter) -> Path:
+def _environment_with_pip(step: Step, interpreter: Interpreter) -> Path:
     def fill(folder: Path) -> None:
         step.check(
             _virtualenv(step, interpreter, folder, "--no-setuptools", "--no-periodic-update"),
             f"virtualenv cannot set up pip for Python {interpreter.version}.",
             "Give a newer Python with --python, or use --installer uv.",
         )
+        compile_all(step, folder, interpreter)
 
     key = digest(interpreter, metadata.version("virtualenv"))
-    return python_in(step.cache.entry("pip-tools", key, fill, lambda it: python_in(it).exists()))
+    return step.steps.cache.entry("pip-tools", key, fill, lambda it: python_in(it).exists())
 
 
 def _virtualenv(step: Step, interpreter: Interpreter, folder: Path, *options: str) -> Finished:
     argv: list[str | Path] = [sys.executable, "-m", "virtualenv", folder, *options]
-    argv += ["--python", interpreter.executable, "--app-data", step.cache.folder("virtualenv")]
+    argv += ["--python", interpreter.executable, "--app-data", step.steps.folder / "virtualenv"]
     # diffcut may be installed under the real home, which this process does not get.
-    return step.run(argv, {"PYTHONUSERBASE": site.getuserbase()})
+    variables = {**for_builds(step.steps.folder), "PYTHONUSERBASE": site.getuserbase()}
+    return process.run(argv, cwd=step.steps.folder, variables=variables)
 
 
 def _choice(item: _Item) -> Choice:

@@ -20,15 +20,14 @@ class Uv:
 
     def resolve(self, step: Step, problem: Problem) -> list[Choice] | Finished:
         # uv keeps the versions that it finds in its output file wherever they still fit.
-        output = step.write("lock.txt", (f"{name}=={it}" for name, it in problem.prefer.items()))
+        output = step.steps.results / "lock.txt"
+        output.write_text("".join(f"{name}=={it}\n" for name, it in problem.prefer.items()))
         finished = run_uv(
             step,
             *("pip", "compile", step.write("requirements.in", problem.requirements)),
             *step.option("--constraints", problem.constraints),
             *("--python", problem.interpreter.executable, "--output-file", output),
             *("--no-header", "--no-annotate"),
-            # Else a page in uv's cache hides a release for ten minutes.
-            "--refresh",
             *([f"--exclude-newer={problem.as_of}"] if problem.as_of else []),
         )
         if finished.status != 0:
@@ -41,35 +40,38 @@ class Uv:
         created = run_uv(step, "venv", "--no-project", "--python", interpreter.executable, folder)
         if created.status != 0:
             return created
-        return run_uv(
-            step,
+        install = (
             *("pip", "install", "--no-deps", "--python", python_in(folder)),
             *step.option("--requirements", requirements),
             # With hard links, a patch to one environment would reach the cache and all others.
             "--link-mode=copy",
         )
+        # Installing wheels runs none of their code, so only that may use the cache that runs share.
+        shared = step.steps.cache.growing("uv")
+        finished = run_uv(step.allowing(write=[shared]), *install, "--no-build", cache=shared)
+        return run_uv(step, *install) if finished.status else finished
 
 
-def run_uv(step: Step, *arguments: str | Path) -> Finished:
+def run_uv(step: Step, *arguments: str | Path, cache: Path | None = None) -> Finished:
     from uv import find_uv_bin
 
     # Naming a file also keeps uv from reading any project's, user's or system's settings.
     config = step.write("uv.toml", _config(step))
     argv = [find_uv_bin(), *arguments, "--config-file", config]
-    return step.run([*argv, "--cache-dir", step.cache.folder("uv")])
+    return step.run([*argv, "--cache-dir", cache or step.steps.home / "uv"])
 
 
 def command_variables(step: Step, interpreter: Interpreter) -> dict[str, str]:
     """What lets a user's build command call uv as diffcut does, though none is on their PATH."""
     from uv import find_uv_bin
 
-    tools = step.folder / "bin"
+    tools = step.steps.folder / "bin"
     tools.mkdir()
     (tools / "uv").symlink_to(find_uv_bin())
     return {
         "PATH": os.pathsep.join([*os.get_exec_path(), str(tools)]),
         "UV_CONFIG_FILE": str(step.write("uv.toml", _config(step))),
-        "UV_CACHE_DIR": str(step.cache.folder("uv")),
+        "UV_CACHE_DIR": str(step.steps.home / "uv"),
         "UV_LINK_MODE": "copy",
         "UV_PYTHON": str(interpreter.executable),
     }
@@ -77,15 +79,14 @@ def command_variables(step: Step, interpreter: Interpreter) -> dict[str, str]:
 
 def _config(step: Step) -> list[str]:
     indexes = step.indexes
-    simple = [index.url_with_login for index in indexes.ordered if not index.flat]
+    simple = [index.url for index in indexes.ordered if not index.flat]
     # When it pools indexes, uv does not mention that one refused the login.
     pooled = len(indexes.ordered) > 1 and not indexes.first_wins
     settings = {
         "python-downloads": "never",
         "system-certs": True,
         "index-strategy": "unsafe-best-match" if pooled else "first-index",
-        "allow-insecure-host": indexes.connection.unverified_hosts,
-        "find-links": [index.url_with_login for index in indexes.ordered if index.flat],
+        "find-links": [index.url for index in indexes.ordered if index.flat],
         **({"index-url": simple[-1], "extra-index-url": simple[:-1]} if simple else {}),
         "no-index": not simple,
     }

@@ -59,7 +59,7 @@ class _Parser(argparse.ArgumentParser):
             text = "also save the result file; FILE.json.xz is compressed"
             group("result").add_argument("--output", metavar="FILE", type=Path, help=text)
         for name, spec in SPECS.items():
-            kind: dict[str, Any] = {"action": "store_true", "default": None}
+            kind: dict[str, Any] = {"action": "store_const", "const": not spec.default}
             if spec.value:
                 action = "append" if spec.many else _Once if name == "patch" else "store"
                 kind = {"action": action, "metavar": spec.value, "type": spec.type}

@@ -1,0 +1,157 @@
+"""Running the steps of one build or install, each of them confined."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from diffcut._model import limits
+from diffcut._model.errors import LimitError, MeasureError
+from diffcut._sandbox import paths
+from diffcut._sandbox.sandbox import WAY_OUT, Child, Ports, Sandbox, limits_for, scratch_folder
+from diffcut._sandbox.supervisor.policy import Policy
+from diffcut._system import process
+from diffcut._system.cache import Cache
+from diffcut._system.http import LOOPBACK, Network
+from diffcut._system.process import Finished
+from diffcut._system.variables import for_builds
+
+if TYPE_CHECKING:
+    from diffcut._sandbox.gateway import Gateway
+
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
+_AUTHORITIES = (
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+    *("GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "PIP_CERT"),
+)
+_DENIED = re.compile(r"(?i)permission denied|not permitted|\bEACCES\b|\bEPERM\b")
+_NO_NAMES = re.compile(r"(?i)\bEAI_AGAIN\b|failure in name resolution|could not resolve host")
+_PAST_THE_GATEWAY = (
+    "A confined build reaches other servers only through the proxy that HTTPS_PROXY names. If you "
+    "trust the code, --no-sandbox lets it connect by itself."
+)
+_MOST_CAUSES = 3
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What the steps share: a home, a way to the network, and one limit of time."""
+
+    sandbox: Sandbox
+    cache: Cache
+    who: str
+    gateway: "Gateway"
+    ports: Ports
+    folder: Path
+    """For diffcut's files. The steps can read them, and write only to `home` and `results`."""
+    began: float
+    read: Sequence[str]
+    write: Sequence[str] = ()
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, sandbox: Sandbox, cache: Cache, who: str, network: Callable[[str], Network]
+    ) -> Iterator["Steps"]:
+        # These are slow to import, and a run whose builds are all cached needs neither.
+        from diffcut._sandbox.destinations import Destinations
+        from diffcut._sandbox.gateway import Gateway
+
+        gateway = Gateway(Destinations(sandbox.hosts, is_confined=sandbox.confines), network)
+        with (
+            gateway.serving(),
+            scratch_folder() as folder,
+            closing(Ports()) as ports,
+            ports.open(gateway.server_address[1]),
+        ):
+            read = [str(folder), *paths.system(), *paths.toolchains(for_builds(folder))]
+            steps = cls(sandbox, cache, who, gateway, ports, folder, time.monotonic(), read)
+            steps.home.mkdir()
+            steps.results.mkdir()
+            steps.authority.write_bytes(gateway.authority.cert_pem.bytes())
+            yield steps.allowing(write=[steps.home, steps.results])
+
+    @property
+    def home(self) -> Path:
+        """Also for temporary files and installers' caches, which no later build may trust."""
+        return self.folder / "home"
+
+    @property
+    def results(self) -> Path:
+        """For what a step leaves for diffcut to read."""
+        return self.folder / "results"
+
+    @property
+    def authority(self) -> Path:
+        return self.folder / "gateway.pem"
+
+    def allowing(
+        self, *, read: Sequence[str | Path] = (), write: Sequence[str | Path] = ()
+    ) -> "Steps":
+        return replace(
+            self, read=[*self.read, *map(str, read)], write=[*self.write, *map(str, write)]
+        )
+
+    def run(self, argv: Sequence[str | Path], cwd: Path, variables: Mapping[str, str]) -> Finished:
+        seconds = self.sandbox.build_seconds
+        most = limits_for(
+            log=limits.LOG_BYTES,
+            scratch=limits.BUILD_SCRATCH_BYTES,
+            memory=limits.BUILD_MEMORY_BYTES,
+            seconds=seconds,
+        )
+        policy = Policy(self.read, self.write, most, only_port=self.gateway.server_address[1])
+        policy = policy._replace(seconds_spent=time.monotonic() - self.began)
+        children: list[Child] = []
+
+        def start(*inherited: IO[bytes]) -> Child:
+            child = self.sandbox.start(
+                argv,
+                who=self.who,
+                cwd=cwd,
+                variables={**self._variables(), **variables},
+                policy=policy,
+                ports=self.ports,
+                inherited=inherited,
+            )
+            children.append(child)
+            return child
+
+        # A script may open its own output again, as /dev/stderr, so that lies where it may write.
+        finished = process.finish(start, argv, self.home, self.gateway.destinations.secrets)
+        try:
+            children[0].check_limits()
+        except LimitError as error:
+            last = process.tail(finished.stdout + finished.stderr, 5)
+            raise LimitError(f"{error.message}\n{last}".rstrip(), error.hint) from None
+        paths.remove_ways_out(self.results)
+        for address in children[0].denied:
+            refusal = f"The build was not allowed to connect to {address}. {_PAST_THE_GATEWAY}"
+            self.gateway.failures[refusal] = None
+        return finished
+
+    def failure(self, finished: Finished, what: str, hint: str) -> MeasureError:
+        """Where the confinement or the network may be the cause, the hint says so first."""
+        causes = [*self.gateway.failures][-_MOST_CAUSES:]
+        if self.sandbox.confines and not causes:
+            signs = {WAY_OUT: _DENIED, _PAST_THE_GATEWAY: _NO_NAMES}
+            causes = [cause for cause, sign in signs.items() if sign.search(finished.log)]
+        return process.failure(finished, self.cache, what, "\n".join([*causes, hint]))
+
+    def _variables(self) -> dict[str, str]:
+        # A build's own servers are reached directly, unless a registry has the same host.
+        direct = ",".join(it for it in LOOPBACK if not self.gateway.destinations.names(it))
+        return {
+            **for_builds(self.home),
+            **dict.fromkeys(_PROXIES, self.gateway.url),
+            **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
+            **dict.fromkeys(_AUTHORITIES, str(self.authority)),
+            "NODE_USE_ENV_PROXY": "1",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_ATTR_NOSYSTEM": "1",
+            # A tree with no history must not take its version from a repository around it.
+            "GIT_CEILING_DIRECTORIES": ":".join(str(Path(it).parent) for it in self.write),
+        }
