@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.environments import differing
 from diffcut._commands.job import Job
+from diffcut._commands.options import Options
 from diffcut._commands.sides import Sides
 from diffcut._coverage.changes import Changes
 from diffcut._coverage.reach import coverage_of
@@ -35,6 +36,7 @@ from diffcut._model.shards import row_order
 from diffcut._probe.imports import counted
 from diffcut._probe.probe import Exchange
 from diffcut._runner.measurement import Measured
+from diffcut._sandbox.sandbox import Sandbox
 from diffcut._scenario.endings import Extra
 from diffcut._streams.stream import Stream
 from diffcut._system.files import digest
@@ -56,9 +58,12 @@ class Setup:
     may_be_unfit: bool = False
 
 
-def made_now() -> dict[str, Any]:
-    created = datetime.now(UTC).isoformat(timespec="seconds")
-    return {"diffcut": metadata.version("diffcut"), "created": created}
+def made_now(options: Options) -> dict[str, Any]:
+    return {
+        "diffcut": metadata.version("diffcut"),
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "sandbox": Sandbox(options.sandbox).means.names,
+    }
 
 
 def blank_result(setup: Setup) -> Result:
@@ -101,7 +106,7 @@ def blank_result(setup: Setup) -> Result:
         remarks.append(f"The package ships none of these patched files: {', '.join(left_out)}.")
     is_pair, latest = "baseline" in environments, context.releases.latest
     return Result(
-        **made_now(),
+        **made_now(options),
         command=setup.command,
         package=Package(
             probe.ecosystem, context.package, latest.version if latest else "", options.line
@@ -125,7 +130,6 @@ def blank_result(setup: Setup) -> Result:
             f"{platform.system()} {platform.machine()}",
             options.as_of,
         ),
-        sandbox=context.ecosystem.sandbox.means.names,
         baseline=builds.get("baseline"),
         candidate=builds.get("candidate"),
         release=builds.get("release"),

@@ -61,7 +61,7 @@ def sweep_project(source: str | None, options: Options, project: ProjectFile) ->
     results = [_with_entries(result, project) for result in measured.results]
     build = ("--build", as_typed(source, setups[0].built.origins["build"])) if source else ()
     found = ProjectSweep(
-        **made_now(),
+        **made_now(options),
         command=options.command("sweep", *build),
         cautions=tuple(_for_other_probes(project, [each.name for each in probes])),
         remarks=tuple(dict.fromkeys(remarks)),

@@ -22,7 +22,7 @@ from diffcut._commands.subject import Subject
 from diffcut._coverage.changes import changes_between
 from diffcut._coverage.reach import coverage_of
 from diffcut._guard.order import SameContentsError
-from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._model.errors import GuardError, LimitError, MeasureError, UsageError
 from diffcut._model.redact import redact
 from diffcut._model.result import Interrupted, Verification
 from diffcut._model.words import clip, count, some
@@ -52,7 +52,7 @@ def verify(
             try:
                 found = attempt.run()
             except MeasureError as error:
-                if not attempt.lacks_commits:
+                if not attempt.lacks_commits or isinstance(error, LimitError):
                     raise
                 return _on_merge_base(change, f"it could not be measured. {_brief(error)}")
             if found.outcome != "regressed" or not attempt.lacks_commits:
@@ -139,6 +139,8 @@ class _Attempt:
         if baseline is None and self.change.is_branch and may_use_release:
             try:
                 return self._build_on("latest", candidate, jobs, context, onto_release=True)
+            except LimitError:
+                raise
             except (GuardError, MeasureError) as error:
                 self.lacks_commits = False
                 remark = f"The change was not put onto the latest release. {_brief(error)}"
@@ -207,7 +209,7 @@ class _Attempt:
         )
         probes = [w for each in change.given for w in ("--probe", _shown(str(each)))]
         return Verification(
-            **made_now(),
+            **made_now(change.options),
             command=change.options.command(
                 "verify", *(self._typed or [_shown(change.source)]), *probes
             ),

@@ -159,6 +159,7 @@ def _join(plan: list[_Shard]) -> Result:
         created=max(result.created for result in results),
         command=_OPTION.sub("", first.command),
         guard=structs.replace(first.guard, waivers=_united(r.guard.waivers for r in results)),
+        sandbox=tuple(name for name in first.sandbox if all(name in r.sandbox for r in results)),
         cautions=_united(result.cautions for result in results),
         remarks=_united(result.remarks for result in results),
         expect_fix=any(result.expect_fix for result in results),

@@ -171,6 +171,7 @@ def _setting(result: Result) -> Line:
     facts = (
         f"{runtime.name} {runtime.version}".strip(),
         runtime.platform,
+        f"confined by {' + '.join(result.sandbox)}" if result.sandbox else "not confined",
         runtime.installer and f"installed with {runtime.installer}",
         runtime.as_of and f"dependencies as of {runtime.as_of}",
         f"diffcut {result.diffcut}".strip(),

@@ -81,7 +81,8 @@ class Gateway(ThreadingHTTPServer):
         with self._lock:
             if host not in self._contexts:
                 self._contexts[host] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-                self.authority.issue_cert(host).configure_cert(self._contexts[host])
+                # Through a proxy, npm checks a host that is given by its address as "localhost".
+                self.authority.issue_cert(host, "localhost").configure_cert(self._contexts[host])
             return self._contexts[host]
 
     def fetch(self, request: httpx2.Request) -> httpx2.Response:

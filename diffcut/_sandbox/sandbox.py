@@ -14,10 +14,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import IO
 
-import psutil
-
 from diffcut._model import limits
 from diffcut._model.errors import GuardError, LimitError, MeasureError
+from diffcut._model.redact import redact
 from diffcut._sandbox.supervisor.policy import Command, Limit, Means, Policy
 from diffcut._sandbox.supervisor.usage import room
 from diffcut._system.cache import remove
@@ -35,6 +34,8 @@ _PASSED: dict[Limit, str] = {
     "processes": "ran more than its limit of {number:,} processes",
     "threads": "ran more than its limit of {number:,} threads",
 }
+_ARGUMENTS_AT = 45
+"""Among the fields of /proc/self/stat that follow the name."""
 _starting = threading.Lock()
 
 
@@ -85,6 +86,8 @@ class Sandbox:
         inherited: Sequence[IO[bytes] | socket.socket],
     ) -> "Child":
         """`inherited` become its descriptors 0, 1, 2 and on. `who` names it in messages."""
+        if self.means.landlock and not self.means.namespaces:
+            _hide_own_arguments()
         policy = policy._replace(read=[*policy.read, *map(str, self.readable)])
         command = Command([*map(str, argv)], str(cwd), variables, policy, self.means)
         descriptors = [each.fileno() for each in (ports.file, *inherited)]
@@ -202,7 +205,7 @@ def limits_for(*, log: int, scratch: int, memory: int, seconds: float) -> dict[L
         "time": seconds,
         "log": log,
         "scratch": scratch,
-        "memory": min(memory, _all_memory() * 3 // 4),
+        "memory": min(memory, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4),
         "processes": limits.PROCESSES,
         "threads": limits.THREADS,
         "disk": limits.FREE_BYTES,
@@ -241,12 +244,19 @@ def _full(folder: str | Path) -> LimitError:
 
 
 @cache
-def _all_memory() -> int:
-    return psutil.virtual_memory().total
+def _hide_own_arguments() -> None:
+    """Any process can read them in /proc, and they may hold a registry's login."""
+    words = Path("/proc/self/cmdline").read_bytes().split(b"\0")
+    hidden = (it if redact(text := os.fsdecode(it)) == text else b"*" * len(it) for it in words)
+    start = int(Path("/proc/self/stat").read_bytes().rpartition(b") ")[2].split()[_ARGUMENTS_AT])
+    with suppress(OSError), Path("/proc/self/mem").open("r+b", buffering=0) as memory:
+        os.pwrite(memory.fileno(), b"\0".join(hidden), start)
 
 
 class _Launcher:
     def __init__(self) -> None:
+        import psutil
+
         self._socket, theirs = socket.socketpair()
         places = Path(__file__).parent, Path(psutil.__file__).parent.parent
         with theirs:

@@ -1,11 +1,14 @@
 """Environments: alike where they can be, cached by contents, and safe to share."""
 
+import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 import diffcut
+from diffcut._model import limits
 from diffcut._model.result import Difference
 from support.kit import changes, only, run, verdicts
 
@@ -134,3 +137,34 @@ def test_prune_keeps_what_is_in_use_and_what_is_not_ours(kit, own_cache):
     assert environments(own_cache) == []
     assert (own_cache / "notes.txt").read_text() == "mine"
     assert verdicts(kit.sweep(**ONE)) == ["reported"]
+
+
+def _entry(cache, name, days_ago, kind="environments"):
+    folder = cache.entry(kind, name, lambda path: (path / "file").write_bytes(bytes(1000)))
+    then = time.time() - days_ago * 86_400
+    os.utime(folder.with_suffix(".done"), (then, then))
+    return folder
+
+
+def test_a_run_ends_by_pruning_what_is_old_but_no_saved_result(cache):
+    folders = [
+        _entry(cache, "old", 31),
+        _entry(cache, "new", 29),
+        _entry(cache, "r", 99, "results"),
+    ]
+    with cache.in_use():
+        with cache.in_use():
+            pass
+        assert all(folder.exists() for folder in folders)
+    assert [folder.exists() for folder in folders] == [False, True, True]
+
+
+def test_a_cache_that_is_too_large_loses_what_was_used_longest_ago(cache, monkeypatch):
+    monkeypatch.setattr(limits, "CACHE_BYTES", 2500)
+    folders = [_entry(cache, f"days-{days}", days) for days in (4, 3, 2, 1)]
+    with cache.in_use():
+        cache.entry("environments", "days-4", pytest.fail)
+    assert [folder.exists() for folder in folders] == [True, False, False, True]
+    with cache.in_use():
+        own = [_entry(cache, f"own-{number}", 0) for number in range(3)]
+    assert all(folder.exists() for folder in own)

@@ -81,10 +81,10 @@ def test_a_result_that_cannot_be_written_is_printed_and_saved_elsewhere(
     monkeypatch.setenv("DIFFCUT_CACHE_DIR", str(kit.folder / "cache"))
     monkeypatch.setenv("TMPDIR", str(kit.folder))
     if cache_too:
-        (kit.folder / "cache/diffcut-v1").mkdir(parents=True)
-        (kit.folder / "cache/diffcut-v1/results").touch()
+        (kit.folder / "cache/diffcut-v2").mkdir(parents=True)
+        (kit.folder / "cache/diffcut-v2/results").touch()
     probe = kit.probe(top=f"import shutil; shutil.rmtree({str(folder)!r}, True)")
-    done = kit.run("sweep", probe, "--output", folder / "result.json")
+    done = kit.run("sweep", probe, "--output", folder / "result.json", "--no-sandbox")
     assert (done.returncode, "No defect found" in done.stdout) == (2, True)
     saved = re.search(r"saved in (\S+) instead", done.stderr)[1]
     assert (len(diffcut.load(saved).rows), "/cache/" in saved) == (10, not cache_too)
@@ -200,5 +200,5 @@ def test_waits_overlap_where_the_system_has_no_proc(kit, monkeypatch):
                 time.sleep(0.3)
         cut.content(list(toy.stream(cut.url, 5)))
     """
-    result = kit.sweep(kit.probe(body=body), endings="clean", isolate=True)
+    result = kit.sweep(kit.probe(body=body), endings="clean", isolate=True, sandbox=False)
     assert result.exit_code == 0

@@ -407,6 +407,7 @@ def test_ctrl_c_keeps_what_was_measured_and_claims_nothing(kit, repo):
         ),
         "--output",
         path,
+        "--no-sandbox",
     )
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as child:
         runs = path.with_suffix(".json.runs")

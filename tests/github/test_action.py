@@ -375,7 +375,8 @@ def test_a_cancelled_job_keeps_its_rows(runner, checkout, mode):
     waits = f"open({str(runner.cancel_at)!r}, 'w'); __import__('time').sleep(60)"
     fixed = STRICT.replace("'end' not in items", "len(items) < 2")
     inputs = checkout(LAX, f"{fixed}    if len(items) == 2:\n        {waits}\n")
-    assert runner.use({**inputs, "mode": mode, "args": "--jobs=1\n--timeout=60"}) == 130, runner.log
+    args = "--jobs=1\n--timeout=60\n--no-sandbox"
+    assert runner.use({**inputs, "mode": mode, "args": args}) == 130, runner.log
     [file] = runner.results.iterdir()
     [saved] = read(file).results if mode == "verify" else [read(file)]
     assert ([row.k for row in saved.rows], saved.plan.complete) == ([0, 1], False)

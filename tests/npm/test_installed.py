@@ -1,6 +1,7 @@
 import subprocess
 
 from diffcut._probe.probe import Probe
+from diffcut._sandbox.sandbox import Sandbox
 from diffcut._system.files import ENVS
 from support.npm_registry import write_project
 
@@ -48,5 +49,6 @@ def test_a_probe_imports_from_the_environment_not_from_its_own_folder(npm, home,
     assert not [text for text in said if str(tmp_path) in text]
 
     write_project(tmp_path / "node_modules/stray", "stray", "1.0.0", {})
+    npm.sandbox = Sandbox(is_wanted=False)
     npm.launch(environment, npm.interpreter({}), read, scratch / "second")
     assert f"Node will look in {tmp_path / 'node_modules'}" in said[-1]

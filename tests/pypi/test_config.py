@@ -182,8 +182,7 @@ def test_logins_reach_no_lock_error_log_or_build(
     registry.login = ("me", PASSWORD)
     monkeypatch.setenv("PIP_INDEX_URL", registry.url_with_login)
     monkeypatch.setenv("GITHUB_TOKEN", "w0rd-of-honour")
-    dump = tmp_path / "variables"
-    backend = f"import os\nopen({str(dump)!r}, 'w').write(str(os.environ))\nraise SystemExit(1)"
+    backend = "import os\nprint(str(os.environ)[::-1])\nraise SystemExit(1)"
     registry.upload("nosy", pack_sdist(tmp_path, "nosy", "1.0", {"_backend.py": backend}))
     pypi = open_pypi(installer=installer)
     by_url = registry.url_with_login.replace("simple/", "files/dep-1.0-py3-none-any.whl")
@@ -194,7 +193,8 @@ def test_logins_reach_no_lock_error_log_or_build(
     with pytest.raises(MeasureError) as error:
         install(pypi, recipe_for(pypi, "sdk", "1.0", "nosy"), tmp_path)
     log = Path(error.value.message.rpartition(" is in ")[2])
-    texts = [repr(lock), pypi.identity, str(error.value), log.read_text(), dump.read_text()]
+    texts = [repr(lock), pypi.identity, str(error.value), log.read_text(), log.read_text()[::-1]]
+    assert "'HOME': " in texts[-1]
     assert [text for text in texts if "w0rd" in text] == []
 
 

@@ -49,7 +49,7 @@ def test_no_code_runs_while_a_script_is_written(kit, scripts):
         f'open("{mark}", "w").close()',
         f'import fs from "node:fs";\nfs.writeFileSync("{mark}", "");',
     )
-    result = kit.compare(kit.probe({"1.0.0": "silent"}, top=top), only="clean/1")
+    result = kit.compare(kit.probe({"1.0.0": "silent"}, top=top), only="clean/1", sandbox=False)
     mark.unlink()
     scripts.write(result)
     assert not mark.exists()

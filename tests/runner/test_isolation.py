@@ -1,5 +1,7 @@
 """Nothing of one cut, of the user's shell or of the user's folder reaches a cut."""
 
+import os
+
 import psutil
 import pytest
 
@@ -16,7 +18,7 @@ def test_the_sdk_is_imported_once_a_side_not_once_a_cut(kit):
         f"with open({str(log)!r}, 'a') as file: file.write('x')",
         f"import fs from 'node:fs'; fs.appendFileSync({str(log)!r}, 'x');",
     )
-    result = kit.sweep(kit.probe(top=top), cuts="bytes", jobs=1)
+    result = kit.sweep(kit.probe(top=top), cuts="bytes", jobs=1, sandbox=False)
     assert len(result.rows) > 200
     # Node starts a few more to audit the warm one.
     assert len(log.read_text()) <= kit.either(1, 4)
@@ -85,7 +87,7 @@ def test_a_probe_that_loads_another_copy_is_refused(kit):
     sneak = f"import sys; sys.path.insert(0, {str(kit.folder)!r})\nimport toy"
     probe.write_text(probe.read_text().replace("import toy", sneak))
     with pytest.raises(diffcut.MeasureError, match=r"never loaded the installed toy.*toy\.py"):
-        kit.compare(probe)
+        kit.compare(probe, allow_read=[kit.folder])
 
 
 def test_a_probe_that_never_imports_the_package_is_refused(kit):
@@ -160,35 +162,29 @@ def test_a_leaked_timer_lands_in_no_other_row(kit, act, kind):
     assert all("stray" not in row.build.delivered for row in result.rows)
 
 
-def test_no_process_outlives_a_sweep(kit):
-    pids = kit.folder / "pids"
+@pytest.mark.parametrize("sandbox", [True, False])
+def test_no_process_outlives_a_sweep(kit, sandbox):
+    argv = ["sleep", f"600.{os.getpid()}"]
     then = kit.either(
         f"""
         for detached in (False, True):
-            child = __import__("subprocess").Popen(["sleep", "600"], start_new_session=detached)
-            print(child.pid, file=open({str(pids)!r}, "a"), flush=True)
+            __import__("subprocess").Popen({argv}, start_new_session=detached)
         """,
         f"""
         for (const detached of [false, true]) {{
-          const child = (await import("node:child_process")).spawn("sleep", ["600"], {{ detached, stdio: "ignore" }});
-          child.unref();
-          (await import("node:fs")).appendFileSync({str(pids)!r}, child.pid + " ");
+          (await import("node:child_process")).spawn(...{[argv[0], argv[1:]]}, {{ detached, stdio: "ignore" }}).unref();
         }}
         """,
     )
-    kit.sweep(kit.probe(then=then), only="clean/4")
-    started = [int(pid) for pid in pids.read_text().split()]
-    assert len(started) >= 4
-    assert not [pid for pid in started if is_running(pid)]
+    seen = []
 
+    def look(*_):
+        seen.append(sum(it.info["cmdline"] == argv for it in psutil.process_iter(["cmdline"])))
 
-def is_running(pid):
-    try:
-        process = psutil.Process(pid)
-        psutil.wait_procs([process], timeout=0.2)
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    kit.sweep(kit.probe(then=then), only="clean/4", on_progress=look, sandbox=sandbox)
+    look()
+    assert max(seen) >= 1
+    assert seen[-1] == 0
 
 
 @pytest.mark.slow
@@ -221,7 +217,7 @@ def test_an_sdk_that_is_slow_to_start_sets_up_once_and_not_once_a_cut(kit):
         cut.content(list(toy.stream(cut.url, cut.timeout)))
     """
     keys = f"events = [{'{ text = 1 }, ' * 29}{{ end = true }}]"
-    result = kit.sweep(kit.probe(top=SLOW_START, body=body, keys=keys))
+    result = kit.sweep(kit.probe(top=SLOW_START, body=body, keys=keys), sandbox=False)
     assert (len(result.rows), result.exit_code, result.remarks) == (62, 0, ())
     assert len(log.read_text()) < len(result.rows) / 2
 
@@ -290,5 +286,6 @@ def test_code_from_outside_the_environment_is_pointed_out(kit):
         f"import sys; sys.path.append({str(kit.folder)!r}); import extra",
         f"import {extra.as_uri()!r};",
     )
-    assert extra.name in kit.sweep(kit.probe(top=top), only="clean/4").cautions[0]
+    result = kit.sweep(kit.probe(top=top), only="clean/4", allow_read=[kit.folder])
+    assert extra.name in result.cautions[0]
     assert kit.sweep(only="clean/4").cautions == ()

@@ -194,10 +194,12 @@ def tally(kit):
 
 @only("pypi")
 def test_a_counter_is_named_and_one_on_the_candidate_alone_leaves_doubt(kit):
-    result = kit.compare(with_clock(kit, "silent", tally(kit)), **CLEAN)
+    result = kit.compare(with_clock(kit, "silent", tally(kit)), sandbox=False, **CLEAN)
     assert (changes(result)[:3], result.exit_code) == (["regressed"] * 3, 1)
     with pytest.raises(diffcut.MeasureError, match=r"on the candidate: settled\.at"):
-        kit.compare(with_clock(kit, "sound", f"toy.VERSION == '2.0.0' and {tally(kit)}"))
+        kit.compare(
+            with_clock(kit, "sound", f"toy.VERSION == '2.0.0' and {tally(kit)}"), sandbox=False
+        )
 
 
 def test_the_wording_and_the_type_of_a_prompt_error_do_not_make_it_a_hang(kit):
@@ -217,7 +219,9 @@ def test_a_defect_that_varies_is_still_a_defect(kit):
 def test_a_control_that_is_unstable_on_the_candidate_alone_leaves_doubt(kit):
     (kit.folder / "other.jsonl").write_text('{"text": "other"}\n{"end": true}\n')
     then = f"assert text != 'other' or toy.VERSION == '1.0.0' or {tally(kit)} % 2"
-    result = kit.compare(kit.probe(keys='streams = ["hello.sse", "other.jsonl"]', then=then))
+    result = kit.compare(
+        kit.probe(keys='streams = ["hello.sse", "other.jsonl"]', then=then), sandbox=False
+    )
     assert (set(changes(result)), result.exit_code) == ({"unchanged"}, 4)
     assert "could not be measured: its control differs" in diffcut.render(result)
 

@@ -301,7 +301,7 @@ def test_a_control_that_fails_by_chance_does_not_cover_for_a_regression(kit):
                 file.write("x")
                 assert file.tell() > 3, "the first three whole runs fail"
     """
-    result = kit.compare(kit.probe({"2.0.0": "silent"}, then=then), endings="clean")
+    result = kit.compare(kit.probe({"2.0.0": "silent"}, then=then), endings="clean", sandbox=False)
     assert changes(result) == ["regressed"] * 3 + ["changed", "flaky"]
 
 

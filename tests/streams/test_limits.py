@@ -16,7 +16,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
 def test_the_page_states_every_limit_as_the_code_has_it():
     stated = dict(re.findall(r"^\| `([A-Z_]+)` \| ([^|]+) \|", PAGE.read_text(), re.MULTILINE))
     assert stated == {
-        name: f"{value // limits.MIB} MiB" if name.endswith("_BYTES") else f"{value:,}"
+        name: f"{value // limits.MIB:,} MiB" if name.endswith("_BYTES") else f"{value:,}"
         for name, value in vars(limits).items()
         if name.isupper() and name != "MIB"
     }

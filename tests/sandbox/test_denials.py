@@ -1,0 +1,126 @@
+"""What the user is told where confinement is in the way, or is not to be had."""
+
+import subprocess
+
+import pytest
+
+from diffcut import MeasureError, UsageError
+from diffcut._sandbox.supervisor import macos
+from diffcut._sandbox.supervisor.policy import Policy
+from support.kit import only, verdicts
+
+
+@pytest.fixture
+def reading(kit):
+    """A file of the user's, and the code that reads it in each language."""
+    (file := kit.folder / "data.txt").write_text("data")
+    return file, (f'open("{file}").read()', f'(await import("node:fs")).readFileSync("{file}");')
+
+
+@pytest.mark.parametrize("where", ["top", "then"])
+def test_a_probe_that_is_denied_a_file_is_told_the_way_out(kit, reading, where):
+    file, codes = reading
+    probe = kit.probe(**{where: kit.either(*codes)})
+    done = kit.run("sweep", probe, "--only", "clean/4")
+    assert done.returncode == 4
+    assert all(word in done.stderr for word in (str(file), "--allow-read", "--no-sandbox"))
+    assert verdicts(kit.sweep(probe, only="clean/4", allow_read=[file])) == ["intact"]
+
+
+def test_a_denial_in_a_cut_is_not_taken_for_an_error_that_the_client_reports(kit, reading):
+    """Unconfined, this candidate goes on and ends the cut stream in silence."""
+    code = kit.either(*reading[1])
+    then = kit.either(
+        f'if toy.VERSION == "2.0.0" and "東京" not in text:\n    {code}',
+        f'if (toy.VERSION === "2.0.0" && !text.includes("東京")) {code}',
+    )
+    probe = kit.probe({"2.0.0": "silent"}, then=then)
+    result = kit.compare(probe, only="clean/1")
+    assert result.exit_code == 4
+    assert "the confinement denied it" in result.rows[0].candidate.reason
+    assert kit.compare(probe, only="clean/1", sandbox=False).exit_code == 1
+
+
+def test_a_build_that_is_denied_a_file_is_told_the_way_out(kit, source, reading):
+    file, codes = reading
+    with pytest.raises(MeasureError, match=r"data\.txt") as caught:
+        kit.compare(baseline="latest", candidate=source(*codes), only="clean/4")
+    assert "--allow-read" in caught.value.hint
+    assert (
+        kit.compare(
+            baseline="latest", candidate=source(*codes), only="clean/4", allow_read=[file]
+        ).exit_code
+        == 0
+    )
+
+
+@only("pypi")
+def test_a_build_that_is_denied_a_server_is_told_the_way_out(own_kit, kit, source):
+    own_kit.publish("1.0.0")
+    address = f"{own_kit.registry.url}toy/"
+    tree = source(f'import urllib.request; urllib.request.urlopen("{address}")')
+    with pytest.raises(MeasureError) as caught:
+        kit.compare(baseline="latest", candidate=tree, only="clean/4")
+    host = address.split("/")[2]
+    assert f"--allow-host {host}" in caught.value.hint
+    assert not own_kit.registry.requests
+    assert (
+        kit.compare(baseline="latest", candidate=tree, only="clean/4", allow_host=[host]).exit_code
+        == 0
+    )
+
+
+@only("pypi")
+def test_with_nothing_to_confine_it_only_releases_are_measured(kit, source, command):
+    def run(candidate, *options):
+        baseline = "1.0.0" if candidate == "latest" else "latest"
+        words = "compare", kit.probe(), "--baseline", baseline, "--candidate", candidate
+        argv = command("no-landlock", *words, "--only", "clean/4", *options)
+        return subprocess.run(argv, capture_output=True, text=True)
+
+    mark = kit.folder / "ran"
+    tree = source(f'open("{mark}", "w")')
+    (patch := kit.folder / "fix.diff").write_text(
+        "--- /dev/null\n+++ b/toy/new.py\n@@ -0,0 +1 @@\n+NEW = 1\n"
+    )
+    wheel = kit.pack("3.0.0")
+    other = kit.support.pack(kit.folder, "other", "1.0.0", {"other.py": ""})
+    others = ["2.0.0", "--patch", patch], ["latest", "--with", f"other @ {other.as_uri()}"]
+    for words in ([tree], [wheel], *others):
+        done = run(*words)
+        assert done.returncode == 3, done.stderr
+        assert "this machine cannot confine its code: Landlock is not available" in done.stderr
+        assert "--no-sandbox" in done.stderr
+    assert not mark.exists()
+    done = run("latest")
+    assert (done.returncode, "not confined" in done.stdout) == (0, True)
+    assert (run(tree, "--no-sandbox").returncode, mark.exists()) == (0, True)
+
+
+@only("pypi")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sandbox": "false"}, "sandbox='false' is unclear"),
+        ({"allow_read": ["no-such-file"]}, "names no file or folder"),
+        ({"allow_host": ["https://me:secret@files.example/"]}, "https://files.example/ is no host"),
+        ({"build_timeout": 0}, "is no length of time"),
+    ],
+)
+def test_an_unclear_option_is_refused(kit, options, message):
+    with pytest.raises(UsageError, match=message):
+        kit.sweep(**options)
+
+
+def test_the_profile_for_macos_allows_only_what_the_policy_names():
+    """All that can be checked without a Mac."""
+    policy = Policy(['/read/a "b"'], ["/write"], {}, ["/append"], only_port=8080)
+    lines = macos.profile(policy).splitlines()
+    assert lines[:2] == ["(version 1)", "(deny default)"]
+    assert '(allow file-read* file-map-executable (subpath "/read/a \\"b\\""))' in lines
+    assert [line for line in lines if "file-write*" in line] == [
+        '(allow file-write* (subpath "/write"))'
+    ]
+    assert [line for line in lines if "(remote ip" in line] == [
+        '(allow network-outbound (remote ip "localhost:8080"))'
+    ]
