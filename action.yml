@@ -100,16 +100,23 @@ runs:
     - id: install
       name: Install diffcut
       shell: bash
+      env:
+        MODE: ${{ inputs.mode }}
       run: |
         # -I keeps the working folder, which may hold a pull request's files, off the import path.
         if ! python3 -I -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
           echo "::error::diffcut needs Python 3.11 or later as python3. Run actions/setup-python first."
           exit 2
         fi
-        venv=$RUNNER_TEMP/diffcut-$(cksum <<< "$GITHUB_ACTION_PATH" | cut -d ' ' -f 1)
+        pins=measure
+        [[ $MODE == verify || $MODE == measure ]] || pins=comment
+        venv=$RUNNER_TEMP/diffcut-$pins-$(cksum <<< "$GITHUB_ACTION_PATH" | cut -d ' ' -f 1)
         if [[ ! -x $venv/bin/diffcut ]]; then
           python3 -I -m venv "$venv"
-          "$venv/bin/python" -I -m pip install --quiet --no-compile --disable-pip-version-check "$GITHUB_ACTION_PATH"
+          install=("$venv/bin/python" -I -m pip install --quiet --no-compile --disable-pip-version-check --no-deps)
+          "${install[@]}" --require-hashes --only-binary :all: -r "$GITHUB_ACTION_PATH/action/$pins.txt"
+          # An isolated build would fetch the latest build backend.
+          "${install[@]}" --no-index --no-build-isolation "$GITHUB_ACTION_PATH"
         fi
         echo "diffcut=$venv/bin/diffcut" >> "$GITHUB_OUTPUT"
 
@@ -208,6 +215,7 @@ runs:
         RESULTS: ${{ steps.prepare.outputs.results }}
         PR: ${{ inputs.pr }}
         GH_TOKEN: ${{ inputs.token }}
+        GH_ENTERPRISE_TOKEN: ${{ inputs.token }}
       run: |
         # The pull request comes from GitHub, never from the artifact, which a fork could forge.
         if [[ -z $PR && $GITHUB_EVENT_NAME == workflow_run ]]; then

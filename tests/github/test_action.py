@@ -456,9 +456,9 @@ def test_a_named_pull_request_and_a_read_only_token(github, runner, result):
 
 
 @pytest.mark.real
-def test_it_installs_itself_from_its_checkout(github, runner, result, tmp_path):
+def test_it_installs_itself_from_its_checkout(github, runner, result, checkout, tmp_path):
     runner.action_path = tmp_path / "action"
-    for name in ("diffcut", "envs", "probes"):
+    for name in ("action", "diffcut", "envs", "probes"):
         shutil.copytree(ROOT / name, runner.action_path / name)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, runner.action_path)
@@ -466,6 +466,9 @@ def test_it_installs_itself_from_its_checkout(github, runner, result, tmp_path):
         (runner.workspace / f"{module}.py").write_text("raise SystemExit('the checkout ran')")
     assert runner.use({"mode": "comment"}) == 0, runner.log
     assert len(github.comments) == 1
+    [packages] = runner.folder.glob("diffcut-comment-*/lib/*/site-packages")
+    assert not (packages / "uv").exists()
+    assert runner.use(checkout(LAX, STRICT)) == 0, runner.log
 
     (runner.action_path / "pyproject.toml").unlink()  # A second use installs nothing.
     assert runner.use({"mode": "report"}) == 0, runner.log
