@@ -40,9 +40,20 @@ def server_url(environment: Mapping[str, str]) -> str:
     """The server that `OWNER/REPO#N` means. On another, that name is someone else's repository."""
     api = environment.get("GITHUB_API_URL", "").strip().rstrip("/")
     of_api = re.sub(r"(?<=://)api\.(?!.*/)|/api/v3\Z", "", api)
-    named = (environment.get(name, "").strip() for name in ("GITHUB_SERVER_URL", "GH_HOST"))
-    server = next(filter(None, named), of_api or GITHUB).rstrip("/")
+    server = (named_server(environment) or of_api or GITHUB).rstrip("/").lower()
     return server if "://" in server else f"https://{server}"
+
+
+def named_server(environment: Mapping[str, str]) -> str:
+    """Empty unless a variable names the server itself, and not just its API."""
+    named = (environment.get(name, "").strip() for name in ("GITHUB_SERVER_URL", "GH_HOST"))
+    return next(filter(None, named), "")
+
+
+def host_of(url: str) -> str:
+    """Without the scheme, a login or the port. It also takes a bare host, and `git@HOST:PATH`."""
+    found = re.match(r"(?:[\w+]+://)?(?:[^/]*@)?(?:www\.)?(\[[^]/]*]|[^:/]*)", url.lower())
+    return found[1] if found else ""
 
 
 def parse_pull(text: str) -> Pull | None:

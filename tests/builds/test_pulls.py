@@ -82,4 +82,5 @@ def test_anything_else_is_none(text):
 def test_the_short_form_stays_on_the_users_server(variables, server, api):
     assert server_url(variables) == server
     if api:
-        assert find_access(parse_pull("a/b#1"), {**variables, "GH_TOKEN": "t"}).url == api
+        tokens = {"GH_TOKEN": "t", "GH_ENTERPRISE_TOKEN": "t"}
+        assert find_access(parse_pull("a/b#1"), {**variables, **tokens}).url == api

@@ -20,7 +20,8 @@ def github(monkeypatch):
     with GitHub() as server:
         monkeypatch.setenv("GITHUB_API_URL", server.url)
         monkeypatch.setenv("GITHUB_TOKEN", USER)
-        monkeypatch.delenv("GH_TOKEN", raising=False)
+        for name in ("GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"):
+            monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
         monkeypatch.delenv("DIFFCUT_HEAD_SHA", raising=False)
         yield server

@@ -7,7 +7,8 @@ from diffcut._model.errors import UsageError
 
 def access(host=None, **environment):
     pull = parse_pull(f"https://{host}/acme/sdk/pull/7" if host else "acme/sdk#7")
-    return find_access(pull, {"GITHUB_TOKEN": "dummy-token", **environment})
+    tokens = {"GITHUB_TOKEN": "dummy-token", "GITHUB_ENTERPRISE_TOKEN": "dummy-server"}
+    return find_access(pull, {**tokens, **environment})
 
 
 @pytest.mark.parametrize(
@@ -54,6 +55,44 @@ def test_a_bad_api_url_is_refused_and_not_shown(url):
     with pytest.raises(UsageError, match="GITHUB_API_URL is not") as caught:
         access(GITHUB_API_URL=url)
     assert "hush" not in str(caught.value)
+
+
+RUNNER = {"GITHUB_ACTIONS": "true", "GITHUB_ENTERPRISE_TOKEN": ""}
+
+
+@pytest.mark.parametrize(
+    ("environment", "name"),
+    [
+        ({"GH_ENTERPRISE_TOKEN": "dummy"}, "GITHUB_TOKEN"),
+        ({"GH_HOST": "GitHub.com"}, "GITHUB_TOKEN"),
+        ({"GH_HOST": "acme.ghe.com"}, "GITHUB_TOKEN"),
+        ({"GH_HOST": "git.example", "GH_TOKEN": "dummy"}, "GITHUB_ENTERPRISE_TOKEN"),
+        ({"GH_HOST": "git.example", "GH_ENTERPRISE_TOKEN": "dummy"}, "GH_ENTERPRISE_TOKEN"),
+        ({"GH_HOST": "github.com.example"}, "GITHUB_ENTERPRISE_TOKEN"),
+        ({"GITHUB_API_URL": "https://git.example/api/v3"}, "GITHUB_ENTERPRISE_TOKEN"),
+        ({**RUNNER, "GITHUB_SERVER_URL": "https://git.example"}, "GITHUB_TOKEN"),
+    ],
+)
+def test_each_host_has_its_own_token(environment, name):
+    assert access(**environment).token_name == name
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [
+        {"GH_HOST": "git.example", "GITHUB_ENTERPRISE_TOKEN": ""},
+        {"GITHUB_TOKEN": ""},
+        {**RUNNER, "GH_HOST": "git.example"},
+    ],
+)
+def test_another_hosts_token_never_stands_in(environment):
+    with pytest.raises(UsageError, match="There is no token for"):
+        access(**environment)
+
+
+def test_a_short_name_is_not_posted_through_another_servers_api():
+    with pytest.raises(UsageError, match=r"is on git\.example, but the API in use"):
+        access(GH_HOST="git.example", GITHUB_API_URL="https://api.github.com")
 
 
 def test_gh_token_comes_first_unless_it_is_empty():

@@ -1,4 +1,6 @@
 import re
+import shlex
+from contextlib import nullcontext
 
 import cmarkgfm
 import pytest
@@ -388,15 +390,77 @@ def test_a_read_only_token_with_no_usable_summary(post, summary, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("source", "warns"), [("acme/sdk#8", True), ("ACME/sdk#7", False), ("sdk.whl", False)]
+    ("source", "is_refused"),
+    [
+        ("acme/sdk#8", True),
+        ("acme/private#7", True),
+        ("acme/sdk#8 (as merged, head abc1234)", True),
+        ("acme/sdk#8#subdirectory=python", True),
+        ("https://git.example/acme/sdk/pull/7", True),
+        ("git+https://github.com/acme/sdk.git@refs/pull/8/head", True),
+        ("ACME/sdk#7", False),
+        ("https://github.com/acme/sdk/pull/7/files", False),
+        ("git+ssh://git@github.com/acme/sdk.git@pull/7/merge", False),
+        ("sdk.whl", False),
+    ],
 )
-def test_a_result_of_another_pull_request_draws_a_warning(
-    post, saved, verified, said, source, warns
+def test_a_result_of_another_pull_request_is_refused(
+    github, post, saved, verified, source, is_refused
 ):
-    post(saved(source=source), dry_run=True)
-    warning = f"Warning: the result was measured on {source}, but the comment is for {PULL}."
-    post(verified(saved(source=source)), dry_run=True)
-    assert said == [warning] * warns * 2
+    own = saved("own.json", probe="own", source=PULL)
+    for path in (
+        saved(source=source),
+        verified(saved(source=source)),
+        verified(file="nothing.json", command=shlex.join(["diffcut", "verify", source])),
+    ):
+        for dry_run in (False, True):
+            with pytest.raises(UsageError, match="not posted on") if is_refused else nullcontext():
+                post(own, path, dry_run=dry_run)
+    assert bool(github.requests) != is_refused
+
+
+def test_a_short_name_in_a_result_means_github_itself(github, post, verified, monkeypatch):
+    monkeypatch.setenv("GH_HOST", "git.example")
+    monkeypatch.setenv("GH_ENTERPRISE_TOKEN", USER)
+    with pytest.raises(UsageError, match=r"on github\.com, so it is not posted .* on git\.example"):
+        post(verified(command=f"diffcut verify '{PULL}'"))
+    post(verified(command="diffcut verify https://git.example/acme/sdk/pull/7"))
+    assert len(github.comments) == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "commits", "is_refused"),
+    [
+        (".", [], True),
+        (".", ["a" * 40], False),
+        (".", None, False),
+        ("https://github.com/acme/private.git@fix", [], True),
+        ("git@github.com:acme/private@fix", None, True),
+        ("https://git.example/acme/sdk@fix", None, True),
+        ("https://github.com/visitor/sdk@fix", ["a" * 40], False),
+        ("https://github.com/acme/sdk.git@fix", None, False),
+    ],
+)
+def test_a_result_of_a_commit_that_the_repository_lacks_is_refused(
+    github, post, saved, source, commits, is_refused
+):
+    github.commits = commits
+    path = saved(candidate=Build("1.1.0", published=False, source=source, commit="a" * 40))
+    with pytest.raises(UsageError, match="not found in acme/sdk") if is_refused else nullcontext():
+        post(path)
+    assert len(github.comments) == (not is_refused)
+
+
+def test_an_enterprise_server_gets_its_own_token_and_no_other(post, monkeypatch):
+    with GitHub(prefix="/api/v3") as server:
+        monkeypatch.delenv("GITHUB_API_URL")
+        monkeypatch.setenv("GH_HOST", server.url.removesuffix("/api/v3"))
+        with pytest.raises(UsageError, match="nor GH_ENTERPRISE_TOKEN is set"):
+            post()
+        assert server.requests == []
+        monkeypatch.setenv("GH_ENTERPRISE_TOKEN", APP)
+        post()
+        assert [each["user"]["login"] for each in server.comments] == ["release-helper[bot]"]
 
 
 def test_bad_usage_posts_nothing(github, post, saved, tmp_path, monkeypatch):

@@ -62,6 +62,8 @@ class GitHub(Serving):
     link_base: str | None = None
     comments: list = field(default_factory=list)
     pulls: list = field(default_factory=list)
+    commits: list | None = None
+    """Those that the repository has. With None, no token may read them."""
     faults: list = field(default_factory=list)
     requests: list = field(default_factory=list)
     slept: list = field(default_factory=list)
@@ -137,6 +139,12 @@ class GitHub(Serving):
         return problem(403, _NOT_FOR_APPS) if known and "[bot]" in login else _not_found()
 
     def _read(self, path, query):
+        if path.startswith("/commits/"):
+            if self.commits is None:
+                return problem(403, _NOT_FOR_APPS)
+            if (sha := path.removeprefix("/commits/")) in self.commits:
+                return 200, {}, {"sha": sha}
+            return problem(422, f"No commit found for SHA: {sha}")
         if path == "/pulls":
             items = [pull for pull in self.pulls if pull["head"]["label"] == query["head"]]
         elif found := re.fullmatch(r"/issues/([78])/comments", path):

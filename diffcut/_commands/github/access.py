@@ -1,18 +1,20 @@
 """Which API to call and with what token. Only the environment decides where a token goes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from diffcut._builds.pulls import GITHUB, Pull, server_url
+from diffcut._builds.pulls import GITHUB, Pull, host_of, named_server, server_url
 from diffcut._model.errors import UsageError
 
 _DEFAULT_API = f"https://api.{GITHUB}"
-_TOKEN_NAMES = ("GH_TOKEN", "GITHUB_TOKEN")  # In the order in which `gh` reads them.
+# As `gh` has them: the tokens of GitHub's own hosts, and those of an Enterprise Server.
+_HOSTED_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
+_SERVER_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _TOKEN = re.compile(r"[!-~]+")
 _API_URL = re.compile(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[\w./-]*)?", re.ASCII)
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_LOOPBACK = ("127.0.0.1", "[::1]", "localhost")
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,7 @@ class Access:
 
     @property
     def host(self) -> str:
-        return urlsplit(self.url).hostname or ""
-
-    @property
-    def is_local(self) -> bool:
-        return self.host in _LOOPBACK
+        return host_of(self.url)
 
     @property
     def graphql_url(self) -> str:
@@ -36,17 +34,30 @@ class Access:
 
 
 def find_access(pull: Pull, environment: Mapping[str, str]) -> Access:
-    access = Access(_api_url(environment), *_token(environment))
-    # OWNER/REPO#N on another host is another pull request. A local relay may stand for any host.
-    if pull.host is not None and not access.is_local:
-        host = pull.host.partition(":")[0]
-        if access.host not in (host, f"api.{host}"):
-            raise UsageError(
-                f"The pull request is on {pull.host}, but the API in use is {access.url}.",
-                "Set GITHUB_API_URL to that host's API, which is https://HOST/api/v3 on GitHub "
-                "Enterprise Server, and use a token for that host.",
-            )
-    return access
+    url, host = _api_url(environment), host_of_pull(pull, environment)
+    # OWNER/REPO#N on another host is another pull request.
+    if not _is_relay(environment) and host_of(url) not in (host, f"api.{host}"):
+        raise UsageError(
+            f"The pull request is on {pull.host or host}, but the API in use is {url}.",
+            "Set GH_HOST to that host, and unset GITHUB_API_URL and GITHUB_SERVER_URL if they name "
+            "another.",
+        )
+    return Access(url, *_token(_token_names(environment), environment))
+
+
+def host_of_pull(pull: Pull, environment: Mapping[str, str]) -> str:
+    if not pull.host and _is_relay(environment) and not named_server(environment):
+        return GITHUB
+    return host_of(pull.host or server_url(environment))
+
+
+def _is_relay(environment: Mapping[str, str]) -> bool:
+    """An API on this machine may stand for any host."""
+    return host_of(environment.get("GITHUB_API_URL", "").strip()) in _LOOPBACK
+
+
+def _is_hosted(host: str) -> bool:
+    return host in (GITHUB, f"api.{GITHUB}") or host.endswith(".ghe.com")
 
 
 def _api_url(environment: Mapping[str, str]) -> str:
@@ -65,12 +76,25 @@ def _api_url(environment: Mapping[str, str]) -> str:
 
 
 def _api_of(server: str) -> str:
-    is_hosted = server.endswith((f"//{GITHUB}", ".ghe.com"))
-    return server.replace("://", "://api.") if is_hosted else f"{server}/api/v3"
+    return server.replace("://", "://api.") if _is_hosted(host_of(server)) else f"{server}/api/v3"
 
 
-def _token(environment: Mapping[str, str]) -> tuple[str, str]:
-    for name in _TOKEN_NAMES:
+def _token_names(environment: Mapping[str, str]) -> tuple[str, ...]:
+    """The variables that hold a token for the server in use. No URL has a say in this."""
+    url = _api_url(environment)
+    if _is_relay(environment) and not named_server(environment):
+        return _SERVER_TOKENS * url.endswith("/api/v3") + _HOSTED_TOKENS
+    server = host_of(named_server(environment) if _is_relay(environment) else url)
+    if _is_hosted(server):
+        return _HOSTED_TOKENS
+    # A workflow's token is its own server's.
+    is_on_runner = environment.get("GITHUB_ACTIONS") == "true"
+    is_own = is_on_runner and server == host_of(environment.get("GITHUB_SERVER_URL", ""))
+    return _SERVER_TOKENS + ("GITHUB_TOKEN",) * is_own
+
+
+def _token(names: Sequence[str], environment: Mapping[str, str]) -> tuple[str, str]:
+    for name in names:
         if token := environment.get(name, "").strip():
             if not _TOKEN.fullmatch(token):
                 raise UsageError(
@@ -79,6 +103,7 @@ def _token(environment: Mapping[str, str]) -> tuple[str, str]:
                 )
             return name, token
     raise UsageError(
-        "There is no token to post with: neither GITHUB_TOKEN nor GH_TOKEN is set.",
-        "Set one, as with `export GH_TOKEN=$(gh auth token)`, or see the comment with --dry-run.",
+        f"There is no token for this server: neither {names[1]} nor {names[0]} is set.",
+        f"Set one, as with `export {names[0]}=$(gh auth token)`, or see the comment with "
+        "--dry-run.",
     )

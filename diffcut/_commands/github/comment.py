@@ -8,10 +8,11 @@ from contextlib import closing
 from pathlib import Path
 
 from diffcut._builds.pulls import Pull, parse_pull
-from diffcut._commands.github.access import find_access
+from diffcut._commands.github.access import find_access, host_of_pull
+from diffcut._commands.github.target import require_same_pull, require_same_repository
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
-from diffcut._model.result import ProjectSweep, Results, Saved, Verification
+from diffcut._model.result import ProjectSweep, Saved, Verification
 from diffcut._model.saved import load
 from diffcut._report.formats.markdown import markdown
 from diffcut._system.files import digest
@@ -41,11 +42,11 @@ def comment(
         )
     results = load(paths)
     bodies = _bodies(results)
-    for label in _other_pulls(results, pull):
-        say(f"Warning: the result was measured on {label}, but the comment is for {pull.label}.")
+    for result in results:
+        require_same_pull(result, pull, os.environ)
     if dry_run:
         return "\n".join(bodies.values())
-    return "".join(f"{url}\n" for url in _post(bodies, pull, say, sleep))
+    return "".join(f"{url}\n" for url in _post(results, bodies, pull, say, sleep))
 
 
 def _bodies(results: Sequence[Saved]) -> dict[str, str]:
@@ -105,16 +106,12 @@ def _marker(result: Saved) -> str:
     return f"<!-- diffcut:{digest(*names)[:24]} -->"
 
 
-def _other_pulls(results: Sequence[Saved], pull: Pull) -> list[str]:
-    every = (r for each in results for r in (each.results if isinstance(each, Results) else [each]))
-    builds = [build for result in every if (build := result.candidate or result.build)]
-    names = [name for build in builds for name in (build.source, build.patch) if name]
-    labels = {named.label for name in names if (named := parse_pull(name))}
-    return sorted(label for label in labels if label.lower() != pull.label.lower())
-
-
 def _post(
-    bodies: dict[str, str], pull: Pull, say: Callable[[str], None], sleep: Callable[[float], None]
+    results: Sequence[Saved],
+    bodies: dict[str, str],
+    pull: Pull,
+    say: Callable[[str], None],
+    sleep: Callable[[float], None],
 ) -> list[str]:
     from diffcut._commands.github.api import Api
     from diffcut._commands.github.thread import NotAllowed, Thread
@@ -123,6 +120,8 @@ def _post(
     urls: list[str] = []
     with closing(Api(access, say, sleep)) as api:
         thread = Thread(api, pull)
+        for result in results:
+            require_same_repository(result, pull, host_of_pull(pull, os.environ), thread.has_commit)
         for marker, body in bodies.items():
             if urls:
                 sleep(1)  # GitHub asks for a second between writes.

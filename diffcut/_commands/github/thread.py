@@ -41,7 +41,8 @@ class Thread:
     def __init__(self, api: Api, pull: Pull) -> None:
         self._api = api
         self._pull = pull
-        self._issues = f"{api.access.url}/repos/{pull.owner}/{pull.repo}/issues"
+        self._repository = f"{api.access.url}/repos/{pull.owner}/{pull.repo}"
+        self._issues = f"{self._repository}/issues"
         self._comments = f"{self._issues}/{pull.number}/comments"
 
     def put(self, marker: str, body: str) -> str:
@@ -58,6 +59,16 @@ class Thread:
                 raise NotAllowed(refusal.reason) from None
             raise
         return comment.html_url
+
+    def has_commit(self, commit: str) -> bool | None:
+        """None if GitHub does not say, as to a token that may not read the repository's files."""
+        try:
+            self._api.call("GET", f"{self._repository}/commits/{commit}?per_page=1")
+        except Refusal as refusal:
+            if refusal.status == HTTPStatus.UNAUTHORIZED:
+                raise
+            return False if refusal.status == HTTPStatus.UNPROCESSABLE_ENTITY else None
+        return True
 
     def _marked(self, marker: str) -> list[_Comment]:
         """Oldest first. A marker anywhere but at the very start is a quotation."""
