@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from diffcut._builds.bounds import CODE, Bounds
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._probe.header import LANGUAGES
@@ -22,7 +23,6 @@ _NOT_SOURCE = re.compile(
 )
 _MARKS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 """A folder with one of these is an environment or a cache, whatever its name."""
-_CODE = re.compile(r"\.(py|[cm]?[jt]s)")
 _RESULT = re.compile(rb'\{\s*("outcome": *"[\w-]+",\s*)?"schema": *\d+,\s*"diffcut":')
 _REPORT = re.compile(rb"installed\s+with\s+\w+,\s+diffcut\s+\d|<title>diffcut: ")
 _MISSING = re.compile(
@@ -30,10 +30,11 @@ _MISSING = re.compile(
 )
 
 
-def read_imports(probe: Path, named: Sequence[str]) -> Imports:
+def read_imports(probe: Path, named: Sequence[str], bounds: Bounds | None) -> Imports:
     folder = probe.parent.resolve()
-    places = [_place(folder, name) for name in named]
+    places = [_place(folder, name, bounds) for name in named]
     manifests = [found for place in places if (found := _manifest_above(place, probe.suffix))]
+    manifests = [each for each in manifests if not bounds or bounds.contains(each)]
     root = Path(os.path.commonpath([folder, *(each.parent for each in (*places, *manifests))]))
     cache, size = Cache.default().root, 0
     files: dict[str, bytes] = {}
@@ -41,13 +42,17 @@ def read_imports(probe: Path, named: Sequence[str]) -> Imports:
         name = os.path.relpath(path, folder)
         if name == probe.name or name in files:
             continue
+        if bounds:
+            if bounds.contains(path) and bounds.is_private(path):
+                continue
+            bounds.check(path, name)
         if len(files) >= limits.IMPORTED_FILES:
             raise _too_much(f"{limits.IMPORTED_FILES:,} files", name)
         if size + path.stat().st_size > limits.IMPORTED_BYTES:
             raise _too_much(f"{limits.IMPORTED_BYTES // limits.MIB} MiB", name)
         with about(name):
             data = read_bytes(path, limits.IMPORTED_BYTES)
-        if _CODE.fullmatch(path.suffix) or not _is_output(data):
+        if CODE.fullmatch(path.suffix) or not _is_output(data):
             files[name] = data
             size += len(data)
     # A folder's modules are found by their own names, and then as parts of that folder.
@@ -70,7 +75,7 @@ def lay_out(imports: Imports, root: Path) -> Path:
 def counted(imports: Imports) -> Iterator[tuple[str, bytes]]:
     """The files of the digest. A shell makes an empty one for the report before diffcut starts."""
     for name, data in sorted(imports.files.items()):
-        if data or _CODE.fullmatch(Path(name).suffix):
+        if data or CODE.fullmatch(Path(name).suffix):
             yield name, data
 
 
@@ -114,8 +119,10 @@ def _dependency(imports: Imports) -> str | None:
     )
 
 
-def _place(folder: Path, name: str) -> Path:
+def _place(folder: Path, name: str, bounds: Bounds | None) -> Path:
     place = Path(os.path.normpath(folder / name))
+    if bounds:
+        bounds.check(place, name)
     if not os.path.exists(place):  # noqa: PTH110 (pathlib raises for a name that is too long)
         raise UsageError(f"There is no folder at {name!r}.", "Paths start at the probe's folder.")
     inner = Path(os.path.relpath(place, folder)).parts

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from diffcut._builds.bounds import Bounds, check_link
 from diffcut._builds.ecosystems import SUFFIXES
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
@@ -49,7 +50,7 @@ class Listing:
     @property
     def argument(self) -> str:
         """How a command line names it."""
-        if self.path.parent == files.PROBES:
+        if is_builtin(self.path):
             return self.name
         return f"{self.path}{self.name.removeprefix(well_formed(self.path.stem))}"
 
@@ -64,16 +65,22 @@ def load_probe(
     path, call = find_probe(probe)
     stem = well_formed(path.stem)
     text, header = read_probe(path, call)
-    keys = header.keys
+    keys, bounds = header.keys, Bounds.of(path)
+    is_shared = not is_builtin(path) and bounds.is_tracked
+    if is_shared:
+        _check_header(path, header, bounds, with_streams=not (streams or conversation))
     wire = stream_settings(header)
     gathered = Gathered(keys.get("exclude", ()), (*keys.get("fails", ()), *fails))
     sources, recording = _sources(path, keys, streams, conversation)
+    for file in (*sources, recording):
+        if isinstance(file, Path):
+            check_link(file)
     with about(path):
         if wire.transport.has_messages:
             _refuse_what_needs_http(keys, has_conversation=recording is not None)
         replies = _replies(keys)
         with about("'imports'"):
-            imports = read_imports(path, keys.get("imports", ()))
+            imports = read_imports(path, keys.get("imports", ()), bounds if is_shared else None)
         if not (streams or conversation) and "events" in keys:
             with about("'events'"):
                 gathered.add(written_stream(stem, keys["events"], wire))
@@ -115,6 +122,25 @@ def load_probe(
         imports=imports,
         **{key: keys[key] for key in _AS_WRITTEN if key in keys},
     )
+
+
+def check_within(probe: str | Path, bounds: Bounds) -> None:
+    """Refuse a probe that names anything beyond the bounds."""
+    path, call = find_probe(probe)
+    header = read_probe(path, call)[1]
+    _check_header(path, header, bounds, with_streams=True)
+    with about(path), about("'imports'"):
+        read_imports(path, header.keys.get("imports", ()), bounds)
+
+
+def _check_header(path: Path, header: Header, bounds: Bounds, *, with_streams: bool) -> None:
+    keys = header.keys
+    with about(path):
+        bounds.check(path, path.name)
+        bounds.check_requirements(header.dependencies)
+        if with_streams:
+            named = (*keys.get("streams", ()), keys.get("conversation"))
+            bounds.check_patterns(filter(None, named), path.parent)
 
 
 def input_files(
@@ -182,6 +208,10 @@ def find_probe(probe: str | Path) -> tuple[Path, str | None]:
     if named := re.fullmatch(rf"(.+):({CALL_NAME})", str(probe)):
         return _find_file(named[1]), named[2]
     return _find_file(probe), None
+
+
+def is_builtin(path: Path) -> bool:
+    return path.parent == files.PROBES
 
 
 def function_of(call: str | None) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 from diffcut._builds.npm import ecosystem
 from diffcut._builds.npm.access import parse_access
-from diffcut._builds.npm.npmrc import parse
+from diffcut._builds.npm.npmrc import parse, read_user_settings
 from diffcut._model.errors import GuardError, MeasureError, UsageError
 from support.npm_registry import Registry, pack, write_files, write_project, write_workspace
 
@@ -70,6 +70,27 @@ def test_a_login_goes_to_its_own_registry_alone(
     assert SECRET not in lock.text + npm.identity
     files = [path for path in cache.root.rglob("*") if path.is_file()]
     assert not [path for path in files if SECRET.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_committed_npmrc_cannot_ask_for_a_variable(
+    new_npm, registry, home, monkeypatch, is_committed
+):
+    registry.publish("sdk", "1.0.0", {})
+    monkeypatch.setenv("TOKEN", SECRET)
+    login = f"{address(registry)}:_authToken=${{TOKEN}}"
+    (home / "work/.npmrc").write_text(f"registry={registry.url}\n{login}\nstrict-ssl=false")
+    subprocess.run(["git", "init", "-q"], check=True)
+    if is_committed:
+        subprocess.run(["git", "add", ".npmrc"], check=True)
+
+    def is_sent():
+        new_npm(index_url=None).catalog("sdk")
+        return SECRET in registry.requests[-1].headers.get("authorization", "")
+
+    assert is_sent() == ("strict-ssl" in read_user_settings()) == (not is_committed)
+    (home / ".npmrc").write_text(login)
+    assert is_sent()
 
 
 def test_a_tarball_on_another_host_gets_no_login(new_npm, registry, tmp_path):

@@ -168,6 +168,12 @@ def test_logins(open_pypi, both, registry, write, monkeypatch, way):
     assert seen_by(open_pypi(url)) == "1.0"
 
 
+def test_netrcs_default_login_goes_to_no_server(open_pypi, both, registry, write):
+    write(".netrc", f"default login me password {PASSWORD}")
+    assert seen_by(open_pypi(registry.url)) == "1.0"
+    assert {headers["Authorization"] for headers in registry.headers} == {None}
+
+
 def test_a_login_goes_to_its_own_index_alone(open_pypi, both, registry, other, monkeypatch):
     registry.login = ("me", PASSWORD)
     monkeypatch.setenv("PIP_INDEX_URL", other.url)

@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+from diffcut._builds.bounds import Bounds
 from diffcut._builds.npm.projects import workspace_root
 from diffcut._builds.npm.runtimes import npm_beside
 from diffcut._model.errors import UsageError
@@ -14,6 +15,7 @@ from diffcut._system.files import expanded
 _VARIABLE = re.compile(r"(?<!\\)\$\{([^${}?]+)(\?)?\}")
 _COMMENT = re.compile(r"(?<!\\)[;#].*")
 _PREFIX = "npm_config_"
+_OF_A_REGISTRY = re.compile(r"(@[^:]+:)?registry|//.*|fetch-retries")
 
 
 def read_user_settings() -> dict[str, str]:
@@ -22,7 +24,7 @@ def read_user_settings() -> dict[str, str]:
     executable = Path(node).resolve() if node else None
     npm = npm_beside(executable) if executable else None
     builtin = _read(npm.parent.parent / "npmrc") if npm else {}
-    nearest = _read(_project() / ".npmrc") | _variables()
+    nearest = _projects_settings() | _variables()
     user = _read(Path(nearest.get("userconfig", "~/.npmrc")))
     known = builtin | user | nearest
     prefix = known.get("prefix") or (executable and executable.parent.parent)
@@ -30,7 +32,7 @@ def read_user_settings() -> dict[str, str]:
     return builtin | (_read(Path(shared)) if shared else {}) | user | nearest
 
 
-def parse(text: str) -> dict[str, str]:
+def parse(text: str, *, expands: bool = True) -> dict[str, str]:
     """The items of a list (`ca[]=`) are joined with line ends."""
     settings: dict[str, str] = {}
     for line in map(str.strip, text.splitlines()):
@@ -38,10 +40,23 @@ def parse(text: str) -> dict[str, str]:
             break
         left, equals, right = line.partition("=")
         if equals and not line.startswith((";", "#")):
-            key, value = _expand(_unquote(left)), _expand(_unquote(right))
+            key, value = (_expand(it) if expands else it for it in map(_unquote, (left, right)))
             name = key.removesuffix("[]")
             settings[name] = f"{settings.get(name, '')}\n{value}".strip() if name != key else value
     return settings
+
+
+def _projects_settings() -> dict[str, str]:
+    """A committed file may be a stranger's, so it gets no variable, proxy or certificate."""
+    path = _project() / ".npmrc"
+    if not os.path.lexists(path) or not Bounds.of(path).is_tracked:
+        return _read(path)
+    return {
+        key: value
+        for key, value in _read(path, expands=False).items()
+        # A login that it takes from a variable leaves the user's own in force.
+        if _OF_A_REGISTRY.fullmatch(key) and not (key.startswith("//") and "${" in value)
+    }
 
 
 def _project() -> Path:
@@ -61,9 +76,10 @@ def _variables() -> dict[str, str]:
     return {key: _expand(value) for key, value in settings.items()}
 
 
-def _read(path: Path) -> dict[str, str]:
+def _read(path: Path, *, expands: bool = True) -> dict[str, str]:
     try:
-        return parse(expanded(path).read_text(encoding="utf-8-sig", errors="replace"))
+        text = expanded(path).read_text(encoding="utf-8-sig", errors="replace")
+        return parse(text, expands=expands)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:

@@ -153,7 +153,7 @@ class Registry:
 
 def _hint(failure: http.RequestError) -> str:
     if failure.status in (401, 403):
-        return "Check its login in your .npmrc, and that any variable named there is set."
+        return "Check its login in ~/.npmrc, and its variables. A committed .npmrc gets none."
     return "Check the registry's address and your connection, then try again."
 
 

@@ -139,7 +139,8 @@ def netrc_login(url: str) -> Login | None:
     host = urlsplit(url).hostname
     try:
         file = expanded(os.environ.get("NETRC") or "~/.netrc")
-        entry = netrc.netrc(file).authenticators(host) if host else None
+        # Its `default` login would go to any server that a stranger's project file names.
+        entry = netrc.netrc(file).hosts.get(host) if host else None
     except (OSError, UnicodeError, netrc.NetrcParseError):
         return None  # As in pip and uv. A parse error would also quote the password.
     return (entry[0], entry[2] or "") if entry else None
