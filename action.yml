@@ -149,6 +149,7 @@ runs:
           BASELINE=${BASELINE:-latest}
         fi
         file=$RESULTS/${name//[^A-Za-z0-9_-]/-}.json
+        rm -f "$file"  # An earlier result must not pass for this run's.
         options+=(--format=markdown "--output=$file")
         [[ -z $BASELINE ]] || options+=("--baseline=$BASELINE")
         [[ -z $BUDGET ]] || options+=("--budget=$BUDGET")
@@ -158,22 +159,32 @@ runs:
         [[ -z $AS_OF ]] || options+=("--as-of=$AS_OF")
         [[ -z $INDEX_URL ]] || options+=("--index-url=$INDEX_URL")
         # A checkout does not know which branch its pull request is meant for.
-        if [[ $GITHUB_BASE_REF && -d $CANDIDATE && ($ONTO_RELEASE == true || $BASELINE == merge-base || -z $BASELINE) ]]; then
+        checkout=.
+        [[ ! -d $CANDIDATE ]] || checkout=$CANDIDATE
+        if [[ $GITHUB_BASE_REF ]]; then
           base=origin/$GITHUB_BASE_REF
           # Once the pull request is merged, both parents of GitHub's trial merge are merge bases,
           # and git may pick the one that makes the base branch's commits look like the change.
-          if [[ $(git -C "$CANDIDATE" rev-parse HEAD 2> /dev/null) == "$GITHUB_SHA" ]] &&
-            git -C "$CANDIDATE" merge-base --is-ancestor HEAD^2 "$base" 2> /dev/null; then
-            base=$(git -C "$CANDIDATE" rev-parse HEAD^1)
+          if [[ $(git -C "$checkout" rev-parse HEAD 2> /dev/null) == "$GITHUB_SHA" ]] &&
+            git -C "$checkout" merge-base --is-ancestor HEAD^2 "$base" 2> /dev/null; then
+            base=$(git -C "$checkout" rev-parse HEAD^1)
           fi
-          options+=("--base=$base")
+          if [[ -e $CANDIDATE && ($MODE == verify || $ONTO_RELEASE == true || $BASELINE == merge-base) ]]; then
+            options+=("--base=$base")
+          fi
+          # A change does not set its own check. `verify` sees to that by itself.
+          if [[ $MODE == measure ]] && start=$(git -C "$checkout" merge-base HEAD "$base" 2> /dev/null); then
+            subject+=@$start
+          elif [[ $MODE == measure && $(git -C "$checkout" rev-parse --is-shallow-repository 2> /dev/null) == true ]]; then
+            echo "::error::The probe and the project file come from the base branch, which this checkout lacks. Give the checkout step fetch-depth: 0."
+            exit 2
+          fi
         fi
         while read -r line; do
           [[ -z $line ]] || options+=("$line")
         done <<< "$ARGS"
 
         mkdir -p "$RESULTS"
-        rm -f "$file"  # An earlier result must not pass for this run's.
         report=$(mktemp)
         "$DIFFCUT" "${options[@]}" -- "$subject" > "$report" &
         pid=$!

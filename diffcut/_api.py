@@ -30,8 +30,7 @@ def verify(
 
     named = [probes] if isinstance(probes, str | Path) else list(probes or ())
     old, new = (None if each is None else _source(each) for each in (baseline, source))
-    project = _project()
-    return job.verify(new, named, old, project.options(options, "verify"), project)
+    return job.verify(new, named, old, options)
 
 
 def compare(
@@ -49,7 +48,7 @@ def compare(
     from diffcut._commands import compare as job
 
     new = None if candidate is None else _source(candidate)
-    return job.compare(probe, _source(baseline), new, _project().options(options, "compare"))
+    return job.compare(probe, _source(baseline), new, options)
 
 
 @overload

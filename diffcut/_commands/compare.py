@@ -1,14 +1,16 @@
 """`diffcut compare`: two builds, one plan of cuts, and what changed at each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from diffcut._builds import history
 from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.origins import Origin, Published, Unbuilt
 from diffcut._builds.sources import locate
+from diffcut._commands.criteria import for_comparison
 from diffcut._commands.job import Job, as_typed
 from diffcut._commands.measure import measure
 from diffcut._commands.options import Options
@@ -29,14 +31,17 @@ from diffcut._model.result import Result
 from diffcut._model.words import some
 
 
-def compare(probe: str | Path, baseline: str, candidate: str | None, options: Options) -> Result:
+def compare(
+    probe: str | Path, baseline: str, candidate: str | None, keywords: Mapping[str, Any]
+) -> Result:
     if candidate is None and baseline != HEAD:
         raise UsageError(
             "--candidate is required.", "Name the newer build, such as . for the current folder."
         )
     candidate = "." if candidate is None else candidate
-    check_usage(baseline, candidate, options)
-    job = Job.read(probe, options)
+    check_usage(baseline, candidate, Options.read(keywords, "compare"))
+    job, cautions = for_comparison(probe, candidate, keywords)
+    options = job.options
     with job.ask_registry() as context:
         new = locate(candidate, context, options.build_command)
         sides = sides_for(baseline, candidate, new, job.patch, options, context)
@@ -44,6 +49,7 @@ def compare(probe: str | Path, baseline: str, candidate: str | None, options: Op
         with _naming_what_is_touched(new, baseline, options, context):
             built = job.build(sides, context, guard.check)
             permit = guard.permit(built.claims())
+        permit = replace(permit, cautions=(*cautions, *permit.cautions))
         return measure(permit, job, context, built.without_rebuilt_release(), command)
 
 

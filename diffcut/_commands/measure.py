@@ -1,6 +1,6 @@
 """From built environments and a permit to a result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -56,11 +56,18 @@ def measure(
 
 
 def measure_all(
-    setups: Sequence[Setup], options: Options, budget: Budget | None = None
+    setups: Sequence[Setup],
+    options: Options,
+    budget: Budget | None = None,
+    last: Collection[str] = (),
 ) -> Measurements:
-    """After Ctrl-C, it returns what there is, if there is anything."""
+    """After Ctrl-C, it returns what there is, if there is anything.
+
+    The probes named in `last` wait for the others, and so cannot use up their budget.
+    """
     blanks = [blank_result(setup) for setup in setups]
-    progress = _Progress(len(setups), options.on_progress)
+    first = sum(setup.job.probe.name not in last for setup in setups)
+    progress = _Progress(first or len(setups), options.on_progress)
     runs = [
         _run(
             setup,
@@ -72,7 +79,9 @@ def measure_all(
     ]
     is_complete = True
     try:
-        run_all(runs, options.jobs)
+        for is_last in (False, True):
+            if batch := [run for run in runs if (run.task.probe.name in last) == is_last]:
+                run_all(batch, options.jobs)
     except KeyboardInterrupt:
         if not any(run.measured.rows for run in runs):
             raise

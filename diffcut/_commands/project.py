@@ -1,13 +1,15 @@
 """The project file: what a repository says once, so that no command has to repeat it.
 
-It is read from the current folder alone. A fetched candidate must not choose what it is measured
-with, nor excuse its own defects.
+It is that of the current folder alone. It may be a stranger's, so it names only the repository's
+own files, and no program that diffcut would not run anyway.
 """
 
 import glob
 import os
 import re
 import shlex
+import shutil
+import sys
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +19,7 @@ from typing import Any
 
 import msgspec
 
+from diffcut._builds.bounds import Bounds, check_link
 from diffcut._builds.ecosystems import SUFFIXES
 from diffcut._commands.options import RIVALS, SPECS, Options, Spec
 from diffcut._judge.acceptance import is_entry
@@ -24,9 +27,10 @@ from diffcut._model import limits
 from diffcut._model.errors import UsageError
 from diffcut._model.result import OWN_FILE, PYPROJECT, accept_table
 from diffcut._model.words import did_you_mean
-from diffcut._probe.header import FLAG, TABLE, TEXT, TEXTS, Key
-from diffcut._probe.loading import Listing, listing
+from diffcut._probe.header import CALL_NAME, FLAG, TABLE, TEXT, TEXTS, Key
+from diffcut._probe.loading import Listing, check_within, is_builtin, listing
 from diffcut._scenario.plan import check_names
+from diffcut._system.files import expanded
 from diffcut._system.text_files import about, clean_text, read_bytes
 
 _NUMBERS: dict[object, Key] = {
@@ -35,8 +39,7 @@ _NUMBERS: dict[object, Key] = {
 }
 _ENTRY = '"chat/drop-hung" = "REASON"'
 _BARE_ENTRY = re.compile(rb"(?m)^[ \t]*[\w.-]+/[\w-]+ *=")
-_ARGUMENTS = ("baseline", "candidate", "build", "format", "output")
-"""Flags that are no field of `Options`. Like those that are `for_one_run`, they have no key."""
+_RUNTIME = re.compile(r"(python|pypy|node|nodejs)[\d.]*t?")
 
 
 def _key(name: str) -> str:
@@ -53,6 +56,15 @@ KEYS = {
     "accept": Key(TABLE.type, f"a table, with lines such as {_ENTRY} under its heading"),
     **{_key(name): _type(spec) for name, spec in SPECS.items() if not spec.for_one_run},
 }
+_FLAGS_WITHOUT_KEY = {
+    **{key: f"--{key}" for key in ("baseline", "candidate", "build", "format", "output")},
+    **{
+        key: spec.flag
+        for name, spec in SPECS.items()
+        for key in (_key(name), spec.flag.removeprefix("--"))
+        if spec.for_one_run
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -65,11 +77,12 @@ class ProjectFile:
     accept: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def read(cls) -> "ProjectFile":
+    def read(cls, folder: Path = Path()) -> "ProjectFile":
+        """`folder` may be a copy of the current one. Paths stay as the file writes them."""
         tables = {}
         for name in (OWN_FILE, PYPROJECT):
             with about(name):
-                if (table := _table(name)) is not None:
+                if (table := _table(folder, name)) is not None:
                     tables[name] = table
         if len(tables) > 1:
             raise UsageError(
@@ -79,14 +92,28 @@ class ProjectFile:
         for name, table in tables.items():
             with about(name):
                 values = _values(table, name)
-                probes = _expanded(values.pop("probes", ()))
+                probes = _expanded(values.pop("probes", ()), folder)
                 accept = _accepted(values.pop("accept", {}), name)
                 return cls(name, tuple(probes), _defaults(values), accept)
         return cls()
 
     def listings(self) -> list[Listing]:
+        self.check_probes()
         with about(f"{self.name}: 'probes'"):
-            return [*dict.fromkeys(map(listing, self.probes))]
+            listed = [*dict.fromkeys(map(listing, self.probes))]
+        bounds = Bounds.of(Path(self.name or OWN_FILE))
+        for probe in (each for each in listed if not is_builtin(each.path)):
+            # One that git tracks is checked whenever it is loaded.
+            if bounds.contains(probe.path) and not bounds.tracks(probe.path):
+                check_within(probe.argument, bounds)
+        return listed
+
+    def check_probes(self) -> None:
+        """A file that is not committed may list the user's probes wherever they lie."""
+        if self.probes and (bounds := Bounds.of(Path(str(self.name)))).is_tracked:
+            with about(f"{self.name}: 'probes'"):
+                for entry in self.probes:
+                    bounds.check(Path(re.sub(rf":{CALL_NAME}\Z", "", entry)), entry)
 
     def options(
         self, given: Mapping[str, Any], command: str, *, takes_any: bool = False
@@ -96,6 +123,9 @@ class ProjectFile:
         beaten = {b for pair in RIVALS for a, b in (pair, pair[::-1]) if own.get(a)}
         offered = {k: value for k, value in self.defaults.items() if command in SPECS[k].commands}
         taken = {k: value for k, value in offered.items() if k not in own and k not in beaten}
+        for name, value in taken.items():
+            with about(f"{self.name}: '{_key(name)}'"):
+                _check_default(name, value, Bounds.of(Path(str(self.name))))
         options = Options.read({**taken, **own}, None if takes_any else command)
         if words := Options.read(taken).words(command, hidden_too=True):
             options.on_message(f"Defaults from {self.name}: {shlex.join(words)}")
@@ -103,13 +133,40 @@ class ProjectFile:
         return replace(options, switched_off=tuple(off))
 
 
-def _table(name: str) -> dict[str, Any] | None:
-    if not Path(name).is_file():
+def _check_default(name: str, value: Any, bounds: Bounds) -> None:
+    if name in ("python", "node"):
+        _check_runtime(value, SPECS[name].flag)
+    elif name == "with_":
+        bounds.check_requirements(value)
+    elif name == "index_url":
+        bounds.check_address(value)
+    elif SPECS[name].is_path:
+        bounds.check_patterns(value if SPECS[name].many else [value], Path())
+
+
+def _check_runtime(value: str, flag: str) -> None:
+    """diffcut runs it unconfined, to ask for its version. A version names nothing on disk."""
+    if program := shutil.which(value):
+        path = Path(program).absolute()
+        folders = [*map(Path, os.get_exec_path()), Path(sys.executable).parent]
+        if _RUNTIME.fullmatch(path.name) and path.parent in folders:
+            return
+    elif "\0" not in value and not os.path.lexists(expanded(value)):
+        return
+    raise UsageError(
+        f"{value!r} is neither a version nor a runtime on your PATH, so diffcut does not run it.",
+        f"Write a version there. If you trust that program, give it as {flag}.",
+    )
+
+
+def _table(folder: Path, name: str) -> dict[str, Any] | None:
+    if not (path := folder / name).is_file():
         return None
-    data = read_bytes(Path(name), limits.PROBE_BYTES)
+    data = read_bytes(path, limits.PROBE_BYTES)
     # A fault in a file that says nothing to diffcut is no reason to stop. UTF-16 has the zeros.
     if name == PYPROJECT and b"diffcut" not in data.replace(b"\0", b""):
         return None
+    check_link(path)
     try:
         table = tomllib.loads(clean_text(data))
     except (ValueError, RecursionError) as error:
@@ -147,10 +204,10 @@ def _values(table: Mapping[str, Any], file: str) -> dict[str, Any]:
 
 def _unknown(written: str, file: str) -> UsageError:
     key = _key(written)
-    if key in _OPTIONS or key in _ARGUMENTS:
+    if key in _FLAGS_WITHOUT_KEY:
         return UsageError(
             f"'{written}' cannot have a default, since it is a choice for one run.",
-            f"Give --{key} on the command line.",
+            f"Give {_FLAGS_WITHOUT_KEY[key]} on the command line.",
         )
     if key in ("tool", "diffcut") and file == OWN_FILE:
         hint = "Here the keys stand at the top, under no heading, and the one table is [accept]."
@@ -192,12 +249,12 @@ def _accepted(table: dict[str, Any], file: str) -> dict[str, str]:
     return {entry: " ".join(reason.split()) for entry, reason in table.items()}
 
 
-def _expanded(entries: tuple[str, ...]) -> Iterator[str]:
+def _expanded(entries: tuple[str, ...], folder: Path) -> Iterator[str]:
     for entry in entries:
-        if not glob.has_magic(entry) or os.path.exists(entry):  # noqa: PTH110 (it may be too long)
+        if not glob.has_magic(entry) or os.path.exists(folder / entry):  # noqa: PTH110
             yield entry
             continue
-        paths = map(Path, sorted(glob.glob(entry, recursive=True)))  # noqa: PTH207 (or absolute)
+        paths = map(Path, sorted(glob.glob(entry, root_dir=folder, recursive=True)))  # noqa: PTH207
         found = [str(path) for path in paths if path.suffix in SUFFIXES and path.stem != "__init__"]
         if not found:
             raise UsageError(

@@ -1,9 +1,10 @@
 """What `verify` is asked about: the change, and the probes that are to measure it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from diffcut._builds import history
 from diffcut._builds.ecosystem import BuildContext, TreeContext
@@ -11,14 +12,14 @@ from diffcut._builds.origins import Origin, Unbuilt
 from diffcut._builds.patch import Patch
 from diffcut._builds.sources import find_tree, locate, unknown_source
 from diffcut._builds.trees import Tree
+from diffcut._commands.criteria import Criteria, for_change
 from diffcut._commands.job import Job, sharing_builds
 from diffcut._commands.options import Options
-from diffcut._commands.project import ProjectFile
-from diffcut._commands.selection import Selection, Selector, no_probe, require_own_names
+from diffcut._commands.selection import Selection, Selector, no_probe
 from diffcut._commands.sides import FROM_HISTORY, HEAD, start_of
 from diffcut._model.errors import UsageError
 from diffcut._model.redact import redact
-from diffcut._probe.loading import Listing, builtin_probes, listing
+from diffcut._probe.loading import Listing, builtin_probes
 from diffcut._scenario.search import with_search
 
 
@@ -28,11 +29,12 @@ class Subject:
 
     source: str
     baseline: str | None
-    options: Options
+    criteria: Criteria
     given: Sequence[str | Path]
     context: TreeContext
     selector: Selector
     selected: Selection
+    probes: Sequence[Job]
     is_branch: bool
     """Whether it has commits or edits of its own, which can be measured alone."""
     unused_tree: Tree | None
@@ -43,13 +45,12 @@ class Subject:
         source: str,
         given: Sequence[str | Path],
         baseline: str | None,
-        options: Options,
-        project: ProjectFile,
+        keywords: Mapping[str, Any],
         context: TreeContext,
     ) -> "Subject":
-        named = [listing(each) for each in dict.fromkeys(given)] or project.listings()
-        require_own_names(named)
         selector, tree, files = Selector(context), find_tree(source, context), None
+        criteria = for_change(source, tree, given, baseline, keywords, context)
+        options, (named, brought) = criteria.options, criteria.probes(given)
         has_start = tree and (tree.commit or baseline == HEAD)
         if tree and has_start and baseline in (None, *FROM_HISTORY) and not options.patch:
             try:
@@ -73,16 +74,26 @@ class Subject:
                 return selector.in_patch(Patch.read(Path(options.patch)), known)
             return Selection(named)
 
-        selected = select(named)
+        # What the change brings has no part in choosing the others.
+        known = named if given or select(named).probes else builtin_probes()
+        selected = select([*known, *brought])
         if given:
-            selected = replace(selected, probes=named)
-        elif not selected.probes:
-            selected = select(builtin_probes())
-        if not selected.probes and (selected.touched or files is None):
+            jobs = criteria.jobs(named, brought)
+        else:
+            before = select(known).probes
+            # The change may edit the streams that the project gives to a built-in probe.
+            now = [each for each in selected.probes if each in brought or known is not named]
+            jobs = criteria.jobs(before, [*dict.fromkeys(now)])
+        if not jobs and (selected.touched or files is None):
             raise no_probe(selected.touched, selector)
+        is_branch = files is not None
         return cls(
-            source, baseline, options, given, context, selector, selected, files is not None, tree
+            source, baseline, criteria, given, context, selector, selected, jobs, is_branch, tree
         )
+
+    @property
+    def options(self) -> Options:
+        return self.criteria.options
 
     def origin(self, context: BuildContext) -> Origin:
         """A build writes into its tree, so each package gets a copy of its own."""
@@ -99,9 +110,9 @@ class Subject:
         """Those that can share their builds, together."""
         options = replace(self.options, expect_fix=False)
         jobs: list[Job] = []
-        for probe in self.selected.probes:
-            job = Job.read(probe.argument, options)
+        for job in self.probes:
             # A large event can take a parser seconds, and the calls in one file mostly share one.
             is_first = all(other.probe.path != job.probe.path for other in jobs)
-            jobs.append(replace(job, plan=with_search(job.plan, job.probe, large=is_first)))
+            plan = with_search(job.plan, job.probe, large=is_first)
+            jobs.append(replace(job, plan=plan, options=options))
         return sharing_builds(jobs)

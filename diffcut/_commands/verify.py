@@ -1,9 +1,10 @@
 """`diffcut verify`: a change in, and what it does out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -14,7 +15,6 @@ from diffcut._commands.compare import command_and_guard
 from diffcut._commands.job import Job, as_typed, ask_registries
 from diffcut._commands.measure import measure_all
 from diffcut._commands.options import Options
-from diffcut._commands.project import ProjectFile
 from diffcut._commands.results import Setup, made_now
 from diffcut._commands.selection import PackageName
 from diffcut._commands.sides import FROM_HISTORY, MERGE_BASE, Sides, check_usage, sides_for
@@ -38,15 +38,15 @@ def verify(
     source: str | None,
     probes: Sequence[str | Path],
     baseline: str | None,
-    options: Options,
-    project: ProjectFile,
+    keywords: Mapping[str, Any],
 ) -> Verification:
+    options = Options.read(keywords, "verify")  # Without defaults: which apply is not known yet.
     source = source or ("latest" if options.patch else ".")
     check_usage(baseline or (source if options.patch else MERGE_BASE), source, options)
     cache = Cache.default()
     with cache.in_use(), cache.scratch() as scratch:
         context = TreeContext(cache=cache, scratch=scratch, say=options.on_message)
-        change = Subject.find(source, probes, baseline, options, project, context)
+        change = Subject.find(source, probes, baseline, keywords, context)
         with ExitStack() as stack:
             attempt = _Attempt(change, stack, may_use_release=True)
             try:
@@ -89,7 +89,7 @@ class _Attempt:
 
     def run(self) -> Verification:
         change, options = self.change, self.change.options
-        if names := [probe.name for probe in change.selected.probes]:
+        if names := [job.probe.name for job in change.probes]:
             change.context.say(f"Probes: {', '.join(names)}")
         for jobs, context in ask_registries(change.jobs(), self.stack):
             self._build(jobs, context)
@@ -102,8 +102,15 @@ class _Attempt:
         change.context.say(
             f"Searching with {count(len(self._setups), 'probe')} for up to {seconds:g} s"
         )
-        setups = [replace(each, may_be_unfit=not change.given) for each in self._setups]
-        measured = measure_all(setups, options, Budget(seconds))
+        # Of the two forms of an edited probe, one may not work with the baseline.
+        setups = [
+            replace(
+                each, may_be_unfit=not change.given or each.job.probe.name in change.criteria.edited
+            )
+            for each in self._setups
+        ]
+        with change.criteria.explaining_edits():
+            measured = measure_all(setups, options, Budget(seconds), last=change.criteria.added)
         found = structs.replace(
             blank,
             results=measured.results,
@@ -205,6 +212,7 @@ class _Attempt:
         outside = (
             "The change edits only tests and documents that lie outside every published package."
         )
+        remarks = (*self._remarks, *change.criteria.remarks)
         probes = [w for each in change.given for w in ("--probe", _shown(str(each)))]
         return Verification(
             **made_now(),
@@ -212,8 +220,8 @@ class _Attempt:
                 "verify", *(self._typed or [_shown(change.source)]), *probes
             ),
             expect_fix=change.options.expect_fix,
-            cautions=(caution,) * bool(missed),
-            remarks=tuple(dict.fromkeys(self._remarks)) if self._installed else (outside,),
+            cautions=(*change.criteria.cautions, *[caution] * bool(missed)),
+            remarks=tuple(dict.fromkeys(remarks)) if self._installed else (outside,),
         )
 
 

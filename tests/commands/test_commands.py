@@ -270,7 +270,7 @@ def test_check_without_a_version_takes_the_one_installed_here(own_kit):
 @only("pypi")
 def test_output_never_overwrites_an_input(kit):
     probe, patch = kit.probe(), kit.folder / "fix.patch"
-    patch.write_text("")
+    patch.write_text("--- a/toy.py\n")
     for target in (probe, kit.folder / "hello.sse", patch):
         before = target.read_bytes()
         failed(kit.run("sweep", probe, "--patch", patch, "--output", target), 2, "overwrite")

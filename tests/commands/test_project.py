@@ -2,14 +2,18 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import diffcut
+from diffcut._commands.options import SPECS
 from diffcut._commands.project import ProjectFile
 from support.kit import only, run
 from support.repo import Repo
+
+SAMPLE = next(Path(__file__).parents[1].glob("samples/*/verify.json"))
 
 
 @pytest.fixture
@@ -198,6 +202,15 @@ def test_a_mistake_is_refused_with_its_key(here, text, message, hint):
     assert hint in refusal.value.hint
 
 
+@pytest.mark.parametrize("name", [name for name, spec in SPECS.items() if spec.for_one_run])
+def test_a_choice_for_one_run_is_refused_with_its_flag(here, name):
+    for key in (name, SPECS[name].flag.removeprefix("--")):
+        write(f"{key} = false")
+        with pytest.raises(diffcut.UsageError, match="cannot have a default") as refusal:
+            ProjectFile.read()
+        assert f"Give {SPECS[name].flag} on" in refusal.value.hint
+
+
 def test_pyproject_takes_the_same_keys_and_only_one_file_may_have_them(here):
     write("This is not TOML, and says nothing to us.", "pyproject.toml")
     assert ProjectFile.read() == ProjectFile()
@@ -230,6 +243,37 @@ def test_the_output_may_not_replace_the_project_file_or_one_of_its_probes(kit, h
     project(kit, kit.probe())
     for name in ("diffcut.toml", "probe.py", "hello.sse"):
         assert "would overwrite" in run("sweep", "--output", name).stderr
+
+
+@only("pypi")
+@pytest.mark.parametrize("text", ["My notes.", '{"name": "my-app"}', "{"])
+def test_the_output_does_not_replace_an_unrelated_file(own_kit, here, text):
+    write(text, "notes")
+    for words in (("verify",), ("sweep", own_kit.probe())):
+        done = own_kit.run(*words, "--output", "notes")
+        assert (done.returncode, "is not a diffcut result" in done.stderr) == (2, True)
+    assert run("report", SAMPLE, "--output", "notes").returncode == 2
+    assert (Path("notes").read_text(), own_kit.registry.headers) == (text, [])
+
+
+@pytest.mark.parametrize("name", ["result.json", "result.json.xz"])
+def test_the_output_replaces_an_empty_file_and_an_earlier_result(here, name):
+    Path(name).touch()
+    for sample in (SAMPLE.with_stem("project"), SAMPLE):
+        assert run("report", sample, "--output", name).stderr == ""
+        assert diffcut.load(name).command == diffcut.load(sample).command
+
+
+@only("pypi")
+def test_a_file_that_is_made_during_the_run_is_kept_and_so_is_the_result(kit, here):
+    argv = kit.argv("sweep", kit.probe(), "--output", "notes")
+    write("timeout = 5")
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
+        assert b"Defaults from" in child.stderr.readline()
+        write("My notes.", "notes")
+        [elsewhere] = re.findall(r"saved in (\S+) instead", child.stderr.read().decode())
+    assert (child.returncode, Path("notes").read_text()) == (2, "My notes.")
+    assert diffcut.load(elsewhere).rows
 
 
 def test_head_shows_the_last_edit_alone_with_the_release_beside_it(own_kit, monkeypatch):

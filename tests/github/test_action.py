@@ -343,6 +343,19 @@ def test_a_regression_fails_the_step_and_is_still_posted(github, runner, checkou
     assert report in github.comments[0]["body"]
 
 
+@pytest.mark.parametrize("mode", ["measure", "verify"])
+def test_a_pull_request_cannot_weaken_its_probe(runner, checkout, mode):
+    blind = PROBE.replace('"clean"', '"abort"')
+    inputs = checkout(STRICT, {CODE: LAX, "my probe.py": blind})
+    assert runner.use(verifying(inputs) if mode == "verify" else inputs) == 1, runner.log
+    assert "as it was at commit" in runner.summary.read_text()
+
+
+def test_measuring_needs_the_base_branch_too(runner, checkout):
+    assert runner.use(checkout(STRICT, LAX, shallow=True)) == 2
+    assert "::error::The probe and the project file come from the base branch" in runner.log
+
+
 @pytest.mark.slow
 def test_shards_are_merged(runner, checkout):
     inputs = {

@@ -55,6 +55,8 @@ def check(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
+    if arguments.output:
+        _check_replaceable(arguments.output)
     results = saved.load(arguments.files)
     if arguments.expect_fix:
         if any(isinstance(result, ProjectSweep) for result in results):
@@ -137,7 +139,10 @@ def cache(arguments: Namespace) -> int:
 def _measure(job: Callable[..., Saved], arguments: Namespace) -> int:
     output: Path | None = arguments.output
     if output:
-        _check_output(output, arguments)
+        saved.check_writable(output)
+        _check_replaceable(output)
+        if output.suffix in (".html", ".md"):
+            console.say(f"--output saves JSON. For a report, redirect stdout: > {output}")
     try:
         with closing(console.Progress()) as progress:
             result = job(**_keywords(arguments), on_message=console.say, on_progress=progress)
@@ -179,28 +184,25 @@ def _show_and_save(results: list[Saved], arguments: Namespace) -> None:
         )
 
 
-def _check_output(output: Path, arguments: Namespace) -> None:
-    from diffcut._commands.project import ProjectFile
-    from diffcut._probe.loading import input_files
+def _check_replaceable(output: Path) -> None:
+    """Only an earlier result is replaced, which also protects every file that the run reads."""
+    from diffcut._builds.bounds import check_link
 
-    saved.check_writable(output)
-    given, project = vars(arguments), ProjectFile.read()
-    replayed = {name: given[name] for name in ("streams", "conversation")}
-    options = project.options(replayed, arguments.command)
-    named = (given.get(name) for name in ("patch", "baseline", "candidate", "build", "source"))
-    inputs = [
-        *map(Path, filter(None, [*named, project.name, options.conversation, *options.streams]))
-    ]
-    probes = [given["probe"]] if given.get("probe") else given.get("probes")
-    for probe in probes or [each.argument for each in project.listings()]:
-        inputs += input_files(probe, options.streams, options.conversation)
-    if output.exists() and any(os.path.isfile(each) and output.samefile(each) for each in inputs):  # noqa: PTH113
+    check_link(output)
+    if os.path.isfile(output) and output.stat().st_size and not _is_result(output):  # noqa: PTH113
         raise UsageError(
-            f"--output would overwrite {output}, which this run reads.",
-            "Name another file, such as result.json.",
+            f"--output would overwrite {output}, which is not a diffcut result.",
+            "Name another file, such as result.json, or remove that one first.",
         )
-    if output.suffix in (".html", ".md"):
-        console.say(f"--output saves JSON. For a report, redirect stdout: > {output}")
+
+
+def _is_result(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            # JSON or xz. A large file of another kind is not read whole.
+            return file.read(1) in b"{\xfd" and bool(saved.read(path))
+    except (UsageError, OSError):
+        return False
 
 
 def _keep(result: Saved, output: Path | None) -> Path | None:
@@ -216,7 +218,8 @@ def _keep(result: Saved, output: Path | None) -> Path | None:
     ]
     for place in places:
         try:
-            diffcut.save(result, path := place())
+            _check_replaceable(path := place())  # It may have been written during the run.
+            diffcut.save(result, path)
         except (UsageError, OSError) as error:
             console.say(error.message if isinstance(error, UsageError) else str(error))
         else:

@@ -23,9 +23,9 @@ def require_same_pull(saved: Saved, pull: Pull, environment: Mapping[str, str]) 
     # A command has the whole URL of a pull request on any server but github.com.
     hosts = {host, host_of(pull.host or server_url(environment))}
     named = [(word, GITHUB) for each in (saved, *_results(saved)) for word in _words(each.command)]
-    named += [(name, host) for build in _builds(saved) for name in (build.source, build.patch)]
+    named += [(name, host) for it in _builds(saved) for name in (it.source, it.patch) if name]
     for name, usual_host in named:
-        if (other := _pull_in(name or "")) is None:
+        if (other := _pull_in(name)) is None:
             continue
         its_host = host_of(other.host or usual_host)
         if its_host not in hosts:
