@@ -100,16 +100,23 @@ runs:
     - id: install
       name: Install diffcut
       shell: bash
+      env:
+        MODE: ${{ inputs.mode }}
       run: |
         # -I keeps the working folder, which may hold a pull request's files, off the import path.
         if ! python3 -I -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
           echo "::error::diffcut needs Python 3.11 or later as python3. Run actions/setup-python first."
           exit 2
         fi
-        venv=$RUNNER_TEMP/diffcut-$(cksum <<< "$GITHUB_ACTION_PATH" | cut -d ' ' -f 1)
+        pins=measure
+        [[ $MODE == verify || $MODE == measure ]] || pins=comment
+        venv=$RUNNER_TEMP/diffcut-$pins-$(cksum <<< "$GITHUB_ACTION_PATH" | cut -d ' ' -f 1)
         if [[ ! -x $venv/bin/diffcut ]]; then
           python3 -I -m venv "$venv"
-          "$venv/bin/python" -I -m pip install --quiet --no-compile --disable-pip-version-check "$GITHUB_ACTION_PATH"
+          install=("$venv/bin/python" -I -m pip install --quiet --no-compile --disable-pip-version-check --no-deps)
+          "${install[@]}" --require-hashes --only-binary :all: -r "$GITHUB_ACTION_PATH/action/$pins.txt"
+          # An isolated build would fetch the latest build backend.
+          "${install[@]}" --no-index --no-build-isolation "$GITHUB_ACTION_PATH"
         fi
         echo "diffcut=$venv/bin/diffcut" >> "$GITHUB_OUTPUT"
 
@@ -142,6 +149,7 @@ runs:
           BASELINE=${BASELINE:-latest}
         fi
         file=$RESULTS/${name//[^A-Za-z0-9_-]/-}.json
+        rm -f "$file"  # An earlier result must not pass for this run's.
         options+=(--format=markdown "--output=$file")
         [[ -z $BASELINE ]] || options+=("--baseline=$BASELINE")
         [[ -z $BUDGET ]] || options+=("--budget=$BUDGET")
@@ -151,22 +159,32 @@ runs:
         [[ -z $AS_OF ]] || options+=("--as-of=$AS_OF")
         [[ -z $INDEX_URL ]] || options+=("--index-url=$INDEX_URL")
         # A checkout does not know which branch its pull request is meant for.
-        if [[ $GITHUB_BASE_REF && -d $CANDIDATE && ($ONTO_RELEASE == true || $BASELINE == merge-base || -z $BASELINE) ]]; then
+        checkout=.
+        [[ ! -d $CANDIDATE ]] || checkout=$CANDIDATE
+        if [[ $GITHUB_BASE_REF ]]; then
           base=origin/$GITHUB_BASE_REF
           # Once the pull request is merged, both parents of GitHub's trial merge are merge bases,
           # and git may pick the one that makes the base branch's commits look like the change.
-          if [[ $(git -C "$CANDIDATE" rev-parse HEAD 2> /dev/null) == "$GITHUB_SHA" ]] &&
-            git -C "$CANDIDATE" merge-base --is-ancestor HEAD^2 "$base" 2> /dev/null; then
-            base=$(git -C "$CANDIDATE" rev-parse HEAD^1)
+          if [[ $(git -C "$checkout" rev-parse HEAD 2> /dev/null) == "$GITHUB_SHA" ]] &&
+            git -C "$checkout" merge-base --is-ancestor HEAD^2 "$base" 2> /dev/null; then
+            base=$(git -C "$checkout" rev-parse HEAD^1)
           fi
-          options+=("--base=$base")
+          if [[ -e $CANDIDATE && ($MODE == verify || $ONTO_RELEASE == true || $BASELINE == merge-base) ]]; then
+            options+=("--base=$base")
+          fi
+          # A change does not set its own check. `verify` sees to that by itself.
+          if [[ $MODE == measure ]] && start=$(git -C "$checkout" merge-base HEAD "$base" 2> /dev/null); then
+            subject+=@$start
+          elif [[ $MODE == measure && $(git -C "$checkout" rev-parse --is-shallow-repository 2> /dev/null) == true ]]; then
+            echo "::error::The probe and the project file come from the base branch, which this checkout lacks. Give the checkout step fetch-depth: 0."
+            exit 2
+          fi
         fi
         while read -r line; do
           [[ -z $line ]] || options+=("$line")
         done <<< "$ARGS"
 
         mkdir -p "$RESULTS"
-        rm -f "$file"  # An earlier result must not pass for this run's.
         report=$(mktemp)
         "$DIFFCUT" "${options[@]}" -- "$subject" > "$report" &
         pid=$!
@@ -208,6 +226,7 @@ runs:
         RESULTS: ${{ steps.prepare.outputs.results }}
         PR: ${{ inputs.pr }}
         GH_TOKEN: ${{ inputs.token }}
+        GH_ENTERPRISE_TOKEN: ${{ inputs.token }}
       run: |
         # The pull request comes from GitHub, never from the artifact, which a fork could forge.
         if [[ -z $PR && $GITHUB_EVENT_NAME == workflow_run ]]; then

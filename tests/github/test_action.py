@@ -343,6 +343,19 @@ def test_a_regression_fails_the_step_and_is_still_posted(github, runner, checkou
     assert report in github.comments[0]["body"]
 
 
+@pytest.mark.parametrize("mode", ["measure", "verify"])
+def test_a_pull_request_cannot_weaken_its_probe(runner, checkout, mode):
+    blind = PROBE.replace('"clean"', '"abort"')
+    inputs = checkout(STRICT, {CODE: LAX, "my probe.py": blind})
+    assert runner.use(verifying(inputs) if mode == "verify" else inputs) == 1, runner.log
+    assert "as it was at commit" in runner.summary.read_text()
+
+
+def test_measuring_needs_the_base_branch_too(runner, checkout):
+    assert runner.use(checkout(STRICT, LAX, shallow=True)) == 2
+    assert "::error::The probe and the project file come from the base branch" in runner.log
+
+
 @pytest.mark.slow
 def test_shards_are_merged(runner, checkout):
     inputs = {
@@ -457,9 +470,9 @@ def test_a_named_pull_request_and_a_read_only_token(github, runner, result):
 
 
 @pytest.mark.real
-def test_it_installs_itself_from_its_checkout(github, runner, result, tmp_path):
+def test_it_installs_itself_from_its_checkout(github, runner, result, checkout, tmp_path):
     runner.action_path = tmp_path / "action"
-    for name in ("diffcut", "envs", "probes"):
+    for name in ("action", "diffcut", "envs", "probes"):
         shutil.copytree(ROOT / name, runner.action_path / name)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, runner.action_path)
@@ -467,6 +480,9 @@ def test_it_installs_itself_from_its_checkout(github, runner, result, tmp_path):
         (runner.workspace / f"{module}.py").write_text("raise SystemExit('the checkout ran')")
     assert runner.use({"mode": "comment"}) == 0, runner.log
     assert len(github.comments) == 1
+    [packages] = runner.folder.glob("diffcut-comment-*/lib/*/site-packages")
+    assert not (packages / "uv").exists()
+    assert runner.use(checkout(LAX, STRICT)) == 0, runner.log
 
     (runner.action_path / "pyproject.toml").unlink()  # A second use installs nothing.
     assert runner.use({"mode": "report"}) == 0, runner.log
