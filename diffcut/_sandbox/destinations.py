@@ -5,6 +5,7 @@ import ipaddress
 import os
 import re
 import socket
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -42,6 +43,8 @@ class Destinations:
         """The value of `Authorization`, by the address below which it holds."""
         self._stand_ins: dict[str, str] = {}
         self.secrets: list[str] = []
+        self._looked_up: set[str] = set()
+        self._looking_up = threading.Lock()
 
     def admit(self, address: str, login: str | None = None) -> str:
         """Allow an address of the user's. Returns it as a build may see it, with no credential."""
@@ -106,9 +109,12 @@ class Destinations:
             raise RefusedError(f"A build may only download, and it sent a {method} to {url.host}.")
         # Behind a proxy, this machine may well be unable to look a name up.
         flags = 0 if is_direct else socket.AI_NUMERICHOST
-        with suppress(socket.gaierror):
-            for *_, address in socket.getaddrinfo(url.host, None, flags=flags):
-                self.check_address(url, str(address[0]))
+        # Once for each server, as name servers drop some of a thousand questions.
+        with self._looking_up, suppress(socket.gaierror):
+            if _server(url) not in self._looked_up:
+                for *_, address in socket.getaddrinfo(url.host, None, flags=flags):
+                    self.check_address(url, str(address[0]))
+                self._looked_up.add(_server(url))
 
     def check_address(self, url: URL, address: str) -> None:
         ip = ipaddress.ip_address(address)

@@ -102,7 +102,9 @@ def client(network: Network, headers: Mapping[str, str]) -> "httpx2.Client":
         def handle_request(self, request: httpx2.Request) -> httpx2.Response:
             if (proxy := network.proxy_for(str(request.url))) not in routes:
                 try:
-                    routes[proxy] = httpx2.HTTPTransport(tls, proxy=proxy and _with_scheme(proxy))
+                    through = proxy and _with_scheme(proxy)
+                    route = httpx2.HTTPTransport(tls, proxy=through, limits=httpx2.Limits())
+                    routes.setdefault(proxy, route)
                 except (ValueError, httpx2.InvalidURL):
                     raise UsageError(
                         "Cannot use the proxy that is set up: it is no http, https or socks5 URL.",

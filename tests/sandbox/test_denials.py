@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+import diffcut
 from diffcut import MeasureError, UsageError
 from diffcut._sandbox.supervisor import macos
 from diffcut._sandbox.supervisor.policy import Policy
@@ -124,3 +125,20 @@ def test_the_profile_for_macos_allows_only_what_the_policy_names():
     assert [line for line in lines if "(remote ip" in line] == [
         '(allow network-outbound (remote ip "localhost:8080"))'
     ]
+
+
+@only("pypi")
+def test_a_build_reads_the_packages_that_an_index_on_disk_links_to_and_no_other_file(kit, source):
+    files = kit.folder / "mirror/files"
+    for name in ("toy", "tool"):
+        wheel = kit.support.pack(files, name, "2.0.0", kit.files(name=name))
+        (page := kit.folder / f"mirror/simple/{name}/index.html").parent.mkdir(parents=True)
+        page.write_text(f'<a href="../../files/{wheel.name}"></a><a href="../../files/key"></a>')
+    (files / "key").write_text("dummy")
+    tree = source(f'import os, tool; assert os.system("cat {files}/key")')
+    manifest = tree / "pyproject.toml"
+    manifest.write_text(manifest.read_text().replace("requires = []", 'requires = ["tool"]'))
+    index = (kit.folder / "mirror/simple").as_uri()
+    assert (
+        diffcut.compare(kit.probe(), candidate=tree, index_url=index, only="clean/4").exit_code == 0
+    )

@@ -4,17 +4,23 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
+from urllib.parse import urljoin
 
 from diffcut._builds.ecosystem import Interpreter, Settings
 from diffcut._builds.pypi.access import Indexes, local_path
+from diffcut._builds.pypi.pages import parse_html
 from diffcut._sandbox import paths
 from diffcut._sandbox.steps import Steps
 from diffcut._system.files import digest
 from diffcut._system.process import Finished
+
+_PACKAGE = re.compile(r"-\d[^/]*\.(whl|tar\.gz|zip)\Z")
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,9 @@ class Step:
         network = indexes.connection.network
         with Steps.open(settings.sandbox, settings.cache, who, network) as steps:
             admit, read = steps.gateway.destinations.admit, [find_uv_bin(), *paths.runtime(python)]
-            for place in {url.rpartition("/")[0] + "/" for url in files}:
-                read += [str(path)] if (path := local_path(place)) else []
             for server in {it[0] for url in files if (it := re.match(r"https?://[^/@]+/", url))}:
                 admit(server)
-            read += [str(index.path) for index in indexes.ordered if index.path]
+            read += [it for each in indexes.ordered if each.path for it in _files_of(each.path)]
             seen = {
                 it: it if it.path else replace(it, url=admit(it.url_with_login), login=None)
                 for it in indexes.ordered
@@ -94,6 +98,20 @@ class Step:
     def check(self, finished: Finished, what: str, hint: str) -> None:
         if finished.status != 0:
             raise self.steps.failure(finished, what, hint)
+
+
+@cache
+def _files_of(index: Path) -> list[str]:
+    """An index on disk, and the packages that it links to, which often lie beside it."""
+    linked = [*index.glob("*.*")]
+    for page in chain([index], index.glob("*.html"), index.glob("*/index.html")):
+        with suppress(OSError):
+            links = parse_html(page.read_text(encoding="utf-8", errors="replace"))
+            linked += filter(None, (local_path(urljoin(page.as_uri(), it.url)) for it in links))
+    outside = {os.path.realpath(it) for it in linked if it.is_file()}
+    inside = f"{index.resolve()}/"
+    files = (it for it in outside if _PACKAGE.search(it) and not it.startswith(inside))
+    return [str(index), *(it + ending for it in files for ending in ("", ".metadata"))]
 
 
 @dataclass(frozen=True)
