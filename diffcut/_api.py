@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from diffcut._model import saved
 from diffcut._model.errors import UsageError
 from diffcut._model.result import ProjectSweep, Result, Results, Saved, Verification
+from diffcut._secrets.runs import publishable
 
 if TYPE_CHECKING:
     from diffcut._commands.check import Checked
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 Format = Literal["terminal", "markdown", "json", "html"]
 
 
+@publishable
 def verify(
     source: str | Path | None = None,
     *,
@@ -34,6 +36,7 @@ def verify(
     return job.verify(new, named, old, project.options(options, "verify"), project)
 
 
+@publishable
 def compare(
     probe: str | Path,
     *,
@@ -58,6 +61,7 @@ def sweep(probe: str | Path, *, build: str | Path | None = None, **options: Any)
 def sweep(
     probe: None = None, *, build: str | Path | None = None, **options: Any
 ) -> ProjectSweep: ...
+@publishable
 def sweep(
     probe: str | Path | None = None, *, build: str | Path | None = None, **options: Any
 ) -> Result | ProjectSweep:
@@ -74,6 +78,7 @@ def sweep(
     return job.sweep(probe, source, chosen, project)
 
 
+@publishable
 def bisect(probe: str | Path, *, first: str, last: str = "latest", **options: Any) -> Result:
     """Find the releases from `first` to `last` at which outcomes flip."""
     from diffcut._commands import bisect as job

@@ -12,6 +12,7 @@ from diffcut._model.errors import UsageError
 from diffcut._model.result import Saved
 from diffcut._model.resultfile import decode, encode
 from diffcut._model.shards import merge
+from diffcut._secrets.results import without_secrets
 from diffcut._system.files import write_atomically
 
 _XZ = b"\xfd7zXZ\x00"
@@ -42,7 +43,7 @@ def save(result: Saved, path: Path) -> None:
 
 
 def read(path: Path) -> Saved:
-    """One file as it is, even a shard or an interrupted run."""
+    """One file, even a shard or an interrupted run. An earlier release left credentials in."""
     try:
         data = path.read_bytes()
     except OSError as error:
@@ -50,7 +51,8 @@ def read(path: Path) -> Saved:
             f"Cannot read {path}: {error.strerror}.",
             "Give the path of a file that `--output` wrote.",
         ) from None
-    return decode(_unpacked(data, path) if data.startswith(_XZ) else data, str(path))
+    data = _unpacked(data, path) if data.startswith(_XZ) else data
+    return without_secrets(decode(data, str(path)))
 
 
 def load(paths: Sequence[Path]) -> list[Saved]:

@@ -17,6 +17,7 @@ from diffcut._probe.header import CALL_NAME, LANGUAGES, Header, read_header
 from diffcut._probe.imports import read_imports
 from diffcut._probe.probe import Exchange, Probe, Reply
 from diffcut._probe.replies import read_reply
+from diffcut._probe.secrets import with_masked_streams
 from diffcut._scenario.transport_traits import HTTP, TRANSPORT_TRAITS
 from diffcut._streams.loading import Gathered, Source, find_sources, written_stream
 from diffcut._streams.payloads import well_formed
@@ -99,7 +100,7 @@ def load_probe(
     if unused := [pattern for pattern in fails if pattern not in gathered.matched]:
         names = [stream.name for stream in gathered.streams]
         raise UsageError(f"--fails {unused[0]} names no stream.", did_you_mean(unused[0], names))
-    return Probe(
+    loaded = Probe(
         name=f"{stem}:{call}" if call else stem,
         path=path.absolute(),
         text=text,
@@ -115,6 +116,7 @@ def load_probe(
         imports=imports,
         **{key: keys[key] for key in _AS_WRITTEN if key in keys},
     )
+    return with_masked_streams(loaded)
 
 
 def input_files(

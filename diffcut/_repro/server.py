@@ -19,6 +19,7 @@ from diffcut._repro.steps import (
 )
 from diffcut._scenario.requests import MESSAGE, OPEN, Request, has_placeholder, placeholder_spans
 from diffcut._scenario.scenario import Scenario
+from diffcut._secrets.masks import has_mask
 from diffcut._streams import sse
 from diffcut._streams.stream import Stream
 
@@ -250,13 +251,21 @@ def _add_to_link(server: Server, rule: Reply, route: Route, *, has_requests: boo
         server.requests.append(route)
 
 
+def _path_test(path: str) -> Test:
+    if not has_mask(path):
+        return Test("path", path, "ends")
+    # The probe may send anything where the recording had a credential.
+    last = re.split(r"[^\w.-]", path.rpartition("/")[2])[0]
+    return _test("path", "*" if has_mask(last) else f"*/{last}*")
+
+
 def _add_conversation(
     server: Server, scenario: Scenario, answers: Sequence[Answered], *, holds: bool
 ) -> None:
     streams = {stream.name: stream for stream in scenario.probe.streams}
     server.turns, server.first_recorded = [], len(server.requests)
     for number, answer in enumerate(answers, 1):
-        tests = [Test("method", answer.method), Test("path", answer.path.rstrip("/"), "ends")]
+        tests = [Test("method", answer.method), _path_test(answer.path.rstrip("/"))]
         headers = {k: v for k, v in answer.headers.items() if not _IDLE_HEADER.fullmatch(k)}
         route = Route(tests, 1, answer.status, _headers(headers))
         is_own = answer.stream == scenario.stream.name

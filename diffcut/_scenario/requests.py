@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from diffcut._model.values import Json, same
+from diffcut._secrets.masks import has_mask
 
 OPEN, MESSAGE = "OPEN", "MESSAGE"
 """Where both ends send messages, the methods of the link's opening and of a client's message."""
@@ -69,6 +70,14 @@ class Request:
             return all(_fits(self.field(name), wanted) for name, wanted in when.items())
         except MissingFieldError:
             return False
+
+
+def fits_masked(recorded: str, asked: str) -> bool:
+    """Whether a recorded path ends with the asked one, but for the credentials that it once had."""
+    old, new = ([each.partition(";")[0] for each in path.split("/")] for path in (recorded, asked))
+    pairs = zip(reversed(old), reversed(new[1:]), strict=False)
+    is_alike = all(one == other or has_mask(one) for one, other in pairs)
+    return has_mask(recorded) and len(new) <= len(old) and is_alike
 
 
 def has_placeholder(body: bytes) -> bool:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from diffcut._probe.probe import Exchange, Reply
 from diffcut._scenario.endings import Move
-from diffcut._scenario.requests import OPEN, MissingFieldError, Request, fill
+from diffcut._scenario.requests import OPEN, MissingFieldError, Request, fill, fits_masked
 from diffcut._scenario.scenario import Scenario, Step
 from diffcut._streams.stream import Stream
 
@@ -149,6 +149,7 @@ class Responder:
         recorded, path = self._scenario.probe.conversation, unquote(request.path).rstrip("/")
         paths = {each.path.rstrip("/") for each in recorded if each.method == request.method}
         fitting = {path} & paths or {each for each in paths if each.endswith(path)}
+        fitting = fitting or {each for each in paths if fits_masked(each, path)}
         for at, each in self._unused.items():
             if each.method == request.method and each.path.rstrip("/") in fitting:
                 return self._unused.pop(at)

@@ -19,7 +19,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
+def write_atomically(path: Path, chunks: Iterable[bytes], mode: int = 0o666) -> None:
     """Replace a file only once all of its new contents are on disk."""
     if path.exists() and not path.is_file():  # A pipe or /dev/stdout cannot be replaced.
         with path.open("wb") as file:
@@ -28,7 +28,7 @@ def write_atomically(path: Path, chunks: Iterable[bytes]) -> None:
     path = path.resolve()
     partial = path.with_name(f".diffcut-{secrets.token_hex(6)}")
     try:
-        with partial.open("xb") as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())

@@ -26,6 +26,7 @@ from typing import IO, TYPE_CHECKING, TypeVar
 
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.redact import redact
+from diffcut._secrets.known import SECRETS
 from diffcut._system.cache import Cache
 
 if TYPE_CHECKING:
@@ -208,7 +209,7 @@ def run(
 def failure(finished: Finished, cache: Cache, what: str, hint: str) -> MeasureError:
     """The error for a failed step: the lines of its log that matter, and where the whole is."""
     log = cache.new_log("build")
-    log.write_text(finished.log, encoding="utf-8")
+    log.write_text(SECRETS.hide(finished.log), encoding="utf-8")
     output = excerpt(finished.stdout, finished.stderr) or f"  (no output, status {finished.status})"
     return MeasureError(f"{what}\n{output}\nThe whole log is in {log}", hint)
 

@@ -11,6 +11,7 @@ from diffcut._model.result import Saved
 from diffcut._model.resultfile import encode
 from diffcut._model.words import count
 from diffcut._report.text import printable, without_commands
+from diffcut._secrets.known import SECRETS
 
 _ERASE = "\x1b[K"
 _SECONDS_BETWEEN_UPDATES = 0.1
@@ -20,6 +21,7 @@ _PIPED_WIDTH = 160
 
 def say(text: str) -> None:
     """Messages quote SDKs, installers and files, none of which may drive a terminal or a log."""
+    text = SECRETS.hide(text)
     line = f"{_ERASE * sys.stderr.isatty()}{without_commands(printable(text))}\n"
     print(line, end="", file=sys.stderr, flush=True)  # One write, as two threads may speak at once.
 

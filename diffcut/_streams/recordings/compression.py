@@ -39,7 +39,7 @@ def decoded(content: bytes, header: str) -> tuple[bytes, tuple[str, ...]]:
     name = marked(content) or declared
     if name not in _DECODERS or not content:
         return content, ()
-    if marked(content) or (name not in _MARKS.values() and not _is_plain(content)):
+    if marked(content) or (name not in _MARKS.values() and not is_plain(content)):
         content = _decode(name, content)
     return content, (
         f"The server sent it compressed with {name}, and it is replayed without that encoding. "
@@ -72,7 +72,7 @@ def unpack(content: bytes, header: str) -> tuple[bytes, bool] | None:
     return content, is_whole
 
 
-def _is_plain(data: bytes) -> bool:
+def is_plain(data: bytes) -> bool:
     """Compressed bytes are not valid UTF-8, or else they hold control characters."""
     is_text = not _NOT_TEXT.search(data[:_BLOCK].decode(errors="replace").removesuffix("\ufffd"))
     return is_text or eventstream.has_prelude(data)

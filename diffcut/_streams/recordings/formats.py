@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,9 @@ from typing import TypeAlias
 
 from diffcut._model import limits
 from diffcut._model.errors import UsageError
+from diffcut._secrets.headers import learn_headers, learn_url
+from diffcut._secrets.known import SECRETS
+from diffcut._streams.framings import framing_of
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.recordings import (
     compression,
@@ -100,7 +104,23 @@ def read_recording(path: Path) -> Sequence[Body | Items | Response]:
         raise too_large("The stream", limits.STREAM_BYTES)
     if suffix not in (".har", ".yaml", ".yml", ".eventstream"):
         mistakes.refuse_screen_text(decode(data).encode() if utf16_codec(data) else data)
-    return FORMATS[suffix or _sniff(data)](data)
+    recorded = FORMATS[suffix or _sniff(data)](data)
+    for each in recorded:
+        if isinstance(each, Response):
+            _learn_credentials(each)
+    return recorded
+
+
+def _learn_credentials(response: Response) -> None:
+    """Little of this is replayed, but a stream may repeat it."""
+    learn_url(SECRETS, response.url if isinstance(response.url, str) else "")
+    learn_headers(SECRETS, response.request_headers.items(), sent=True)
+    learn_headers(SECRETS, response.headers.items(), sent=False)
+    body = response.request_body
+    SECRETS.learn(body.decode(errors="replace") if isinstance(body, bytes) else str(body))
+    if "json" in response.content_type and not framing_of(response.content_type):
+        with suppress(UsageError):  # The answer to a login.
+            SECRETS.learn(response.decoded()[0][:_ROOM_FOR_A_HEAD].decode(errors="replace"))
 
 
 def numbered(streams: list[Stream]) -> list[Stream]:

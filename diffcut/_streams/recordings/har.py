@@ -55,7 +55,8 @@ def _response(entry: object) -> Response:
     messages = at(entry, "_webSocketMessages")
     fault = at(response, INCOMPLETE)
     fault = clip(well_formed(fault), 200) if isinstance(fault, str) else ""
-    return Response(method, url, status, headers, lambda: _content(content), messages, fault)
+    sent = header_table(at(request, "headers")), at(request, "postData", "text")
+    return Response(method, url, status, headers, lambda: _content(content), messages, fault, *sent)
 
 
 def _content(content: object) -> bytes:

@@ -25,7 +25,9 @@ def _response(exchange: object) -> Response:
     headers = header_table(raw)
     content = partial(_content, exchange, is_encoded="content-encoding" in headers)
     method = at(exchange, "method") or "GET"
-    return Response(method, at(exchange, "path"), at(exchange, "status"), headers, content)
+    response = Response(method, at(exchange, "path"), at(exchange, "status"), headers, content)
+    sent = header_table(at(exchange, "reqheaders"))
+    return response._replace(request_headers=sent, request_body=at(exchange, "body"))
 
 
 def _content(exchange: object, *, is_encoded: bool) -> bytes:

@@ -5,6 +5,8 @@ from codecs import BOM_UTF8
 from dataclasses import replace
 
 from diffcut._model.errors import UsageError
+from diffcut._secrets.headers import learn_headers
+from diffcut._secrets.known import SECRETS
 from diffcut._streams import sse
 from diffcut._streams.framings import framing_of
 from diffcut._streams.recordings import compression, mistakes, responses
@@ -72,7 +74,8 @@ def _last_response(data: bytes, assumed: Framing) -> Body:
         start, status, head = end.end(), int(line[1]), data[line.end() : end.start()]
     if not 200 <= status < 300:
         raise UsageError(f"It records an HTTP {status} response.", "Record a call that succeeds.")
-    pairs = (line.decode("latin-1").partition(":") for line in head.splitlines())
+    pairs = [line.decode("latin-1").partition(":") for line in head.splitlines()]
+    learn_headers(SECRETS, ((name, value.strip()) for name, _, value in pairs), sent=False)
     headers = {name.lower(): value.strip() for name, _, value in pairs}
     content = data[start:]
     if "chunked" in headers.get("transfer-encoding", "").lower():

@@ -37,6 +37,9 @@ class Response(NamedTuple):
     """Those of a WebSocket that the request opened, in the form of a HAR file."""
     fault: str = ""
     """Why the recorder did not get the whole response, if it says so."""
+    request_headers: Mapping[str, str] = {}
+    request_body: object = None
+    """This and the headers are only searched for credentials, which a response may repeat."""
 
     @property
     def content_type(self) -> str:

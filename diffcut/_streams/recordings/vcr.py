@@ -30,6 +30,8 @@ def _response(request: object, response: object) -> Response:
         at(response, "status", "code") or at(response, "code") or at(response, "status_code"),
         header_table(at(response, "headers")),
         lambda: _content(response),
+        request_headers=header_table(at(request, "headers")),
+        request_body=at(request, "body", "string") or at(request, "body"),
     )
 
 

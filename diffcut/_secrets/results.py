@@ -1,0 +1,112 @@
+"""Replacing the credentials in a result. Its verdicts, offsets and names stay as they are."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, structs
+
+from diffcut._model.result import OBSERVED, SIDES, Control, Raised, Row, Saved
+from diffcut._model.values import Json
+from diffcut._secrets.bodies import hide_body, learn_body
+from diffcut._secrets.known import SECRETS, Secrets
+
+S = TypeVar("S", bound=Saved)
+
+# Ids, shards and accepted findings depend on these, and none is free text.
+_NAMES = {
+    *("name", "stream", "spelling", "transport", "ecosystem", "guard", "accept", "unseen"),
+    *("version", "latest", "before", "after", "measured", "dependencies", "steps", "coverage"),
+    *("sha256", "digest", "contents", "commit", "diffcut", "created"),
+}
+_OF_AN_OUTCOME = (*OBSERVED, "reason")
+_outcomes_of = attrgetter(*SIDES)
+
+
+def without_secrets(saved: S, secrets: Secrets = SECRETS) -> S:
+    secrets.learn_variables()
+    parts = [*_parts(saved)]
+    for field, value in parts:
+        if field == "command":
+            with suppress(ValueError):  # A shell's quotes may stand between a name and its value.
+                secrets.learn("\n".join(shlex.split(value)))
+    if not [*_suspects(parts, secrets)]:
+        return saved
+    # Once more, since a credential may stand before the place that gives it away.
+    hidden = {id(value): _hidden(value, secrets) for value in _suspects(parts, secrets)}
+    rebuilt: S = _rebuilt(saved, hidden)
+    return rebuilt
+
+
+def _parts(value: Any, field: str = "") -> Iterator[tuple[str, Any]]:
+    """Each text, body and observed value, with the name of its field."""
+    is_list = value and isinstance(value, list | tuple)
+    if is_list and isinstance(value[0], Row | Control):
+        outcomes = [each for row in reversed(value) for each in _outcomes_of(row) if each]
+        for name in _OF_AN_OUTCOME:
+            distinct = {id(each): each for each in map(attrgetter(name), outcomes) if each}
+            yield from ((name, each) for each in distinct.values() if not isinstance(each, int))
+    elif isinstance(value, Struct):
+        for name in value.__struct_fields__:
+            if name not in _NAMES:
+                yield from _parts(getattr(value, name), name)
+    elif is_list and (isinstance(value, tuple) or isinstance(value[0], Struct)):
+        for item in value:
+            yield from _parts(item, field)
+    elif value and isinstance(value, str | bytes | list | dict):
+        yield field, value
+
+
+def _suspects(parts: list[tuple[str, Any]], secrets: Secrets) -> Iterator[Any]:
+    """A shorter cut mostly shows the start of what a longer one showed, so few need a search."""
+    clean: dict[str, bytes] = {}
+    for field, value in parts:
+        data = value if isinstance(value, bytes) else _encoded(value)
+        if not clean.get(field, b"").startswith(data.rstrip(b'"]}')):
+            is_text = isinstance(value, str)
+            if secrets.holds(secrets.learn(value) if is_text else learn_body(secrets, data)):
+                yield value
+            else:
+                clean[field] = data
+
+
+def _encoded(value: Json) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # A file name that is not UTF-8.
+        return ascii(value).encode()
+
+
+def _hidden(value: Any, secrets: Secrets) -> Any:
+    if isinstance(value, str):
+        return secrets.hide(value)
+    if isinstance(value, bytes):
+        return hide_body(secrets, value)
+    if isinstance(value, Raised):
+        return Raised(*(_hidden(each, secrets) for each in structs.astuple(value)))
+    # As JSON, a value stands beside its name, and the pieces of an answer stand in a row.
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(hide_body(secrets, _encoded(value)))
+    # A mask fell on the JSON's own syntax.
+    if isinstance(value, dict):
+        return {secrets.hide(key): _hidden(item, secrets) for key, item in value.items()}
+    return [_hidden(item, secrets) for item in value] if isinstance(value, list) else value
+
+
+def _rebuilt(value: Any, hidden: dict[int, Any]) -> Any:
+    if id(value) in hidden:
+        return hidden[id(value)]
+    if isinstance(value, Struct):
+        fields = ((name, getattr(value, name)) for name in value.__struct_fields__)
+        changed = {
+            name: new
+            for name, old in fields
+            if old and name not in _NAMES and (new := _rebuilt(old, hidden)) is not old
+        }
+        return structs.replace(value, **changed) if changed else value
+    if isinstance(value, tuple) or (isinstance(value, list) and isinstance(value[0], Struct)):
+        return type(value)(item and _rebuilt(item, hidden) for item in value)
+    return value

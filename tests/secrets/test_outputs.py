@@ -1,0 +1,168 @@
+"""No output of a run holds a credential, and replacing one changes no finding."""
+
+import base64
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import diffcut
+from diffcut._model.resultfile import decode
+from support.kit import only, run
+
+SAMPLES = sorted((Path(__file__).parent.parent / "samples").glob("*/*.json"))
+
+
+@pytest.fixture
+def key(request):
+    """Each test has its own, since a process remembers the credentials that it has met."""
+    return "k9Z" + base64.b32encode(request.node.name.encode()[::-1]).decode()[:22] + "7w4"
+
+
+def outputs(file):
+    """All that can be made of a result file. Bodies are saved in base64."""
+    result = diffcut.load(file)
+    texts = [diffcut.render(result, each) for each in ("terminal", "markdown", "html", "json")]
+    texts += [repr(result), run("repro", file).stdout]
+    assert "diffcut wrote this script" in " ".join(texts[-1].replace("#", "").split())
+    return "\n".join([*texts, run("comment", file, "--pr", "o/r#1", "--dry-run").stdout])
+
+
+def holds_a_part(text, key):
+    return any(key[at : at + 8] in text for at in range(len(key) - 7))
+
+
+def events(*texts):
+    items = [*({"text": text} for text in texts), {"end": True}]
+    return "".join(f"data: {json.dumps(item)}\n\n" for item in items)
+
+
+def har(folder, *exchanges):
+    entries = [
+        {
+            "request": {"method": "POST", "url": f"http://127.0.0.1{path}", "headers": headers},
+            "response": {"status": 200, "content": {"mimeType": "text/event-stream", "text": body}},
+        }
+        for path, headers, body in exchanges
+    ]
+    (file := folder / "other.har").write_text(json.dumps({"log": {"entries": entries}}))
+    return file
+
+
+def script_exits(kit, file, version):
+    (folder := kit.folder / version / "toy").mkdir(parents=True)
+    (folder / "__init__.py").write_text(kit.files(version)[kit.module("toy")])
+    run("repro", file, "--output", folder.parent / "repro.py")
+    return subprocess.run([sys.executable, folder.parent / "repro.py"], timeout=60).returncode
+
+
+FAULTS = {"1.0.0": "silent", "2.0.0": "sound"}
+SIDES = ("--baseline", "1.0.0", "--candidate", "latest")
+
+
+@only("pypi")
+def test_a_key_in_the_probe_and_in_what_the_sdk_hands_on(kit, key):
+    probe = kit.probe(FAULTS, top=f'API_KEY = "{key}"', then="cut.note('said', f'Hi {API_KEY}')")
+    file = kit.folder / "result.json"
+    done = kit.run("compare", probe, *SIDES, "--output", file)
+    assert "Fixes 1 problem" in done.stdout
+    assert not holds_a_part(done.stdout + done.stderr + file.read_text() + outputs(file), key)
+    assert (script_exits(kit, file, "1.0.0"), script_exits(kit, file, "2.0.0")) == (1, 0)
+
+
+def test_a_key_from_the_header_of_another_tools_recording_in_pieces(kit, key):
+    headers = [{"name": "Authorization", "value": f"Bearer {key}"}]
+    recording = har(kit.folder, ("/", headers, events("Hi ", key[:3], key[3:15], key[15:])))
+    result = kit.compare(kit.probe(FAULTS), streams=[recording])
+    assert not holds_a_part(repr(result), key)
+    assert result.controls[0].baseline.content.startswith("Hi REDACTED")
+    assert [each.change for each in result.findings] == ["fixed"]
+
+
+@only("pypi")
+def test_a_probe_that_compares_the_stream_with_its_own_key_still_passes(kit, key):
+    probe = kit.probe(top=f'API_KEY = "{key}"', then="if text != API_KEY: cut.violate('other')")
+    (kit.folder / "hello.sse").write_text(events(key[:12], key[12:]))
+    result = kit.sweep(probe)
+    assert result.exit_code == 0 and not holds_a_part(repr(result), key)
+
+
+@only("pypi")
+def test_two_keys_that_the_builds_hand_on_stay_different(kit, key):
+    then = f"cut.note('login', {{'api_key': '{key}'[::-1] + toy.VERSION[0]}})"
+    result = kit.compare(kit.probe(then=then))
+    [finding] = result.findings
+    notes = [each.notes["login"]["api_key"] for _, each in result.rows[-1].outcomes()]
+    assert finding.change == "changed" and len({*notes}) == 2
+    assert not holds_a_part(repr(result), key[::-1])
+
+
+@only("pypi")
+def test_errors_and_logs_lose_a_key_that_stands_in_them_alone(kit, key):
+    body = "print(API_KEY)\nraise ValueError(API_KEY)"
+    probe, said = kit.probe(top=f'API_KEY = "{key}"', body=body), []
+    with pytest.raises(diffcut.MeasureError) as raised:
+        kit.sweep(probe, on_message=said.append)
+    assert "REDACTED" in str(raised.value) and key not in repr([raised.value, said])
+
+
+@only("pypi")
+@pytest.mark.parametrize("then", ["true", "false"])
+def test_a_token_in_the_build_command(kit, key, then):
+    folder = kit.support.write_project(kit.folder / "tree", "toy", "3.0.0", kit.files("3.0.0"))
+    command = f"export API_TOKEN='{key}'; echo error: $API_TOKEN; {then}"
+    words = ["--build", folder, "--build-command", command, "--format", "json"]
+    done = kit.run("sweep", kit.probe(), *words)
+    assert done.returncode == (0 if then == "true" else 4), done.stderr
+    logs = [
+        Path(line.split()[-1]).read_text() for line in done.stderr.split("\n") if "log is" in line
+    ]
+    assert "REDACTED" in done.stdout + done.stderr
+    assert key not in "".join([done.stdout, done.stderr, *logs])
+
+
+@only("pypi")
+@pytest.mark.parametrize("asked", ["/v1/dummy/chat", "/v1/@/chat;jsessionid=0", "/chat"])
+def test_a_conversation_answers_whatever_stands_in_the_place_of_a_key(kit, key, asked):
+    recording = har(kit.folder, (f"/v1/{key}/chat;jsessionid={key[::-1]}", [], events("a", "b")))
+    probe = kit.probe(FAULTS)
+    text = probe.read_text().replace("cut.url", f"cut.url + '{asked.replace('@', key)}'")
+    probe.write_text(text)
+    diffcut.save(kit.compare(probe, conversation=str(recording)), file := kit.folder / "r.json")
+    assert not holds_a_part(file.read_text(), key) and key[::-1] not in file.read_text()
+    assert script_exits(kit, file, "1.0.0") == 1
+
+
+@only("pypi")
+def test_shards_with_a_key_merge(kit, key):
+    probe = kit.probe(FAULTS, top=f'API_KEY = "{key}"', then="cut.note('said', API_KEY)")
+    files = [kit.folder / f"{number}.json" for number in (1, 2)]
+    for number, file in enumerate(files, 1):
+        kit.run("compare", probe, *SIDES, "--shard", f"{number}/2", "--output", file)
+    assert diffcut.load(*files).findings == kit.compare(probe).findings
+
+
+@only("pypi")
+def test_a_file_of_an_earlier_release_loses_its_keys_when_it_is_read(kit, key):
+    words = "The first half!", "The other half!!"
+    pieces = f"sk-{key[:12]}", key[12:]
+    probe = kit.probe(FAULTS, top="# NOTHING")
+    (kit.folder / "hello.sse").write_text(events(*words))
+    text = diffcut.render(kit.compare(probe), "json")
+    for word, piece in zip(words, pieces, strict=True):
+        text = text.replace(word, piece)
+    old = json.loads(text.replace("# NOTHING", f"PASSWORD = '{key[::-1]}'"))
+    old["streams"][0]["body"] = base64.b64encode(events(*pieces).encode()).decode()
+    old["command"] += f""" --build-command 'API_TOKEN='"'"'{key.swapcase()}'"'"' make'"""
+    (file := kit.folder / "old.json").write_text(json.dumps(old))
+    made = outputs(file)
+    assert not any(holds_a_part(made, each) for each in (key, key[::-1], key.swapcase()))
+    assert diffcut.load(file).findings == decode(file.read_bytes(), "").findings
+    assert (script_exits(kit, file, "1.0.0"), script_exits(kit, file, "2.0.0")) == (1, 0)
+
+
+@pytest.mark.parametrize("file", [each for each in SAMPLES if "shard" not in each.name])
+def test_a_result_with_no_credential_is_read_as_it_is(file):
+    assert diffcut.load(file) == decode(file.read_bytes(), "")
