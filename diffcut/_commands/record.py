@@ -6,14 +6,13 @@ import shlex
 import signal
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from diffcut._model.errors import MeasureError, UsageError
 from diffcut._model.saved import check_writable
 from diffcut._model.words import count
 from diffcut._record.archive import Archive
-from diffcut._record.credentials import Credentials
 from diffcut._record.exchange import Exchange
 from diffcut._record.proxy import HOST, Proxy
 from diffcut._record.upstream import Upstream
@@ -38,14 +37,15 @@ def record(
 class _Recording:
     def __init__(self, upstream: Upstream, output: Path, port: int, say: _Say) -> None:
         _check_output(output)
-        self._upstream, self._output, self._say = upstream, output, say
-        self._credentials = Credentials()
-        self._credentials.learn_query(f"?{upstream.query}")
-        self._credentials.learn_header("authorization", upstream.login)
-        self._proxy = Proxy(upstream, port, self._on_end, say)
+        self._output, self._say, self._archive = output, say, Archive(upstream)
+        self._written: tuple[int, ...] | None = None
+        """The state in which the last save left the file."""
+        self._failure = ""
+        """Why the recording is not where the user wants it."""
+        self._proxy = Proxy(upstream, port, self._on_change, say)
 
     async def run(self, argv: Sequence[str], write: _Say) -> int:
-        stop, wanted = _signalled(), self._output
+        stop = _signalled()
         # The file is saved before the command is ended, which may take a while.
         async with AsyncExitStack() as command:
             async with self._proxy.running():
@@ -59,40 +59,53 @@ class _Recording:
                     await stop
                 status = (stop if stop.done() else exited).result() if argv else 0
                 await self._proxy.let_responses_end()
-            warnings = self._save()
+            self._save()
         if status and not stop.done():
             self._say(f"The command failed with exit code {status}.")
-        if warnings is None:
+        if not self._has_response:
             self._say(self._why_nothing(has_command=bool(argv)))
             return status or MeasureError.exit_code
+        warnings = [*self._archive.warnings, *filter(None, [self._failure])]
         self._say("\n".join([*(f"Warning: {each}" for each in warnings), self._next_step()]))
-        return status or UsageError.exit_code * (self._output != wanted)
+        return status or UsageError.exit_code * bool(self._failure)
 
-    def _on_end(self, exchange: Exchange) -> None:
-        self._credentials.learn(exchange)
+    @property
+    def _has_response(self) -> bool:
+        return any(exchange.status and exchange.ended for exchange in self._proxy.exchanges)
+
+    def _on_change(self, exchange: Exchange) -> None:
+        if self._archive.add(exchange):
+            with suppress(OSError):  # The client must not suffer. The last save reports it.
+                self._save()
+        if not exchange.ended:
+            return
         outcome = f"no response, because {exchange.fault}"
         if exchange.status:
             outcome = f"{exchange.status}, {count(exchange.response.size, 'byte')}"
             outcome += f", until {exchange.fault}" if exchange.fault else ""
-        path = self._credentials.url(exchange.target)
+        path = self._archive.url(exchange.target)
         self._say(f"{exchange.number}. {exchange.method} {path}: {outcome}")
 
-    def _save(self) -> list[str] | None:
-        """The warnings about the file, or None if there is nothing to save."""
-        if not any(exchange.status for exchange in self._proxy.exchanges):
-            return None
-        archive = Archive(self._proxy.exchanges, self._upstream, self._credentials)
+    def _save(self) -> None:
+        if not self._has_response:
+            return
         try:
-            if os.path.lexists(self._output):
-                raise FileExistsError(0, "something else has made that file meanwhile")
-            write_atomically(self._output, [archive.data])
+            self._write()
         except OSError as error:
+            if self._failure:
+                raise
             # The calls may have cost money, so the recording goes elsewhere.
-            warning = f"Cannot write {self._output}: {error.strerror}."
+            self._failure = f"Cannot write {self._output}: {error.strerror}."
             self._output = Path(tempfile.mkdtemp(prefix="diffcut-"), self._output.name)
-            write_atomically(self._output, [archive.data])
-            return [*archive.warnings, warning]
-        return archive.warnings
+            self._say(f"{self._failure} The recording goes to {self._output}")
+            self._write()
+
+    def _write(self) -> None:
+        """All of the file is replaced each time, so that it is whole whenever we are killed."""
+        if _state(self._output) not in (None, self._written):
+            raise FileExistsError(0, "something else has made that file meanwhile")
+        write_atomically(self._output, self._archive.chunks, mode=0o600)
+        self._written = _state(self._output)
 
     def _why_nothing(self, *, has_command: bool) -> str:
         if self._proxy.exchanges:
@@ -116,6 +129,13 @@ class _Recording:
         if answered > 1:
             lines.append(f"To replay them in order: diffcut sweep PROBE --conversation {file}")
         return "\n".join(lines)
+
+
+def _state(path: Path) -> tuple[int, ...] | None:
+    with suppress(FileNotFoundError):
+        state = path.lstat()
+        return state.st_ino, state.st_size, state.st_mtime_ns
+    return None
 
 
 def _check_output(output: Path) -> None:

@@ -34,12 +34,13 @@ class Proxy:
         self,
         upstream: Upstream,
         port: int,
-        on_end: Callable[[Exchange], None],
+        on_change: Callable[[Exchange], None],
         say: Callable[[str], None],
     ) -> None:
+        """`on_change` is called when an exchange begins, and again when it has `ended`."""
         self.exchanges: list[Exchange] = []
         """In the order in which the requests began."""
-        self._upstream, self._on_end, self._say = upstream, on_end, say
+        self._upstream, self._on_change, self._say = upstream, on_change, say
         self._transport = direct_transport()
         self._listener = _listen(port)
         self._origin = f"http://{HOST}:{self._listener.getsockname()[1]}"
@@ -96,6 +97,7 @@ class Proxy:
         target = self._upstream.target(head.target.decode())
         exchange = Exchange(len(self.exchanges) + 1, head.method.decode(), target, request)
         self.exchanges.append(exchange)
+        self._on_change(exchange)
         relay = asyncio.create_task(self._relay(client, exchange))
         leaving = asyncio.create_task(client.leaves())
         self._relays.add(relay)
@@ -108,9 +110,13 @@ class Proxy:
             has_left = leaving.done() or (relay.done() and not request.is_whole)
             if not (exchange.response.is_whole or exchange.fault):
                 exchange.fault = "the client hung up" if has_left else "the recording was stopped"
-            exchange.ended = time.monotonic()
-            self._on_end(exchange)
+            self._end(exchange)
             await cancel_all([relay, leaving])
+
+    def _end(self, exchange: Exchange) -> None:
+        if not exchange.ended:
+            exchange.ended = time.monotonic()
+            self._on_change(exchange)
 
     async def _relay(self, client: Client, exchange: Exchange) -> None:
         request = httpx2.Request(
@@ -147,10 +153,19 @@ class Proxy:
         ]
         reason = response.extensions.get("reason_phrase", b"")
         await client.send(h11.Response(status_code=exchange.status, reason=reason, headers=headers))
+        # A response is saved before the client has its end, which for a sized one is its last byte.
+        is_chunked = bool(exchange.response.header("transfer-encoding"))
+        length, held = "" if is_chunked else exchange.response.header("content-length"), b""
         async for data in response.aiter_raw():
             exchange.response.add(data)
-            await client.send(h11.Data(data))
+            if str(exchange.response.size) == length:
+                held += data
+            else:
+                await client.send(h11.Data(data))
         exchange.response.is_whole = True
+        if exchange.request.is_whole:
+            self._end(exchange)
+        await client.send(h11.Data(held))
         await client.send(h11.EndOfMessage())
         await client.skip_body(exchange.request)
 

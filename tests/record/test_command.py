@@ -94,6 +94,22 @@ def is_alive(process):
         return False
 
 
+def test_a_killed_recorder_has_saved_each_finished_response(serve, record, tmp_path):
+    size = limits.MIB  # The client would be quicker than a save that came after the last byte.
+
+    def answer(to):
+        body = to.path.encode().ljust(size)
+        to.plain(body) if to.path in ("/1", "/4") else to.stream(body)
+
+    recorder = record(serve(answer).url).listen()
+    for number in range(1, 6):
+        recorder.ask(f"/{number}").read()
+        assert len(recorder.entries) == number
+    texts = [each["content"]["text"] for each in recorder.stop(signal.SIGKILL).responses]
+    assert texts == [f"/{number}".ljust(size) for number in range(1, 6)]
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
+
+
 def test_a_script_can_stop_a_recorder_in_the_background(serve, tmp_path):
     script = 'mkfifo url; "$@" > url & read address < url; kill -INT $!; wait $!'
     argv = [*DIFFCUT, "record", "--upstream", serve().url, "--output", "out.har"]

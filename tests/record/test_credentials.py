@@ -1,21 +1,21 @@
-"""Credentials stay out of the file and the terminal, and a body that repeats one is named."""
+"""Credentials stay out of the file and the terminal, and all else is saved as it came."""
 
 import base64
 import gzip
 import json
+from types import SimpleNamespace
 from urllib.parse import quote, quote_plus
 
 import brotli
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from diffcut._record.archive import Archive
-from diffcut._record.credentials import Credentials
 from diffcut._record.exchange import Exchange, Message
 from diffcut._record.upstream import Upstream
+from diffcut._secrets.masks import mask_of
 
-KEY = "sk-9f/Q+z=7Lm2x"
+KEY = "Zq9f/Q+z=" + "7Lm2x"
+RANDOM = "4f9a1c7e" + "2b8d6035e1a7"
 BEARER = {"Authorization": f"Bearer {KEY}"}
 
 
@@ -26,10 +26,16 @@ def message(headers, body):
 
 
 def archive(body="", *, sent=BEARER, got=(), target="/", asked=""):
-    exchange = Exchange(1, "POST", target, message(sent, asked), message(got, body), 200)
-    credentials = Credentials()
-    credentials.learn(exchange)
-    return Archive([exchange], Upstream.parse("http://127.0.0.1"), credentials)
+    made = Archive(Upstream.parse("http://127.0.0.1"))
+    made.add(Exchange(1, "POST", target, message(sent, asked), message(got, body), 200, ended=1))
+    [entry] = json.loads(b"".join(made.chunks))["log"]["entries"]
+    content = entry["response"]["content"]
+    return SimpleNamespace(
+        warnings=made.warnings,
+        path=entry["request"]["url"].removeprefix("http://127.0.0.1"),
+        asked=entry["request"].get("postData", {}).get("text"),
+        body=base64.b64decode(content["text"]) if "encoding" in content else content["text"],
+    )
 
 
 def test_none_reaches_the_file_or_the_terminal(serve, record):
@@ -56,51 +62,38 @@ def test_none_reaches_the_file_or_the_terminal(serve, record):
     assert "SECRET" not in recorder.file.read_text() + recorder.url + recorder.out + recorder.said
     assert server.seen[0].headers["Cookie"] == "a=SECRET-8"
     [entry] = recorder.entries
-    assert entry["request"]["url"] == f"{server.url}/chat/REDACTED"
+    assert entry["request"]["url"] == f"{server.url}/chat/{mask_of('SECRET-9')}"
     assert {"name": "mcp-session-id", "value": "session-1234"} in entry["response"]["headers"]
-    assert "Request 1: the path holds a credential" in recorder.said
+    assert "Request 1: a credential was replaced" in recorder.said
+    assert recorder.file.stat().st_mode & 0o777 == 0o600
 
 
-def test_one_that_an_earlier_body_gave_out_is_found_across_chunks(serve, record):
-    server = serve(lambda to: to.stream(b'{"token": "abcd', b'efgh"}'))
+def test_one_that_an_earlier_body_gave_out_is_replaced_once_it_is_used(serve, record):
+    server = serve(lambda to: to.stream(b'{"ticket": "abcd', b'efgh"}'))
     recorder = record(server.url).listen()
-    recorder.ask("/login").read()
+    assert recorder.ask("/login").read() == b'{"ticket": "abcdefgh"}'
     recorder.ask("/chat", headers={"Authorization": "Bearer abcdefgh"}).read()
-    warning = "Response 1, response 2: the body holds a credential from the header authorization"
-    assert warning in recorder.stop().said and "abcdefgh" not in recorder.said
+    assert "abcdefgh" not in recorder.file.read_text()
+    assert "Response 1, response 2: a credential was replaced" in recorder.stop().said
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        f"Incorrect key: {KEY}",
-        quote(KEY, safe=""),
-        quote_plus(f"Bearer {KEY}").replace("%2F", "%2f"),
-        json.dumps(KEY).replace("/", "\\/").replace("=", "\\u003d"),
-        f"data: {KEY[:5]}\r\n\r\ndata: {KEY[5:]}\r\n\r\n",
-        b"\xff\x00" + KEY.encode(),
-    ],
-)
-def test_a_body_that_holds_the_token_is_named_and_kept(body):
-    made = archive(body)
-    assert made.warnings[0].startswith("Response 1: the body holds a credential from the header")
-    content = json.loads(made.data)["log"]["entries"][0]["response"]["content"]
-    assert body == (base64.b64decode(content["text"]) if "encoding" in content else content["text"])
-    assert archive(asked=body).warnings[0].startswith("Request 1: the body holds")
+@pytest.mark.parametrize("name", ["client_secret", "refresh_token", "api_key"])
+def test_one_under_a_name_is_replaced_in_both_bodies(name):
+    made = archive(json.dumps({name: KEY}), sent={}, asked=f"a=1&{name}={RANDOM}")
+    assert made.body == json.dumps({name: mask_of(KEY)})
+    assert made.asked == f"a=1&{name}={mask_of(RANDOM)}"
 
 
-@given(st.sets(st.integers(1, len(KEY) - 1)))
-def test_a_token_is_found_however_a_model_splits_it(places):
-    ends = [0, *sorted(places), None]
-    pieces = [KEY[ends[at] : end] for at, end in enumerate(ends[1:])]
-    events = (json.dumps({"id": "c", "delta": {"content": piece}}) for piece in pieces)
-    assert archive("".join(f"data: {event}\n\n" for event in events)).warnings
+def test_a_body_that_is_no_text_is_searched():
+    assert archive(b"\xff\x00" + KEY.encode()).body == b"\xff\x00" + mask_of(KEY).encode()
 
 
 @pytest.mark.parametrize(
     ("encoding", "pack"),
     [
         ("gzip", gzip.compress),
+        ("", gzip.compress),
+        ("utf-8", bytes),
         ("br", brotli.compress),
         ("gzip, br", lambda data: brotli.compress(gzip.compress(data))),
         ("gzip", lambda data: gzip.compress(data)[:-8]),
@@ -108,40 +101,54 @@ def test_a_token_is_found_however_a_model_splits_it(places):
 )
 def test_a_compressed_body_is_searched(encoding, pack):
     made = archive(pack(KEY.encode() * 9), got={"Content-Encoding": encoding})
-    assert "holds a credential" in made.warnings[0]
+    assert made.body == mask_of(KEY) * 9
 
 
 @pytest.mark.parametrize("encoding", ["gzip", "compress"])
-def test_a_body_that_cannot_be_searched_is_named(encoding):
-    [warning] = archive(b"\x1f\x8b\xff\xff", got={"Content-Encoding": encoding}).warnings
-    assert "not searched for credentials" in warning
+def test_a_body_that_cannot_be_searched_is_left_out(encoding):
+    made = archive(b"\x1f\x8b\xff\xff", got={"Content-Encoding": encoding})
+    assert made.body == "" and "cannot be decompressed" in made.warnings[0]
 
 
 @pytest.mark.parametrize(
-    ("where", "source"),
+    "where",
     [
-        ({"sent": {"X-Api-Key": KEY}}, "the header x-api-key"),
-        ({"sent": {"X-Unheard-Of": KEY}}, "the header x-unheard-of"),
-        ({"sent": {"Cookie": f"theme=dark; s={quote(KEY)}"}}, "a cookie"),
-        ({"sent": {}, "got": {"Set-Cookie": f's="{KEY}"; Path=/'}}, "a cookie"),
-        ({"sent": {}, "target": f"/?alt=sse&key={quote_plus(KEY)}"}, "the query"),
-        (
-            {"sent": {"Authorization": "Basic " + base64.b64encode(f"me:{KEY}".encode()).decode()}},
-            "the header authorization",
-        ),
-        ({"sent": {"Authorization": f"HMAC Id=a, Signature={KEY}"}}, "the header authorization"),
+        {"sent": {"X-Api-Key": KEY}},
+        {"sent": {"X-Unheard-Of": KEY}},
+        {"sent": {"Cookie": f"theme=dark; s={quote(KEY)}"}},
+        {"sent": {}, "got": {"Set-Cookie": f's="{KEY}"; Path=/'}},
+        {"sent": {}, "target": f"/?alt=sse&key={quote_plus(KEY)}"},
+        {"sent": {"Authorization": "Basic " + base64.b64encode(f"me:{KEY}".encode()).decode()}},
+        {"sent": {"Authorization": f"HMAC Id=a, Signature={KEY}"}},
     ],
 )
-def test_the_warning_says_where_the_credential_came_from(where, source):
-    [warning] = archive(f"<{KEY}>", **where).warnings
-    assert f"from {source}," in warning
+def test_a_body_loses_what_a_head_gave_away(where):
+    assert archive(f"<{KEY}>", **where).body == f"<{mask_of(KEY)}>"
+
+
+@pytest.mark.parametrize(
+    ("path", "secret"),
+    [
+        ("/v2/@/chat", RANDOM),
+        ("/v2/sk-@/chat", RANDOM),
+        ("/bot123456:@/send", RANDOM),
+        ("/keys/@/chat", "open-" + "sesame-42"),
+        ("/chat;jsessionid=@", "AB12" + "CD34.node1"),
+    ],
+)
+def test_a_path_loses_its_key(path, secret):
+    made = archive(f"<{secret}>", sent={}, target=path.replace("@", secret))
+    assert (made.path, made.body) == (path.replace("@", mask_of(secret)), f"<{mask_of(secret)}>")
 
 
 def test_ordinary_values_are_not_taken_for_credentials():
     sent = {**BEARER, "X-Stainless-Lang": "python", "Cookie": "theme=dark", "X-Api-Key": "test"}
     sent |= {"Mcp-Session-Id": "session-1234", "Idempotency-Key": "stainless-retry-1234"}
     got = {"Openai-Organization": "org-12345678", "X-Ratelimit-Remaining-Tokens": "1999"}
-    target = "/test/gpt-4o-2024?alt=sse&stream=true&model=gpt-4o-2024&max_tokens=1024"
+    uuid = "123e4567-e89b-12d3-a456-426614174000"
+    path = f"/test/claude-3-5-sonnet-20241022/threads/thread_{RANDOM}/{uuid}/count_tokens"
+    query = f"alt=sse&stream=true&model=gpt-4o-2024&max_tokens=1024&page_token={RANDOM}"
     body = "Bearer python dark session-1234 org-12345678 sse true gpt-4o-2024 1999 1024"
-    made = archive(body + " stainless-retry-1234", sent=sent, got=got, target=target)
-    assert made.warnings == [] and b"/test/gpt-4o-2024" in made.data
+    body += f" stainless-retry-1234 {path} {RANDOM}"
+    made = archive(body, sent=sent, got=got, target=f"{path}?{query}")
+    assert (made.warnings, made.path, made.body) == ([], path, body)
