@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 
 from diffcut._model import saved
@@ -65,7 +66,9 @@ def _check_output(output: Path, suffix: str) -> None:
     if output.exists():
         with output.open("rb") as existing:
             head = existing.read(_HEAD).decode(errors="replace")
-        words = (word for word in head.split() if word not in ("#", "//"))
+        # Only the comment at its top counts. A program may well quote those words.
+        lines = takewhile(lambda line: line.startswith(("#", "//")) or not line, head.splitlines())
+        words = (word for line in lines for word in line.split()[1:])
         if head and ORIGIN not in " ".join(words):
             raise UsageError(
                 f"{output} is there already, and `diffcut repro` did not write it.",

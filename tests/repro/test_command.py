@@ -147,7 +147,9 @@ def test_every_saved_sample_gives_a_script_or_a_reason(sample):
 @only("pypi")
 def test_only_a_script_of_its_own_is_replaced(kit, result):
     path = saved(kit, result)
-    for output, words in [("probe.py", "did not write it"), ("repro.mjs", "has to end in .py")]:
+    (kit.folder / "quotes.py").write_text('TEXT = "diffcut wrote this script from a result file."')
+    refused = {"probe.py": "did not write it", "quotes.py": "did not write it"}
+    for output, words in {**refused, "repro.mjs": "has to end in .py"}.items():
         done = run("repro", path, "--output", output, cwd=kit.folder)
         assert (done.returncode, words in done.stderr) == (2, True)
     assert "[tool.diffcut]" in (kit.folder / "probe.py").read_text(encoding="utf-8")
