@@ -22,6 +22,7 @@ from diffcut._streams.recordings import compression
 from diffcut._streams.recordings.har import INCOMPLETE
 
 _TOO_LONG = f"only the first {limits.STREAM_BYTES // limits.MIB} MiB of a body are kept"
+_UNREADABLE = "its body cannot be decompressed and searched for credentials, and is left out"
 _REPLACED = "a credential was replaced with a mask of the same length."
 _LOGIN = re.compile(r"(?<=//)[^/]*@")
 
@@ -110,7 +111,9 @@ class Archive:
             **self._head(message),
         }
         if message.size:
-            body, _ = self._body(exchange, "request")
+            body, lack = self._body(exchange, "request")
+            if lack == _UNREADABLE:
+                self._warn(exchange, "request", f"{lack}.")
             # HAR has no field for the encoding of a request's body. One's own start with "_".
             names = {"encoding": "_encoding", "size": "_size"}
             request["postData"] = {names.get(name, name): value for name, value in body.items()}
@@ -183,7 +186,7 @@ def _unpacked(message: Message) -> tuple[bytes, str]:
     encoding = message.header("content-encoding") or compression.marked(data) or ""
     unpacked = compression.unpack(data, encoding)
     if unpacked is None and not compression.is_plain(data):
-        return b"", "its body cannot be decompressed and searched for credentials, and is left out"
+        return b"", _UNREADABLE
     data, is_whole = unpacked or (data, True)
     if max(message.size, len(data)) > limits.STREAM_BYTES:
         return data[: limits.STREAM_BYTES], _TOO_LONG

@@ -2,11 +2,11 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import unquote, unquote_plus
 
-from diffcut._secrets.finding import Name, is_distinct, is_mixed, is_opaque, is_random, kind_of
+from diffcut._secrets.finding import Name, fits, is_distinct, is_mixed, is_random, kind_of
 from diffcut._secrets.known import Secrets
 
 HARMLESS_HEADERS = re.compile(
@@ -25,6 +25,7 @@ _HARMLESS_NAMES = re.compile(
 _SECRET_PART = re.compile(
     r"auth(?!or\b)|secret|passw|(?<![a-z])sig|credential|session|jwt|[cx]srf|^code$", re.IGNORECASE
 )
+_NAMES_AN_ID = re.compile(r"(?i:[-_]id|^id)$|Id$")
 _PARAMETER = re.compile(r'=("[^"]*"|[^\s;,]+)')
 # Such as thread_abc123 and a UUID, which name a thing and open nothing.
 _ID = re.compile(r"[A-Za-z]{2,12}[_-][A-Za-z0-9]+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -39,14 +40,12 @@ def learn_url(secrets: Secrets, url: str) -> None:
         for form in (unquote, unquote_plus):
             _learn(secrets, name if has_value else "", form(value or name))
     before = ""
-    for segment in map(unquote, re.sub(r"^[\w+]*:?//[^/]*", "", address).split("/")):
-        segment, *parameters = segment.split(";")
+    for written in re.sub(r"^[\w+]*:?//[^/]*", "", address).split("/"):
+        segment, *parameters = unquote(written).split(";")
         for name, _, value in (each.partition("=") for each in parameters):
             _learn(secrets, name, value)
-        is_named = kind_of(before[-48:].removesuffix("s")) or _NAMES_A_KEY.search(segment)
-        is_key = len(segment) >= 16 and is_random(segment) and not _ID.fullmatch(segment)
-        is_key = is_key or bool(is_named and is_opaque(segment) and re.search(r"\d", segment))
-        if is_key and not secrets.holds(segment):  # A known shape in it keeps its prefix.
+        # A known shape in it has been learnt, and keeps its prefix.
+        if _is_key_in_a_path(segment, before) and not secrets.holds(segment):
             secrets.add(segment)
         before = segment
 
@@ -58,10 +57,17 @@ def learn_headers(secrets: Secrets, headers: Iterable[tuple[str, str]], *, sent:
         elif name in ("cookie", "set-cookie"):
             for cookie in value.split(";")[: None if sent else 1]:
                 key, _, content = cookie.strip().partition("=")
-                _learn(secrets, key, unquote((content or key).strip('"')), is_opaque)
+                _learn(secrets, key, unquote((content or key).strip('"')), is_cookie=True)
         # A server's other headers hold ids, which its bodies often repeat.
         elif not HARMLESS_HEADERS.fullmatch(name) and (sent or _is_secret(name)):
             _learn_header(secrets, name, value)
+
+
+def _is_key_in_a_path(segment: str, before: str) -> bool:
+    is_named = kind_of(before.removesuffix("s")) >= Name.KEY or _NAMES_A_KEY.search(segment)
+    if is_named and is_mixed(segment) and fits(Name.TOKEN, segment):
+        return True
+    return len(segment) >= 16 and is_random(segment) and not _ID.fullmatch(segment)
 
 
 def _learn_header(secrets: Secrets, name: str, value: str) -> None:
@@ -69,32 +75,30 @@ def _learn_header(secrets: Secrets, name: str, value: str) -> None:
     if "=" in token.rstrip("=") and scheme and scheme.lower() != "bearer":  # As AWS signs.
         for content in _PARAMETER.findall(value) if _is_secret(name) else ():
             for part in (content.strip('"'), content.strip('"').partition("/")[0]):
-                _learn(secrets, "", part, is_opaque)
+                _learn(secrets, "", part)
         return
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = base64.b64decode(token).decode().partition(":")
             _learn(secrets, name, password or user)
             _learn(secrets, "", user)
-    _learn(secrets, name, token, is_opaque)
+    _learn(secrets, name, token)
 
 
 def _is_secret(name: str) -> bool:
-    return bool(kind_of(name[-48:]) or _SECRET_PART.search(name))
+    return kind_of(name) >= Name.KEY or bool(_SECRET_PART.search(name))
 
 
-def _learn(
-    secrets: Secrets, name: str, value: str, is_key: Callable[[str], bool] = is_random
-) -> None:
-    """`is_key` decides where the name says nothing."""
-    if _HARMLESS_NAMES.fullmatch(name[:100]) or ".eyJ" in value:
-        secrets.learn(value)
+def _learn(secrets: Secrets, name: str, value: str, *, is_cookie: bool = False) -> None:
+    kind = kind_of(name)
+    if kind is Name.HARMLESS or _HARMLESS_NAMES.fullmatch(name[:100]):
+        secrets.learn(value)  # It may have a known shape.
         return
-    if kind := kind_of(name[-48:]):
+    if kind >= Name.KEY:
         is_secret = is_distinct(value) or (kind >= Name.SECRET and len(value) >= 8)
-    elif _is_secret(name):
-        is_secret = is_opaque(value) or (is_mixed(value) and len(value) >= 8)
+    elif is_cookie or _is_secret(name):
+        is_secret = fits(Name.TOKEN, value) or (is_mixed(value) and len(value) >= 8)
     else:
-        is_secret = is_key(value) and not re.search(r"(?i:token|key|[-_]id|^id)$|Id$", name)
+        is_secret = is_random(re.sub("[/+=]", "", value)) and not _NAMES_AN_ID.search(name)
     if is_secret:
         secrets.add(value)

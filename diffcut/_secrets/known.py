@@ -10,11 +10,10 @@ from diffcut._secrets import readings
 from diffcut._secrets.finding import (
     LONGEST,
     SHORTEST,
-    Name,
     find,
+    fits,
     is_distinct,
     is_mixed,
-    is_opaque,
     is_possible,
     kind_of,
     without_prefix,
@@ -56,9 +55,8 @@ class Secrets:
 
     def learn_variables(self) -> None:
         for name, value in os.environ.items():
-            kind = kind_of(name)
-            is_secret = is_distinct(value) if kind >= Name.SECRET else kind and is_opaque(value)
-            if is_secret and len(value) >= 8:
+            is_secret = fits(kind_of(name), value) and is_distinct(value) and len(value) >= 8
+            if is_secret and not os.path.lexists(value):  # Such as PWD.
                 self.add(value)
 
     def learn(self, text: str) -> str:

@@ -8,6 +8,7 @@ import base64
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 Span: TypeAlias = tuple[int, int]
@@ -20,7 +21,7 @@ _PIECE = re.compile(
     rf'"(\w{{1,40}}+)": ?"{_STRING}|(?:[\[,]|data:) ?"{_STRING}(?="(?!:))'
     r'|data: ?+([^{\["\r\n][^\r\n]*+)'
 )
-_BASE64 = re.compile(r"[\w+/-]{16,}+", re.ASCII)
+_BASE64 = re.compile(r"[\w+/-](?<![\w+/-].)[\w+/-]{15,}+", re.ASCII)
 
 
 class Reading(NamedTuple):
@@ -43,10 +44,10 @@ def unescaped(text: str) -> Reading | None:
         written, at = [], 0
         for number, (part, old) in enumerate(zip(parts, plain, strict=True)):
             now, at = new[at : at + len(old)], at + len(old)
-            is_escape = number % 2
-            written.append(
-                part if now == old else f"{part[:-2]}{ord(now):02x}" if is_escape else now
-            )
+            if now == old:
+                written.append(part)
+            else:
+                written.append(_escape(now, part) if number % 2 else now)
         return "".join(written)
 
     return Reading("".join(plain), write_back)
@@ -56,6 +57,10 @@ def _character(escape: str) -> str:
     if len(escape) == 2:
         return _CONTROLS.get(escape[1], escape[1])
     return chr(int(escape.lstrip("\\u%"), 16))
+
+
+def _escape(character: str, like: str) -> str:
+    return f"%{ord(character):02x}" if like[0] == "%" else f"\\u{ord(character):04x}"
 
 
 def joined(text: str) -> Reading | None:
@@ -85,7 +90,8 @@ def gathered(text: str, groups: Sequence[Sequence[Span]], opening: str) -> Readi
 
 def decoded(text: str) -> Reading | None:
     """The texts that it holds in base64."""
-    runs = [(match, plain) for match in _BASE64.finditer(text) if (plain := _from_base64(match[0]))]
+    read = cache(_from_base64)  # Each event repeats the same ids.
+    runs = [(match, plain) for match in _BASE64.finditer(text) if (plain := read(match[0]))]
 
     def write_back(new: str) -> str:
         edits, at = [], 0

@@ -13,8 +13,9 @@ from diffcut._record.archive import Archive
 from diffcut._record.exchange import Exchange, Message
 from diffcut._record.upstream import Upstream
 from diffcut._secrets.masks import mask_of
+from support.kit import only
 
-KEY = "Zq9f/Q+z=" + "7Lm2x"
+KEY = "Zq9f/Q+z=" + "7Lm2xR4"
 RANDOM = "4f9a1c7e" + "2b8d6035e1a7"
 BEARER = {"Authorization": f"Bearer {KEY}"}
 
@@ -77,6 +78,19 @@ def test_one_that_an_earlier_body_gave_out_is_replaced_once_it_is_used(serve, re
     assert "Response 1, response 2: a credential was replaced" in recorder.stop().said
 
 
+@only("pypi")
+def test_a_recording_that_lost_a_key_from_its_path_and_its_events_replays(serve, record, kit):
+    events = [{"text": "Use "}, {"text": RANDOM[:3]}, {"text": RANDOM[3:]}, {"end": True}]
+    pieces = [f"data: {json.dumps(each)}\n\n".encode() for each in events]
+    recorder = record(serve(lambda to: to.stream(*pieces)).url).listen()
+    assert recorder.ask(f"/{RANDOM}/chat", b"{}").read() == b"".join(pieces)
+    assert RANDOM[3:] not in recorder.stop().said + recorder.file.read_text()
+    probe = kit.probe()
+    probe.write_text(probe.read_text().replace("cut.url", "cut.url + '/dummy/chat'"))
+    result = kit.sweep(probe, conversation=str(recorder.file))
+    assert (result.exit_code, result.controls[0].build.content) == (0, f"Use {mask_of(RANDOM)}")
+
+
 @pytest.mark.parametrize("name", ["client_secret", "refresh_token", "api_key"])
 def test_one_under_a_name_is_replaced_in_both_bodies(name):
     made = archive(json.dumps({name: KEY}), sent={}, asked=f"a=1&{name}={RANDOM}")
@@ -108,6 +122,8 @@ def test_a_compressed_body_is_searched(encoding, pack):
 def test_a_body_that_cannot_be_searched_is_left_out(encoding):
     made = archive(b"\x1f\x8b\xff\xff", got={"Content-Encoding": encoding})
     assert made.body == "" and "cannot be decompressed" in made.warnings[0]
+    made = archive(asked=b"\x1f\x8b\xff\xff", sent={"Content-Encoding": encoding})
+    assert made.asked == "" and made.warnings[0].startswith("Request 1: its body cannot be")
 
 
 @pytest.mark.parametrize(
@@ -115,6 +131,8 @@ def test_a_body_that_cannot_be_searched_is_left_out(encoding):
     [
         {"sent": {"X-Api-Key": KEY}},
         {"sent": {"X-Unheard-Of": KEY}},
+        {"sent": {"X-Appkey": KEY}},
+        {"sent": {}, "target": f"/?apptoken={quote_plus(KEY)}"},
         {"sent": {"Cookie": f"theme=dark; s={quote(KEY)}"}},
         {"sent": {}, "got": {"Set-Cookie": f's="{KEY}"; Path=/'}},
         {"sent": {}, "target": f"/?alt=sse&key={quote_plus(KEY)}"},
@@ -144,11 +162,12 @@ def test_a_path_loses_its_key(path, secret):
 def test_ordinary_values_are_not_taken_for_credentials():
     sent = {**BEARER, "X-Stainless-Lang": "python", "Cookie": "theme=dark", "X-Api-Key": "test"}
     sent |= {"Mcp-Session-Id": "session-1234", "Idempotency-Key": "stainless-retry-1234"}
+    sent |= {"X-Model-Name": "gpt-4o-2024-08-06"}
     got = {"Openai-Organization": "org-12345678", "X-Ratelimit-Remaining-Tokens": "1999"}
     uuid = "123e4567-e89b-12d3-a456-426614174000"
     path = f"/test/claude-3-5-sonnet-20241022/threads/thread_{RANDOM}/{uuid}/count_tokens"
     query = f"alt=sse&stream=true&model=gpt-4o-2024&max_tokens=1024&page_token={RANDOM}"
     body = "Bearer python dark session-1234 org-12345678 sse true gpt-4o-2024 1999 1024"
-    body += f" stainless-retry-1234 {path} {RANDOM}"
+    body += f" stainless-retry-1234 {path} {RANDOM} gpt-4o-2024-08-06"
     made = archive(body, sent=sent, got=got, target=f"{path}?{query}")
     assert (made.warnings, made.path, made.body) == ([], path, body)

@@ -2,6 +2,9 @@
 
 import base64
 import json
+import os
+import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -52,19 +55,22 @@ def har(folder, *exchanges):
 
 
 def script_exits(kit, file, version):
-    (folder := kit.folder / version / "toy").mkdir(parents=True)
-    (folder / "__init__.py").write_text(kit.files(version)[kit.module("toy")])
-    run("repro", file, "--output", folder.parent / "repro.py")
-    return subprocess.run([sys.executable, folder.parent / "repro.py"], timeout=60).returncode
+    folder = kit.folder / version
+    module = folder / kit.either("toy/__init__.py", "node_modules/toy/index.js")
+    module.parent.mkdir(parents=True)
+    module.write_text(kit.files(version)[kit.module("toy")])
+    module.with_name("package.json").write_text('{"type": "module", "main": "index.js"}')
+    run("repro", file, "--output", script := folder / kit.either("repro.py", "repro.mjs"))
+    return subprocess.run([kit.either(sys.executable, "node"), script], timeout=60).returncode
 
 
 FAULTS = {"1.0.0": "silent", "2.0.0": "sound"}
 SIDES = ("--baseline", "1.0.0", "--candidate", "latest")
 
 
-@only("pypi")
 def test_a_key_in_the_probe_and_in_what_the_sdk_hands_on(kit, key):
-    probe = kit.probe(FAULTS, top=f'API_KEY = "{key}"', then="cut.note('said', f'Hi {API_KEY}')")
+    top = f'{kit.either("", "const ")}API_KEY = "{key}"'
+    probe = kit.probe(FAULTS, top=top, then="cut.note('said', 'Hi ' + API_KEY)")
     file = kit.folder / "result.json"
     done = kit.run("compare", probe, *SIDES, "--output", file)
     assert "Fixes 1 problem" in done.stdout
@@ -136,6 +142,47 @@ def test_a_conversation_answers_whatever_stands_in_the_place_of_a_key(kit, key, 
 
 
 @only("pypi")
+def test_a_finding_that_quotes_a_key_has_the_id_and_the_cuts_of_any_other(kit):
+    def findings(name, value):
+        top = f'{name} = "sk-proj-{value}"' if name == "API_KEY" else f'{name} = "sk proj {value}"'
+        result = kit.sweep(kit.probe(top=top, then=f"cut.violate('sent ' + {name} + ' twice')"))
+        return "Vb3Nc6" in repr(result), [(each.id, each.rows) for each in result.findings]
+
+    value = "q7Zp" + "4Lm9Xw2Rt8-Vb3Nc6-d1JfGs5"
+    (was_shown, plain), (is_shown, masked) = findings("WORD", value), findings("API_KEY", value)
+    assert (was_shown, is_shown) == (True, False) and plain == masked != []
+
+
+@only("pypi")
+def test_an_interrupted_run_loses_its_key_and_can_be_resumed(kit, key):
+    probe = kit.probe(FAULTS, top=f'API_KEY = "{key}"', then="cut.note('said', API_KEY)")
+
+    def interrupt(done, total):
+        if done and not stops:
+            stops.append(done)
+            signal.raise_signal(signal.SIGINT)
+
+    stops = []
+    with pytest.raises(diffcut.Interrupted) as stopped:
+        kit.compare(probe, on_progress=interrupt)
+    assert stopped.value.result.rows and key not in repr(stopped.value.result)
+    diffcut.save(stopped.value.result, file := kit.folder / "part.json")
+    assert kit.compare(probe, resume=file).findings == kit.compare(probe).findings
+
+
+def test_a_message_of_any_command_loses_the_value_of_a_secret_variable(key):
+    done = run("report", f"{key}.json", env=os.environ | {"DEPLOY_TOKEN": key})
+    assert done.returncode == 2 and "Cannot read REDACTED" in done.stderr
+
+
+@only("pypi")
+def test_a_token_in_the_path_of_an_index(kit, key):
+    with pytest.raises(diffcut.DiffcutError) as raised:
+        diffcut.sweep(kit.probe(), index_url=f"{kit.registry.url.rstrip('/')}/{key}/simple")
+    assert "/REDACTED" in str(raised.value) and key not in str(raised.value)
+
+
+@only("pypi")
 def test_shards_with_a_key_merge(kit, key):
     probe = kit.probe(FAULTS, top=f'API_KEY = "{key}"', then="cut.note('said', API_KEY)")
     files = [kit.folder / f"{number}.json" for number in (1, 2)]
@@ -156,8 +203,10 @@ def test_a_file_of_an_earlier_release_loses_its_keys_when_it_is_read(kit, key):
     old = json.loads(text.replace("# NOTHING", f"PASSWORD = '{key[::-1]}'"))
     old["streams"][0]["body"] = base64.b64encode(events(*pieces).encode()).decode()
     old["command"] += f""" --build-command 'API_TOKEN='"'"'{key.swapcase()}'"'"' make'"""
+    old["command"] += " --with " + shlex.quote("PASSWORD='swordfish'")
     (file := kit.folder / "old.json").write_text(json.dumps(old))
     made = outputs(file)
+    assert "swordfish" not in made
     assert not any(holds_a_part(made, each) for each in (key, key[::-1], key.swapcase()))
     assert diffcut.load(file).findings == decode(file.read_bytes(), "").findings
     assert (script_exits(kit, file, "1.0.0"), script_exits(kit, file, "2.0.0")) == (1, 0)

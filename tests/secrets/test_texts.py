@@ -92,6 +92,18 @@ def test_a_known_shape_keeps_only_its_prefix(prefix, secret):
     assert secret[:8] not in hide(json.dumps(f"Wrong:\n{prefix}{secret}"))
 
 
+def test_a_token_under_a_name_keeps_the_claims_that_a_client_reads():
+    claims = "eyJhbGciOiJub25lIn0.eyJleHAiOjF9."
+    assert hide(f'{{"id_token": "{claims}{KEY}"}}').startswith(f'{{"id_token": "{claims}REDACTED')
+
+
+@pytest.mark.parametrize("is_escaped", [True, False])
+def test_a_password_in_another_script_is_replaced_and_keeps_its_bytes(is_escaped):
+    body = json.dumps({"password": "пароль東京"}, ensure_ascii=is_escaped).encode()
+    hidden = hide_body(Secrets(), body)
+    assert len(hidden) == len(body) and json.loads(hidden) == {"password": "······••"}
+
+
 def test_a_password_that_is_a_word_is_replaced_only_under_its_name():
     hidden = json.loads(hide('{"password": "swordfish", "meal": "swordfish"}'))
     assert hidden["password"].startswith("REDACT") and hidden["meal"] == "swordfish"
@@ -117,6 +129,8 @@ def test_a_password_that_is_a_word_is_replaced_only_under_its_name():
         'api_key="YOUR_API_KEY_HERE", api_key="OPENAI_API_KEY", api_key="sk-xxxxxxxxxxxxxxxxxxxx"',
         '{"Authorization": f"Bearer {key}", "api_key": "{{request.headers.x-api-key}}"}',
         'tiktoken==0.12.0 auth-token==1.2.3 "registry-auth-token": "^5.0.2", "cookie": "0.7.1"',
+        'STATE_KEY = "conversation_history_items"; ["token", "text-message-content-1"]',
+        "PWD=/Users/someone/my-long-project_name",
         "task-0123456789abcdef0123 and the Bearer authentication scheme need a password manager",
     ],
 )
@@ -218,6 +232,8 @@ def test_the_values_of_secret_variables_are_replaced(monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", secret := "from-the-" + "environment-77")
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
     monkeypatch.setenv("KEY_FOLDER", "keys-of-2026-12")
+    monkeypatch.setenv("SONAR_PROJECT_KEY", "some-owner_some-long-sdk")
     (secrets := Secrets()).learn_variables()
     assert secret not in secrets.hide(f"It said {secret}")
-    assert secrets.hide("postgres keys-of-2026-12") == "postgres keys-of-2026-12"
+    ordinary = "postgres keys-of-2026-12 some-owner_some-long-sdk"
+    assert secrets.hide(ordinary) == ordinary

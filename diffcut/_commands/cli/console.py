@@ -21,6 +21,7 @@ _PIPED_WIDTH = 160
 
 def say(text: str) -> None:
     """Messages quote SDKs, installers and files, none of which may drive a terminal or a log."""
+    SECRETS.learn_variables()
     text = SECRETS.hide(text)
     line = f"{_ERASE * sys.stderr.isatty()}{without_commands(printable(text))}\n"
     print(line, end="", file=sys.stderr, flush=True)  # One write, as two threads may speak at once.
