@@ -84,6 +84,7 @@ def test_a_key_from_the_header_of_another_tools_recording_in_pieces(kit, key):
     result = kit.compare(kit.probe(FAULTS), streams=[recording])
     assert not holds_a_part(repr(result), key)
     assert result.controls[0].baseline.content.startswith("Hi REDACTED")
+    assert "replaced with a mask" in diffcut.render(result, "markdown")
     assert [each.change for each in result.findings] == ["fixed"]
 
 
