@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import unquote, unquote_plus
 
-from diffcut._secrets.finding import Name, fits, is_distinct, is_mixed, is_random, kind_of
+from diffcut._secrets.finding import Name, find, fits, is_distinct, is_mixed, is_random, kind_of
 from diffcut._secrets.known import Secrets
 
 HARMLESS_HEADERS = re.compile(
@@ -45,7 +45,7 @@ def learn_url(secrets: Secrets, url: str) -> None:
         for name, _, value in (each.partition("=") for each in parameters):
             _learn(secrets, name, value)
         # A known shape in it has been learnt, and keeps its prefix.
-        if _is_key_in_a_path(segment, before) and not secrets.holds(segment):
+        if _is_key_in_a_path(segment, before) and not any(find(segment)):
             secrets.add(segment)
         before = segment
 

@@ -85,9 +85,7 @@ def test_a_recording_that_lost_a_key_from_its_path_and_its_events_replays(serve,
     recorder = record(serve(lambda to: to.stream(*pieces)).url).listen()
     assert recorder.ask(f"/{RANDOM}/chat", b"{}").read() == b"".join(pieces)
     assert RANDOM[3:] not in recorder.stop().said + recorder.file.read_text()
-    probe = kit.probe()
-    probe.write_text(probe.read_text().replace("cut.url", "cut.url + '/dummy/chat'"))
-    result = kit.sweep(probe, conversation=str(recorder.file))
+    result = kit.sweep(conversation=str(recorder.file))
     assert (result.exit_code, result.controls[0].build.content) == (0, f"Use {mask_of(RANDOM)}")
 
 
@@ -157,6 +155,11 @@ def test_a_body_loses_what_a_head_gave_away(where):
 def test_a_path_loses_its_key(path, secret):
     made = archive(f"<{secret}>", sent={}, target=path.replace("@", secret))
     assert (made.path, made.body) == (path.replace("@", mask_of(secret)), f"<{mask_of(secret)}>")
+
+
+def test_a_key_in_a_path_is_replaced_whole_if_it_begins_like_another():
+    made = archive(sent={"X-Api-Key": f"{RANDOM}one"}, target=f"/{RANDOM}other/chat")
+    assert made.path == f"/{mask_of(f'{RANDOM}other')}/chat"
 
 
 def test_ordinary_values_are_not_taken_for_credentials():

@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,9 @@ SAMPLES = sorted((Path(__file__).parent.parent / "samples").glob("*/*.json"))
 @pytest.fixture
 def key(request):
     """Each test has its own, since a process remembers the credentials that it has met."""
-    return "k9Z" + base64.b32encode(request.node.name.encode()[::-1]).decode()[:22] + "7w4"
+    return (
+        "k9Z" + base64.b32encode(sha256(request.node.name.encode()).digest()).decode()[:22] + "7w4"
+    )
 
 
 def outputs(file):
@@ -62,6 +65,16 @@ def script_exits(kit, file, version):
     module.with_name("package.json").write_text('{"type": "module", "main": "index.js"}')
     run("repro", file, "--output", script := folder / kit.either("repro.py", "repro.mjs"))
     return subprocess.run([kit.either(sys.executable, "node"), script], timeout=60).returncode
+
+
+def asking_for(kit, path):
+    """The toy SDK has no setting for its path."""
+    top = f"""
+        from http.client import HTTPConnection
+        ask = HTTPConnection.request
+        HTTPConnection.request = lambda self, method, _, *rest: ask(self, method, {path!r}, *rest)
+        """
+    return kit.probe(FAULTS, top=top)
 
 
 FAULTS = {"1.0.0": "silent", "2.0.0": "sound"}
@@ -115,31 +128,44 @@ def test_errors_and_logs_lose_a_key_that_stands_in_them_alone(kit, key):
     assert "REDACTED" in str(raised.value) and key not in repr([raised.value, said])
 
 
-@only("pypi")
-@pytest.mark.parametrize("then", ["true", "false"])
-def test_a_token_in_the_build_command(kit, key, then):
+def sweep_with_a_token(kit, key, then, *words):
     folder = kit.support.write_project(kit.folder / "tree", "toy", "3.0.0", kit.files("3.0.0"))
     command = f"export API_TOKEN='{key}'; echo error: $API_TOKEN; {then}"
-    words = ["--build", folder, "--build-command", command, "--format", "json"]
-    done = kit.run("sweep", kit.probe(), *words)
-    assert done.returncode == (0 if then == "true" else 4), done.stderr
-    logs = [
-        Path(line.split()[-1]).read_text() for line in done.stderr.split("\n") if "log is" in line
-    ]
-    assert "REDACTED" in done.stdout + done.stderr
-    assert key not in "".join([done.stdout, done.stderr, *logs])
+    probe = kit.probe({"3.0.0": "silent"})
+    return kit.run("sweep", probe, "--build", folder, "--build-command", command, *words)
+
+
+@only("pypi")
+def test_a_token_in_the_build_command(kit, key):
+    done = sweep_with_a_token(kit, key, "true", "--output", file := kit.folder / "result.json")
+    assert done.returncode == 1 and "REDACTED" in diffcut.load(file).command
+    assert not holds_a_part(done.stdout + done.stderr + file.read_text() + outputs(file), key)
+    assert script_exits(kit, file, "3.0.0") == 1
+
+
+@only("pypi")
+def test_a_token_in_the_log_of_a_build_that_fails(kit, key):
+    done = sweep_with_a_token(kit, key, "false")
+    [log] = [line.split()[-1] for line in done.stderr.split("\n") if "log is" in line]
+    assert done.returncode == 4 and "error: REDACTED" in done.stderr
+    assert not holds_a_part(done.stdout + done.stderr + Path(log).read_text(), key)
 
 
 @only("pypi")
 @pytest.mark.parametrize("asked", ["/v1/dummy/chat", "/v1/@/chat;jsessionid=0", "/chat"])
 def test_a_conversation_answers_whatever_stands_in_the_place_of_a_key(kit, key, asked):
     recording = har(kit.folder, (f"/v1/{key}/chat;jsessionid={key[::-1]}", [], events("a", "b")))
-    probe = kit.probe(FAULTS)
-    text = probe.read_text().replace("cut.url", f"cut.url + '{asked.replace('@', key)}'")
-    probe.write_text(text)
+    probe = asking_for(kit, asked.replace("@", key))
     diffcut.save(kit.compare(probe, conversation=str(recording)), file := kit.folder / "r.json")
     assert not holds_a_part(file.read_text(), key) and key[::-1] not in file.read_text()
     assert script_exits(kit, file, "1.0.0") == 1
+
+
+@only("pypi")
+def test_the_rest_of_a_path_with_a_key_still_has_to_match(kit, key):
+    recording = har(kit.folder, (f"/v1/{key}/chat", [], events("a", "b")))
+    with pytest.raises(diffcut.MeasureError, match="no response for POST /v2/dummy/chat"):
+        kit.sweep(asking_for(kit, "/v2/dummy/chat"), conversation=str(recording))
 
 
 @only("pypi")
