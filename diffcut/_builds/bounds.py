@@ -113,6 +113,18 @@ class Bounds:
         if self.is_private(path) or any(it.is_relative_to(inner) for it in self._ignored):
             raise _refusal(address, "holds files that are hidden or that git ignores")
 
+    def before_the_branch(self, pattern: str) -> dict[str, str] | None:
+        """The files that match, as they were where HEAD left the default branch, if it has."""
+        if not os.path.lexists(self.root / ".git"):
+            return None
+        trunks = (self._git("merge-base", "HEAD", each) for each in git.TRUNKS)
+        start = next(filter(None, trunks), "").strip()
+        if not start or self._git("rev-parse", "HEAD") == f"{start}\n":
+            return None
+        names = (self._git("ls-tree", "-rz", "--name-only", start) or "").split("\0")
+        matching = (name for name in names if re.fullmatch(pattern, name))
+        return {name: self._git("show", f"{start}:{name}") or "" for name in matching}
+
     @cached_property
     def _tracked(self) -> frozenset[Path] | None:
         return self._list("--cached")
@@ -126,10 +138,14 @@ class Bounds:
         return names | {Path(".git")}
 
     def _list(self, *options: str) -> frozenset[Path] | None:
+        names = self._git("ls-files", "-z", *options)
+        return None if names is None else frozenset(map(Path, names.split("\0")[:-1]))
+
+    def _git(self, *arguments: str) -> str | None:
         place = {"GIT_DIR": str(self.root / ".git"), "GIT_WORK_TREE": str(self.root)}
         with suppress(MeasureError):  # A release can be measured without git.
-            done = git.run(self.root, "ls-files", "-z", *options, as_user=True, extra=place)
-            return None if done.status else frozenset(map(Path, done.stdout.split("\0")[:-1]))
+            done = git.run(self.root, *arguments, as_user=True, extra=place | git.READ_ONLY)
+            return None if done.status else done.stdout
         return None
 
 

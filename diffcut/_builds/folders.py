@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from diffcut._builds import git
+from diffcut._builds.bounds import Bounds
 from diffcut._builds.ecosystem import TreeContext
 from diffcut._builds.git import Clone
 from diffcut._builds.repositories import Local
 from diffcut._builds.trees import Tree, tags_behind, write_files
 from diffcut._model.errors import UsageError
+from diffcut._model.words import some
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest, file_digest, shown_path
 
@@ -35,6 +37,7 @@ def from_folder(path: Path, label: str, subdirectory: str | None, context: TreeC
     sparse = _left_out(checkout)
     missing, why = write_files(clone, commit, sparse)
     files = [*_files(checkout)]
+    _check_still_ignored(checkout, root, files)
     key = digest(_copy(root, files, copy), tags_behind(clone, commit), commit, missing)
     below = (path / (subdirectory or "")).relative_to(root).as_posix()
     tree = Tree(label, copy, key, None if below == "." else below, clone, commit)
@@ -70,6 +73,27 @@ def _files(checkout: Local) -> Iterator[Path]:
                 yield from _files(Local(path / ".git", path, checkout.cache))
         else:
             yield from _walk(path, checkout.cache.root)
+
+
+def _check_still_ignored(checkout: Local, root: Path, files: Sequence[Path]) -> None:
+    """A branch that edits .gitignore must not get at the user's own files, such as `.env`."""
+    new = {*_names(checkout, "ls-files", "-zo", "--exclude-standard")}
+    new &= {file.relative_to(root).as_posix() for file in files}
+    if not new or (rules := Bounds(root, Path()).before_the_branch(r"(.*/)?\.gitignore")) is None:
+        return
+    with checkout.cache.scratch() as earlier:
+        for name, text in rules.items():
+            (earlier / name).parent.mkdir(parents=True, exist_ok=True)
+            (earlier / name).write_bytes(os.fsencode(text))
+        places = {"GIT_DIR": str(checkout.folder), "GIT_WORK_TREE": str(earlier)}
+        argv, names = ("check-ignore", "-z", "--stdin"), git.ended_by("\0", sorted(new))
+        ignored = git.run(earlier, *argv, as_user=True, extra=places, stdin=names).stdout
+    if ignored:
+        raise UsageError(
+            f"This branch makes git stop ignoring {some(ignored.split(chr(0))[:-1])}, so its build "
+            "could read that.",
+            "If it is part of the change, run git add on it. If not, move it out of the checkout.",
+        )
 
 
 def _untracked(path: Path, checkout: Local) -> list[Path]:

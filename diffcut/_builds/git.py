@@ -16,6 +16,19 @@ from diffcut._system import process
 
 HEAD = "refs/diffcut/HEAD"
 """Where a clone keeps the original's HEAD."""
+TRUNKS = (
+    *(
+        f"refs/remotes/{remote}/{name}"
+        for remote in ("upstream", "origin")
+        for name in ("HEAD", "main", "master")
+    ),
+    "refs/heads/main",
+    "refs/heads/master",
+)
+"""Where a checkout may have its default branch, in the order in which to look."""
+
+READ_ONLY = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+"""Reading a checkout must not make git fetch into it."""
 
 # A fixed author and date, so that the same change gives the same commit and its build is cached.
 _PRIVATE = {

@@ -19,15 +19,6 @@ _FETCH_ALL = (
     "step `fetch-depth: 0`. Otherwise run:\n"
     "  git fetch --depth=2147483647 --tags origin '+refs/heads/*:refs/remotes/origin/*'"
 )
-_TRUNKS = (
-    *(
-        f"refs/remotes/{remote}/{name}"
-        for remote in ("upstream", "origin")
-        for name in ("HEAD", "main", "master")
-    ),
-    "refs/heads/main",
-    "refs/heads/master",
-)
 
 
 class NoOwnChangeError(GuardError):
@@ -232,7 +223,7 @@ def _trunk(tree: Tree, base: str | None) -> tuple[str, str]:
     target = clone.commit(f"{tree.merge}^1") if tree.merge else None
     if target and _merge_is_fresh(tree):
         return "its base branch", target
-    for ref in _TRUNKS if is_folder else (git.HEAD,):
+    for ref in git.TRUNKS if is_folder else (git.HEAD,):
         commit = clone.commit(ref)
         # A stale merge ref still tells whether the default branch is the base.
         if commit and (target is None or clone.contains(commit, target)):

@@ -16,8 +16,6 @@ from diffcut._system import process
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest, shown_path
 
-# Reading a checkout must not make git fetch into it.
-_READ_ONLY = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 # With these, a CI checkout keeps its login and its rewritten addresses.
 _ACCESS = re.compile(r"http\.(.+\.)?extraheader|url\..+\.insteadof")
 _MOST_TIPS = 20
@@ -142,7 +140,7 @@ class Local:
 
     def run(self, *arguments: str) -> process.Finished:
         """Named outright, a repository may belong to another user, as in a CI job's container."""
-        extra = {"GIT_DIR": str(self.folder), **_READ_ONLY}
+        extra = {"GIT_DIR": str(self.folder), **git.READ_ONLY}
         extra |= {"GIT_WORK_TREE": str(self.top)} if self.top else {}
         return git.run(self.top or self.folder, *arguments, as_user=True, extra=extra)
 

@@ -19,6 +19,7 @@ from diffcut._model.errors import GuardError, LimitError, MeasureError
 from diffcut._model.redact import redact
 from diffcut._sandbox.supervisor.policy import Command, Limit, Means, Policy
 from diffcut._sandbox.supervisor.usage import room
+from diffcut._secrets.known import SECRETS
 from diffcut._system.cache import remove
 
 WAY_OUT = (
@@ -247,7 +248,8 @@ def _full(folder: str | Path) -> LimitError:
 def _hide_own_arguments() -> None:
     """Any process can read them in /proc, and they may hold a registry's login."""
     words = Path("/proc/self/cmdline").read_bytes().split(b"\0")
-    hidden = (it if redact(text := os.fsdecode(it)) == text else b"*" * len(it) for it in words)
+    shown = {it for it in words if SECRETS.hide(redact(text := os.fsdecode(it))) == text}
+    hidden = (it if it in shown else b"*" * len(it) for it in words)
     start = int(Path("/proc/self/stat").read_bytes().rpartition(b") ")[2].split()[_ARGUMENTS_AT])
     with suppress(OSError), Path("/proc/self/mem").open("r+b", buffering=0) as memory:
         os.pwrite(memory.fileno(), b"\0".join(hidden), start)

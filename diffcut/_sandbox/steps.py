@@ -1,6 +1,9 @@
 """Running the steps of one build or install, each of them confined."""
 
+import os
 import re
+import shlex
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -69,8 +72,11 @@ class Steps:
         ):
             read = [str(folder), *paths.system(), *paths.toolchains(for_builds(folder))]
             steps = cls(sandbox, cache, who, gateway, ports, folder, time.monotonic(), read)
-            steps.home.mkdir()
-            steps.results.mkdir()
+            for each in (steps.home, steps.results, steps.programs):
+                each.mkdir()
+            if git := shutil.which("git"):
+                # It dies of a file of settings that it may not read, and some builds unset these.
+                steps.add_program("git", "env", "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", git)
             steps.authority.write_bytes(gateway.authority.cert_pem.bytes())
             yield steps.allowing(write=[steps.home, steps.results])
 
@@ -87,6 +93,16 @@ class Steps:
     @property
     def authority(self) -> Path:
         return self.folder / "gateway.pem"
+
+    @property
+    def programs(self) -> Path:
+        """It comes first on PATH."""
+        return self.folder / "bin"
+
+    def add_program(self, name: str, *argv: str | Path) -> None:
+        script = f'#!/bin/sh\nexec {shlex.join(map(str, argv))} "$@"\n'
+        (self.programs / name).write_text(script, encoding="utf-8")
+        (self.programs / name).chmod(0o755)
 
     def allowing(
         self, *, read: Sequence[str | Path] = (), write: Sequence[str | Path] = ()
@@ -150,8 +166,7 @@ class Steps:
             **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
             **dict.fromkeys(_AUTHORITIES, str(self.authority)),
             "NODE_USE_ENV_PROXY": "1",
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_ATTR_NOSYSTEM": "1",
+            "PATH": os.pathsep.join([str(self.programs), *os.get_exec_path()]),
             # A tree with no history must not take its version from a repository around it.
             "GIT_CEILING_DIRECTORIES": ":".join(str(Path(it).parent) for it in self.write),
         }

@@ -93,6 +93,23 @@ def test_a_committed_npmrc_cannot_ask_for_a_variable(
     assert is_sent()
 
 
+@pytest.mark.parametrize("edit", ["registry=http://127.0.0.1/theirs", None])
+def test_a_branch_cannot_choose_the_registry(home, edit):
+    def commit():
+        identity = "-c user.name=Test -c user.email=test@example.invalid"
+        subprocess.run(f"git add -A && git {identity} commit -qm Edit", shell=True, check=True)
+
+    subprocess.run(["git", "init", "-qb", "main"], check=True)
+    (file := home / "work/.npmrc").write_text("registry=http://127.0.0.1/ours")
+    commit()
+    subprocess.run(["git", "checkout", "-qb", "change"], check=True)
+    file.write_text(edit) if edit else file.unlink()
+    commit()
+    assert read_user_settings()["registry"] == "http://127.0.0.1/ours"
+    subprocess.run(["git", "branch", "-f", "main"], check=True)
+    assert read_user_settings().get("registry", "").endswith("theirs") == bool(edit)
+
+
 def test_a_tarball_on_another_host_gets_no_login(new_npm, registry, tmp_path):
     registry.login = ("me", SECRET)
     registry.publish("sdk", "1.0.0", {})

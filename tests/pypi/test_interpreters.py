@@ -1,3 +1,4 @@
+import os
 import platform
 import shutil
 import subprocess
@@ -101,3 +102,14 @@ def test_a_broken_environment_is_not_an_empty_one(pypi, home):
     (home / ".venv/bin/python").unlink()
     with pytest.raises(UsageError, match="Cannot ask"):
         pypi.installed_here("sdk")
+
+
+def test_an_environment_that_came_with_a_commit_is_not_run(pypi, home, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    (python := home / ".venv/bin/python").parent.mkdir(parents=True)
+    python.write_text("#!/bin/sh\necho =9.9")
+    python.chmod(0o755)
+    subprocess.run(["git", "init", "-q"], check=True)
+    assert pypi.installed_here("sdk") == "9.9"
+    subprocess.run(["git", "add", "-f", ".venv"], check=True)
+    assert pypi.installed_here("sdk") is None

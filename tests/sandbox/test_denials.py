@@ -9,6 +9,7 @@ from diffcut import MeasureError, UsageError
 from diffcut._sandbox.supervisor import macos
 from diffcut._sandbox.supervisor.policy import Policy
 from support.kit import only, verdicts
+from support.repo import Repo
 
 
 @pytest.fixture
@@ -142,3 +143,32 @@ def test_a_build_reads_the_packages_that_an_index_on_disk_links_to_and_no_other_
     assert (
         diffcut.compare(kit.probe(), candidate=tree, index_url=index, only="clean/4").exit_code == 0
     )
+
+
+def test_a_build_that_clears_gits_variables_can_still_ask_for_its_version(kit):
+    """As setuptools-scm does. Git may then find /etc/gitconfig, which it may not read."""
+    repo = Repo(kit, "2.0.0", "v2.0.0")
+    asking = 'env -i PATH="$PATH" git describe --tags; exit 1'
+    with pytest.raises(MeasureError, match=r"failed\.\n  v2\.0\.0\n"):
+        kit.sweep(build=repo.folder, build_command=asking, only="clean/4")
+
+
+@only("pypi")
+@pytest.mark.parametrize("rules", ["", "!.env\n"])
+def test_a_branch_cannot_have_an_ignored_file_copied_into_its_build(kit, rules):
+    repo = Repo(kit, "3.0.0")
+    (repo.folder / (".git/info/exclude" if rules else ".gitignore")).write_text(".env\n")
+    repo.commit("Ignore")
+    repo.git("checkout", "-qb", "change")
+    repo.commit("Change")
+    for name in (".env", "new.py"):
+        (repo.folder / name).write_text("")
+    with pytest.raises(MeasureError, match=r"failed\.\n  new\.py\n"):
+        kit.sweep(build=repo.folder, build_command="ls .env new.py 2>&-", only="clean/4")
+    (repo.folder / ".gitignore").write_text(rules)
+    repo.git("add", ".gitignore")
+    repo.git("commit", "-qm", "Ignore less")
+    with pytest.raises(UsageError, match=r"stop ignoring \.env, so"):
+        kit.sweep(build=repo.folder, only="clean/4")
+    repo.git("add", ".env")
+    assert kit.sweep(build=repo.folder, only="clean/4").rows

@@ -47,13 +47,21 @@ def parse(text: str, *, expands: bool = True) -> dict[str, str]:
 
 
 def _projects_settings() -> dict[str, str]:
-    """A committed file may be a stranger's, so it gets no variable, proxy or certificate."""
-    path = _project() / ".npmrc"
-    if not os.path.lexists(path) or not Bounds.of(path).is_tracked:
+    """A committed file may be a stranger's, so it gets no variable, proxy or certificate.
+
+    Nor does a branch choose the registry that has its baseline.
+    """
+    bounds = Bounds.of(path := _project() / ".npmrc")
+    if os.path.lexists(path) and not bounds.is_tracked:
         return _read(path)
+    earlier = bounds.before_the_branch(re.escape(bounds.holder.as_posix()))
+    if earlier is None:
+        settings = _read(path, expands=False)
+    else:
+        settings = parse("".join(earlier.values()).removeprefix("\ufeff"), expands=False)
     return {
         key: value
-        for key, value in _read(path, expands=False).items()
+        for key, value in settings.items()
         # A login that it takes from a variable leaves the user's own in force.
         if _OF_A_REGISTRY.fullmatch(key) and not (key.startswith("//") and "${" in value)
     }

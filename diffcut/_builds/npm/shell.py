@@ -1,7 +1,6 @@
 """Running npm and its kin in a home of their own, where only diffcut's settings apply."""
 
 import json
-import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -59,14 +58,10 @@ def open_shell(node: Interpreter, access: Access, settings: Settings, who: str) 
     """A shell in which `node`, `npm` and `npx` are those of this Node."""
     network = access.network()
     with Steps.open(settings.sandbox, settings.cache, who, lambda _: network) as steps:
-        access, programs = _admitted(access, steps), steps.folder / "bin"
-        programs.mkdir()
-        (programs / "node").symlink_to(node.executable)
+        access = _admitted(access, steps)
+        (steps.programs / "node").symlink_to(node.executable)
         for name in ("npm", "npx"):
-            script = npm_of(node).with_name(f"{name}-cli.js")
-            command = shlex.join([str(node.executable), str(script)])
-            (programs / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
-            (programs / name).chmod(0o755)
+            steps.add_program(name, node.executable, npm_of(node).with_name(f"{name}-cli.js"))
         scopes = (f"{scope}:registry={json.dumps(url)}\n" for scope, url in access.scopes.items())
         (steps.home / ".npmrc").write_text("".join(scopes), encoding="utf-8")
         (steps.home / ".yarnrc.yml").write_text(_yarnrc(access, steps), encoding="utf-8")
@@ -79,7 +74,6 @@ def open_shell(node: Interpreter, access: Access, settings: Settings, who: str) 
             "globalconfig": str(steps.home / "no-global-npmrc"),
         }
         variables = {f"npm_config_{key}": value for key, value in chosen.items()}
-        variables["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path()])
         read = [*paths.runtime(node.executable), str(npm_of(node).parent.parent)]
         yield Shell(steps.allowing(read=read), variables, access)
 

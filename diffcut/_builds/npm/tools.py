@@ -182,7 +182,7 @@ def with_tool(shell: Shell, tool: Tool, version: str) -> Shell:
     folder = shell.steps.cache.entry(
         "npm-tools", key, fill, lambda path: (path / programs / tool.program).exists()
     )
-    path = f"{folder / programs}{os.pathsep}{shell.variables['PATH']}"
+    path = os.pathsep.join([str(folder / programs), str(shell.steps.programs), *os.get_exec_path()])
     return shell.allowing(read=[folder]).with_variables({"PATH": path})
 
 

@@ -14,6 +14,7 @@ from packaging import tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
+from diffcut._builds.bounds import Bounds
 from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.versions import accepts, parse_range
 from diffcut._model.errors import MeasureError, UsageError
@@ -112,7 +113,9 @@ def _users_python(wanted: str | None) -> Path:
     conda = os.environ.get("CONDA_PREFIX")
     # conda's base environment is active in every shell, so a project's own outranks it.
     chosen_conda = conda if os.environ.get("CONDA_DEFAULT_ENV") != "base" else None
-    project = Path(".venv").absolute() if Path(".venv").is_dir() else None
+    # One that came with a commit may be a stranger's program.
+    is_own = Path(".venv").is_dir() and not Bounds.of(Path(".venv/bin/python")).is_tracked
+    project = Path(".venv").absolute() if is_own else None
     prefix = os.environ.get("VIRTUAL_ENV") or chosen_conda or project or conda
     return Path(prefix, "bin/python") if prefix else Path(sys.executable)
 

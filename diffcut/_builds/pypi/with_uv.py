@@ -1,7 +1,6 @@
 """Resolving, installing and building with uv."""
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -65,11 +64,8 @@ def command_variables(step: Step, interpreter: Interpreter) -> dict[str, str]:
     """What lets a user's build command call uv as diffcut does, though none is on their PATH."""
     from uv import find_uv_bin
 
-    tools = step.steps.folder / "bin"
-    tools.mkdir()
-    (tools / "uv").symlink_to(find_uv_bin())
+    step.steps.add_program("uv", find_uv_bin())
     return {
-        "PATH": os.pathsep.join([*os.get_exec_path(), str(tools)]),
         "UV_CONFIG_FILE": str(step.write("uv.toml", _config(step))),
         "UV_CACHE_DIR": str(step.steps.home / "uv"),
         "UV_LINK_MODE": "copy",
