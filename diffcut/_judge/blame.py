@@ -71,7 +71,7 @@ def blame(trace: Sequence[Thrown]) -> Blame:
         is_timeout=any(names_a_timeout(f"{each.type} {each.code}") for each in trace),
         origin="probe" if first.line else "call" if _WRONG_CALL.search(first.type) else "client",
         messages=tuple(each.message for each in trace),
-        denied=next((_text(t) for t in trace if DENIAL.search(f"{t.code} {t.message}")), None),
+        denied=next(filter(DENIAL.search, map(_with_code, trace)), None),
     )
 
 
@@ -103,3 +103,8 @@ def _is_broken_code(thrown: Thrown) -> bool:
 
 def _text(thrown: Thrown) -> str:
     return f"{thrown.type}: {thrown.message}" if thrown.message else thrown.type
+
+
+def _with_code(thrown: Thrown) -> str:
+    code = str(thrown.code or "")
+    return _text(thrown) + f" ({code})" * (code not in thrown.message)

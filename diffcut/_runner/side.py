@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from diffcut._builds.ecosystem import Ecosystem
 from diffcut._builds.environments import Environment
+from diffcut._judge.blame import DENIAL
 from diffcut._judge.counters import Places, hide
 from diffcut._judge.journal import Journal, Values
 from diffcut._judge.observation import STILL_READING, Observation, Scrubber
@@ -98,6 +99,13 @@ class _Run(NamedTuple):
 
 def _outline(seen: Observation) -> object:
     return len(seen.delivered), seen.error and seen.error.type
+
+
+def _was_denied(seen: Observation, scenario: Scenario) -> bool:
+    """The server's own error may use the same words."""
+    sent = scenario.stream.body, *scenario.stream.extras.values()
+    sign = DENIAL.search(seen.blame.denied or "")
+    return sign is not None and not any(sign[0].encode() in each for each in sent)
 
 
 class SideRunner:
@@ -293,7 +301,7 @@ class SideRunner:
             self._edits_in_place = True
             return await self._once(cut, fresh, alone, files)
         seen, disturbed = observe(journal, monitor.served, scenario, shared.values, time.time())
-        if self.within.sandbox.confines and seen.blame.denied:
+        if self.within.sandbox.confines and _was_denied(seen, scenario):
             # The build might be sound, and unconfined it might do anything.
             seen = replace(seen, unmeasured=f"{_DENIED} ({seen.blame.denied}); {_WAY_OUT}")
         if is_looping := bool(seen.killed and seen.requests > limits.USUAL_REQUESTS):

@@ -194,6 +194,7 @@ def test_by_default_only_the_allowed_ones_do(measure, user, transport):
         "user",
         "root,no-namespaces",
         "user,no-namespaces",
+        "root,no-namespaces,no-pidfd_getfd",
         "root,no-namespaces,landlock-2",
         "user,no-namespaces,landlock-5",
     ],

@@ -43,6 +43,14 @@ def test_a_denial_in_a_cut_is_not_taken_for_an_error_that_the_client_reports(kit
     assert kit.compare(probe, only="clean/1", sandbox=False).exit_code == 1
 
 
+@only("pypi")
+def test_a_servers_error_that_speaks_of_a_denial_is_measured(kit):
+    keys = 'error_event = { error = "EACCES: the tool may not open that" }'
+    result = kit.sweep(kit.probe(keys=keys), endings="error", only="error/1")
+    assert "EACCES" in result.rows[0].build.error.message
+    assert (verdicts(result), result.exit_code) == (["reported"], 0)
+
+
 def test_a_build_that_is_denied_a_file_is_told_the_way_out(kit, source, reading):
     file, codes = reading
     with pytest.raises(MeasureError, match=r"data\.txt") as caught:

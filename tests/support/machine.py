@@ -1,6 +1,7 @@
 """Runs diffcut as another kind of machine would: `python machine.py TRAITS ARGUMENTS…`.
 
-TRAITS has commas between `root`, `user`, `no-namespaces`, `no-landlock` and `landlock-N`.
+TRAITS has commas between `root`, `user`, `no-namespaces`, `no-landlock`, `landlock-N` and
+`no-pidfd_getfd`.
 """
 
 import errno
@@ -12,7 +13,7 @@ from pathlib import Path
 from diffcut._sandbox.supervisor import libc, seccomp
 
 _UNSHARE = {"x86_64": 272, "aarch64": 97}
-_CREATE_RULESET, _NEW_USERS, _NO_NEW_PRIVILEGES = 444, 0x10000000, 38
+_CREATE_RULESET, _PIDFD_GETFD, _NEW_USERS, _NO_NEW_PRIVILEGES = 444, 438, 0x10000000, 38
 CANNOT = 99
 """The exit code if this machine cannot play that one."""
 
@@ -57,6 +58,8 @@ if __name__ == "__main__":
             become(0 if trait == "root" else 1000)
         elif trait == "no-namespaces":
             forbid(_UNSHARE[os.uname().machine], errno.EPERM)
+        elif trait == "no-pidfd_getfd":
+            forbid(_PIDFD_GETFD, errno.EPERM)
         elif trait == "no-landlock":
             forbid(_CREATE_RULESET, errno.ENOSYS)
         elif trait:

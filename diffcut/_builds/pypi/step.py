@@ -6,8 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import urljoin
@@ -21,6 +20,8 @@ from diffcut._system.files import digest
 from diffcut._system.process import Finished
 
 _PACKAGE = re.compile(r"-\d[^/]*\.(whl|tar\.gz|zip)\Z")
+_MOST_PAGES = 5_000
+"""For a larger mirror, a denial leads the user to --allow-read."""
 
 
 @dataclass(frozen=True)
@@ -100,11 +101,11 @@ class Step:
             raise self.steps.failure(finished, what, hint)
 
 
-@cache
 def _files_of(index: Path) -> list[str]:
     """An index on disk, and the packages that it links to, which often lie beside it."""
     linked = [*index.glob("*.*")]
-    for page in chain([index], index.glob("*.html"), index.glob("*/index.html")):
+    pages = chain([index], index.glob("*.html"), index.glob("*/index.html"))
+    for page in islice(pages, _MOST_PAGES):
         with suppress(OSError):
             links = parse_html(page.read_text(encoding="utf-8", errors="replace"))
             linked += filter(None, (local_path(urljoin(page.as_uri(), it.url)) for it in links))
