@@ -178,27 +178,34 @@ def test_three_shards_merged_give_the_rows_of_one_run(kit):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.slow
 def test_an_interrupted_run_leaves_no_process_keeps_its_rows_and_resumes(kit, stop):
-    hold, waiting, output = (kit.folder / name for name in ("hold", "waiting", "result.json"))
+    hold, output = kit.folder / "hold", kit.folder / "result.json"
     hold.touch()
     then = kit.either(
         f"""
-        while text == "Grüße aus " and os.path.exists({str(hold)!r}):
-            open({str(waiting)!r}, "w").close()
+        if text == "Grüße aus " and os.path.exists({str(hold)!r}):
+            subprocess.run(["sleep", "100"])
         """,
         f"""
-        while (text === "Grüße aus " && fs.existsSync({str(hold)!r})) fs.writeFileSync({str(waiting)!r}, "");
+        if (text === "Grüße aus " && fs.existsSync({str(hold)!r})) execFileSync("sleep", ["100"]);
         """,
     )
-    top = kit.either("import os", "import fs from 'node:fs';")
+    top = kit.either(
+        "import os, subprocess",
+        "import fs from 'node:fs';\nimport { execFileSync } from 'node:child_process';",
+    )
     probe = kit.probe({"2.0.0": "silent"}, top=top, then=then, timeout=60)
-    words = ("sweep", probe, "--endings", "clean", "--jobs", "1", "--output", output)
+    words = ("sweep", probe, "--endings=clean", "--jobs=1", "--output", output)
+    words += ("--allow-read", kit.folder)
     # A shell starts background jobs with SIGINT ignored, which their children inherit.
     as_in_a_terminal = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     argv = kit.argv(*words)
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True, **as_in_a_terminal) as process:
-        while not waiting.exists() and process.poll() is None:
+        sleeping = set()
+        workers = []
+        while not sleeping & {*workers} and process.poll() is None:
             time.sleep(0.05)
-        workers = psutil.Process(process.pid).children(recursive=True)
+            sleeping = {it for it in psutil.process_iter(["name"]) if it.info["name"] == "sleep"}
+            workers = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(stop)
         said = process.communicate()[1]
     assert (process.returncode, "--resume" in said, "Traceback" in said) == (130, True, False)

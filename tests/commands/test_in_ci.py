@@ -137,7 +137,7 @@ def test_sigterm_during_the_audit_keeps_the_rows(kit, sigint):
         """,
     )
     probe = kit.probe(top=top, body=body, timeout=60)
-    argv = kit.argv("sweep", probe, "--cuts=bytes", "--jobs=1", "--output", output)
+    argv = kit.argv("sweep", probe, "--cuts=bytes", "--jobs=1", "--no-sandbox", "--output", output)
     start = {"preexec_fn": lambda: signal.signal(signal.SIGINT, sigint)}
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True, **start) as process:
         while not mark.exists() and process.poll() is None:

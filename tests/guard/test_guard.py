@@ -20,14 +20,14 @@ def released(own_kit):
 
 
 def refused(kit, job="compare", **options):
-    """The refusal, once it is shown that no probe code ran."""
+    """The refusal, once it is shown that no probe code ran. Confined, it could leave no sign."""
     witness = kit.folder / "ran"
     top = kit.either(
         f"open({str(witness)!r}, 'w').close()",
         f"import fs from 'node:fs'; fs.writeFileSync({str(witness)!r}, '');",
     )
     with pytest.raises(diffcut.GuardError) as caught:
-        getattr(kit, job)(kit.probe(top=top), **options)
+        getattr(kit, job)(kit.probe(top=top), sandbox=False, **options)
     assert not witness.exists()
     assert caught.value.hint
     return str(caught.value)

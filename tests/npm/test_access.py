@@ -8,6 +8,7 @@ from diffcut._builds.npm import ecosystem
 from diffcut._builds.npm.access import parse_access
 from diffcut._builds.npm.npmrc import parse, read_user_settings
 from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._sandbox.sandbox import Sandbox
 from support.npm_registry import Registry, pack, write_files, write_project, write_workspace
 
 SECRET = "s3cr3t-t0ken"
@@ -165,7 +166,8 @@ def test_no_script_sees_a_login(new_npm, registry, home, tmp_path, monkeypatch, 
         dependencies=["dep"],
         extra={"scripts": {"build": show}},
     )
-    npm = new_npm(install_scripts=True)
+    # Unconfined, the scripts can tell what they saw. tests/sandbox has the confined case.
+    npm = new_npm(install_scripts=True, sandbox=Sandbox(is_wanted=False))
     project = npm.find_project(source, "sdk", None)
     (built,) = npm.build_project(project, npm.interpreter({}), None, tmp_path / "out")
     install(npm, recipe_of(npm, built.path))

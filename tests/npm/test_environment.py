@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from diffcut._model.errors import MeasureError, UsageError
+from diffcut._sandbox.sandbox import Sandbox
 from diffcut._system.cache import Cache
 from support.npm_registry import pack, write_project
 
@@ -236,15 +237,16 @@ def test_a_cache_behind_a_link_with_an_odd_name(new_npm, dep, tmp_path, recipe_o
 
 
 def test_a_git_dependency_needs_install_scripts(npm, new_npm, node, tmp_path, recipe_of):
-    script = {"scripts": {"prepare": f"touch {tmp_path / 'ran'}"}}
+    script = {"scripts": {"prepare": f"touch {tmp_path / 'ran'} || true"}}
     repository = write_project(tmp_path / "dep", "dep", "1.0.0", {}, extra=script)
     steps = (
         "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a"
     )
     subprocess.run(steps, shell=True, cwd=repository, check=True)
     sdk = pack(tmp_path, "sdk", "1.0.0", {}, dependencies=[f"dep@git+file://{repository}"])
+    unconfined = new_npm(sandbox=Sandbox(is_wanted=False))  # So the script could leave its sign.
     with pytest.raises(MeasureError, match="git"):
-        npm.resolve(recipe_of(npm, sdk), None, NONE)
+        unconfined.resolve(recipe_of(npm, sdk), None, NONE)
     assert not (tmp_path / "ran").exists()
-    allowed = new_npm(node=node, install_scripts=True)
+    allowed = new_npm(node=node, install_scripts=True, sandbox=Sandbox(readable=[repository]))
     assert allowed.resolve(recipe_of(npm, sdk), None, NONE).pins == {"dep": "1.0.0"}
