@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from diffcut._model import saved
-from diffcut._model.errors import UsageError
-from diffcut._model.result import ProjectSweep, Result, Results, Saved, Verification
-from diffcut._secrets.runs import publishable
+from diffcut._commands.publishable import publishable
+from diffcut._common.errors import UsageError
+from diffcut._model.records import ProjectSweep, Result, Results, Saved, Verification
+from diffcut._results import saved
 
 if TYPE_CHECKING:
     from diffcut._commands.check import Checked
@@ -131,7 +131,7 @@ def render(
 
         return html(results)
     if format == "json":
-        from diffcut._model.resultfile import encode
+        from diffcut._results.resultfile import encode
 
         texts = [b"".join(encode(each)).decode() for each in results]
         return texts[0] if len(texts) == 1 else f"[{','.join(texts)}]\n"

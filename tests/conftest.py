@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import HealthCheck, settings
 
-from diffcut._system import http
+from diffcut._system import http_client
 from diffcut._system.cache import Cache
 from support.kit import Kit, registries
 
@@ -83,7 +83,7 @@ def shared_cache_dir(tmp_path_factory):
 def _keep_out_of_the_users_cache(request, monkeypatch, shared_cache_dir):
     if not request.node.get_closest_marker("real"):  # Loading them slows every start of Node.
         monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)
-        monkeypatch.setattr(http, "_FIRST_PAUSE", 0.001)
+        monkeypatch.setattr(http_client, "_FIRST_PAUSE", 0.001)
     for name in ("GITHUB_SERVER_URL", "GITHUB_API_URL", "GH_HOST"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("DIFFCUT_CACHE_DIR", str(shared_cache_dir))

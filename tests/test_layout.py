@@ -12,7 +12,7 @@ import pytest
 from uv import find_uv_bin
 
 import diffcut
-from diffcut._scenario.endings import ENDINGS
+from diffcut._model.endings import ENDINGS
 
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "diffcut"
@@ -26,7 +26,7 @@ def imports(path):
             yield node.module
 
 
-@pytest.mark.parametrize("folder", ["_scenario", "_judge", "_guard"])
+@pytest.mark.parametrize("folder", ["_cases", "_judge", "_guard"])
 def test_the_rules_reach_neither_the_shell_nor_the_system(folder):
     io = {"asyncio", "os", "shutil", "socket", "subprocess", "tempfile", "time", "httpx2"}
     acting = r"diffcut\._(system|builds|runner|transports|commands|report)|.*\.(loading|saved)"

@@ -8,14 +8,13 @@ from itertools import count
 from pathlib import Path
 from typing import Protocol
 
-from diffcut._coverage.language import Language
+from diffcut._common.errors import MeasureError
 from diffcut._guard.current import Catalog, Releases, Scheme
-from diffcut._model.errors import MeasureError
 from diffcut._probe.probe import Probe
 from diffcut._sandbox.sandbox import Sandbox
 from diffcut._system import process
 from diffcut._system.cache import Cache
-from diffcut._system.http import Network
+from diffcut._system.http_client import Network
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,6 @@ class Ecosystem(Protocol):
     """Methods may be called from several threads at once."""
 
     scheme: Scheme
-    language: Language
     installer: str
     """The installer's name, for the report."""
     sandbox: Sandbox

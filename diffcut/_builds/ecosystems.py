@@ -3,10 +3,7 @@
 from importlib import import_module
 
 from diffcut._builds.ecosystem import Ecosystem, Settings
-from diffcut._model.errors import UsageError
-
-SUFFIXES = {".py": "pypi", ".mjs": "npm"}
-"""A probe's suffix says which registry its package is on."""
+from diffcut._common.errors import UsageError
 
 _CLASSES = {"pypi": "PyPI", "npm": "Npm"}
 

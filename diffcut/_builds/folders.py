@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from diffcut._builds import git
-from diffcut._builds.bounds import Bounds
+from diffcut._builds import clones
+from diffcut._builds.clones import Clone
 from diffcut._builds.ecosystem import TreeContext
-from diffcut._builds.git import Clone
 from diffcut._builds.repositories import Local
 from diffcut._builds.trees import Tree, tags_behind, write_files
-from diffcut._model.errors import UsageError
-from diffcut._model.words import some
+from diffcut._common.errors import UsageError
+from diffcut._common.words import some
+from diffcut._probe.bounds import Bounds
+from diffcut._system import git
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest, file_digest, shown_path
 
@@ -31,7 +32,7 @@ def from_folder(path: Path, label: str, subdirectory: str | None, context: TreeC
         # No commit has this folder, so there is no history. What git ignores still stays out.
         return Tree(label, copy, _copy(path, _untracked(path, checkout), copy), subdirectory)
 
-    clone, commit = Clone.of(checkout, copy), checkout.refs[git.HEAD]
+    clone, commit = Clone.of(checkout, copy), checkout.refs[clones.HEAD]
     clone.git("update-ref", "--no-deref", "HEAD", commit)
     clone.git("read-tree", "HEAD")
     sparse = _left_out(checkout)
@@ -86,7 +87,7 @@ def _check_still_ignored(checkout: Local, root: Path, files: Sequence[Path]) -> 
             (earlier / name).parent.mkdir(parents=True, exist_ok=True)
             (earlier / name).write_bytes(os.fsencode(text))
         places = {"GIT_DIR": str(checkout.folder), "GIT_WORK_TREE": str(earlier)}
-        argv, names = ("check-ignore", "-z", "--stdin"), git.ended_by("\0", sorted(new))
+        argv, names = ("check-ignore", "-z", "--stdin"), clones.ended_by("\0", sorted(new))
         ignored = git.run(earlier, *argv, as_user=True, extra=places, stdin=names).stdout
     if ignored:
         raise UsageError(
@@ -128,7 +129,7 @@ def _with_edits(tree: Tree, checkout: Local, copied: Sequence[str]) -> Tree:
 
     def update(names: Sequence[str] | set[str], *options: str) -> None:
         argv = ("-c", f"core.autocrlf={autocrlf}", "update-index", *options, "-z", "--stdin")
-        clone.git(*argv, stdin=git.ended_by("\0", names), extra=apart)
+        clone.git(*argv, stdin=clones.ended_by("\0", names), extra=apart)
 
     update(changed & tracked - {*edits}, "--force-remove")
     update(edits, "--add", "--replace")

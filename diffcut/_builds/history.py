@@ -3,15 +3,15 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from diffcut._builds import git
+from diffcut._builds import clones
+from diffcut._builds.clones import Clone
 from diffcut._builds.ecosystem import BuildContext
-from diffcut._builds.git import Clone
 from diffcut._builds.trees import Tree, checked_out, fetch_files
+from diffcut._common.errors import GuardError, MeasureError, UsageError
+from diffcut._common.words import some
 from diffcut._guard.order import History
 from diffcut._guard.tags import release_tags
-from diffcut._model.errors import GuardError, MeasureError, UsageError
-from diffcut._model.words import some
-from diffcut._system import process
+from diffcut._system import git, process
 from diffcut._system.cache import remove
 
 _FETCH_ALL = (
@@ -223,7 +223,7 @@ def _trunk(tree: Tree, base: str | None) -> tuple[str, str]:
     target = clone.commit(f"{tree.merge}^1") if tree.merge else None
     if target and _merge_is_fresh(tree):
         return "its base branch", target
-    for ref in git.TRUNKS if is_folder else (git.HEAD,):
+    for ref in git.TRUNKS if is_folder else (clones.HEAD,):
         commit = clone.commit(ref)
         # A stale merge ref still tells whether the default branch is the base.
         if commit and (target is None or clone.contains(commit, target)):

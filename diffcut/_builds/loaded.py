@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 from diffcut._builds.environments import Environment
-from diffcut._model.errors import MeasureError
+from diffcut._common.errors import MeasureError
 
 
 def check_loaded(environment: Environment, loaded: Collection[str], probe: str) -> list[str]:

@@ -12,9 +12,9 @@ from typing import TypeAlias
 
 from diffcut._builds.ecosystem import Archive, BuildContext, Interpreter, Project
 from diffcut._builds.trees import Tree, completed
+from diffcut._common.errors import MeasureError
 from diffcut._guard.current import Claim, Release
-from diffcut._model.errors import MeasureError
-from diffcut._model.result import Build
+from diffcut._model.records import Build
 from diffcut._sandbox.sandbox import scratch_folder
 from diffcut._system.cache import remove
 from diffcut._system.files import digest

@@ -7,11 +7,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from diffcut._builds import git
 from diffcut._builds.ecosystem import Installed
-from diffcut._model import limits
-from diffcut._model.errors import MeasureError, UsageError
-from diffcut._system import process
+from diffcut._common import limits
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._system import git, process
 from diffcut._system.cache import remove
 from diffcut._system.text_files import about, decode, read_bytes, utf16_codec
 

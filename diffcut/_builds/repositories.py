@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from diffcut._builds import git
-from diffcut._model.errors import MeasureError, UsageError
-from diffcut._model.redact import redact
-from diffcut._system import process
+from diffcut._builds import clones
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._common.redact import redact
+from diffcut._system import git, process
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest, shown_path
 
@@ -48,21 +48,21 @@ class Store:
         with self.cache.locked("git", self._key):
             for left_by_a_kill in folder.glob("*.lock"):
                 left_by_a_kill.unlink()
-            git.run(folder, "init", "-q", "--bare", "--template=", *git.object_format(ids))
+            git.run(folder, "init", "-q", "--bare", "--template=", *clones.object_format(ids))
             # The store is no partial clone at other times, so that git never fetches unasked.
             settings = [("remote.origin.url", self.url), ("remote.origin.promisor", "true")]
             settings += [("fetch.negotiationAlgorithm", "noop")] * files
             options = ("--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin")
             finished = self.run(
                 *("fetch", "-q", "--filter=blob:none", "--update-shallow", *options, "origin"),
-                stdin=git.ended_by("\n", ids),
+                stdin=clones.ended_by("\n", ids),
                 settings=settings,
             )
             self.cache.grew(folder)
             git.run(folder, "config", "--remove-section", "remote.origin")
             if not (files or finished.status):  # They tell the server what a later fetch has.
                 tips = (f"update refs/had/{each} {each}" for each in ids[:_MOST_TIPS])
-                git.run(folder, "update-ref", "--stdin", stdin=git.ended_by("\n", tips))
+                git.run(folder, "update-ref", "--stdin", stdin=clones.ended_by("\n", tips))
             return finished
 
     def run(
@@ -95,7 +95,7 @@ class Remote:
         if finished.status:
             raise _unreachable(store.url, finished, _REACH)
         pairs = (line.split("\t") for line in finished.stdout.splitlines())
-        listed = {git.HEAD if name == "HEAD" else name: each for each, name in pairs}
+        listed = {clones.HEAD if name == "HEAD" else name: each for each, name in pairs}
         peeled = {name[:-3]: listed.pop(name) for name in [*listed] if name.endswith("^{}")}
         return cls(store, store.url, listed, peeled)
 
@@ -132,7 +132,7 @@ class Local:
         listed = local.git("for-each-ref", "--format=%(objectname) %(refname)")
         refs = {name: each for each, name in (line.split(" ") for line in listed.splitlines())}
         head = local.run("rev-parse", "-q", "--verify", "HEAD").stdout.strip()
-        local.refs = refs | ({git.HEAD: head} if head else {})
+        local.refs = refs | ({clones.HEAD: head} if head else {})
         entries = local.run("config", "--local", "--includes", "-z", "--list").stdout.split("\0")
         local.settings = [(key, value) for key, _, value in (it.partition("\n") for it in entries)]
         local.url = local.setting("remote.origin.url") or str(top or folder)

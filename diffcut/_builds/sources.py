@@ -10,9 +10,9 @@ from diffcut._builds.ecosystem import BuildContext, TreeContext
 from diffcut._builds.origins import Origin, Packed, Published, Unbuilt
 from diffcut._builds.pulls import parse_pull
 from diffcut._builds.trees import Tree
-from diffcut._model.errors import MeasureError, UsageError
-from diffcut._model.redact import redact
-from diffcut._system import http
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._common.redact import redact
+from diffcut._system import http_client
 from diffcut._system.files import expanded, file_digest, shown_path
 
 if TYPE_CHECKING:
@@ -130,10 +130,10 @@ def download(url: str, context: BuildContext) -> Path:
             _ = parts.port  # It is checked only when it is read.
             # A preview's server is behind the same proxy and certificates as the registry.
             network = context.ecosystem.network(url)
-            final = http.get(url, network, {}, save)
+            final = http_client.get(url, network, {}, save)
         except ValueError:
             raise UsageError(f"{shown} is not a valid URL.", "Check how it is spelled.") from None
-        except http.RequestError as error:
+        except http_client.RequestError as error:
             raise (UsageError if error.status else MeasureError)(
                 f"Cannot fetch {shown}: {error}.",
                 "Check the URL and your connection, or download the file and give its path.",

@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from diffcut._builds import git
+from diffcut._builds import clones
+from diffcut._builds.clones import Clone
 from diffcut._builds.ecosystem import TreeContext
-from diffcut._builds.git import Clone
 from diffcut._builds.pulls import Pull
 from diffcut._builds.repositories import Local, open_url
-from diffcut._model.errors import DiffcutError, MeasureError, UsageError
-from diffcut._model.redact import redact
-from diffcut._model.words import some
+from diffcut._common.errors import DiffcutError, MeasureError, UsageError
+from diffcut._common.redact import redact
+from diffcut._common.words import some
 from diffcut._system.cache import remove
 from diffcut._system.files import digest
 
@@ -76,7 +76,7 @@ class Tree:
 def from_url(url: str, ref: str | None, subdirectory: str | None, context: TreeContext) -> Tree:
     with context.step(f"Fetching {redact(url)}"):
         clone = Clone.of(open_url(url, context.cache), context.new_path())
-        commit = clone.commit(git.HEAD if ref in (None, "HEAD") else str(ref))
+        commit = clone.commit(clones.HEAD if ref in (None, "HEAD") else str(ref))
         commit = commit or _unlisted(clone, ref or "")
         if commit is None:
             what = f"branch, tag or commit {ref}" if ref else "default branch"
@@ -114,10 +114,10 @@ def fetch_files(
     files = {
         name: each for name, each in _entries(clone, commit, "blob") if only is None or name in only
     }
-    lacking, why = git.absent(clone.folder, files.values()), None
+    lacking, why = clones.absent(clone.folder, files.values()), None
     if lacking:
         why = clone.source.fetch(lacking, files=True)
-        lacking = git.absent(clone.folder, lacking)
+        lacking = clones.absent(clone.folder, lacking)
     gone = set(lacking)
     return {name: each not in gone for name, each in files.items()}, why
 
@@ -129,9 +129,11 @@ def write_files(
     files, why = fetch_files(clone, commit, only)
     missing = tuple(name for name, is_there in files.items() if not is_there)
     present = (name for name, is_there in files.items() if is_there)
-    clone.git("checkout-index", "-fuz", "--stdin", stdin=git.ended_by("\0", present))
+    clone.git("checkout-index", "-fuz", "--stdin", stdin=clones.ended_by("\0", present))
     # Otherwise a tool that derives the version would take them for deleted.
-    clone.git("update-index", "--skip-worktree", "-z", "--stdin", stdin=git.ended_by("\0", missing))
+    clone.git(
+        "update-index", "--skip-worktree", "-z", "--stdin", stdin=clones.ended_by("\0", missing)
+    )
     for name, _ in _entries(clone, commit, "commit"):
         (clone.folder / name).mkdir(parents=True, exist_ok=True)
     return missing, why
@@ -170,7 +172,7 @@ def _fetch_folders(clone: Clone, commit: str) -> None:
     options = ("--objects", "--no-walk", "--filter=blob:none", "--missing=print", "--quiet")
     if lacking := clone.git("rev-list", *options, commit).replace("?", "").split():
         why = clone.source.fetch(lacking, files=True)
-        if git.absent(clone.folder, lacking):
+        if clones.absent(clone.folder, lacking):
             raise why or MeasureError(
                 f"The repository lacks the list of files of the commit {commit[:7]}.", _CLONE_AGAIN
             )

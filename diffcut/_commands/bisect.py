@@ -12,12 +12,12 @@ from diffcut._commands.job import Job
 from diffcut._commands.measure import measure
 from diffcut._commands.options import Options
 from diffcut._commands.sides import Sides
+from diffcut._common.errors import DiffcutError, GuardError, MeasureError, UsageError
+from diffcut._common.words import count
 from diffcut._guard.current import Permit
 from diffcut._guard.rules import ForBisection
 from diffcut._judge import bisection
-from diffcut._model.errors import DiffcutError, GuardError, MeasureError, UsageError
-from diffcut._model.result import Cut, Flip, Interrupted, Result, Search, Side, Skipped
-from diffcut._model.words import count
+from diffcut._model.records import CutPoint, Flip, Interrupted, Result, Search, Side, Skipped
 
 _REASON_LENGTH = 300
 
@@ -96,7 +96,9 @@ class _Search:
             self.cautions.append(f"The latest release, {latest.version}, was not measured: {why}")
             return result
 
-    def _try(self, version: str, partner: str, cuts: Sequence[Cut]) -> bisection.Outcomes | None:
+    def _try(
+        self, version: str, partner: str, cuts: Sequence[CutPoint]
+    ) -> bisection.Outcomes | None:
         self.context.say(f"Trying {self.context.package} {version} at {count(len(cuts), 'cut')}")
         try:
             result = self._measure({"baseline": partner, "candidate": version}, cuts)
@@ -115,7 +117,12 @@ class _Search:
         return outcomes
 
     def _flip(
-        self, before: str, after: str, cuts: Sequence[Cut], versions: Sequence[str], ends: Result
+        self,
+        before: str,
+        after: str,
+        cuts: Sequence[CutPoint],
+        versions: Sequence[str],
+        ends: Result,
     ) -> Flip | None:
         """The two neighbours, compared directly. The search only ever set each beside an end."""
         pair = ends
@@ -141,12 +148,12 @@ class _Search:
     def _origins(self, sides: Mapping[Side, str]) -> dict[Side, Origin]:
         return {side: Published(self.context.releases.named(v)) for side, v in sides.items()}
 
-    def _measure(self, sides: Mapping[Side, str], cuts: Sequence[Cut] | None = None) -> Result:
+    def _measure(self, sides: Mapping[Side, str], cuts: Sequence[CutPoint] | None = None) -> Result:
         job, context, origins = self.job, self.context, self._origins(sides)
         built = job.build(Sides(origins), context, interpreter=self.interpreter)
         command = job.options.command("bisect", job.named, "--from", self.low, "--to", self.high)
 
-        def choose(planned: list[Cut]) -> list[Cut]:
+        def choose(planned: list[CutPoint]) -> list[CutPoint]:
             streams = {cut.stream for cut in planned}
             return planned if cuts is None else [cut for cut in cuts if cut.stream in streams]
 

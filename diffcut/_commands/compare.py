@@ -24,11 +24,11 @@ from diffcut._commands.sides import (
     sides_for,
     start_of,
 )
+from diffcut._common.errors import DiffcutError, UsageError
+from diffcut._common.words import some
 from diffcut._guard.order import SameContentsError
 from diffcut._guard.rules import ForComparison
-from diffcut._model.errors import DiffcutError, UsageError
-from diffcut._model.result import Result
-from diffcut._model.words import some
+from diffcut._model.records import Result
 
 
 def compare(

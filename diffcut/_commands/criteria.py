@@ -21,8 +21,8 @@ from diffcut._commands.project import ProjectFile
 from diffcut._commands.selection import require_own_names
 from diffcut._commands.sides import HEAD, start_of
 from diffcut._commands.start import Checkout, Start
-from diffcut._model.errors import GuardError, MeasureError, UsageError
-from diffcut._model.words import clip
+from diffcut._common.errors import GuardError, MeasureError, UsageError
+from diffcut._common.words import clip
 from diffcut._probe.imports import counted
 from diffcut._probe.loading import Listing, find_probe, listing
 from diffcut._probe.probe import Probe

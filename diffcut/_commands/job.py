@@ -13,19 +13,20 @@ from diffcut._builds.environments import Wanted, build_all, names_a_location
 from diffcut._builds.origins import Origin, Published
 from diffcut._builds.patch import Patch
 from diffcut._builds.pulls import GITHUB, parse_pull
+from diffcut._cases.plan import Plan, make_plan, series_of
 from diffcut._commands.options import AT_RELEASE, Options
 from diffcut._commands.sides import Sides
+from diffcut._common import limits
+from diffcut._common.errors import UnknownPackageError, UsageError
+from diffcut._common.redact import redact
+from diffcut._common.words import count
 from diffcut._guard.current import Releases, Scheme, needless_waiver
 from diffcut._guard.rules import Claims
-from diffcut._model import limits, saved
-from diffcut._model.errors import UnknownPackageError, UsageError
-from diffcut._model.redact import redact
-from diffcut._model.result import Result, Results, Side
-from diffcut._model.words import count
+from diffcut._model.records import Result, Results, Side
 from diffcut._probe.loading import load_probe
 from diffcut._probe.probe import Probe
+from diffcut._results import saved
 from diffcut._sandbox.sandbox import Sandbox
-from diffcut._scenario.plan import Plan, make_plan, series_of
 from diffcut._system import process
 from diffcut._system.cache import Cache
 from diffcut._system.files import expanded, shown_path

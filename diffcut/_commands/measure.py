@@ -8,30 +8,24 @@ from msgspec.structs import replace
 
 from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.loaded import unloaded_patch
+from diffcut._cases.plan import select, share
 from diffcut._commands.job import Job
 from diffcut._commands.options import Options
 from diffcut._commands.results import Chooser, Setup, blank_result, filled
 from diffcut._commands.sides import Sides
-from diffcut._coverage.changes import changes_between
-from diffcut._coverage.reach import Reach
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._coverage.changed_code import changes_between
+from diffcut._coverage.lines_run import LinesRun
 from diffcut._guard.current import Permit
-from diffcut._model.errors import MeasureError, UsageError
-from diffcut._model.result import (
-    Interrupted,
-    Result,
-    Row,
-    Side,
-    Unfit,
-)
+from diffcut._model.records import Interrupted, Result, Row, Side, Unfit
 from diffcut._runner.measurement import Budget, Measured, Task
 from diffcut._runner.run import MOST_PROBES_AT_ONCE, Run, run_all
-from diffcut._scenario.plan import select, share
 
 
 class Measurements(NamedTuple):
     results: list[Result]
     unfit: tuple[Unfit, ...]
-    reaches: list[Reach]
+    lines_run: list[LinesRun]
     is_complete: bool
 
 
@@ -101,7 +95,7 @@ def measure_all(
     return Measurements(
         results,
         tuple(Unfit(name, " ".join(error.message.split())) for name, error in errors.items()),
-        [run.measured.reach for run in runs if run.measured.reach],
+        [run.measured.lines_run for run in runs if run.measured.lines_run],
         is_complete,
     )
 

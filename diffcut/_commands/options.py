@@ -10,11 +10,11 @@ from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
-from diffcut._model.redact import redact
-from diffcut._model.words import did_you_mean
-from diffcut._scenario.endings import ENDINGS
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
+from diffcut._common.redact import redact
+from diffcut._common.words import did_you_mean
+from diffcut._model.endings import ENDINGS
 from diffcut._system.files import expanded, shown_path
 
 AT_RELEASE = "release"

@@ -19,17 +19,16 @@ from typing import Any
 
 import msgspec
 
-from diffcut._builds.bounds import Bounds, check_link
-from diffcut._builds.ecosystems import SUFFIXES
+from diffcut._cases.plan import check_names
 from diffcut._commands.options import RIVALS, SPECS, Options, Spec
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
+from diffcut._common.words import did_you_mean
 from diffcut._judge.acceptance import is_entry
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
-from diffcut._model.result import OWN_FILE, PYPROJECT, accept_table
-from diffcut._model.words import did_you_mean
-from diffcut._probe.header import CALL_NAME, FLAG, TABLE, TEXT, TEXTS, Key
+from diffcut._model.records import OWN_FILE, PYPROJECT, accept_table
+from diffcut._probe.bounds import Bounds, check_link
+from diffcut._probe.header import CALL_NAME, FLAG, SUFFIXES, TABLE, TEXT, TEXTS, Key
 from diffcut._probe.loading import Listing, check_within, is_builtin, listing
-from diffcut._scenario.plan import check_names
 from diffcut._system.files import expanded
 from diffcut._system.text_files import about, clean_text, read_bytes
 

@@ -9,17 +9,17 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
-from diffcut._model.errors import MeasureError, UsageError
-from diffcut._model.saved import check_writable
-from diffcut._model.words import count
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._common.words import count
 from diffcut._record.archive import Archive
 from diffcut._record.exchange import Exchange
 from diffcut._record.proxy import HOST, Proxy
 from diffcut._record.upstream import Upstream
+from diffcut._results.saved import check_writable
 from diffcut._streams.recordings.formats import load_recording
 from diffcut._streams.settings import StreamSettings
 from diffcut._system.files import write_atomically
-from diffcut._system.http import variable
+from diffcut._system.http_client import variable
 from diffcut._system.process import in_foreground
 
 _Say = Callable[[str], None]

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 
-from diffcut._model import saved
-from diffcut._model.errors import UsageError
-from diffcut._model.result import Results
-from diffcut._model.words import count
+from diffcut._common.errors import UsageError
+from diffcut._common.words import count
+from diffcut._model.records import Results
 from diffcut._report.text import one_line
 from diffcut._repro.choice import choose
 from diffcut._repro.script import ORIGIN, suffix_of, write_script
+from diffcut._results import saved
 from diffcut._system.files import write_atomically
 
 _LONGEST_COMMENT = 65_536

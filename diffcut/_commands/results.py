@@ -15,15 +15,16 @@ from diffcut._builds.environments import differing
 from diffcut._commands.job import Job
 from diffcut._commands.options import Options
 from diffcut._commands.sides import Sides
-from diffcut._coverage.changes import Changes
-from diffcut._coverage.reach import coverage_of
+from diffcut._common import limits
+from diffcut._coverage.changed_code import Changes
+from diffcut._coverage.lines_run import coverage_of
 from diffcut._guard.current import Permit
 from diffcut._judge.probe_warnings import probe_warnings
-from diffcut._model import limits
-from diffcut._model.result import (
+from diffcut._model.endings import Extra
+from diffcut._model.records import (
     Answered,
     Build,
-    Cut,
+    CutPoint,
     Package,
     PlanInfo,
     ProbeInfo,
@@ -32,16 +33,15 @@ from diffcut._model.result import (
     Sent,
     Side,
 )
-from diffcut._model.shards import row_order
 from diffcut._probe.imports import counted
 from diffcut._probe.probe import Exchange
+from diffcut._results.shards import row_order
 from diffcut._runner.measurement import Measured
 from diffcut._sandbox.sandbox import Sandbox
-from diffcut._scenario.endings import Extra
 from diffcut._streams.stream import Stream
 from diffcut._system.files import digest
 
-Chooser = Callable[[list[Cut]], list[Cut]]
+Chooser = Callable[[list[CutPoint]], list[CutPoint]]
 
 
 @dataclass(frozen=True)
@@ -206,7 +206,7 @@ def filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> Re
             untried=untried,
             out_of_time=measured.out_of_time,
         ),
-        coverage=measured.reach and coverage_of([measured.reach]),
+        coverage=measured.lines_run and coverage_of([measured.lines_run]),
         excluded=tuple(measured.excluded),
         conversation=tuple(
             _answered(job.probe.conversation[number], asked_twice, job)

@@ -8,11 +8,12 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from diffcut._builds.ecosystem import BuildContext, Ecosystem, Project, Settings, TreeContext
-from diffcut._builds.ecosystems import SUFFIXES, open_ecosystem
+from diffcut._builds.ecosystems import open_ecosystem
 from diffcut._builds.patch import NEVER_SHIPPED, Patch
 from diffcut._builds.trees import Tree
-from diffcut._model.errors import UsageError
-from diffcut._model.words import some
+from diffcut._common.errors import UsageError
+from diffcut._common.words import some
+from diffcut._probe.header import SUFFIXES
 from diffcut._probe.loading import Listing, builtin_probes
 
 

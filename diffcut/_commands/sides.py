@@ -11,11 +11,11 @@ from diffcut._builds.patch import Patch
 from diffcut._builds.sources import locate
 from diffcut._builds.trees import Tree
 from diffcut._commands.options import Options
+from diffcut._common.errors import GuardError, UsageError
+from diffcut._common.words import count
 from diffcut._guard.current import Claim
 from diffcut._guard.order import History, Isolation
-from diffcut._model.errors import GuardError, UsageError
-from diffcut._model.result import Side
-from diffcut._model.words import count
+from diffcut._model.records import Side
 from diffcut._system.text_files import about
 
 MERGE_BASE, HEAD = "merge-base", "HEAD"

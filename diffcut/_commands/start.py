@@ -8,19 +8,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from diffcut._builds import git, history
-from diffcut._builds.bounds import Bounds, checkout_of, is_code
+from diffcut._builds import clones, history
+from diffcut._builds.clones import Clone
 from diffcut._builds.ecosystem import TreeContext
-from diffcut._builds.git import Clone
 from diffcut._builds.repositories import Local
 from diffcut._builds.trees import Tree, completed
 from diffcut._commands.job import Job
 from diffcut._commands.options import Options
 from diffcut._commands.project import ProjectFile
-from diffcut._model.errors import DiffcutError, UsageError
+from diffcut._common.errors import DiffcutError, UsageError
+from diffcut._probe.bounds import Bounds, checkout_of, is_code
 from diffcut._probe.imports import read_imports
 from diffcut._probe.loading import Listing, find_probe, input_files, is_builtin, listing, read_probe
 from diffcut._streams.stock import is_stock
+from diffcut._system import git
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Checkout:
         if (top := checkout_of(path.resolve())) is None:
             return None
         local = Local.open(top / ".git", top, context.cache)
-        if (head := local.refs.get(git.HEAD)) is None:
+        if (head := local.refs.get(clones.HEAD)) is None:
             return None
         clone = Clone.of(local, context.new_path())
         return cls(top, Tree("the checkout", clone.folder, "", None, clone, head, is_folder=True))

@@ -12,15 +12,15 @@ from diffcut._builds.origins import Origin, Unbuilt
 from diffcut._builds.patch import Patch
 from diffcut._builds.sources import find_tree, locate, unknown_source
 from diffcut._builds.trees import Tree
+from diffcut._cases.search import with_search
 from diffcut._commands.criteria import Criteria, for_change
 from diffcut._commands.job import Job, sharing_builds
 from diffcut._commands.options import Options
 from diffcut._commands.selection import Selection, Selector, no_probe
 from diffcut._commands.sides import FROM_HISTORY, HEAD, start_of
-from diffcut._model.errors import UsageError
-from diffcut._model.redact import redact
+from diffcut._common.errors import UsageError
+from diffcut._common.redact import redact
 from diffcut._probe.loading import Listing, builtin_probes
-from diffcut._scenario.search import with_search
 
 
 @dataclass

@@ -16,11 +16,11 @@ from diffcut._commands.project import ProjectFile
 from diffcut._commands.results import Setup, made_now
 from diffcut._commands.selection import is_in_current_folder, require_own_names
 from diffcut._commands.sides import Sides, with_history
+from diffcut._common.errors import UsageError
+from diffcut._common.words import did_you_mean
 from diffcut._guard.rules import ForSweep
 from diffcut._judge import acceptance
-from diffcut._model.errors import UsageError
-from diffcut._model.result import Interrupted, ProjectSweep, Result
-from diffcut._model.words import did_you_mean
+from diffcut._model.records import Interrupted, ProjectSweep, Result
 
 _HERE = "."
 _OF_ONE_PROBE = ("only", "shard", "resume")

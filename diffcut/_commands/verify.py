@@ -19,13 +19,13 @@ from diffcut._commands.results import Setup, made_now
 from diffcut._commands.selection import PackageName
 from diffcut._commands.sides import FROM_HISTORY, MERGE_BASE, Sides, check_usage, sides_for
 from diffcut._commands.subject import Subject
-from diffcut._coverage.changes import changes_between
-from diffcut._coverage.reach import coverage_of
+from diffcut._common.errors import GuardError, LimitError, MeasureError, UsageError
+from diffcut._common.redact import redact
+from diffcut._common.words import clip, count, some
+from diffcut._coverage.changed_code import changes_between
+from diffcut._coverage.lines_run import coverage_of
 from diffcut._guard.order import SameContentsError
-from diffcut._model.errors import GuardError, LimitError, MeasureError, UsageError
-from diffcut._model.redact import redact
-from diffcut._model.result import Interrupted, Verification
-from diffcut._model.words import clip, count, some
+from diffcut._model.records import Interrupted, Verification
 from diffcut._runner.measurement import Budget
 from diffcut._system.cache import Cache
 from diffcut._system.files import shown_path
@@ -115,7 +115,7 @@ class _Attempt:
             blank,
             results=measured.results,
             unfit=measured.unfit,
-            coverage=coverage_of(measured.reaches) if measured.is_complete else None,
+            coverage=coverage_of(measured.lines_run) if measured.is_complete else None,
         )
         if not measured.is_complete:
             raise Interrupted(found)

@@ -1,10 +1,10 @@
 """Which lines differ between two builds, and which of those the replays ran.
 
 The lines are found in the installed files, so that they are the very code that was measured.
-`changes` goes through the packages. `pairing` matches their files, `stamps` takes out what every
-build writes anew, and `diffing` finds the lines. A `language` says which of those can run, and
-gives each its marks: the points in a file that a tracer reports when they are passed.
+`changed_code` goes through the packages. `pairing` matches their files, `generated_text` takes out
+what every build writes anew, and `diffing` finds the lines. One of the `languages` says which of
+those can run, and gives each its marks: the points in a file that a tracer reports.
 
 The runs that trace are made after the measuring, by `_runner/tracing.py`, and decide no verdict.
-`reach` turns what they saw into the figures of a result.
+`lines_run` turns what they saw into the figures of a result.
 """

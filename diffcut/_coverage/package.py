@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from diffcut._coverage.diffing import differing_lines
+from diffcut._coverage.generated_text import GeneratedText, without_hash
 from diffcut._coverage.language import Code, Language, Place, UntoldError
+from diffcut._coverage.module_formats import group_formats
 from diffcut._coverage.pairing import Pair, pair_up
-from diffcut._coverage.stamps import Stamps, without_hash
-from diffcut._coverage.twins import group_twins
 
 Mark: TypeAlias = tuple[str, int]
 """A file that runs, by its path on this machine, and a point in it."""
@@ -64,7 +64,7 @@ class Copy:
 
 
 @dataclass
-class Budget:
+class TraceAllowance:
     """What may still be parsed. Two releases far apart then take seconds, and not minutes."""
 
     files: int = 600
@@ -82,7 +82,7 @@ class PackageChanges:
     lines: dict[Line, Changed] = field(default_factory=dict)
     untold: dict[File, str] = field(default_factory=dict)
     other_files: set[File] = field(default_factory=set)
-    twins: list[frozenset[File]] = field(default_factory=list)
+    format_groups: list[frozenset[File]] = field(default_factory=list)
     locations: dict[str, File] = field(default_factory=dict)
     """The changed files of code, by their paths on this machine."""
     watch: dict[str, object] = field(default_factory=dict)
@@ -103,20 +103,20 @@ class _Module:
 
 
 def compare_copies(
-    language: Language, old: Copy, new: Copy, versions: tuple[str, str], budget: Budget
+    language: Language, old: Copy, new: Copy, versions: tuple[str, str], budget: TraceAllowance
 ) -> PackageChanges:
     """`versions` are those of the measured package, with which a sibling may be stamped too."""
     own = [(old.version, new.version)] if old.version and new.version else []
-    stamps = Stamps([versions, *own], old.digests.keys() ^ new.digests.keys())
-    return _Comparison(language, (old, new), stamps, budget).changes()
+    generated = GeneratedText([versions, *own], old.digests.keys() ^ new.digests.keys())
+    return _Comparison(language, (old, new), generated, budget).changes()
 
 
 @dataclass
 class _Comparison:
     language: Language
     copies: tuple[Copy, Copy]
-    stamps: Stamps
-    budget: Budget
+    generated: GeneratedText
+    budget: TraceAllowance
     found: PackageChanges = field(default_factory=PackageChanges)
     _words: dict[str, set[str]] = field(default_factory=dict)
     """By file, those of its changed lines."""
@@ -135,8 +135,10 @@ class _Comparison:
             except UntoldError as error:
                 self.found.untold[module.file] = str(error)
         untold = [file.path for file in self.found.locations.values() if file in self.found.untold]
-        for group in group_twins({**self._words, **dict.fromkeys(untold)}, self.language.twin_key):
-            self.found.twins.append(frozenset(File(new.name, path) for path in group))
+        for group in group_formats(
+            {**self._words, **dict.fromkeys(untold)}, self.language.twin_key
+        ):
+            self.found.format_groups.append(frozenset(File(new.name, path) for path in group))
         if old.version and new.version:
             were, are = (self.language.entry_points(copy.root) for copy in self.copies)
             for path in were.keys() | are.keys():
@@ -171,7 +173,7 @@ class _Comparison:
         return None
 
     def _are_equal(self, old: str, new: str) -> bool:
-        return old == new or self.stamps.remove(old) == self.stamps.remove(new)
+        return old == new or self.generated.remove(old) == self.generated.remove(new)
 
     def _read(self, paths: Pair) -> tuple[Code | None, ...]:
         def read(*, use_map: bool) -> tuple[Code | None, ...]:
@@ -204,7 +206,7 @@ class _Comparison:
             pairs.update((name, was.sources[name], name, now.sources[name]) for name in shared)
         wanted: list[dict[tuple[str, str], set[int]]] = [{}, {}]
         for a, before, b, after in sorted(pairs, key=lambda pair: (pair[0] or "", pair[2] or "")):
-            lines = (self.stamps.remove(text).split("\n") for text in (before, after))
+            lines = (self.generated.remove(text).split("\n") for text in (before, after))
             removed, added = (set(), set()) if before == after else differing_lines(*lines)
             wanted[0][a or "", before], wanted[1][b or "", after] = removed, added
         return wanted

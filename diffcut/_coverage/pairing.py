@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from pathlib import PurePosixPath
 from typing import TypeAlias
 
-from diffcut._coverage.stamps import without_hash
+from diffcut._coverage.generated_text import without_hash
 
 Pair: TypeAlias = tuple[str | None, str | None]
 Reader: TypeAlias = Callable[[str], str]

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Protocol
 
-from diffcut._model.errors import GuardError, UsageError
-from diffcut._model.result import Guard
-from diffcut._model.words import count
+from diffcut._common.errors import GuardError, UsageError
+from diffcut._common.words import count
+from diffcut._model.records import Guard
 
 _DAYS_A_MONTH = 30.44
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from diffcut._common.errors import GuardError
+from diffcut._common.words import count
 from diffcut._guard.current import Claim, Permit, Releases, Scheme
-from diffcut._model.errors import GuardError
-from diffcut._model.result import Guard
-from diffcut._model.words import count
+from diffcut._model.records import Guard
 
 _NO_CHANGE = '"No change" would be a false result.'
 _FETCH_TAGS = (

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from diffcut._common.errors import GuardError
 from diffcut._guard import order
 from diffcut._guard.current import Claim, Permit, Releases, require_current
 from diffcut._guard.order import History
-from diffcut._model.errors import GuardError
-from diffcut._model.result import Guard, Side
+from diffcut._model.records import Guard, Side
 
 Claims = Mapping[Side, Claim]
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from diffcut._judge.triggers import ANY_EARLY_END, AT_END, as_id, is_early_end, way
-from diffcut._model.result import AS_RECORDED, Finding, Result, Row
-from diffcut._scenario.endings import ENDINGS
+from diffcut._model.endings import ENDINGS
+from diffcut._model.records import AS_RECORDED, Finding, Result, Row
 from diffcut._streams.places import SPECIAL_PLACES
 from diffcut._streams.spellings import SPELLINGS
 

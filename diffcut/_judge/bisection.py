@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from diffcut._judge.observation import differences
-from diffcut._model.result import Cut, Outcome
+from diffcut._model.records import CutPoint, Outcome
 
-Outcomes = Mapping[Cut, Outcome]
-Measure = Callable[[str, Sequence[Cut]], Outcomes | None]
+Outcomes = Mapping[CutPoint, Outcome]
+Measure = Callable[[str, Sequence[CutPoint]], Outcomes | None]
 """One release's outcomes at some cuts, or None if it cannot be measured."""
 
 

@@ -4,11 +4,12 @@ import re
 
 from msgspec.structs import replace
 
+from diffcut._common.values import canonical
 from diffcut._judge.observation import differences
-from diffcut._model.result import (
+from diffcut._model.records import (
     FATAL,
     Change,
-    Cut,
+    CutPoint,
     Outcome,
     Raised,
     Row,
@@ -16,7 +17,6 @@ from diffcut._model.result import (
     is_unmeasured,
     severities,
 )
-from diffcut._model.values import canonical
 
 Failures = tuple[Outcome | None, Outcome | None]
 """For the baseline and the candidate, its run of a spelling's whole stream, if that failed."""
@@ -30,7 +30,7 @@ _UNSPECIFIC = ("Error", "Exception", "RuntimeError")
 def change(
     baseline: Outcome,
     candidate: Outcome,
-    cut: Cut,
+    cut: CutPoint,
     *,
     final_event: bool = True,
     inside_frame: bool = False,
@@ -136,7 +136,7 @@ def _resolved(outcome: Outcome) -> bool:
     return outcome.verdict in ("intact", "unjudged") and not outcome.was_killed
 
 
-def is_left_to_whole(before: Outcome, after: Outcome, cut: Cut, failures: Failures) -> bool:
+def is_left_to_whole(before: Outcome, after: Outcome, cut: CutPoint, failures: Failures) -> bool:
     """Whether the cut only repeats a failure that the whole stream's row shows.
 
     Otherwise mending a parser would read as a regression, because its cuts no longer throw.
@@ -149,7 +149,7 @@ def is_left_to_whole(before: Outcome, after: Outcome, cut: Cut, failures: Failur
     return any(whole and _repeats(whole, own, other, cut) for whole, own, other in sides)
 
 
-def _repeats(whole: Outcome, own: Outcome, other: Outcome, cut: Cut) -> bool:
+def _repeats(whole: Outcome, own: Outcome, other: Outcome, cut: CutPoint) -> bool:
     if whole.verdict in FATAL or own.verdict in FATAL:
         return own.verdict == whole.verdict
     if whole.error:

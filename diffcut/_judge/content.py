@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple, TypeAlias
 
-from diffcut._model.errors import UsageError
-from diffcut._model.values import Json, canonical, is_empty, same
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json, canonical, is_empty, same
 from diffcut._streams.payloads import payload
 from diffcut._streams.stream import DONE, Stream
 

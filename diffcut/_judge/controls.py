@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from diffcut._common.values import same, strings_in
 from diffcut._judge.content import is_garbled, surplus
-from diffcut._judge.error_events import ErrorSigns, is_error
+from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
-from diffcut._model.result import Exclusion, Side
-from diffcut._model.values import same, strings_in
+from diffcut._model.records import Exclusion, Side
+from diffcut._streams.error_events import is_error
 from diffcut._streams.stream import Stream
 
 _EXCESS = {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from diffcut._judge.observation import Observation
-from diffcut._model.result import Cost, Row
+from diffcut._model.records import Cost, Row
 
 _TIMES_AS_LONG = 3
 _NOTICEABLE_MS = 200

@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
+from diffcut._common.values import Json
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
-from diffcut._model.result import OBSERVED
-from diffcut._model.values import Json
+from diffcut._model.records import OBSERVED
 
 HIDDEN = "<varies>"
 
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[0-9]+(?:[-:./T][0-9]+)*")
 """A date or a time of day is one number, since its parts take turns to change."""
 
 
-class Place(NamedTuple):
+class NumberPath(NamedTuple):
     path: tuple[str | int, ...]
     """A field of the observation, then keys and indexes."""
     number: int | None = None
@@ -30,7 +30,7 @@ class Place(NamedTuple):
         return str(field) + "".join("[]" if isinstance(key, int) else f".{key}" for key in keys)
 
 
-Places: TypeAlias = frozenset[Place]
+NumberPaths: TypeAlias = frozenset[NumberPath]
 
 
 def own_numbers(seen: Observation, body: bytes) -> list[str]:
@@ -39,7 +39,7 @@ def own_numbers(seen: Observation, body: bytes) -> list[str]:
     return [text for _, text in _numbers(seen) if text not in sent]
 
 
-def rising(runs: Sequence[Observation]) -> Places:
+def rising(runs: Sequence[Observation]) -> NumberPaths:
     """Where numbers rise over runs made one after another, if that is all that varies."""
     series = [dict(_numbers(seen)) for seen in runs]
     places = frozenset(
@@ -52,7 +52,7 @@ def rising(runs: Sequence[Observation]) -> Places:
     return frozenset() if any(variation(first, other) for other in others) else places
 
 
-def hide(seen: Observation, places: Collection[Place]) -> Observation:
+def hide(seen: Observation, places: Collection[NumberPath]) -> Observation:
     if not places:
         return seen
     leading = {place.path[:end] for place in places for end in range(1, len(place.path) + 1)}
@@ -67,22 +67,24 @@ def hide(seen: Observation, places: Collection[Place]) -> Observation:
         if isinstance(value, str):
             order = iter(range(len(value)))
             return _NUMBER.sub(
-                lambda found: HIDDEN if Place(path, next(order)) in places else found[0], value
+                lambda found: HIDDEN if NumberPath(path, next(order)) in places else found[0], value
             )
-        return HIDDEN if _is_number(value) and Place(path) in places else value
+        return HIDDEN if _is_number(value) and NumberPath(path) in places else value
 
     return replace(seen, **{field: hidden(getattr(seen, field), (field,)) for field in _FIELDS})
 
 
-def _numbers(seen: Observation) -> Iterator[tuple[Place, str]]:
-    def inside(value: Json, path: tuple[str | int, ...]) -> Iterator[tuple[Place, str]]:
+def _numbers(seen: Observation) -> Iterator[tuple[NumberPath, str]]:
+    def inside(value: Json, path: tuple[str | int, ...]) -> Iterator[tuple[NumberPath, str]]:
         if isinstance(value, dict | list):
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
                 yield from inside(item, (*path, key))
         elif isinstance(value, str):
-            yield from ((Place(path, n), text) for n, text in enumerate(_NUMBER.findall(value)))
+            yield from (
+                (NumberPath(path, n), text) for n, text in enumerate(_NUMBER.findall(value))
+            )
         elif _is_number(value):
-            yield Place(path), str(value)
+            yield NumberPath(path), str(value)
 
     for field in _FIELDS:
         yield from inside(getattr(seen, field), (field,))

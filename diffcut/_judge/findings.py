@@ -22,17 +22,8 @@ from diffcut._judge.triggers import (
     is_early_end,
     way,
 )
-from diffcut._model.result import (
-    AS_RECORDED,
-    FATAL,
-    Change,
-    Finding,
-    Outcome,
-    Result,
-    Row,
-    Side,
-)
-from diffcut._scenario.endings import ENDINGS
+from diffcut._model.endings import ENDINGS
+from diffcut._model.records import AS_RECORDED, FATAL, Change, Finding, Outcome, Result, Row, Side
 from diffcut._streams.spellings import LINE_ENDS
 
 _WHOSE: dict[Change | None, Side] = {

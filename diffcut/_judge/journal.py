@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from diffcut._common import limits
+from diffcut._common.values import Json, canonical, is_deeper
 from diffcut._judge.blame import Thrown, blame
 from diffcut._judge.observation import Observation, Scrubber
-from diffcut._model import limits
-from diffcut._model.result import Raised
-from diffcut._model.values import Json, canonical, is_deeper
+from diffcut._model.records import Raised
 
 _T = TypeVar("_T")
 _Edit = tuple[bytes, list[str | int], Json]

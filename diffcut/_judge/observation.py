@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from diffcut._common import limits
+from diffcut._common.values import Json, canonical, same
 from diffcut._judge.blame import Blame
-from diffcut._model import limits
-from diffcut._model.result import OBSERVED, Observed, Raised
-from diffcut._model.values import Json, canonical, same
+from diffcut._model.records import OBSERVED, Observed, Raised
 from diffcut._streams.payloads import well_formed
 
 STILL_READING = "it was still reading the large event when its time was up"

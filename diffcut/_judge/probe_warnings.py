@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from diffcut._common.values import is_empty, same, strings_in
+from diffcut._common.words import some
 from diffcut._judge.observation import differences
-from diffcut._model.result import AS_RECORDED, SIDES, Control, Outcome, Row
-from diffcut._model.values import is_empty, same, strings_in
-from diffcut._model.words import some
+from diffcut._model.endings import CLEAN
+from diffcut._model.records import AS_RECORDED, SIDES, Control, Outcome, Row
 from diffcut._probe.probe import Probe
-from diffcut._scenario.endings import CLEAN
 
 _CHECK = "Check that it awaits the whole stream and swallows no exception."
 _RETURN = "Return the SDK's own sign of completion, such as its finish reason or its status."

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
-from diffcut._model.result import SIDES, Change, Control, Outcome, Result, Side, is_unmeasured
-from diffcut._model.values import same
+from diffcut._common.values import same
+from diffcut._model.records import SIDES, Change, Control, Outcome, Result, Side, is_unmeasured
 
 Standing: TypeAlias = (
     Change | Literal["with a defect", "not compared", "differing", "with no defect"]

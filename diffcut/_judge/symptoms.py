@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from diffcut._common.values import same
 from diffcut._judge.observation import differences
-from diffcut._model.result import FATAL, Outcome, Row
-from diffcut._model.values import same
+from diffcut._model.records import FATAL, Outcome, Row
 
 WEAK = "weak"
 _QUOTED_OR_NUMBER = re.compile(r"""\B(?:'[^']*'|"[^"]*"|`[^`]*`)\B|\b\w*\d\w*""")

@@ -5,15 +5,15 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from diffcut._cases.scenario import Scenario
+from diffcut._common import limits
+from diffcut._common.values import is_listed
+from diffcut._common.words import clip
 from diffcut._judge.blame import names_a_timeout
 from diffcut._judge.journal import Journal, Values
 from diffcut._judge.observation import STILL_READING, Observation, no_rule_for
-from diffcut._model import limits
-from diffcut._model.result import Unclosed
-from diffcut._model.values import is_listed
-from diffcut._model.words import clip
+from diffcut._model.records import Unclosed
 from diffcut._probe.probe import Probe
-from diffcut._scenario.scenario import Scenario
 
 _NEARLY = 0.9
 _MOST = 0.6

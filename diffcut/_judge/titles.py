@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from diffcut._judge import gaps
+from diffcut._common.values import Json, canonical, strings_in
+from diffcut._common.words import clip, count, either
+from diffcut._judge import first_difference
 from diffcut._judge.standing import controls
 from diffcut._judge.symptoms import WEAK, Symptom
 from diffcut._judge.triggers import Trigger
-from diffcut._model.result import AS_RECORDED, Outcome, Result, Row, Side
-from diffcut._model.values import Json, canonical, strings_in
-from diffcut._model.words import clip, count, either
-from diffcut._scenario.endings import ENDINGS
+from diffcut._model.endings import ENDINGS
+from diffcut._model.records import AS_RECORDED, Outcome, Result, Row, Side
 from diffcut._streams.spellings import spelling_phrase
 
 _LONGEST_QUOTE = 80
@@ -98,7 +98,7 @@ def _effect(symptom: Symptom, own: Outcome) -> str:
 
 def _wrong_answer(own: Outcome, whole: Outcome, row: Row, result: Result) -> tuple[str, str]:
     """What became of the answer, and the character at which it breaks off, if it does."""
-    found = gaps.shortfall(own, whole)
+    found = first_difference.shortfall(own, whole)
     if found is None:
         return "gives a wrong answer", ""
     field, gap = found
@@ -108,7 +108,7 @@ def _wrong_answer(own: Outcome, whole: Outcome, row: Row, result: Result) -> tup
         return "cuts the data short", character
     if gap.kind == "adds":
         return "adds to the answer", ""
-    items = gaps.gap(own.delivered, whole.delivered)
+    items = first_difference.gap(own.delivered, whole.delivered)
     if items and items.kind == "lacks" and items.items and len(items.path) == 1:
         if not own.delivered:
             return "loses every event", ""
@@ -118,7 +118,7 @@ def _wrong_answer(own: Outcome, whole: Outcome, row: Row, result: Result) -> tup
     return "loses part of the answer" if gap.kind == "lacks" else "garbles the answer", ""
 
 
-def _breaks_off_at(gap: gaps.Gap, row: Row, result: Result) -> str:
+def _breaks_off_at(gap: first_difference.Mismatch, row: Row, result: Result) -> str:
     """The unprintable character that follows, on the wire, a text that was handed on cut short."""
     sent = (s for s in result.streams if (s.stream, s.spelling) == (row.stream, row.spelling))
     body = next((each.body for each in sent), b"").decode(errors="replace")

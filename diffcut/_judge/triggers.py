@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from diffcut._judge.symptoms import Symptom
-from diffcut._model.result import AS_RECORDED, Row
-from diffcut._scenario.endings import DROP, ENDINGS
+from diffcut._model.endings import DROP, ENDINGS
+from diffcut._model.records import AS_RECORDED, Row
 from diffcut._streams.places import SPECIAL_PLACES
 from diffcut._streams.spellings import SIZED
 

@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from diffcut._common import limits
+from diffcut._common.values import Json, is_empty, is_listed, same, shared_start
 from diffcut._judge import costs
-from diffcut._judge.error_events import ErrorSigns
+from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import STILL_READING, Observation, differences, spelled_alike
-from diffcut._model import limits
-from diffcut._model.result import (
+from diffcut._model.records import (
     AS_RECORDED,
     DEFECTS,
     MAY_BE_WEAK,
     OBSERVED,
-    Cut,
+    CutPoint,
     Outcome,
     Told,
     Verdict,
 )
-from diffcut._model.values import Json, is_empty, is_listed, same, shared_start
 
 
 class Judgement(NamedTuple):
@@ -33,7 +33,7 @@ class Judgement(NamedTuple):
 def judge(
     seen: Observation,
     standard: Observation | ErrorSigns,
-    cut: Cut,
+    cut: CutPoint,
     terminal: Sequence[Json],
     *,
     added_error: ErrorSigns | None = None,
@@ -66,7 +66,7 @@ def judge(
     return Judgement("leaked", "the stream was left open") if is_leak else found
 
 
-def _how_it_ended(seen: Observation, cut: Cut) -> Judgement | None:
+def _how_it_ended(seen: Observation, cut: CutPoint) -> Judgement | None:
     """The verdicts that need no standard."""
     if seen.unmeasured:
         return Judgement("unmeasured", seen.unmeasured)
@@ -136,7 +136,7 @@ def _against_error(
 
 
 def _against_control(
-    seen: Observation, control: Observation, cut: Cut, terminal: Sequence[Json]
+    seen: Observation, control: Observation, cut: CutPoint, terminal: Sequence[Json]
 ) -> Judgement:
     if cut.is_whole and cut.traits.completes and (seen.error or _result_differs(seen, control)):
         return Judgement("broken")
@@ -177,7 +177,7 @@ def _result_differs(seen: Observation, control: Observation) -> bool:
     return not {"settled", "delivered", "content"}.isdisjoint(differences(seen, control))
 
 
-def _is_unsaved(seen: Observation, control: Observation, cut: Cut) -> bool:
+def _is_unsaved(seen: Observation, control: Observation, cut: CutPoint) -> bool:
     if control.content is None and seen.content is None:
         return False
     # An exception or an abort may skip the probe's own look at the store; a normal end does not.

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
 from diffcut._probe.probe import Exchange, Reply
 from diffcut._streams.recordings.formats import numbered, read_recording, stem
 from diffcut._streams.recordings.responses import Response, streamed

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._probe.header import Language, block_lines, read_header
 
 _LONGEST_LINE = 96

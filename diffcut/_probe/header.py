@@ -9,14 +9,14 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
-from diffcut._model.result import Ending, TransportName
-from diffcut._model.values import compact
-from diffcut._model.words import did_you_mean
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
+from diffcut._common.values import compact
+from diffcut._common.words import did_you_mean
+from diffcut._model.endings import ENDINGS
+from diffcut._model.records import Ending, TransportName
+from diffcut._model.transport_traits import TRANSPORT_TRAITS
 from diffcut._probe.probe import Later
-from diffcut._scenario.endings import ENDINGS
-from diffcut._scenario.transport_traits import TRANSPORT_TRAITS
 from diffcut._streams.payloads import check_nesting, too_deep
 from diffcut._system.text_files import about
 
@@ -216,3 +216,7 @@ def _parse(toml: str) -> dict[str, Any]:
         raise too_deep() from None
     check_nesting(document)
     return document
+
+
+SUFFIXES = {".py": "pypi", ".mjs": "npm"}
+"""A probe's suffix says which registry its package is on."""

@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from diffcut._builds.bounds import CODE, Bounds
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
+from diffcut._probe.bounds import CODE, Bounds
 from diffcut._probe.header import LANGUAGES
 from diffcut._probe.probe import Imports
 from diffcut._system.cache import Cache

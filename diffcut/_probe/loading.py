@@ -8,18 +8,17 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from diffcut._builds.bounds import Bounds, check_link
-from diffcut._builds.ecosystems import SUFFIXES
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
-from diffcut._model.words import did_you_mean
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
+from diffcut._common.words import did_you_mean
+from diffcut._model.transport_traits import HTTP, TRANSPORT_TRAITS
+from diffcut._probe.bounds import Bounds, check_link
 from diffcut._probe.conversation import load_conversation
-from diffcut._probe.header import CALL_NAME, LANGUAGES, Header, read_header
+from diffcut._probe.header import CALL_NAME, LANGUAGES, SUFFIXES, Header, read_header
 from diffcut._probe.imports import read_imports
+from diffcut._probe.masked_streams import with_masked_streams
 from diffcut._probe.probe import Exchange, Probe, Reply
 from diffcut._probe.replies import read_reply
-from diffcut._probe.secrets import with_masked_streams
-from diffcut._scenario.transport_traits import HTTP, TRANSPORT_TRAITS
 from diffcut._streams.loading import Gathered, Source, find_sources, written_stream
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.settings import StreamSettings

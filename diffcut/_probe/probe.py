@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from diffcut._model.result import Ending, Exclusion
-from diffcut._model.values import Json
-from diffcut._scenario.transport_traits import HTTP, TransportTraits
+from diffcut._common.values import Json
+from diffcut._model.records import Ending, Exclusion
+from diffcut._model.transport_traits import HTTP, TransportTraits
 from diffcut._streams.stream import Stream
 
 Later: TypeAlias = Literal["same", "whole", "resume"]

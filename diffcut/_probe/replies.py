@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from diffcut._model.errors import UsageError
-from diffcut._model.values import Json, compact
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json, compact
 from diffcut._probe.header import FLAG, TABLE, HeaderValue, Key, checked, unknown_key
 from diffcut._probe.probe import Reply
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from http.client import responses as reasons
 from importlib import metadata
 
-from diffcut._model import limits
-from diffcut._model.values import Json
-from diffcut._model.words import some
+from diffcut._common import limits
+from diffcut._common.values import Json
+from diffcut._common.words import some
 from diffcut._record.exchange import Exchange, Message
 from diffcut._record.upstream import Upstream
-from diffcut._secrets.bodies import hide_body, learn_body
 from diffcut._secrets.headers import HARMLESS_HEADERS, learn_headers, learn_url
 from diffcut._secrets.known import Secrets
+from diffcut._streams.credentials import hide_body, learn_body
 from diffcut._streams.framings import framing_of
 from diffcut._streams.recordings import compression
 from diffcut._streams.recordings.har import INCOMPLETE

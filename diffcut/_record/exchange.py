@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TypeAlias
 
-from diffcut._model import limits
+from diffcut._common import limits
 
 Headers: TypeAlias = list[tuple[bytes, bytes]]
 

@@ -12,11 +12,11 @@ from http import HTTPStatus
 import h11
 import httpx2
 
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._record.client import Client
 from diffcut._record.exchange import Exchange, Headers, Message
 from diffcut._record.upstream import Upstream
-from diffcut._system.http import direct_transport
+from diffcut._system.http_client import direct_transport
 from diffcut._transports.base import cancel_all
 
 HOST = "127.0.0.1"

@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 
 import httpx2
 
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._record.exchange import Headers
 
 _EXAMPLE = "Give one such as https://api.example.com/v1."

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from diffcut._model.result import AS_RECORDED, Difference, Result, Sent
-from diffcut._model.words import count
-from diffcut._report import builds, extent
+from diffcut._common.words import count
+from diffcut._model.records import AS_RECORDED, Difference, Result, Sent
+from diffcut._report import build_names, faults_tried
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.grouping import gather
@@ -66,10 +66,10 @@ def method(
 ) -> doc.Collapsed:
     facts: list[Line] = []
     for first, *_ in gather(results, lambda result: result.package.name):
-        facts += [*builds.provenance(first), _setting(first)]
+        facts += [*build_names.provenance(first), _setting(first)]
     facts += [(remark,) for remark in remarks]
     facts += [(remark,) for result in results for remark in result.remarks]
-    blocks = [*extent.tried(results), *limits]
+    blocks = [*faults_tried.tried(results), *limits]
     blocks += [doc.Paragraph(("How this was run:",)), doc.Bullets([*dict.fromkeys(facts)])]
     if command:
         blocks.append(doc.Command(command))

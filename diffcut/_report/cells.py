@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from diffcut._judge.gaps import shortfall
-from diffcut._model.result import DEFECTS, OBSERVED, Cost, Outcome, Verdict
-from diffcut._model.values import same
-from diffcut._model.words import count
+from diffcut._common.values import same
+from diffcut._common.words import count
+from diffcut._judge.first_difference import shortfall
+from diffcut._model.records import DEFECTS, OBSERVED, Cost, Outcome, Verdict
+from diffcut._model.transport_traits import TransportTraits
 from diffcut._report.document import Code, Line, Tone, Toned, join
 from diffcut._report.excerpts import against, by_identity, difference, in_brief, returned, stray
 from diffcut._report.matrix import Entry, Matrix
 from diffcut._report.text import clip
-from diffcut._scenario.transport_traits import TransportTraits
 
 _IN_WORDS = ("error", "notes", "unclosed")
 _COMPARED = [name for name in OBSERVED if name not in _IN_WORDS]

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from diffcut._model.words import count
+from diffcut._common.words import count
 from diffcut._report.text import clip, one_line, printable
 
 if TYPE_CHECKING:
-    from diffcut._model.result import Result
+    from diffcut._model.records import Result
     from diffcut._report.matrix import Matrix
 
 Tone: TypeAlias = Literal["bad", "good", "doubt", "plain"]

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from diffcut._judge.gaps import Gap, gap
-from diffcut._model.values import Json, same, shared_start
-from diffcut._model.words import count
+from diffcut._common.values import Json, same, shared_start
+from diffcut._common.words import count
+from diffcut._judge.first_difference import Mismatch, gap
 from diffcut._report.document import Code, Line
 from diffcut._report.text import clip
 
@@ -44,7 +44,7 @@ def difference(got: Json, wanted: Json, noun: str = "the answer") -> Line:
     return (*_first_difference(found, noun), *[also] * bool(more))
 
 
-def _first_difference(found: Gap, noun: str) -> Line:
+def _first_difference(found: Mismatch, noun: str) -> Line:
     if found.kind == "differs":
         own, other = in_brief(found.got, found.wanted), in_brief(found.wanted, found.got)
         return (*_place(found.path, noun), " is ", *own, " in place of ", *other)

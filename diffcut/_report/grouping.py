@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from diffcut._model.result import FATAL
+from diffcut._model.records import FATAL
 from diffcut._report.cells import Wording, gist
 from diffcut._report.matrix import RANK, Entry, Matrix
 

@@ -3,12 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from diffcut._common.words import count
 from diffcut._judge.standing import content_differs, standing
-from diffcut._model.result import Coverage, Result, Row, is_unmeasured
-from diffcut._model.words import count
-from diffcut._report import extent
+from diffcut._model.records import Coverage, Result, Row, is_unmeasured
+from diffcut._report import faults_tried
 from diffcut._report.document import Line, Tone
-from diffcut._report.findings import Shown, gathered, news_and_old, open_and_accepted, without_notes
+from diffcut._report.finding_sections import (
+    Shown,
+    gathered,
+    news_and_old,
+    open_and_accepted,
+    without_notes,
+)
 
 _UNSURE = ("flaky", "unmeasured")
 
@@ -60,7 +66,7 @@ def with_doubts(
 ) -> tuple[Line, Tone]:
     """A claim that nothing was found also rests on the cuts that could not be judged."""
     doubts = [*_doubts_of_cuts(results), *_doubts_of_streams(results), *_doubts_of_plan(results)]
-    if found_nothing and (blind := extent.unjudged(results)):
+    if found_nothing and (blind := faults_tried.unjudged(results)):
         doubts.append(f"At {count(blind, 'cut')} a loss could go unseen.")
     if found_nothing and any(result.plan.out_of_time for result in results):
         doubts.append("The search ran out of time.")

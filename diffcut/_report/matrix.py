@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from diffcut._judge.standing import Standing, controls, standing
-from diffcut._model.result import SIDES, Cut, Outcome, Result, Row, Side
+from diffcut._model.records import SIDES, CutPoint, Outcome, Result, Row, Side
 from diffcut._report.document import Line, Tone
 
 STANDINGS: dict[Standing, Tone] = {
@@ -93,7 +93,7 @@ def comparison(rows: Sequence[Row], whole: Mapping[Side, Mapping[str, Outcome]])
 
 def beside(sweeps: Sequence[Result], titles: Sequence[Line]) -> Matrix:
     """Several sweeps, joined on the cut."""
-    joined: dict[Cut, tuple[Row, list[Outcome | None]]] = {}
+    joined: dict[CutPoint, tuple[Row, list[Outcome | None]]] = {}
     for index, sweep in enumerate(sweeps):
         for row in sweep.rows:
             joined.setdefault(row.cut, (row, [None] * len(sweeps)))[1][index] = row.build

@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from diffcut._builds.ecosystems import SUFFIXES
+from diffcut._common.words import count
 from diffcut._judge.acceptance import entry_for
-from diffcut._model.result import OWN_FILE, Result, accept_table
-from diffcut._model.words import count
+from diffcut._model.records import OWN_FILE, Result, accept_table
+from diffcut._probe.header import SUFFIXES
 from diffcut._report import document as doc
-from diffcut._report import findings
+from diffcut._report import finding_sections
 from diffcut._report.document import Code
-from diffcut._report.findings import Shown
+from diffcut._report.finding_sections import Shown
 
 _REASON = "Not fixed yet."
 _MOST_ENTRIES = 20
@@ -26,7 +26,7 @@ def accepted(results: Sequence[Result], shown: Sequence[Shown]) -> Iterator[doc.
         return
     yield doc.Paragraph(("Accepted in ", _project_file(results), ":"))
     yield doc.Bullets([*map(_with_reason, shown)])
-    blocks = [*findings.sections(shown, name_probes=len(results) > 1)]
+    blocks = [*finding_sections.sections(shown, name_probes=len(results) > 1)]
     yield doc.Collapsed(f"The cuts of {count(len(shown), 'accepted finding')}", blocks, ())
 
 

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from diffcut._model.result import Outcome, Result, Verification, is_unfixed, is_unmeasured
-from diffcut._model.values import Json, same
-from diffcut._model.words import count
+from diffcut._common.values import Json, same
+from diffcut._common.words import count
+from diffcut._model.records import Outcome, Result, Verification, is_unfixed, is_unmeasured
 from diffcut._report import document as doc
 from diffcut._report.document import Block, Bullets, Code, Line, Paragraph, join
 from diffcut._report.excerpts import against, by_identity

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from diffcut._model.result import Row
-from diffcut._model.words import count
+from diffcut._common.words import count
+from diffcut._model.records import Row
 from diffcut._report.text import clip
 
 _MOST_RUNS = 6

@@ -3,24 +3,24 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from diffcut._model.result import Coverage, ProjectSweep, Result, Saved, Verification
-from diffcut._model.words import count
+from diffcut._common.words import count
+from diffcut._model.records import Coverage, ProjectSweep, Result, Saved, Verification
 from diffcut._report import (
     appendix,
-    bisection,
-    builds,
-    extent,
-    findings,
+    build_names,
+    changed_lines,
+    faults_tried,
+    finding_sections,
+    flips,
     headline,
     next_steps,
     notices,
-    reach,
 )
 from diffcut._report import document as doc
+from diffcut._report.corpus_totals import figures
 from diffcut._report.document import Code, Line
-from diffcut._report.figures import figures
-from diffcut._report.findings import Shown
-from diffcut._report.grid import grids
+from diffcut._report.finding_sections import Shown
+from diffcut._report.items_by_spelling import grids
 from diffcut._report.matrix import beside, is_sweep, matrix_of
 from diffcut._report.table import table
 
@@ -42,9 +42,9 @@ def report(saved: Sequence[Saved], *, rerun_hint: bool = False) -> list[doc.Bloc
             blocks += _project_sweep(each)
             continue
         probe = ("; probe ", Code(each.probe.name)) if len(saved) > 1 and each.probe.name else ()
-        subject = (*builds.subject(each), *probe)
+        subject = (*build_names.subject(each), *probe)
         if each.flips is not None:
-            blocks += bisection.report(each, each.flips, subject)
+            blocks += flips.report(each, each.flips, subject)
         else:
             blocks += _sweep(each, subject) if is_sweep(each) else _comparison(each, subject)
         if rerun_hint and each.flips is None and each.findings and each.plan.only is None:
@@ -54,16 +54,16 @@ def report(saved: Sequence[Saved], *, rerun_hint: bool = False) -> list[doc.Bloc
 
 
 def _comparison(result: Result, subject: Line) -> Iterator[doc.Block]:
-    results, shown = [result], findings.gathered([result])
+    results, shown = [result], finding_sections.gathered([result])
     first = headline.of_comparison(results, shown, result.coverage, is_in_doubt=result.is_in_doubt)
     yield doc.Headline(*first, subject)
     yield notices.alerts(results, *notices.expectation(result))
-    news, old = findings.news_and_old(shown)
+    news, old = finding_sections.news_and_old(shown)
     if news:
         yield from _news(results, news, result.coverage)
-        yield from extent.untried(results)
+        yield from faults_tried.untried(results)
     else:
-        yield from _no_news(results, result.coverage, *extent.unasked(result))
+        yield from _no_news(results, result.coverage, *faults_tried.unasked(result))
     limits = _limits(results, result.coverage) if news else ()
     yield from notices.exclusions(results)
     yield from _rest(results, news, old, appendix.method(results, result.command, limits))
@@ -74,17 +74,17 @@ def _verification(verification: Verification) -> Iterator[doc.Block]:
     if not results:
         yield from _nothing_measured(verification)
         return
-    shown = findings.gathered(results)
+    shown = finding_sections.gathered(results)
     is_in_doubt = verification.outcome is None or any(each.is_in_doubt for each in results)
     first = headline.of_comparison(results, shown, coverage, is_in_doubt=is_in_doubt)
-    yield doc.Headline(*first, doc.join("; ", dict.fromkeys(map(builds.subject, results))))
+    yield doc.Headline(*first, doc.join("; ", dict.fromkeys(map(build_names.subject, results))))
     yield notices.of_verification(verification)
-    news, old = findings.news_and_old(shown)
+    news, old = finding_sections.news_and_old(shown)
     if not news and coverage is None:
         yield doc.Paragraph(("It is not known whether the replays ran any changed line.",))
     yield from _news(results, news, coverage) if news else _no_news(results, coverage)
     # A search always leaves cuts out, so beside a finding that is no news.
-    limits = [*extent.untried(results), *_limits(results, coverage)] if news else []
+    limits = [*faults_tried.untried(results), *_limits(results, coverage)] if news else []
     method = appendix.method(results, verification.command, limits, verification.remarks)
     yield from notices.exclusions(results)
     yield from _rest(results, news, old, method)
@@ -105,12 +105,12 @@ def _news(
     results: Sequence[Result], news: Sequence[Shown], coverage: Coverage | None
 ) -> Iterator[doc.Block]:
     """What the change did, and then how far that can be trusted."""
-    titled = findings.without_notes(news)
-    yield from findings.sections(titled or news, name_probes=len(results) > 1)
+    titled = finding_sections.without_notes(news)
+    yield from finding_sections.sections(titled or news, name_probes=len(results) > 1)
     yield from notices.changed_notes(results, is_all_the_news=not titled)
     yield from _doubtful(results)
     if coverage:
-        yield doc.Paragraph(reach.lines_run(coverage))
+        yield doc.Paragraph(changed_lines.lines_run(coverage))
 
 
 def _no_news(
@@ -119,16 +119,16 @@ def _no_news(
     """To find nothing proves little, so all that was not looked at stays in view."""
     yield from notices.changed_notes(results)
     yield from _doubtful(results)
-    ran = reach.lines_run(coverage) if coverage else ()
+    ran = changed_lines.lines_run(coverage) if coverage else ()
     yield doc.Paragraph(doc.join(" ", [ran, (_NO_PROOF,)]))
     yield from _limits(results, coverage)
-    yield from extent.untried(results, *unasked, extent.other_calls(results))
+    yield from faults_tried.untried(results, *unasked, faults_tried.other_calls(results))
 
 
 def _limits(results: Sequence[Result], coverage: Coverage | None) -> Iterator[doc.Block]:
     if coverage:
-        yield from reach.lines_missed(coverage)
-    yield from extent.unchecked(results)
+        yield from changed_lines.lines_missed(coverage)
+    yield from faults_tried.unchecked(results)
 
 
 def _rest(
@@ -145,8 +145,8 @@ def _rest(
     if old:
         were = "was" if len(old) == 1 else "were"
         title = f"{count(len(old), 'problem')} that {were} there before"
-        blocks = [*findings.sections(old, name_probes=several)]
-        yield doc.Collapsed(title, blocks, [*findings.in_brief(old)] if several else None)
+        blocks = [*finding_sections.sections(old, name_probes=several)]
+        yield doc.Collapsed(title, blocks, [*finding_sections.in_brief(old)] if several else None)
     yield appendix.release_differs(results)
     yield doc.Collapsed("The maps of the other probes", [*maps.values()])
     yield appendix.every_cut(results, leading)
@@ -171,7 +171,7 @@ def _sweep(result: Result, subject: Line) -> Iterator[doc.Block]:
 
 def _project_sweep(sweep: ProjectSweep) -> Iterator[doc.Block]:
     results = sweep.results
-    subject = doc.join("; ", dict.fromkeys(map(builds.subject, results)))
+    subject = doc.join("; ", dict.fromkeys(map(build_names.subject, results)))
     yield doc.Headline(
         *headline.of_sweep(*results), (*subject, f"; {count(len(results), 'probe')}")
     )
@@ -181,18 +181,18 @@ def _project_sweep(sweep: ProjectSweep) -> Iterator[doc.Block]:
     if not results:
         return
     yield from _swept(results)
-    shown = findings.gathered(results)
+    shown = finding_sections.gathered(results)
     yield from _rest(results, shown, [], appendix.method(results, sweep.command))
 
 
 def _swept(results: Sequence[Result]) -> Iterator[doc.Block]:
     """The findings and their limits. Then what to do, of which a part is folded away."""
-    shown, accepted = findings.open_and_accepted(findings.gathered(results))
-    yield from findings.sections(shown, name_probes=len(results) > 1)
+    shown, accepted = finding_sections.open_and_accepted(finding_sections.gathered(results))
+    yield from finding_sections.sections(shown, name_probes=len(results) > 1)
     yield from _doubtful(results)
     yield from figures(results[0]) if len(results) == 1 else ()
-    yield from extent.unchecked(results)
-    yield from extent.untried(results)
+    yield from faults_tried.unchecked(results)
+    yield from faults_tried.untried(results)
     yield from notices.exclusions(results)
     yield from next_steps.unseen(results)
     yield from next_steps.accepted(results, accepted)
@@ -202,10 +202,10 @@ def _swept(results: Sequence[Result]) -> Iterator[doc.Block]:
 def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
     for sweep in sweeps:
         probe = ("; probe ", Code(sweep.probe.name)) if sweep.probe.name else ()
-        yield doc.Headline(*headline.of_sweep(sweep), (*builds.subject(sweep), *probe))
+        yield doc.Headline(*headline.of_sweep(sweep), (*build_names.subject(sweep), *probe))
         yield notices.alerts([sweep], *notices.expectation(sweep))
-        shown, accepted = findings.open_and_accepted(findings.gathered([sweep]))
-        yield from map(findings.title, shown)
+        shown, accepted = finding_sections.open_and_accepted(finding_sections.gathered([sweep]))
+        yield from map(finding_sections.title, shown)
         yield from next_steps.accepted([sweep], accepted)
     matrix = beside(sweeps, _titles(sweeps))
     yield table(matrix, sweeps)
@@ -214,8 +214,8 @@ def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
     for sweep, column in zip(sweeps, matrix.columns, strict=True):
         yield doc.Heading(column.title)
         yield from figures(sweep)
-        yield from extent.unchecked([sweep])
-        yield from extent.untried([sweep])
+        yield from faults_tried.unchecked([sweep])
+        yield from faults_tried.untried([sweep])
         yield from notices.exclusions([sweep])
         yield appendix.inputs([sweep], [sweep])
         yield appendix.method([sweep], sweep.command)
@@ -239,7 +239,7 @@ def _titles(sweeps: Sequence[Result]) -> list[Line]:
     """What tells the sweeps apart: their probes, else their builds, else numbers."""
     probes: list[Line] = [(Code(sweep.probe.name or sweep.package.name),) for sweep in sweeps]
     both = [
-        (*probe, " on ", *builds.describe(sweep.build, sweep.package))
+        (*probe, " on ", *build_names.describe(sweep.build, sweep.package))
         for probe, sweep in zip(probes, sweeps, strict=True)
     ]
     for titles in (probes, both):

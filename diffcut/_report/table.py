@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from diffcut._model.result import Result
-from diffcut._report import stops
+from diffcut._model.records import Result
+from diffcut._report import cut_positions
 from diffcut._report.cells import Wording
 from diffcut._report.document import Line, Table, TableRow, Toned, text_of
 from diffcut._report.grouping import CutGroup, fold
@@ -15,7 +15,7 @@ _SHORT_CELL = 40
 def table(matrix: Matrix, results: Sequence[Result], *, of_one_finding: bool = False) -> Table:
     """The gravest cuts first, each with its standing. One finding's are in the stream's order."""
     streams, transport = [s for each in results for s in each.streams], results[0].probe.traits
-    wording, places = Wording(matrix, transport), stops.Stops(streams, transport)
+    wording, places = Wording(matrix, transport), cut_positions.Positions(streams, transport)
     groups = fold(matrix, wording)
     if of_one_finding:
         groups.sort(key=_in_stream_order)
@@ -74,4 +74,4 @@ def _example(group: CutGroup, describe: Callable[[Entry], Line]) -> Line:
         return first
     # The last cut is the nearest to the whole stream, so its loss is the shortest to show.
     entry = next(filter(describe, reversed(group.entries)))
-    return (*describe(entry), f" ({stops.one_cut(entry.row)}, for example)")
+    return (*describe(entry), f" ({cut_positions.one_cut(entry.row)}, for example)")

@@ -11,14 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
+from diffcut._cases.scenario import Scenario
+from diffcut._common import limits
+from diffcut._common.values import Json, is_listed, same
 from diffcut._judge import symptoms
-from diffcut._judge.error_events import ErrorSigns
+from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import differences, without_durations
-from diffcut._model import limits
-from diffcut._model.result import Outcome, Row
-from diffcut._model.values import Json, is_listed, same
+from diffcut._model.records import Outcome, Row
 from diffcut._repro.choice import Chosen, UnscriptableError
-from diffcut._scenario.scenario import Scenario
 from diffcut._streams import framings
 
 _SHOWN = ("content", "delivered", "settled")

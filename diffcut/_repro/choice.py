@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from diffcut._common.errors import UsageError
 from diffcut._judge import symptoms
 from diffcut._judge.standing import controls
 from diffcut._judge.symptoms import Symptom
-from diffcut._model.errors import UsageError
-from diffcut._model.result import Build, Finding, Outcome, Result, Row, Side
+from diffcut._model.records import Build, Finding, Outcome, Result, Row, Side
 
 _GRAVITY = ("regressed", None, "still-broken", "fixed", "changed")
 

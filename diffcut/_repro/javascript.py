@@ -8,8 +8,8 @@ import tree_sitter
 import tree_sitter_javascript
 from tree_sitter import Node
 
-from diffcut._model.errors import UsageError
-from diffcut._model.values import Json
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json
 from diffcut._repro.language import Language, ProbeCode, malformed, quoted, unused
 
 _NAME = r"(?:@[\w.-]+/)?\w[\w.-]*"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from diffcut._model.errors import UsageError
-from diffcut._model.values import Json
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json
 
 
 class ProbeCode(NamedTuple):

@@ -6,8 +6,8 @@ import re
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from diffcut._model.errors import UsageError
-from diffcut._model.values import Json
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json
 from diffcut._repro.language import Language, ProbeCode, malformed, mentions, quoted, unused
 
 _PIN = re.compile(r"\w[\w.-]*(\[[\w.,-]+\])?==\w[\w.!+-]*", re.ASCII)

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from diffcut._model.errors import UsageError
-from diffcut._model.result import AS_RECORDED, Result, Row, Sent
+from diffcut._cases.scenario import Scenario
+from diffcut._common.errors import UsageError
+from diffcut._model.endings import Extra
+from diffcut._model.records import AS_RECORDED, Result, Row, Sent
 from diffcut._probe.header import Header
 from diffcut._probe.loading import function_of
 from diffcut._probe.probe import Probe
 from diffcut._probe.replies import read_reply
-from diffcut._scenario import requests
-from diffcut._scenario.endings import Extra
-from diffcut._scenario.scenario import Scenario
 from diffcut._streams import framings
+from diffcut._streams.placeholders import has_placeholder, is_template
 from diffcut._streams.spellings import SIZED
 from diffcut._streams.stream import Framing, Stream
 
@@ -48,7 +48,7 @@ def restored_probe(result: Result, header: Header) -> Probe:
     )
 
 
-def restored_scenario(result: Result, probe: Probe, row: Row) -> Scenario:
+def restored_cases(result: Result, probe: Probe, row: Row) -> Scenario:
     recorded = {stream.name: stream for stream in probe.streams}.get(row.stream)
     for sent in result.streams:
         is_its = (sent.stream, sent.spelling) == (row.stream, row.spelling)
@@ -63,7 +63,7 @@ def _stream(
 ) -> Stream:
     if placeholders is None:
         is_written = is_written and result.probe.name.partition(":")[0] == sent.stream
-        placeholders = is_written or requests.is_template(sent.body)
+        placeholders = is_written or is_template(sent.body)
     framing, spellings = _framing(sent, result), sent.spelling.split("+")
     extras = {Extra.ERROR: sent.error_event, Extra.KEEP_ALIVE: sent.keep_alive}
     return Stream(
@@ -74,7 +74,7 @@ def _stream(
         sent.steps,
         framings.read(framing, sent.body).events,
         fails=sent.fails,
-        echoes=placeholders and requests.has_placeholder(sent.body),
+        echoes=placeholders and has_placeholder(sent.body),
         extras={name: data for name, data in extras.items() if data},
         gzip="gzip" in spellings,
         sized=SIZED in spellings,

@@ -10,25 +10,24 @@ from itertools import pairwise
 
 import jinja2
 
-from diffcut._builds.ecosystems import SUFFIXES
-from diffcut._model.errors import UsageError
-from diffcut._model.result import AS_RECORDED, Result, Row
-from diffcut._model.values import Json, strings_in
-from diffcut._probe.header import LANGUAGES, Header, block_lines, read_header
-from diffcut._report import builds
+from diffcut._cases.scenario import Scenario
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json, strings_in
+from diffcut._model.records import AS_RECORDED, Result, Row
+from diffcut._model.transport_traits import FAILURE
+from diffcut._probe.header import LANGUAGES, SUFFIXES, Header, block_lines, read_header
+from diffcut._report import build_names
+from diffcut._report.cut_positions import Positions
 from diffcut._report.document import Line, text_of
-from diffcut._report.stops import Stops
 from diffcut._report.text import one_line, without_commands
 from diffcut._repro.checks import Check, check_for
 from diffcut._repro.choice import Chosen, UnscriptableError
 from diffcut._repro.javascript import JAVASCRIPT
 from diffcut._repro.language import Language, ProbeCode, mentions
 from diffcut._repro.python import PYTHON
-from diffcut._repro.restore import MEASURE_AGAIN, restored_probe, restored_scenario
+from diffcut._repro.restore import MEASURE_AGAIN, restored_cases, restored_probe
 from diffcut._repro.server import server_for
 from diffcut._repro.steps import Data
-from diffcut._scenario.scenario import Scenario
-from diffcut._scenario.transport_traits import FAILURE
 from diffcut._streams.framings import added_errors
 from diffcut._system.text_files import about
 from diffcut._system.variables import NO_TELEMETRY
@@ -72,7 +71,7 @@ def write_script(chosen: Chosen, file: str) -> str:
     refusals: list[UnscriptableError] = []
     for row in chosen.rows():
         try:
-            scenario = restored_scenario(result, probe, row)
+            scenario = restored_cases(result, probe, row)
             check = check_for(chosen, row, scenario)
             values = _of_the_cut(chosen, row, scenario, check, code)
         except UnscriptableError as refusal:
@@ -99,8 +98,8 @@ def _of_the_cut(
         *added_errors(stream) * row.traits.sends_error,
     ]
     slowest = max((each.elapsed_ms / 1000 for each in known if not each.was_killed), default=0)
-    where = Stops(result.streams, probe.transport).describe([row], name_stream=False)
-    build = _text(builds.describe(chosen.build, result.package))
+    where = Positions(result.streams, probe.transport).describe([row], name_stream=False)
+    build = _text(build_names.describe(chosen.build, result.package))
     is_change = chosen.finding.change == "changed"
     return {
         "about": f"{result.package.name} {build}: {chosen.finding.title.rstrip('.')}. Here the "

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from diffcut._model.result import Answered
-from diffcut._model.values import Json
+from diffcut._cases.requests import MESSAGE, OPEN, Request
+from diffcut._cases.scenario import Scenario
+from diffcut._common.values import Json
+from diffcut._model.records import Answered
 from diffcut._probe.probe import Reply
 from diffcut._repro.choice import UnscriptableError
 from diffcut._repro.steps import (
@@ -17,10 +19,9 @@ from diffcut._repro.steps import (
     refuse_inside_placeholder,
     written_steps,
 )
-from diffcut._scenario.requests import MESSAGE, OPEN, Request, has_placeholder, placeholder_spans
-from diffcut._scenario.scenario import Scenario
 from diffcut._secrets.masks import has_mask
 from diffcut._streams import sse
+from diffcut._streams.placeholders import has_placeholder, placeholder_spans
 from diffcut._streams.stream import Stream
 
 _REFUSING = 300

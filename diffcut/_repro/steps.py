@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
+from diffcut._cases import scenario
+from diffcut._model.endings import Move
 from diffcut._repro.choice import UnscriptableError
-from diffcut._scenario import scenario
-from diffcut._scenario.endings import Move
-from diffcut._scenario.requests import has_placeholder, placeholder_spans
-from diffcut._streams import websocket
+from diffcut._streams import websocket_frames
+from diffcut._streams.placeholders import has_placeholder, placeholder_spans
 from diffcut._streams.stream import Stream
 
 _AFTER_EVENT = {
@@ -115,7 +115,7 @@ def _pieces(sent: bytes, part: range, stream: Stream, *, fills: bool) -> list[Da
     # A cut frame's length depends on all of its placeholders, also on those that are not sent.
     whole = stream.body if stream.body.startswith(sent) else sent
     pieces, done = [], part.start
-    for frame in websocket.frames(whole):
+    for frame in websocket_frames.frames(whole):
         start, stop = max(frame.start, part.start), min(frame.end, part.stop)
         if start >= stop:
             continue
@@ -133,7 +133,7 @@ def _pieces(sent: bytes, part: range, stream: Stream, *, fills: bool) -> list[Da
     return pieces + [Data(whole[done : part.stop])] * (done < part.stop)
 
 
-def _index(offset: int, frame: websocket.Frame, payload: bytes) -> int | None:
+def _index(offset: int, frame: websocket_frames.Frame, payload: bytes) -> int | None:
     """Counted from the end of the frame that filling does not move away from it."""
     spans = placeholder_spans(payload)
     if offset in (frame.start, frame.end):

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 
 from diffcut._judge.observation import Observation, differences
 from diffcut._judge.verdicts import ends_by_chance, variation
-from diffcut._model.result import Cut, Outcome, Row, Side
+from diffcut._model.records import CutPoint, Outcome, Row, Side
 from diffcut._runner.rows import FINDINGS, RowMaker, Runs, StateLeakError, together
 
 _MOST_SAMPLES = 200
@@ -19,18 +19,18 @@ _REPEATS = 4
 class Audit:
     """Raises StateLeakError if one cut's leftovers have changed another's result."""
 
-    def __init__(self, maker: RowMaker, rows: dict[Cut, Row]) -> None:
+    def __init__(self, maker: RowMaker, rows: dict[CutPoint, Row]) -> None:
         self._maker = maker
         self._rows = rows
         self._began = time.monotonic()
-        self._checked: dict[Side, set[Cut]] = {side: set() for side in maker.runners}
+        self._checked: dict[Side, set[CutPoint]] = {side: set() for side in maker.runners}
 
     async def sample(self) -> None:
         """Check the rows so far. A later call checks only what is new since."""
         reused = [side for side, runner in self._maker.runners.items() if runner.reuses]
         await together([self._check(side, cut) for side in reused for cut in self._choose(side)])
 
-    async def control_again(self, cut: Cut, earlier: Runs) -> None:
+    async def control_again(self, cut: CutPoint, earlier: Runs) -> None:
         """State that builds up slowly shows in the control, once every cut has run."""
         runs = {side: [*seen] for side, seen in earlier.items()}
         for side, runner in self._maker.runners.items():
@@ -38,7 +38,7 @@ class Audit:
                 runs[side] += await together(runner.run(cut) for _ in [*runner.pool.idle])
         await self._maker.rule_out_leaks(cut, runs)
 
-    def _choose(self, side: Side) -> list[Cut]:
+    def _choose(self, side: Side) -> list[CutPoint]:
         """Every kind of finding and of defect, then other kinds of outcome while time allows.
 
         Of each kind it is the cut measured last, when the most state had built up.
@@ -53,7 +53,7 @@ class Audit:
             for cut, row in self._rows.items()
             if getattr(row, side) and cut not in runner.ran_fresh and not cut.is_control
         }
-        chosen: list[Cut] = []
+        chosen: list[CutPoint] = []
         for level, kinds in enumerate(_kinds(reused, side)):
             for cuts in reversed(kinds.values()):
                 if checked.isdisjoint(cuts) and (level == 0 or len(checked) < most):
@@ -61,7 +61,7 @@ class Audit:
                     chosen.append(cuts[-1])
         return chosen
 
-    async def _check(self, side: Side, cut: Cut) -> None:
+    async def _check(self, side: Side, cut: CutPoint) -> None:
         maker, runner = self._maker, self._maker.runners[side]
         first = await runner.run(cut, fresh=True)
         fresh, reused = maker.outcome(side, cut, [first]), getattr(self._rows[cut], side)
@@ -79,9 +79,9 @@ def _agrees(fresh: Outcome, reused: Outcome, seen: Observation) -> bool:
     return ends_by_chance(seen) or set(differences(fresh, reused)) <= set(reused.flaky)
 
 
-def _kinds(rows: Mapping[Cut, Row], side: Side) -> tuple[dict[Hashable, list[Cut]], ...]:
+def _kinds(rows: Mapping[CutPoint, Row], side: Side) -> tuple[dict[Hashable, list[CutPoint]], ...]:
     """The cuts by kind of outcome, at three levels of detail."""
-    levels: tuple[dict[Hashable, list[Cut]], ...] = ({}, {}, {})
+    levels: tuple[dict[Hashable, list[CutPoint]], ...] = ({}, {}, {})
     for cut, row in rows.items():
         outcome: Outcome = getattr(row, side)
         if row.change in FINDINGS or outcome.is_defect:

@@ -9,22 +9,30 @@ from functools import partial
 
 from diffcut._builds.environments import Environment
 from diffcut._builds.loaded import check_loaded, check_not_vendored
-from diffcut._coverage.changes import Changes
-from diffcut._coverage.reach import Reach
+from diffcut._cases import search
+from diffcut._cases.plan import Plan, whole_cut
+from diffcut._cases.sample import further_cuts
+from diffcut._common.errors import MeasureError
+from diffcut._common.words import count
+from diffcut._coverage.changed_code import Changes
+from diffcut._coverage.lines_run import LinesRun
 from diffcut._judge import changes, costs
 from diffcut._judge.controls import assess
-from diffcut._model.errors import MeasureError
-from diffcut._model.result import AS_RECORDED, Control, Cut, Exclusion, Row, Side, is_unmeasured
-from diffcut._model.words import count
+from diffcut._model.records import (
+    AS_RECORDED,
+    Control,
+    CutPoint,
+    Exclusion,
+    Row,
+    Side,
+    is_unmeasured,
+)
 from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
 from diffcut._runner.audit import Audit
-from diffcut._runner.counters import CounterSearch
+from diffcut._runner.counter_search import CounterSearch
 from diffcut._runner.rows import FINDINGS, RowMaker, Runs, StateLeakError, fails_whole, together
 from diffcut._runner.side import SideRunner
-from diffcut._scenario import search
-from diffcut._scenario.plan import Plan, whole_cut
-from diffcut._scenario.sample import further_cuts
 from diffcut._streams.stream import Stream
 
 _CONTROLS_THAT_LIST_FILES = 3
@@ -53,7 +61,7 @@ class Budget:
 class Task:
     probe: Probe
     plan: Plan
-    choose: Callable[[list[Cut]], list[Cut]]
+    choose: Callable[[list[CutPoint]], list[CutPoint]]
     """This run's share of the plan."""
     known: Sequence[Row]
     """Rows that an interrupted run has measured already."""
@@ -70,7 +78,7 @@ class Task:
 class Measured:
     """Filled as the run goes, so that an interrupt loses nothing."""
 
-    rows: dict[Cut, Row] = field(default_factory=dict)
+    rows: dict[CutPoint, Row] = field(default_factory=dict)
     size: int = 0
     excluded: list[Exclusion] = field(default_factory=list)
     controls: list[Control] = field(default_factory=list)
@@ -81,7 +89,7 @@ class Measured:
     untried: list[str] = field(default_factory=list)
     loaded: dict[Side, set[str]] = field(default_factory=dict)
     out_of_time: bool = False
-    reach: Reach | None = None
+    lines_run: LinesRun | None = None
 
 
 @dataclass
@@ -93,7 +101,7 @@ class Measurement:
     task: Task
     measured: Measured
     counters: CounterSearch
-    _control_runs: dict[Cut, Runs] = field(default_factory=dict)
+    _control_runs: dict[CutPoint, Runs] = field(default_factory=dict)
     _failing_baselines: int = 0
     _cuts_ahead: int = 0
     """Those of the later stages of a search."""
@@ -136,7 +144,7 @@ class Measurement:
             for name in sorted(self.maker.shared.refused_gzip)
         ]
 
-    async def _search(self, stages: Sequence[Sequence[Cut]], items: Mapping[str, int]) -> None:
+    async def _search(self, stages: Sequence[Sequence[CutPoint]], items: Mapping[str, int]) -> None:
         rows, budget, own = self.measured.rows, self.task.budget, {*self.measured.rows}
         if budget is None:
             return
@@ -162,7 +170,7 @@ class Measurement:
         ]
 
     async def _rows(
-        self, cuts: Sequence[Cut], audit: Audit | None = None, budget: Budget | None = None
+        self, cuts: Sequence[CutPoint], audit: Audit | None = None, budget: Budget | None = None
     ) -> None:
         rows, maker, scheduler = self.measured.rows, self.maker, self.maker.shared.scheduler
         pending, total, under_way = iter(cuts), len(rows) + len(cuts), asyncio.Event()
@@ -246,7 +254,7 @@ class Measurement:
         outcomes = {side: self.maker.outcome(side, cut, runs[side]) for side in runners}
         return Control(stream.name, **{str(side): each for side, each in outcomes.items()})
 
-    async def _whole_spellings(self, items: Mapping[str, int]) -> dict[Cut, Row]:
+    async def _whole_spellings(self, items: Mapping[str, int]) -> dict[CutPoint, Row]:
         """A spelling's shorter cuts can only be compared once its whole stream has been."""
         asked = {series.spelling for series in self.task.plan.asked}
         cuts = [
@@ -289,7 +297,9 @@ class Measurement:
         return show is not None
 
 
-def _unplanned_findings(wholes: Mapping[Cut, Row], planned: Sequence[Cut]) -> list[Cut]:
+def _unplanned_findings(
+    wholes: Mapping[CutPoint, Row], planned: Sequence[CutPoint]
+) -> list[CutPoint]:
     """A whole stream that a side cannot take is reported, whatever the plan asked for."""
     covered = {(c.stream, c.spelling) for c in planned if c.k == c.of and c.traits.completes}
     return [

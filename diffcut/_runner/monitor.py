@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from diffcut._common import limits
 from diffcut._judge.journal import without_keep_alives
 from diffcut._judge.timing import Served
-from diffcut._model import limits
 from diffcut._runner.workers import Worker
 from diffcut._system import process
 from diffcut._transports.base import is_set

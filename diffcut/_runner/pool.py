@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from diffcut._builds.ecosystem import Launch
-from diffcut._model.errors import MeasureError
+from diffcut._common.errors import MeasureError
 from diffcut._runner.confinement import Confinement
 from diffcut._runner.workers import Template, Worker
 from diffcut._sandbox.sandbox import check_room

@@ -9,9 +9,9 @@ from msgspec import structs
 
 from diffcut._judge import changes, costs, verdicts
 from diffcut._judge.controls import Standards
-from diffcut._judge.error_events import ErrorSigns
+from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
-from diffcut._model.result import DEFECTS, Change, Cost, Cut, Outcome, Row, Side
+from diffcut._model.records import DEFECTS, Change, Cost, CutPoint, Outcome, Row, Side
 from diffcut._runner.side import Shared, SideRunner
 from diffcut._streams import framings
 from diffcut._streams.places import places
@@ -54,21 +54,21 @@ class RowMaker:
         self.runners = runners
         self.standards: dict[str, Standards] = {}
         self.shared = shared
-        self.connection_noise: dict[Cut, int] = {}
+        self.connection_noise: dict[CutPoint, int] = {}
         """The cuts at which the number of connections differed between repeats, and by how much."""
         self._added_errors: dict[str, ErrorSigns] = {}
         self._failures: dict[tuple[str, str], changes.Failures] = {}
         self._between_frames: dict[tuple[str, str], frozenset[int]] = {}
-        self._findings: dict[Cut, Runs] = {}
+        self._findings: dict[CutPoint, Runs] = {}
         self._searched: Counter[object] = Counter()
         self._leak_checks: Counter[Side] = Counter()
         self._places: dict[tuple[str, str], Callable[[int], str]] = {}
 
-    async def make(self, cut: Cut, *, is_searched: bool = False) -> Row:
+    async def make(self, cut: CutPoint, *, is_searched: bool = False) -> Row:
         """In a search, the third column is measured only where the two builds have news."""
         return (await self._believable(cut, is_searched))[0]
 
-    async def make_whole(self, cut: Cut, *, is_searched: bool = False) -> Row:
+    async def make_whole(self, cut: CutPoint, *, is_searched: bool = False) -> Row:
         """A spelling's whole stream. How a side fails on it bears on the spelling's other cuts."""
         row, runs = await self._believable(cut, is_searched)
         # A failure that comes and goes is no finding, so it must not cover for the other cuts.
@@ -83,7 +83,7 @@ class RowMaker:
             )
         return row
 
-    async def _believable(self, cut: Cut, is_searched: bool) -> tuple[Row, Runs]:
+    async def _believable(self, cut: CutPoint, is_searched: bool) -> tuple[Row, Runs]:
         runs = await self.run(cut, 1, ("baseline", "candidate") if is_searched else ())
         row = self._row(cut, runs)
         if row.change != "unchanged" and len(runs) < len(self.runners):
@@ -101,10 +101,10 @@ class RowMaker:
         earlier = self._findings.get(row.cut)
         return await self.repeat(row.cut, earlier, _REPEATS_AMID_NOISE) if earlier else row
 
-    async def repeat(self, cut: Cut, earlier: Runs, times: int) -> Row:
+    async def repeat(self, cut: CutPoint, earlier: Runs, times: int) -> Row:
         return self._row(cut, await self._with_repeats(cut, earlier, times))
 
-    async def _with_repeats(self, cut: Cut, earlier: Runs, times: int) -> Runs:
+    async def _with_repeats(self, cut: CutPoint, earlier: Runs, times: int) -> Runs:
         # The third column decides nothing. If a compared side bears it out, once is enough.
         third = earlier.get("release", [])
         others = (runs[0] for side, runs in earlier.items() if side != "release")
@@ -118,12 +118,12 @@ class RowMaker:
         await self.rule_out_leaks(cut, runs)
         return runs
 
-    async def run(self, cut: Cut, times: int, sides: Sequence[Side] = ()) -> Runs:
+    async def run(self, cut: CutPoint, times: int, sides: Sequence[Side] = ()) -> Runs:
         sides = sides or [*self.runners]
         seen = await together(self.runners[side].run(cut) for _ in range(times) for side in sides)
         return {side: seen[at :: len(sides)] for at, side in enumerate(sides)}
 
-    async def rule_out_leaks(self, cut: Cut, runs: Runs) -> None:
+    async def rule_out_leaks(self, cut: CutPoint, runs: Runs) -> None:
         """Reused runs that disagree are only flaky if fresh ones disagree too."""
         for side, runner in self.runners.items():
             first, *others = runs[side]
@@ -134,7 +134,7 @@ class RowMaker:
                 if not verdicts.variation(*fresh):
                     raise StateLeakError(side, varies)
 
-    def outcome(self, side: Side, cut: Cut, runs: Sequence[Observation]) -> Outcome:
+    def outcome(self, side: Side, cut: CutPoint, runs: Sequence[Observation]) -> Outcome:
         standards, judged = self.standards[cut.stream], self._judge(side, cut, runs)
         if cut.is_control and side in standards.broken:
             broken = verdicts.Judgement("broken", standards.broken[side])
@@ -143,7 +143,9 @@ class RowMaker:
             self.connection_noise[cut] = max(self.connection_noise.get(cut, 0), spread)
         return verdicts.conclude(runs, judged)
 
-    def _judge(self, side: Side, cut: Cut, runs: Sequence[Observation]) -> list[verdicts.Judgement]:
+    def _judge(
+        self, side: Side, cut: CutPoint, runs: Sequence[Observation]
+    ) -> list[verdicts.Judgement]:
         standards = self.standards[cut.stream]
         standard = standards.error or standards.against[side]
         stream, terminal = self.shared.scenario(cut).stream, self.shared.probe.terminal
@@ -179,7 +181,7 @@ class RowMaker:
         is_established = self._searched[kind] > _WELL_REPEATED_OF_A_KIND and not row.costs
         return min(self._repeats(row), _REPEATS) if is_established else self._repeats(row)
 
-    def _row(self, cut: Cut, runs: Runs) -> Row:
+    def _row(self, cut: CutPoint, runs: Runs) -> Row:
         outcomes = {side: self.outcome(side, cut, runs[side]) for side in runs}
         change: Change | None = None
         dearer: tuple[Cost, ...] = ()
@@ -205,13 +207,13 @@ class RowMaker:
         sides: dict[str, Any] = {str(side): each for side, each in outcomes.items()}
         return Row(**structs.asdict(cut), where=where, change=change, costs=dearer, **sides)
 
-    def _is_inside_frame(self, cut: Cut) -> bool:
+    def _is_inside_frame(self, cut: CutPoint) -> bool:
         scenario, key = self.shared.scenario(cut), (cut.stream, cut.spelling)
         if key not in self._between_frames:
             self._between_frames[key] = framings.between_frames(scenario.stream)
         return not cut.is_whole and scenario.offset not in self._between_frames[key]
 
-    def _place(self, cut: Cut) -> str:
+    def _place(self, cut: CutPoint) -> str:
         key = cut.stream, cut.spelling
         if key not in self._places:
             self._places[key] = places(self.shared.plan.streams[key])

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from diffcut._builds.ecosystem import Ecosystem
 from diffcut._builds.environments import Environment
+from diffcut._common.errors import MeasureError
+from diffcut._common.words import some
 from diffcut._guard.current import Permit
 from diffcut._judge.blame import DENIAL
-from diffcut._model.errors import MeasureError
-from diffcut._model.result import Side
-from diffcut._model.words import some
+from diffcut._model.records import Side
 from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
 from diffcut._runner.confinement import Confinement
-from diffcut._runner.counters import CounterFoundError, CounterSearch
+from diffcut._runner.counter_search import CounterFoundError, CounterSearch
 from diffcut._runner.measurement import Measured, Measurement, Task, UnfitProbeError
 from diffcut._runner.pool import LoadError, Pool
 from diffcut._runner.rows import RowMaker, StateLeakError, together
@@ -136,7 +136,7 @@ async def _measure(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) 
             if runner.denied
         ]
         if changes := run.task.changes:
-            run.measured.reach = await trace(runners, changes, [*run.measured.rows.values()])
+            run.measured.lines_run = await trace(runners, changes, [*run.measured.rows.values()])
     finally:
         for runner in runners.values():
             runner.pool.close(keep_template=True)

@@ -15,22 +15,22 @@ from msgspec.structs import replace
 
 from diffcut._builds.ecosystem import Ecosystem
 from diffcut._builds.environments import Environment
+from diffcut._cases.plan import Plan, whole_cut
+from diffcut._cases.responder import Responder
+from diffcut._cases.scenario import Scenario
+from diffcut._common import limits
 from diffcut._judge.blame import DENIAL
-from diffcut._judge.counters import Places, hide
+from diffcut._judge.counters import NumberPaths, hide
 from diffcut._judge.journal import Journal, Values
 from diffcut._judge.observation import STILL_READING, Observation, Scrubber
 from diffcut._judge.timing import observe
-from diffcut._model import limits
-from diffcut._model.result import AS_RECORDED, Cut
+from diffcut._model.records import AS_RECORDED, CutPoint
 from diffcut._probe.probe import Probe
 from diffcut._runner.confinement import Confinement
 from diffcut._runner.monitor import Monitor, Patience
 from diffcut._runner.pool import Pool, Tracing
 from diffcut._runner.scheduler import Scheduler
 from diffcut._sandbox.sandbox import check_room
-from diffcut._scenario.plan import Plan, whole_cut
-from diffcut._scenario.responder import Responder
-from diffcut._scenario.scenario import Scenario
 from diffcut._streams.framings import added_errors
 from diffcut._system.cache import remove
 from diffcut._transports.base import Transport
@@ -64,7 +64,7 @@ class Shared:
     transport: Transport
     scratch: Path
     values: Values = field(default_factory=Values)
-    counters: dict[str, Places] = field(default_factory=dict)
+    counters: dict[str, NumberPaths] = field(default_factory=dict)
     """By stream, the clocks and counters that are taken out of every observation."""
     refused_gzip: set[str] = field(default_factory=set)
     """The spellings that were sent plain, as the request did not accept gzip."""
@@ -72,10 +72,10 @@ class Shared:
     """The conversation's responses that were asked for, each with whether it is asked twice."""
     _payload_files: dict[tuple[str, str], str] = field(default_factory=dict)
 
-    def scenario(self, cut: Cut) -> Scenario:
+    def scenario(self, cut: CutPoint) -> Scenario:
         return Scenario(self.probe, self.plan.streams[cut.stream, cut.spelling], cut)
 
-    def payloads(self, cut: Cut) -> str:
+    def payloads(self, cut: CutPoint) -> str:
         """A file, so that only a probe which reads `cut.events` pays for them."""
         key = cut.stream, cut.spelling
         if key not in self._payload_files:
@@ -123,7 +123,7 @@ class SideRunner:
         """The files that the controls loaded, if one lived to list them."""
         self.loaded_locally: set[str] = set()
         """The further ones from the probe's `imports`, by their real paths."""
-        self.ran_fresh: set[Cut] = set()
+        self.ran_fresh: set[CutPoint] = set()
         """Cuts that were due a reused worker but got a fresh one, and so need no audit."""
         self.show_log: Callable[[str], None] | None = None
         self.shared = shared
@@ -141,8 +141,8 @@ class SideRunner:
         self._trace: str | None = None
         self._is_worth_reusing = shared.plan.size() >= _LONG_PLAN
         self._edits_in_place = False
-        self._fatal: set[Cut] = set()
-        self._looping: set[Cut] = set()
+        self._fatal: set[CutPoint] = set()
+        self._looping: set[CutPoint] = set()
         self._controls: dict[str, Observation] = {}
         self._own_controls: dict[str, Observation] = {}
         self._asks_twice: dict[str, bool] = {}
@@ -158,7 +158,7 @@ class SideRunner:
     def timeout(self) -> float:
         return self.shared.probe.timeout
 
-    def controls(self) -> list[Cut]:
+    def controls(self) -> list[CutPoint]:
         streams = self.shared.probe.streams
         return [whole_cut(each, AS_RECORDED) for each in streams if each.name in self._controls]
 
@@ -176,7 +176,7 @@ class SideRunner:
         tracer.show_log, tracer.ran_fresh, tracer._trace = None, set(), str(tracing.plan)
         return tracer
 
-    async def retrace(self, cut: Cut) -> bool:
+    async def retrace(self, cut: CutPoint) -> bool:
         """Run a cut only for the lines that it passes. False if tracing may have spoiled it."""
         if cut.stream in self._never_asks and not cut.is_control:
             return True
@@ -198,7 +198,7 @@ class SideRunner:
         if own.before_request:
             self._never_asks[stream] = own
 
-    async def run(self, cut: Cut, *, fresh: bool = False, files: bool = False) -> Observation:
+    async def run(self, cut: CutPoint, *, fresh: bool = False, files: bool = False) -> Observation:
         """One sound run of a cut. A run that something else may have spoiled is made again."""
         if cut.stream in self._never_asks and not cut.is_control:
             return self._never_asks[cut.stream]  # It fails before any cut could show.
@@ -226,7 +226,7 @@ class SideRunner:
         return run.seen
 
     async def _once(
-        self, cut: Cut, fresh: bool, alone: bool, files: bool, *, exact: bool = False
+        self, cut: CutPoint, fresh: bool, alone: bool, files: bool, *, exact: bool = False
     ) -> _Run:
         shared, scenario = self.shared, self.shared.scenario(cut)
         fresh, exact = fresh or not self.reuses or cut in self._fatal, exact or self._edits_in_place

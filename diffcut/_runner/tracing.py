@@ -11,11 +11,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from diffcut._coverage.changes import Changes
+from diffcut._common.errors import MeasureError
+from diffcut._coverage.changed_code import Changes
+from diffcut._coverage.lines_run import LinesRun
 from diffcut._coverage.package import Line, Mark
-from diffcut._coverage.reach import Reach
-from diffcut._model.errors import MeasureError
-from diffcut._model.result import Cut, Outcome, Row, Side
+from diffcut._model.records import CutPoint, Outcome, Row, Side
 from diffcut._runner.pool import Tracing
 from diffcut._runner.side import SideRunner
 from diffcut._streams.spellings import LARGE
@@ -36,14 +36,16 @@ _imports: WeakKeyDictionary[Changes, dict[Hashable, asyncio.Task[set[Mark]]]] = 
 """Importing a large SDK takes seconds, so probes that load the same changed files do it once."""
 
 
-async def trace(runners: Mapping[Side, SideRunner], changes: Changes, rows: Sequence[Row]) -> Reach:
+async def trace(
+    runners: Mapping[Side, SideRunner], changes: Changes, rows: Sequence[Row]
+) -> LinesRun:
     """Call it once the measuring is over, while the pools are still open."""
     sides = [_SideTrace(side, runners[side], changes) for side in _SIDES]
     async with asyncio.TaskGroup() as group:
         for side in sides:
             group.create_task(side.run(rows))
     loaded = {path for side in sides for path in side.loaded()}
-    return Reach(
+    return LinesRun(
         changes,
         ran=frozenset(line for side in sides for line in side.lines.keys() - side.pending),
         imported=frozenset(line for side in sides for line in side.imported_lines()),
@@ -57,7 +59,9 @@ async def trace(runners: Mapping[Side, SideRunner], changes: Changes, rows: Sequ
     )
 
 
-def in_order(rows: Sequence[Row], side: Side, timeout: float) -> tuple[list[Cut], list[Cut]]:
+def in_order(
+    rows: Sequence[Row], side: Side, timeout: float
+) -> tuple[list[CutPoint], list[CutPoint]]:
     """The cuts to trace: those that work, the most varied first, and those that mostly wait."""
     kinds: dict[Hashable, list[Row]] = {}
     waiting = set()
@@ -196,7 +200,7 @@ class _SideTrace:
         except* MeasureError:  # Also a limit, since the tracer's own work counts towards those.
             self._has_failed = True
 
-    async def _run_all(self, tracer: SideRunner, cuts: Sequence[Cut], at_once: int) -> None:
+    async def _run_all(self, tracer: SideRunner, cuts: Sequence[CutPoint], at_once: int) -> None:
         queue = iter(cuts)
 
         async def work() -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from diffcut._model.errors import MeasureError
+from diffcut._common.errors import MeasureError
 from diffcut._sandbox.sandbox import Child
 from diffcut._system import process
 

@@ -18,10 +18,10 @@ from typing import Any
 import httpx2
 import trustme
 
-from diffcut._model.errors import DiffcutError
-from diffcut._model.redact import redact
+from diffcut._common.errors import DiffcutError
+from diffcut._common.redact import redact
 from diffcut._sandbox.destinations import Destinations, RefusedError, is_package_file
-from diffcut._system import http
+from diffcut._system import http_client
 
 _HOST = "127.0.0.1"
 _OF_ONE_CONNECTION = {
@@ -37,7 +37,9 @@ _LARGEST_REQUEST = 1 << 26
 class Gateway(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, destinations: Destinations, network: Callable[[str], http.Network]) -> None:
+    def __init__(
+        self, destinations: Destinations, network: Callable[[str], http_client.Network]
+    ) -> None:
         super().__init__((_HOST, 0), _Handler)
         self.destinations = destinations
         self.failures: dict[str, None] = {}
@@ -99,7 +101,7 @@ class Gateway(ThreadingHTTPServer):
 
         with self._lock:
             if network.verifies not in self._clients:
-                self._clients[network.verifies] = http.client(network, {})
+                self._clients[network.verifies] = http_client.client(network, {})
             client = self._clients[network.verifies]
         timeout = {**client.timeout.as_dict(), "read": _SILENT_SECONDS, "pool": _SILENT_SECONDS}
         request.extensions = {"trace": check_peer, "timeout": timeout}

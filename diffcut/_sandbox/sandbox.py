@@ -14,9 +14,9 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import IO
 
-from diffcut._model import limits
-from diffcut._model.errors import GuardError, LimitError, MeasureError
-from diffcut._model.redact import redact
+from diffcut._common import limits
+from diffcut._common.errors import GuardError, LimitError, MeasureError
+from diffcut._common.redact import redact
 from diffcut._sandbox.supervisor.policy import Command, Limit, Means, Policy
 from diffcut._sandbox.supervisor.usage import room
 from diffcut._secrets.known import SECRETS

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from diffcut._model import limits
-from diffcut._model.errors import LimitError, MeasureError
+from diffcut._common import limits
+from diffcut._common.errors import LimitError, MeasureError
 from diffcut._sandbox import paths
 from diffcut._sandbox.sandbox import WAY_OUT, Child, Ports, Sandbox, limits_for, scratch_folder
 from diffcut._sandbox.supervisor.policy import Policy
 from diffcut._system import process
 from diffcut._system.cache import Cache
-from diffcut._system.http import LOOPBACK, Network
+from diffcut._system.http_client import LOOPBACK, Network
 from diffcut._system.process import Finished
 from diffcut._system.variables import for_builds
 

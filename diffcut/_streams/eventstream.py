@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from zlib import crc32
 
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._streams.payloads import payload
 from diffcut._streams.stream import Event, Framed, steps_to_end
 

@@ -1,8 +1,8 @@
 """The framings, by name and by content type."""
 
-from diffcut._scenario.endings import Extra
-from diffcut._scenario.transport_traits import FAILURE
-from diffcut._streams import eventstream, ndjson, sse, websocket
+from diffcut._model.endings import Extra
+from diffcut._model.transport_traits import FAILURE
+from diffcut._streams import eventstream, ndjson, sse, websocket_frames
 from diffcut._streams.stream import Event, Framed, Framing, Stream
 
 CONTENT_TYPES: dict[Framing, tuple[str, ...]] = {
@@ -31,7 +31,11 @@ def framing_of(content_type: str) -> Framing | None:
 def read(framing: Framing, body: bytes, *, comments: bool = False) -> Framed:
     if framing == "sse":
         return sse.read(body, comments=comments)
-    readers = {"ndjson": ndjson.read, "eventstream": eventstream.read, "websocket": websocket.read}
+    readers = {
+        "ndjson": ndjson.read,
+        "eventstream": eventstream.read,
+        "websocket": websocket_frames.read,
+    }
     return readers[framing](body)
 
 
@@ -52,7 +56,7 @@ def as_text(content_type: str, body: bytes) -> bytes:
         return body
     return b"".join(
         each.data + b"\n" if each.is_text else b"(binary, %d bytes)\n" % len(each.data)
-        for each in websocket.messages(body)
+        for each in websocket_frames.messages(body)
     )
 
 

@@ -9,10 +9,10 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TypeAlias
 
-from diffcut._judge.error_events import ends_in_error
-from diffcut._model.errors import UsageError
-from diffcut._model.result import Exclusion
-from diffcut._model.values import Json
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json
+from diffcut._model.records import Exclusion
+from diffcut._streams.error_events import ends_in_error
 from diffcut._streams.recordings.formats import load_recording, stem
 from diffcut._streams.settings import Body, Items, StreamSettings, as_text, is_raw, to_stream
 from diffcut._streams.stock import FORMATS, PREFIX, is_stock

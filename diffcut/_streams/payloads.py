@@ -5,9 +5,9 @@ import math
 import re
 from typing import NoReturn
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
-from diffcut._model.values import Json, is_deeper
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json, is_deeper
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")

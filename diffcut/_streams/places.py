@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from diffcut._streams import eventstream, ndjson, sse, websocket
+from diffcut._streams import eventstream, ndjson, sse, websocket_frames
 from diffcut._streams.stream import Framing, Stream, after_bom
 
 _Marks: TypeAlias = Iterator[tuple[int, str, str]]
@@ -90,12 +90,12 @@ def _eventstream(body: bytes) -> _Marks:
 
 def _websocket(body: bytes) -> _Marks:
     count = 0
-    for frame in websocket.frames(body):
+    for frame in websocket_frames.frames(body):
         if frame.is_control:
             yield frame.start + 1, _between(count), "inside a ping"
             yield frame.end, _between(count), ""
             continue
-        count += frame.opcode != websocket.CONTINUATION
+        count += frame.opcode != websocket_frames.CONTINUATION
         yield frame.start + 1, f"event {count}", "inside a frame's header"
         yield frame.payload, f"event {count}", "inside its data"
         if frame.is_final:

@@ -4,18 +4,21 @@ import base64
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
-from diffcut._model.values import Json, compact
-from diffcut._scenario import requests
-from diffcut._scenario.endings import Extra
-from diffcut._scenario.transport_traits import HTTP, TransportTraits
-from diffcut._streams import eventstream, framings, ndjson, sse, websocket
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json, compact
+from diffcut._model.endings import Extra
+from diffcut._model.transport_traits import HTTP, TransportTraits
+from diffcut._streams import eventstream, framings, ndjson, sse, websocket_frames
 from diffcut._streams.payloads import payload
+from diffcut._streams.placeholders import has_placeholder, is_template
 from diffcut._streams.stream import DONE, Framing, Stream
 from diffcut._system.text_files import about, too_large
 
-_KEEP_ALIVES = {"sse": b": keep-alive\n\n", "websocket": websocket.frame(websocket.PING, b"")}
+_KEEP_ALIVES = {
+    "sse": b": keep-alive\n\n",
+    "websocket": websocket_frames.frame(websocket_frames.PING, b""),
+}
 BINARY_KEY = "$binary"
 """An item with this key alone is a binary message, and has its bytes there in base64."""
 
@@ -67,8 +70,8 @@ def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream
         raise too_large("The stream", limits.STREAM_BYTES)
     steps, events, remarks = framings.read(body.framing, body.data, comments=wire.comments)
     content_type = wire.content_type or body.content_type or framings.CONTENT_TYPES[body.framing][0]
-    echoes = requests.has_placeholder(body.data) and wire.placeholders is not False
-    if echoes and wire.placeholders is None and not requests.is_template(body.data):
+    echoes = has_placeholder(body.data) and wire.placeholders is not False
+    if echoes and wire.placeholders is None and not is_template(body.data):
         echoes = False
         remarks += (
             "Its text holds {{request.…}}, which is sent as recorded. To have it filled from the "
@@ -145,9 +148,11 @@ def framed(items: Items, wire: StreamSettings) -> Body:
 def _message(text: str) -> bytes:
     item = payload(text.encode()) if BINARY_KEY in text else None
     if not (isinstance(item, dict) and [*item] == [BINARY_KEY]):
-        return websocket.frame(websocket.TEXT, text.encode())
+        return websocket_frames.frame(websocket_frames.TEXT, text.encode())
     try:
-        return websocket.frame(websocket.BINARY, base64.b64decode(item[BINARY_KEY], validate=True))
+        return websocket_frames.frame(
+            websocket_frames.BINARY, base64.b64decode(item[BINARY_KEY], validate=True)
+        )
     except (ValueError, TypeError):
         raise UsageError(
             "A binary message is not valid base64.", "Correct it, or record the stream again."

@@ -14,10 +14,10 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
-from diffcut._scenario.requests import placeholder_spans
-from diffcut._scenario.transport_traits import TransportTraits
-from diffcut._streams import framings, ndjson, sse, websocket
+from diffcut._model.transport_traits import TransportTraits
+from diffcut._streams import framings, ndjson, sse, websocket_frames
 from diffcut._streams.payloads import is_json, well_formed
+from diffcut._streams.placeholders import placeholder_spans
 from diffcut._streams.stream import Framing, Line, Stream, after_bom
 
 
@@ -108,7 +108,9 @@ def _raw_unicode(stream: Stream) -> Iterator[_Edit]:
         if edits and stream.framing == "websocket":
             start, size = lines[0].start, len(lines[0].text)
             shrunk = size - sum(edit.end - edit.start - len(edit.text) for edit in edits)
-            old, new = (websocket.header(websocket.TEXT, each) for each in (size, shrunk))
+            old, new = (
+                websocket_frames.header(websocket_frames.TEXT, each) for each in (size, shrunk)
+            )
             yield _Edit(start - len(old), start, new)
         yield from edits
 
@@ -123,21 +125,21 @@ def _unescaped(line: Line) -> Iterator[_Edit]:
 
 def _fragments(stream: Stream) -> Iterator[_Edit]:
     """Break each message inside its first character of several bytes, or else in the middle."""
-    for frame in websocket.frames(stream.body):
+    for frame in websocket_frames.frames(stream.body):
         if not frame.is_control:
             data = stream.body[frame.payload : frame.end]
-            wide = _LEADING_BYTE.search(data) if frame.opcode == websocket.TEXT else None
+            wide = _LEADING_BYTE.search(data) if frame.opcode == websocket_frames.TEXT else None
             at = wide.end() if wide else len(data) // 2
             at = next((span.start for span in placeholder_spans(data) if at in span), at)
-            first = websocket.frame(frame.opcode, data[:at], is_final=False)
-            rest = websocket.frame(websocket.CONTINUATION, data[at:])
+            first = websocket_frames.frame(frame.opcode, data[:at], is_final=False)
+            rest = websocket_frames.frame(websocket_frames.CONTINUATION, data[at:])
             yield _Edit(frame.start, frame.end, first + rest)
 
 
 def _pings(stream: Stream) -> Iterator[_Edit]:
     """Before each frame, and so between fragments too, where the standard allows them."""
-    for frame in websocket.frames(stream.body):
-        yield _insert(frame.start, websocket.frame(websocket.PING, b"ping"))
+    for frame in websocket_frames.frames(stream.body):
+        yield _insert(frame.start, websocket_frames.frame(websocket_frames.PING, b"ping"))
 
 
 def _editing(edits_of: _Edits) -> _Spelling:
@@ -255,9 +257,9 @@ def _json_lines(stream: Stream) -> Iterator[list[Line]]:
     if stream.framing == "ndjson":
         yield from ([line] for line in ndjson.records(stream.body) if is_json(line.text))
         return
-    for frame in websocket.frames(stream.body) if stream.framing == "websocket" else ():
+    for frame in websocket_frames.frames(stream.body) if stream.framing == "websocket" else ():
         data = stream.body[frame.payload : frame.end]
-        if frame.opcode == websocket.TEXT and frame.is_final and is_json(data):
+        if frame.opcode == websocket_frames.TEXT and frame.is_final and is_json(data):
             yield [Line(frame.payload, data, b"")]
     for block in sse.blocks(stream.body) if stream.framing == "sse" else ():
         if block.blank and is_json(block.data or b""):

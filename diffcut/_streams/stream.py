@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from diffcut._model.values import Json
-from diffcut._scenario.endings import Extra
-from diffcut._scenario.transport_traits import HTTP, TransportTraits
-from diffcut._scenario.transport_traits import Framing as Framing
+from diffcut._common.values import Json
+from diffcut._model.endings import Extra
+from diffcut._model.transport_traits import HTTP, TransportTraits
+from diffcut._model.transport_traits import Framing as Framing
 
 DONE = "[DONE]"
 """The event with which many servers mark the end. It is no content."""

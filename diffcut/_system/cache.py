@@ -15,8 +15,8 @@ from typing import NamedTuple
 import platformdirs
 from filelock import FileLock
 
-from diffcut._model import limits
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._common import limits
+from diffcut._common.errors import MeasureError, UsageError
 from diffcut._system.files import digest, expanded, file_digest
 
 _KEY_LENGTH = 24

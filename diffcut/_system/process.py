@@ -24,8 +24,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Protocol, TypeVar
 
-from diffcut._model.errors import MeasureError, UsageError
-from diffcut._model.redact import redact
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._common.redact import redact
 from diffcut._secrets.known import SECRETS
 from diffcut._system.cache import Cache
 

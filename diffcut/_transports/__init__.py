@@ -4,7 +4,7 @@ A transport is one module with a class that fits `base.Transport`, and a row of 
 out when the client asks for the stream, and lets `base.play` send the scenario's steps down its
 `Outlet`. Where both ends send messages, `messages.converse` does the finding out. A transport knows
 no ending by name, and judges nothing. What the other stages need to know of it is a row in
-`_scenario/transport_traits.py`.
+`_model/transport_traits.py`.
 """
 
 from collections.abc import Callable

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from diffcut._scenario.endings import Move
-from diffcut._scenario.responder import Responder
-from diffcut._scenario.scenario import Repeat, Step
+from diffcut._cases.responder import Responder
+from diffcut._cases.scenario import Repeat, Step
+from diffcut._model.endings import Move
 
 
 class Client(Protocol):

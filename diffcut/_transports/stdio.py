@@ -12,10 +12,10 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from diffcut._model.errors import MeasureError
-from diffcut._scenario.requests import OPEN, Request
-from diffcut._scenario.responder import Responder, UnanswerableError
-from diffcut._scenario.transport_traits import FAILURE
+from diffcut._cases.requests import OPEN, Request
+from diffcut._cases.responder import Responder, UnanswerableError
+from diffcut._common.errors import MeasureError
+from diffcut._model.transport_traits import FAILURE
 from diffcut._system.files import ENVS
 from diffcut._transports.base import Address, Client, cancel_all, is_set
 from diffcut._transports.messages import converse

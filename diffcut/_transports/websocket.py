@@ -10,10 +10,10 @@ from wsproto import events
 from wsproto.frame_protocol import CloseReason
 from wsproto.utilities import RemoteProtocolError
 
-from diffcut._scenario.requests import Request
-from diffcut._scenario.responder import Answer, UnanswerableError
-from diffcut._scenario.transport_traits import FAILURE
-from diffcut._streams.websocket import CLOSE, PONG, TEXT, frame, whole_frames
+from diffcut._cases.requests import Request
+from diffcut._cases.responder import Answer, UnanswerableError
+from diffcut._model.transport_traits import FAILURE
+from diffcut._streams.websocket_frames import CLOSE, PONG, TEXT, frame, whole_frames
 from diffcut._transports.base import is_set
 from diffcut._transports.http import Connection, Http, HttpServer, close_socket
 from diffcut._transports.messages import converse

@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import plain
 
-from diffcut._model import saved
+from diffcut._results import saved
 from diffcut._system.files import PROBES
 from support import duplex
 from support.kit import DIFFCUT, Kit, registries

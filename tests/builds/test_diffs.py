@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffcut._builds.patch import fit, parse
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from support.inputs import refusal
 
 PATCH = b"""From 1234 Mon Sep 17 00:00:00 2001

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import diffcut
-from diffcut._model import limits
-from diffcut._model.result import Difference
+from diffcut._common import limits
+from diffcut._model.records import Difference
 from support.kit import changes, only, run, verdicts
 
 ONE = {"only": "clean/1"}

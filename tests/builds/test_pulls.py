@@ -1,7 +1,7 @@
 import pytest
 
 from diffcut._builds.pulls import Pull, parse_pull, server_url
-from diffcut._commands.github.access import find_access
+from diffcut._commands.github.tokens import find_access
 
 
 def test_the_short_form_has_no_host():

@@ -3,7 +3,7 @@
 import pytest
 
 import diffcut
-from diffcut._system import http
+from diffcut._system import http_client
 from support.kit import changes, only
 from support.proxies import Relay
 
@@ -81,7 +81,7 @@ def test_a_proxy_that_is_not_needed_is_not_in_the_way(kit, monkeypatch):
     ],
 )
 def test_no_proxy(no_proxy, url, is_exempt):
-    assert http.is_exempt(url, no_proxy) == is_exempt
+    assert http_client.is_exempt(url, no_proxy) == is_exempt
 
 
 def test_a_package_with_only_pre_releases_has_a_latest(own_kit):

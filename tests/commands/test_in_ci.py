@@ -13,7 +13,7 @@ import pytest
 from msgspec.structs import replace
 
 import diffcut
-from diffcut._model.result import ProbeInfo, Raised
+from diffcut._model.records import ProbeInfo, Raised
 from diffcut._system import machine
 from support import results
 from support.kit import only, run

@@ -15,15 +15,15 @@ from msgspec import structs
 from diffcut._builds.ecosystem import Archive, Interpreter, Recipe, Settings
 from diffcut._builds.ecosystems import open_ecosystem
 from diffcut._builds.environments import Contents, Environment
-from diffcut._coverage.changes import changes_between
-from diffcut._model.result import AS_RECORDED, Outcome, Row
+from diffcut._cases.plan import make_plan, whole_cut
+from diffcut._coverage.changed_code import changes_between
+from diffcut._model.records import AS_RECORDED, Outcome, Row
 from diffcut._probe.loading import load_probe
 from diffcut._runner.confinement import Confinement
 from diffcut._runner.scheduler import Scheduler
 from diffcut._runner.side import Shared, SideRunner
 from diffcut._runner.tracing import trace
 from diffcut._sandbox.sandbox import Sandbox
-from diffcut._scenario.plan import make_plan, whole_cut
 from diffcut._system.files import file_digest
 from diffcut._transports import TRANSPORTS
 from support.kit import Kit

@@ -6,15 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from diffcut._coverage.changed_code import language_of
 from diffcut._coverage.diffing import differing_lines
-from diffcut._coverage.package import Budget, Copy, compare_copies
-from diffcut._coverage.reach import Reach, coverage_of
-from diffcut._model.result import Coverage
+from diffcut._coverage.lines_run import LinesRun, coverage_of
+from diffcut._coverage.package import Copy, TraceAllowance, compare_copies
+from diffcut._model.records import Coverage
 from support.kit import only
 
 
 def figures(builds, old, new):
-    return coverage_of([Reach(builds.changes(old, new))])
+    return coverage_of([LinesRun(builds.changes(old, new))])
 
 
 def missed(coverage):
@@ -94,9 +95,9 @@ def test_a_dependency_is_named_and_a_line_counts_once_over_probes(builds):
     through_toy = builds.changes(*(builds.install({builds.main: ""}, others=[p]) for p in parsers))
     direct = builds.changes(*(builds.install(files, v, name=name) for name, v, files in parsers))
     shown = builds.either("parser/a.py", "parser/a.js")
-    assert missed(coverage_of([Reach(through_toy)])) == {f"-{shown}:2", f"+{shown}:2"}
+    assert missed(coverage_of([LinesRun(through_toy)])) == {f"-{shown}:2", f"+{shown}:2"}
     added = frozenset(line for line in direct.packages[0].lines if not line.removed)
-    both = coverage_of([Reach(through_toy), Reach(direct, ran=added)])
+    both = coverage_of([LinesRun(through_toy), LinesRun(direct, ran=added)])
     assert (both.changed, both.ran, missed(both)) == (2, 1, {f"-{shown}:2"})
 
 
@@ -124,7 +125,9 @@ def test_builds_far_apart_are_compared_in_part_and_that_is_said(builds):
         for name in "abc":
             (root / f"{name}.py").write_text(function(builds, value))
         copies.append(Copy("toy", "1", root, {f"{name}.py": value for name in "abc"}))
-    found = compare_copies(builds.ecosystem.language, *copies, ("1", "1"), Budget(files=2))
+    found = compare_copies(
+        language_of(builds.ecosystem.interpreter({})), *copies, ("1", "1"), TraceAllowance(files=2)
+    )
     assert ({line.path for line in found.lines}, len(found.untold)) == ({"a.py", "b.py"}, 1)
 
 

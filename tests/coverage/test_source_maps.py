@@ -7,8 +7,8 @@ import string
 
 import pytest
 
-from diffcut._coverage.reach import Reach, coverage_of
-from diffcut._model.result import Missed
+from diffcut._coverage.lines_run import LinesRun, coverage_of
+from diffcut._model.records import Missed
 from support.kit import only
 
 pytestmark = only("npm")
@@ -70,7 +70,7 @@ def both_sides(path, *lines):
 
 @pytest.mark.parametrize("how", ["content", "inline", "beside", "no source"])
 def test_the_lines_of_the_source_are_named(builds, how):
-    coverage = coverage_of([Reach(builds.changes(shipped(OLD, how), shipped(NEW, how)))])
+    coverage = coverage_of([LinesRun(builds.changes(shipped(OLD, how), shipped(NEW, how)))])
     assert (coverage.missed, coverage.functions) == (both_sides("src/run.ts", 6, 8), ("run",))
     assert "src/run.ts" not in coverage.other_files
 
@@ -87,7 +87,7 @@ def test_a_minified_bundle_is_traced_and_its_twin_counts_once(builds):
 
 def test_a_minified_bundle_without_a_map_is_untold(builds):
     old, new = (f"export function run(a){{{'a++;' * 20}return {n}}}" for n in (1, 2))
-    coverage = coverage_of([Reach(builds.changes(old, new))])
+    coverage = coverage_of([LinesRun(builds.changes(old, new))])
     assert coverage.changed == 0
     assert ["minified" in each.reason for each in coverage.untold] == [True]
 
@@ -96,7 +96,7 @@ def test_a_minified_bundle_without_a_map_is_untold(builds):
 def test_a_map_is_not_believed_once_its_file_has_been_edited(builds, patched):
     old = shipped(OLD)
     new = old | {"index.js": old["index.js"].replace("return 2", "return 5")}
-    coverage = coverage_of([Reach(builds.changes(old, builds.install(new, patched=patched)))])
+    coverage = coverage_of([LinesRun(builds.changes(old, builds.install(new, patched=patched)))])
     assert coverage.missed == (both_sides("index.js", 6) if patched else ())
     assert [each.path for each in coverage.untold] == ([] if patched else ["index.js"])
 
@@ -106,4 +106,4 @@ def test_a_map_is_not_believed_once_its_file_has_been_edited(builds, patched):
 )
 def test_no_folder_of_the_building_machine_is_named(builds, path):
     changes = builds.changes(shipped(OLD, path=path), shipped(NEW, path=path))
-    assert {each.path for each in coverage_of([Reach(changes)]).missed} == {"src/run.ts"}
+    assert {each.path for each in coverage_of([LinesRun(changes)]).missed} == {"src/run.ts"}

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from diffcut._coverage.reach import coverage_of
-from diffcut._model.result import Missed, Outcome, Row
+from diffcut._coverage.lines_run import coverage_of
+from diffcut._model.records import Missed, Outcome, Row
 from diffcut._runner.tracing import in_order
 from support.kit import only
 

@@ -1,6 +1,6 @@
 import pytest
 
-from diffcut._model.result import (
+from diffcut._model.records import (
     Build,
     Guard,
     Outcome,
@@ -10,7 +10,7 @@ from diffcut._model.result import (
     Row,
     Verification,
 )
-from diffcut._model.saved import read, save
+from diffcut._results.saved import read, save
 from support.github import USER, GitHub
 
 

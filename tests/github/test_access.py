@@ -1,8 +1,8 @@
 import pytest
 
 from diffcut._builds.pulls import parse_pull
-from diffcut._commands.github.access import find_access
-from diffcut._model.errors import UsageError
+from diffcut._commands.github.tokens import find_access
+from diffcut._common.errors import UsageError
 
 
 def access(host=None, **environment):

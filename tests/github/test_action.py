@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from diffcut._model.saved import read
+from diffcut._results.saved import read
 from support.github import ACTIONS, FORK, REPOSITORY, problem
 from support.pypi_registry import Registry, write_project
 

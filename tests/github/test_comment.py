@@ -8,9 +8,9 @@ from cmarkgfm.cmark import Options
 from msgspec.structs import replace
 
 from diffcut._commands.github.comment import comment
-from diffcut._model.errors import MeasureError, UsageError
-from diffcut._model.result import Build, Outcome, PlanInfo, Row
-from diffcut._model.saved import read
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._model.records import Build, Outcome, PlanInfo, Row
+from diffcut._results.saved import read
 from support.github import (
     ACTIONS,
     APP,

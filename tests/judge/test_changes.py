@@ -5,12 +5,12 @@ import pytest
 
 from diffcut._judge.changes import change, without_connections
 from diffcut._judge.costs import within_noise
-from diffcut._model.result import Cut, Outcome, Package, Raised, Result, Row, Verdict
+from diffcut._model.records import CutPoint, Outcome, Package, Raised, Result, Row, Verdict
 from support.results import changed
 
-INNER = Cut("s", "crlf", "events", "drop", 1, 3)
-WHOLE = Cut("s", "crlf", "events", "clean", 3, 3)
-DROPPED_AFTER = Cut("s", "crlf", "events", "drop", 3, 3)
+INNER = CutPoint("s", "crlf", "events", "drop", 1, 3)
+WHOLE = CutPoint("s", "crlf", "events", "clean", 3, 3)
+DROPPED_AFTER = CutPoint("s", "crlf", "events", "drop", 3, 3)
 COIN = Outcome("silent", flaky=("verdict",), verdicts=("reported", "silent"))
 RAISED = Outcome("reported", error=Raised("Cut"), told="raised")
 WEAK = Outcome("reported", told="implied", weak=True)
@@ -88,7 +88,7 @@ def test_a_weak_point_lies_between_a_report_and_a_defect(before, after, expected
 
 
 def test_an_exception_from_half_a_frame_decides_nothing():
-    clean = Cut("s", "crlf", "bytes", "clean", 1, 3)
+    clean = CutPoint("s", "crlf", "bytes", "clean", 1, 3)
     assert between(WEAK, RAISED, clean, inside_frame=True) == "changed"
     assert between(RAISED, WEAK, clean, inside_frame=True) == "changed"
     assert between(WEAK, RAISED, clean) == between(WEAK, RAISED, inside_frame=True) == "fixed"
@@ -187,7 +187,7 @@ def test_a_broken_stream_that_loses_further_items_has_regressed(before, after, e
 
 
 def test_failing_on_a_keep_alive_is_no_fix_for_waiting_and_mending_that_is_no_regression():
-    cut = Cut("s", "as-recorded", "events", "trickle", 1, 3)
+    cut = CutPoint("s", "as-recorded", "events", "trickle", 1, 3)
     waits = Outcome("unjudged", reason="it was still waiting", weak=True, elapsed_ms=4_000)
     fails, gives_up = (
         Outcome("reported", error=Raised("Error"), told="raised", elapsed_ms=ms)

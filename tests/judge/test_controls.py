@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from diffcut._judge.controls import assess
 from diffcut._judge.observation import Observation
-from diffcut._model.result import Exclusion, Raised
+from diffcut._model.records import Exclusion, Raised
 from diffcut._streams.stream import Event, Stream
 
 EVENTS = tuple(Event({"text": text}, 0) for text in ("ha", "ha", " hello", "pay"))

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 import diffcut
 from diffcut._judge.changes import change
-from diffcut._judge.gaps import Gap, gap
-from diffcut._model.result import Control, Outcome, Raised
+from diffcut._judge.first_difference import Mismatch, gap
+from diffcut._model.records import Control, Outcome, Raised
 from support.results import HUNG, INTACT, REPORTED, SILENT, changed, comparison, row, sent, sweep
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "schema-1"
@@ -299,14 +299,14 @@ def test_every_row_with_news_is_in_exactly_one_finding(cuts):
     ("got", "wanted", "found"),
     [
         ([1], [1], None),
-        ([True], [1], Gap("differs", (0,), True, 1)),
-        ("Hel", "Hello", Gap("lacks", (), "", "lo")),
-        ([2, 3], [1, 2, 3], Gap("lacks", (0,), [], [1], 1)),
-        ([2], [1, 2, 3], Gap("lacks", (0,), [], [1], 1)),
-        (None, [1, 2], Gap("lacks", (0,), [], [1, 2], 2)),
-        ([1, 1, 2], [1, 2], Gap("adds", (1,), [1], [], 1)),
-        ([{"a": {"b": "x"}}], [{"a": {"b": "y"}}], Gap("differs", (0, "a", "b"), "x", "y")),
-        ({"a": 1, "b": None}, {"a": 1}, Gap("adds", ("b",), None, None)),
+        ([True], [1], Mismatch("differs", (0,), True, 1)),
+        ("Hel", "Hello", Mismatch("lacks", (), "", "lo")),
+        ([2, 3], [1, 2, 3], Mismatch("lacks", (0,), [], [1], 1)),
+        ([2], [1, 2, 3], Mismatch("lacks", (0,), [], [1], 1)),
+        (None, [1, 2], Mismatch("lacks", (0,), [], [1, 2], 2)),
+        ([1, 1, 2], [1, 2], Mismatch("adds", (1,), [1], [], 1)),
+        ([{"a": {"b": "x"}}], [{"a": {"b": "y"}}], Mismatch("differs", (0, "a", "b"), "x", "y")),
+        ({"a": 1, "b": None}, {"a": 1}, Mismatch("adds", ("b",), None, None)),
     ],
 )
 def test_a_gap_is_the_first_place_at_which_two_values_part(got, wanted, found):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import Judgement, conclude, judge
-from diffcut._model.result import DEFECTS, Cut, Raised
+from diffcut._model.records import DEFECTS, CutPoint, Raised
 
 CONTROL = Observation(settled="done", delivered=["a", "b", "END"], content="ab", requests=1)
 ERROR = Raised("Error", "cut")
@@ -18,7 +18,7 @@ def verdict(*control, **seen):
 
 def judged(control=CONTROL, *, k=1, ending="clean", cuts="events", **seen):
     short = {"delivered": ["a"], "content": "a"} if k == 1 and cuts == "events" else {}
-    cut = Cut("s", "as-recorded", cuts, ending, k, 3)
+    cut = CutPoint("s", "as-recorded", cuts, ending, k, 3)
     return judge(replace(CONTROL, **{**short, **seen}), control, cut, TERMINAL)
 
 
@@ -132,7 +132,8 @@ def test_a_sound_client_is_never_condemned(items, settled, content, ending, data
     k = data.draw(st.integers(0, len(items)))
     seen = control if k == len(items) else Observation(error=ERROR, delivered=items[:k])
     assert (
-        judge(seen, control, Cut("s", "lf", "events", ending, k, len(items)), [])[0] not in DEFECTS
+        judge(seen, control, CutPoint("s", "lf", "events", ending, k, len(items)), [])[0]
+        not in DEFECTS
     )
 
 

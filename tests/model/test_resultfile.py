@@ -10,11 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from diffcut._model import result as records
-from diffcut._model import saved
-from diffcut._model.errors import UsageError
-from diffcut._model.limits import NESTING
-from diffcut._model.result import (
+from diffcut._common.errors import UsageError
+from diffcut._common.limits import NESTING
+from diffcut._model import records as records
+from diffcut._model.records import (
     Build,
     Control,
     Flip,
@@ -26,7 +25,8 @@ from diffcut._model.result import (
     Search,
     Sent,
 )
-from diffcut._model.resultfile import decode, encode
+from diffcut._results import saved
+from diffcut._results.resultfile import decode, encode
 
 DOC = (Path(__file__).parents[2] / "docs" / "result-file.md").read_text(encoding="utf-8")
 MINIMAL = re.search(r"```json\n(.*?)```", DOC, re.S)[1]

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import diffcut
-from diffcut._model import saved
-from diffcut._model.result import SCHEMA
+from diffcut._model.records import SCHEMA
+from diffcut._results import saved
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 

@@ -3,7 +3,7 @@ import lzma
 import pytest
 
 import diffcut
-from diffcut._model import limits
+from diffcut._common import limits
 from support.inputs import refusal
 from support.results import changed, comparison
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from diffcut._model.errors import UsageError
-from diffcut._model.result import (
+from diffcut._common.errors import UsageError
+from diffcut._model.records import (
     CUT_KINDS,
     ENDINGS,
     Build,
@@ -20,7 +20,7 @@ from diffcut._model.result import (
     Row,
     Sent,
 )
-from diffcut._model.shards import merge, row_order
+from diffcut._results.shards import merge, row_order
 
 STREAMS = (Sent("z", "as-recorded"), Sent("z", "bom"), Sent("a", "as-recorded"))
 SIDES = {"baseline": Outcome("intact"), "candidate": Outcome("intact"), "change": "unchanged"}

@@ -7,7 +7,7 @@ import pytest
 from diffcut._builds.npm import ecosystem
 from diffcut._builds.npm.access import parse_access
 from diffcut._builds.npm.npmrc import parse, read_user_settings
-from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._common.errors import GuardError, MeasureError, UsageError
 from diffcut._sandbox.sandbox import Sandbox
 from support.npm_registry import Registry, pack, write_files, write_project, write_workspace
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from diffcut._builds.ecosystem import Recipe
-from diffcut._model.errors import MeasureError
+from diffcut._common.errors import MeasureError
 from diffcut._system.cache import Cache
 from support.npm_registry import write_files, write_project, write_workspace
 

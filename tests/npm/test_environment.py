@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._common.errors import MeasureError, UsageError
 from diffcut._sandbox.sandbox import Sandbox
 from diffcut._system.cache import Cache
 from support.npm_registry import pack, write_project

@@ -4,7 +4,7 @@ import pytest
 
 from diffcut._builds.npm.manifest import parse_manifest
 from diffcut._builds.npm.tools import detect
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from support.npm_registry import pack
 
 

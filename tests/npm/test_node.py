@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from diffcut._builds.npm.runtimes import best_fit
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._system.cache import Cache
 from support.npm_registry import pack, write_files
 

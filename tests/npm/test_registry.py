@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._common.errors import GuardError, MeasureError, UsageError
 from support.npm_registry import pack
 
 

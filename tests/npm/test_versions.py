@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from diffcut._builds.npm.runtimes import npm_of
 from diffcut._builds.npm.versions import SCHEME, is_range, satisfies, split_spec
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 
 ASCENDING = """
     0.9.0 1.0.0-0 1.0.0-1 1.0.0-10 1.0.0-1a 1.0.0-alpha 1.0.0-alpha.1 1.0.0-alpha.beta 1.0.0-next.3

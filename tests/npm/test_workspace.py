@@ -2,7 +2,7 @@ import pytest
 
 from diffcut._builds.npm.projects import Workspace, workspace_root
 from diffcut._builds.npm.tools import NPM, PNPM, YARN_BERRY, YARN_CLASSIC, detect
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from support.npm_registry import write_files, write_project, write_workspace
 
 

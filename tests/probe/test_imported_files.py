@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from diffcut._model import limits
+from diffcut._common import limits
 from diffcut._probe.imports import counted
 from diffcut._probe.loading import load_probe
 from support.inputs import refusal, write_probe

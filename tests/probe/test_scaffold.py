@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from diffcut._commands.new import new_probe
 from diffcut._probe.loading import builtin_probes, load_probe
-from diffcut._probe.scaffold import new_probe
 from diffcut._system.files import PROBES
 from support.inputs import refusal, write_probe
 from support.streams import npm_install, payloads

@@ -1,7 +1,7 @@
 import pytest
 
 from diffcut._builds.ecosystem import Recipe
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._common.errors import MeasureError, UsageError
 from support.pypi_registry import pack, pack_sdist
 from support.pypi_steps import install, output_of
 

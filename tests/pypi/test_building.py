@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from diffcut._builds.ecosystem import Project, Recipe
-from diffcut._model.errors import MeasureError
+from diffcut._common.errors import MeasureError
 from support.pypi_registry import pack, write_project, write_workspace
 from support.pypi_steps import install, output_of
 

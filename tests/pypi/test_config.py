@@ -8,7 +8,7 @@ import pytest
 from uv import find_uv_bin
 
 from diffcut._builds.pypi.config import choose_indexes
-from diffcut._model.errors import GuardError, MeasureError, UsageError
+from diffcut._common.errors import GuardError, MeasureError, UsageError
 from support.pypi_registry import pack, pack_sdist
 from support.pypi_steps import install, recipe_for, resolve, versions_in
 

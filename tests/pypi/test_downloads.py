@@ -1,7 +1,7 @@
 import pytest
 from packaging.tags import sys_tags
 
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._common.errors import MeasureError, UsageError
 from support.pypi_registry import pack, pack_sdist
 
 

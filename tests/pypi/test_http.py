@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from diffcut._model.errors import GuardError, UsageError
+from diffcut._common.errors import GuardError, UsageError
 from diffcut._system.files import ENVS
 from support.pypi_registry import Registry
 from support.pypi_steps import recipe_for, resolve

@@ -9,7 +9,7 @@ import pytest
 
 from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.runtimes import wheel_rank
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._common.errors import MeasureError, UsageError
 from support.pypi_steps import install, recipe_for
 
 RUNNING = platform.python_version()

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from diffcut._builds.ecosystem import Recipe
-from diffcut._model.errors import MeasureError
+from diffcut._common.errors import MeasureError
 from diffcut._system.cache import Cache
 from support.pypi_registry import pack, pack_sdist
 from support.pypi_steps import install, output_of, recipe_for, resolve, versions_in

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from diffcut._model.errors import GuardError, UsageError
+from diffcut._common.errors import GuardError, UsageError
 from support.pypi_registry import pack
 from support.pypi_steps import install, recipe_for, versions_in
 

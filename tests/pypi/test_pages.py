@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from diffcut._builds.pypi.pages import Link, catalog_of, files_of, parse_html, version_in
-from diffcut._model.errors import GuardError
+from diffcut._common.errors import GuardError
 
 
 def catalog(links):

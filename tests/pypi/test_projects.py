@@ -1,7 +1,7 @@
 import pytest
 
 from diffcut._builds.pypi import projects
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from support.pypi_registry import write_project, write_workspace
 
 

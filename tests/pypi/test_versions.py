@@ -3,7 +3,7 @@ from itertools import combinations
 import pytest
 
 from diffcut._builds.pypi.versions import SCHEME, accepts
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 
 ASCENDING = ["0.9", "1.0.dev1", "1.0a1", "1.0rc1", "1.0", "1.0.post1", "1.9", "1.10", "1!0.1"]
 

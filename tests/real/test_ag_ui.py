@@ -1,7 +1,7 @@
 import pytest
 
 import diffcut
-from diffcut._report.figures import summarise
+from diffcut._report.corpus_totals import summarise
 from support.real import FROZEN, column, compare, errors, shared_data, sweep, verdicts
 
 pytestmark = pytest.mark.real

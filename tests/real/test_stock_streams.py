@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from diffcut._model.values import strings_in
+from diffcut._common.values import strings_in
 from diffcut._streams.stock import FORMATS
 from support.kit import DIFFCUT, run
 from support.real import TEXT, column, errors, sweep

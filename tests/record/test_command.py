@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from diffcut._commands.cli.main import main
-from diffcut._model import limits
+from diffcut._common import limits
 from diffcut._probe.conversation import load_conversation
 from diffcut._streams.settings import StreamSettings
 from support.kit import DIFFCUT, STREAM

@@ -1,6 +1,6 @@
 import pytest
 
-from diffcut._model.result import Build, Difference, Flip, Search, Skipped
+from diffcut._model.records import Build, Difference, Flip, Search, Skipped
 from diffcut._report.formats.markdown import markdown
 from support.results import HUNG, REPORTED, UNMEASURED, changed, comparison
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from diffcut._model.result import Outcome, PlanInfo, ProbeInfo
+from diffcut._model.endings import ENDINGS
+from diffcut._model.records import Outcome, PlanInfo, ProbeInfo
 from diffcut._report.formats.markdown import markdown
-from diffcut._scenario.endings import ENDINGS
 from support.results import changed, comparison, in_view, row, sweep
 from support.streams import HTTP_SPELLINGS
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from diffcut._model.result import Build, Control, Exclusion, Guard, Outcome, Package, PlanInfo
+from diffcut._model.records import Build, Control, Exclusion, Guard, Outcome, Package, PlanInfo
 from diffcut._report.formats.markdown import markdown
 from support.results import (
     HUNG,

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from diffcut._model import saved
-from diffcut._model.result import Flip, Outcome, Package, ProbeInfo, Raised
+from diffcut._model.records import Flip, Outcome, Package, ProbeInfo, Raised
 from diffcut._report.formats import terms
 from diffcut._report.formats.html import html
 from diffcut._report.text import one_line
+from diffcut._results import saved
 from support.results import (
     HOSTILE,
     INTACT,

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from diffcut._commands.cli.arguments import parse
-from diffcut._model.result import Control, Flip, Outcome, ProbeInfo
+from diffcut._model.records import Control, Flip, Outcome, ProbeInfo
 from diffcut._report.formats import texts
 from diffcut._report.formats.html import html
 from support.results import (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from diffcut._model.result import Flip, ProbeInfo, Search, Verification
+from diffcut._model.records import Flip, ProbeInfo, Search, Verification
 from diffcut._report import document as doc
 from diffcut._report.formats.html import html
 from diffcut._report.report import report

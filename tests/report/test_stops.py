@@ -1,14 +1,14 @@
 import pytest
 
-from diffcut._model.result import Sent
+from diffcut._model.records import Sent
+from diffcut._model.transport_traits import HTTP
+from diffcut._report.cut_positions import Positions
 from diffcut._report.document import text_of
-from diffcut._report.stops import Stops
-from diffcut._scenario.transport_traits import HTTP
 from support.results import row, sent
 
 
 def described(rows, *streams, name_stream=False):
-    return "".join(map(text_of, Stops(streams, HTTP).describe(rows, name_stream=name_stream)))
+    return "".join(map(text_of, Positions(streams, HTTP).describe(rows, name_stream=name_stream)))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
-from diffcut._model.result import Outcome, ProbeInfo
-from diffcut._report.figures import Summary, summarise
+from diffcut._model.records import Outcome, ProbeInfo
+from diffcut._report.corpus_totals import Summary, summarise
 from diffcut._report.formats.markdown import markdown
 from support.results import INTACT, REPORTED, SILENT, row, sweep
 

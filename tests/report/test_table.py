@@ -3,7 +3,7 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from diffcut._model.result import Control, Outcome, Raised
+from diffcut._model.records import Control, Outcome, Raised
 from diffcut._report.formats.markdown import markdown
 from support.results import (
     HUNG,

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from diffcut._model.result import Outcome
+from diffcut._model.records import Outcome
 from diffcut._report.formats.terminal import terminal
 from support.results import HOSTILE, patch_that_fixes, row, sweep
 

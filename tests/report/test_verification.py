@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from diffcut._model.result import (
+from diffcut._model.records import (
     Build,
     Coverage,
     Guard,

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import diffcut
-from diffcut._scenario import scenario
+from diffcut._cases import scenario
 from support.kit import STREAM, TEXTS, changes, only, rows, verdicts
 from support.recordings import conversation
 

@@ -5,7 +5,7 @@ import pytest
 
 from diffcut._sandbox.destinations import Destinations, RefusedError
 from diffcut._sandbox.gateway import Gateway
-from diffcut._system.http import Network
+from diffcut._system.http_client import Network
 from support.npm_registry import Registry
 
 TOKEN = "dummy0Token1Of2The3User"

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from diffcut import MeasureError
-from diffcut._model import limits
-from diffcut._model.limits import MIB
+from diffcut._common import limits
+from diffcut._common.limits import MIB
 from support.kit import only, verdicts
 
 _LOW = {

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import diffcut
-from diffcut._model.resultfile import decode
+from diffcut._results.resultfile import decode
 from support.kit import only, run
 
 SAMPLES = sorted((Path(__file__).parent.parent / "samples").glob("*/*.json"))

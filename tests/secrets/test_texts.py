@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffcut._secrets.bodies import hide_body
 from diffcut._secrets.known import Secrets
-from diffcut._streams import eventstream, framings, websocket
+from diffcut._streams import eventstream, framings, websocket_frames
+from diffcut._streams.credentials import hide_body
 from diffcut._streams.settings import StreamSettings
 from diffcut._streams.stock import FORMATS, stock_stream
 from diffcut._system.files import PROBES
@@ -179,7 +179,8 @@ def frames(pieces):
     events = (json.dumps({"content": piece}).encode() for piece in pieces)
     halves = ((each[:15], each[15:]) for each in events)
     return "websocket", b"".join(
-        websocket.frame(websocket.TEXT, first, is_final=False) + websocket.frame(0, rest)
+        websocket_frames.frame(websocket_frames.TEXT, first, is_final=False)
+        + websocket_frames.frame(0, rest)
         for first, rest in halves
     )
 

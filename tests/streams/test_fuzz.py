@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._probe.loading import load_probe
 from diffcut._streams.places import places
 from diffcut._streams.recordings.formats import FORMATS

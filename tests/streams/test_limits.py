@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from diffcut._model import limits
+from diffcut._common import limits
 from diffcut._probe.loading import load_probe
 from diffcut._streams.recordings import formats
 from support.inputs import load_file, refusal, write_probe

@@ -1,9 +1,9 @@
 import pytest
 
-from diffcut._judge.error_events import is_error
-from diffcut._model.values import strings_in
+from diffcut._common.values import strings_in
+from diffcut._model.endings import Extra
 from diffcut._probe.loading import input_files, load_probe
-from diffcut._scenario.endings import Extra
+from diffcut._streams.error_events import is_error
 from diffcut._streams.framings import added_errors
 from diffcut._streams.stock import FORMATS
 from support.inputs import refusal, write_probe

@@ -13,13 +13,13 @@ from wsproto import ConnectionType, events
 from wsproto.connection import Connection
 
 from diffcut import UsageError
-from diffcut._model import limits
-from diffcut._model.result import Cut
+from diffcut._cases.requests import Request
+from diffcut._cases.scenario import Scenario
+from diffcut._common import limits
+from diffcut._model.records import CutPoint
+from diffcut._model.transport_traits import TRANSPORT_TRAITS
 from diffcut._probe.probe import Probe
-from diffcut._scenario.requests import Request
-from diffcut._scenario.scenario import Scenario
-from diffcut._scenario.transport_traits import TRANSPORT_TRAITS
-from diffcut._streams import framings, websocket
+from diffcut._streams import framings, websocket_frames
 from diffcut._streams.loading import written_stream
 from diffcut._streams.places import places
 from diffcut._streams.recordings.formats import load_recording
@@ -28,7 +28,7 @@ from diffcut._streams.spellings import respell
 
 SOCKET = StreamSettings(transport=TRANSPORT_TRAITS["websocket"])
 STDIO = StreamSettings(transport=TRANSPORT_TRAITS["stdio"])
-CLOSE = websocket.frame(websocket.CLOSE, (1000).to_bytes(2))
+CLOSE = websocket_frames.frame(websocket_frames.CLOSE, (1000).to_bytes(2))
 SPELLINGS = ["raw-unicode", "fragments", "pings", "fragments+pings+raw-unicode"]
 
 _texts = st.text(st.characters(codec="utf-8"), max_size=20) | st.sampled_from(
@@ -62,7 +62,7 @@ def as_item(message, like):
 def sent(stream, cuts, k, asked=b"{}"):
     probe = Probe("p", Path(), "", "pypi", "p", (stream,))
     of = len(stream.steps if cuts == "events" else stream.body)
-    scenario = Scenario(probe, stream, Cut(stream.name, "any", cuts, "clean", k, of))
+    scenario = Scenario(probe, stream, CutPoint(stream.name, "any", cuts, "clean", k, of))
     steps = scenario.respond(Request("MESSAGE", "", {}, asked)).steps
     return [step for step in steps if isinstance(step, bytes)]
 

@@ -9,7 +9,7 @@ from diffcut._commands.measure import measure
 from diffcut._commands.options import Options
 from diffcut._commands.sides import Sides
 from diffcut._guard.current import Permit
-from diffcut._model.result import Guard
+from diffcut._model.records import Guard
 
 
 def against_itself(probe, times, **options):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._probe.loading import load_probe
 
 

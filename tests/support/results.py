@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from diffcut._model.result import (
+from diffcut._model.records import (
     AS_RECORDED,
     Build,
     Control,

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import diffcut
-from diffcut._scenario.transport_traits import FAILURE
+from diffcut._model.transport_traits import FAILURE
 from support.duplex import EVENTS, REPLIES, probe
 from support.equal_builds import against_itself
 from support.kit import TEXTS, changes, only, rows, verdicts

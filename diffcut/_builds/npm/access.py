@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from diffcut._model.errors import UsageError
-from diffcut._model.redact import redact
+from diffcut._common.errors import UsageError
+from diffcut._common.redact import redact
 from diffcut._system.files import expanded
-from diffcut._system.http import RETRIES, Network, is_exempt, variable
+from diffcut._system.http_client import RETRIES, Network, is_exempt, variable
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 

@@ -17,7 +17,7 @@ from diffcut._builds.npm.runtimes import Nodes
 from diffcut._builds.npm.shell import Shell, open_shell
 from diffcut._builds.npm.tools import Tool
 from diffcut._builds.npm.versions import SCHEME
-from diffcut._model.errors import LimitError, MeasureError, UsageError
+from diffcut._common.errors import LimitError, MeasureError, UsageError
 from diffcut._sandbox.paths import borrowed_objects, remove_ways_out
 
 _OWN_COMMAND = "If the repository is built in another way, give the steps with --build-command."

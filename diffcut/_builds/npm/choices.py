@@ -8,7 +8,7 @@ from diffcut._builds.npm.locks import Wanted
 from diffcut._builds.npm.manifest import node_range
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.versions import SCHEME, satisfies, split_spec
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._common.errors import MeasureError, UsageError
 
 
 def check_not_held_back(recipe: Recipe, tree: Tree, seed: Tree | None, registry: Registry) -> None:

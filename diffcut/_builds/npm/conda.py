@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from diffcut._builds.ecosystem import Settings
 from diffcut._builds.npm.versions import SCHEME
-from diffcut._model.errors import MeasureError
-from diffcut._model.redact import redact
+from diffcut._common.errors import MeasureError
+from diffcut._common.redact import redact
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest
 from diffcut._system.process import complete

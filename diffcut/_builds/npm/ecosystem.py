@@ -16,25 +16,22 @@ from diffcut._builds.ecosystem import (
 from diffcut._builds.npm import choices, installed, locks, manifest, projects
 from diffcut._builds.npm.access import Access, parse_access
 from diffcut._builds.npm.building import Builder
-from diffcut._builds.npm.language import JavaScript
 from diffcut._builds.npm.lockfile import Tree
 from diffcut._builds.npm.npmrc import read_user_settings
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.runtimes import Nodes
 from diffcut._builds.npm.shell import open_shell
 from diffcut._builds.npm.versions import SCHEME
-from diffcut._coverage.language import Language
+from diffcut._common.errors import GuardError, LimitError, MeasureError, UsageError
 from diffcut._guard.current import Catalog, Scheme
-from diffcut._model.errors import GuardError, LimitError, MeasureError, UsageError
 from diffcut._probe.imports import lay_out
 from diffcut._probe.probe import Probe
 from diffcut._system.files import ENVS
-from diffcut._system.http import Network
+from diffcut._system.http_client import Network
 
 
 class Npm:
     scheme: Scheme = SCHEME
-    language: Language = JavaScript()
     installer = "npm"
     read_archive = staticmethod(manifest.read_archive)
     find_project = staticmethod(projects.find_project)

@@ -10,7 +10,7 @@ import msgspec
 
 from diffcut._builds.ecosystem import Lock
 from diffcut._builds.npm.versions import SCHEME
-from diffcut._model.redact import redact
+from diffcut._common.redact import redact
 
 Entry: TypeAlias = Mapping[str, Any]
 _TARBALL = re.compile(r"(file:|https?://.*/-/)[^#?]*\.tgz")

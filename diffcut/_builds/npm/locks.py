@@ -14,7 +14,7 @@ from diffcut._builds.npm.lockfile import Tree
 from diffcut._builds.npm.manifest import read_tarball
 from diffcut._builds.npm.shell import Shell
 from diffcut._builds.npm.versions import SCHEME, is_range, split_spec
-from diffcut._model.errors import MeasureError
+from diffcut._common.errors import MeasureError
 from diffcut._system.cache import remove
 
 _ARCHIVES = "archives"

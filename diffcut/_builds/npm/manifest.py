@@ -10,8 +10,8 @@ from pathlib import Path
 
 from diffcut._builds.ecosystem import Archive
 from diffcut._builds.npm.versions import SCHEME, is_range, satisfies
-from diffcut._model.errors import UsageError
-from diffcut._model.limits import MIB
+from diffcut._common.errors import UsageError
+from diffcut._common.limits import MIB
 from diffcut._system.files import file_digest
 
 _LARGEST_MANIFEST = 8 * MIB

@@ -6,10 +6,10 @@ import re
 import shutil
 from pathlib import Path
 
-from diffcut._builds.bounds import Bounds
 from diffcut._builds.npm.projects import workspace_root
 from diffcut._builds.npm.runtimes import npm_beside
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
+from diffcut._probe.bounds import Bounds
 from diffcut._system.files import expanded
 
 _VARIABLE = re.compile(r"(?<!\\)\$\{([^${}?]+)(\?)?\}")

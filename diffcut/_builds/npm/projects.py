@@ -13,7 +13,7 @@ from pathlib import Path
 from diffcut._builds.ecosystem import Project
 from diffcut._builds.npm.manifest import Manifest, patterns, read_manifest
 from diffcut._builds.npm.versions import satisfies
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 
 _LOCAL = ("workspace:", "file:", "link:", "portal:")
 _GLOB = {"**/": "(?:.+/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", ",": "|", "}": ")"}

@@ -13,10 +13,10 @@ from diffcut._builds.ecosystem import Archive
 from diffcut._builds.npm.access import Access
 from diffcut._builds.npm.manifest import node_range, read_archive
 from diffcut._builds.npm.versions import SCHEME, in_order, is_final
+from diffcut._common.errors import GuardError, MeasureError, UnknownPackageError, UsageError
+from diffcut._common.redact import redact
 from diffcut._guard.current import Catalog, Release, parse_date
-from diffcut._model.errors import GuardError, MeasureError, UnknownPackageError, UsageError
-from diffcut._model.redact import redact
-from diffcut._system import http
+from diffcut._system import http_client
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest
 
@@ -114,7 +114,7 @@ class Registry:
         try:
             body = self._get(registry + name.replace("/", "%2f"), registry, _FRESH)
             self._seen[name] = _decode(body)
-        except http.RequestError as failure:
+        except http_client.RequestError as failure:
             if failure.status == 404:
                 raise UnknownPackageError(
                     f"{registry} has no package named {name}.",
@@ -139,7 +139,7 @@ class Registry:
             url = registry + parts.path.lstrip("/")
         try:
             return self._get(url, registry, {"Accept-Encoding": "identity"})
-        except http.RequestError as failure:
+        except http_client.RequestError as failure:
             raise MeasureError(
                 f"Cannot fetch {name} {version} from {redact(url)}: {failure}.", _hint(failure)
             ) from None
@@ -148,10 +148,12 @@ class Registry:
         access = self._access
         if login := access.login_for(url, registry):
             headers = {**headers, "Authorization": f"{login.kind} {login.secret}"}
-        return http.get(url, access.network(), headers, lambda it: it.read(), None, access.secrets)
+        return http_client.get(
+            url, access.network(), headers, lambda it: it.read(), None, access.secrets
+        )
 
 
-def _hint(failure: http.RequestError) -> str:
+def _hint(failure: http_client.RequestError) -> str:
     if failure.status in (401, 403):
         return "Check its login in ~/.npmrc, and its variables. A committed .npmrc gets none."
     return "Check the registry's address and your connection, then try again."
@@ -161,7 +163,7 @@ def _decode(body: bytes) -> _Packument:
     try:
         return msgspec.json.decode(body, type=_Packument)
     except (msgspec.DecodeError, ValueError, RecursionError):
-        raise http.RequestError("its answer is not a list of npm releases") from None
+        raise http_client.RequestError("its answer is not a list of npm releases") from None
 
 
 def _matches(data: bytes, dist: _Dist) -> bool:

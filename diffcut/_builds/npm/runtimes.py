@@ -10,7 +10,7 @@ from pathlib import Path
 from diffcut._builds.ecosystem import Interpreter, Settings
 from diffcut._builds.npm import conda
 from diffcut._builds.npm.versions import SCHEME, in_order, is_range
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._common.errors import MeasureError, UsageError
 from diffcut._system.files import expanded, home
 from diffcut._system.process import run
 from diffcut._system.variables import for_builds

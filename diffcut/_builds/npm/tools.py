@@ -10,8 +10,8 @@ from diffcut._builds.npm.manifest import read_manifest
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.shell import Shell
 from diffcut._builds.npm.versions import is_range, satisfies
+from diffcut._common.errors import MeasureError
 from diffcut._guard.current import Release
-from diffcut._model.errors import MeasureError
 from diffcut._system.files import digest
 
 _PNPM_FOR_LOCKFILE = {"5": "^7", "6": "^8"}

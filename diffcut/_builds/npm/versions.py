@@ -6,8 +6,8 @@ from typing import Any
 
 import nodesemver
 
-from diffcut._model.errors import UsageError
-from diffcut._model.redact import redact
+from diffcut._common.errors import UsageError
+from diffcut._common.redact import redact
 
 _NUMBER = r"(?:0|[1-9][0-9]{0,15})"
 _LABEL = rf"(?:{_NUMBER}|[0-9]*[A-Za-z-][0-9A-Za-z-]*)"

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
-from diffcut._model.errors import DiffcutError, UsageError
-from diffcut._model.redact import redact
-from diffcut._system import http
+from diffcut._common.errors import DiffcutError, UsageError
+from diffcut._common.redact import redact
+from diffcut._system import http_client
 from diffcut._system.files import expanded
 
 if TYPE_CHECKING:
@@ -67,15 +67,15 @@ class Connection:
     client_certificate: str | None = None
     proxy: str | None = field(default=None, repr=False)
     unverified_hosts: tuple[str, ...] = ()
-    retries: int = http.RETRIES
+    retries: int = http_client.RETRIES
 
-    def network(self, url: str) -> http.Network:
+    def network(self, url: str) -> http_client.Network:
         parts = urlsplit(url)
-        return http.Network(
+        return http_client.Network(
             verifies=not {"*", parts.hostname, parts.netloc} & set(self.unverified_hosts),
             extra_authorities=self.certificates,
             client_certificate=self.client_certificate,
-            proxy_for=partial(http.usual_proxy, chosen=self.proxy),
+            proxy_for=partial(http_client.usual_proxy, chosen=self.proxy),
             retries=self.retries,
             settings="the proxy and certificate variables, and pip's proxy and cert settings",
         )
@@ -120,8 +120,8 @@ class Indexes:
         """None for status 404. Any other failure is an `error`."""
         network, shown = self.connection.network(url), redact(url, self.secrets)
         try:
-            return http.get(url, network, headers, read, self.login_for(url), self.secrets)
-        except http.RequestError as cause:
+            return http_client.get(url, network, headers, read, self.login_for(url), self.secrets)
+        except http_client.RequestError as cause:
             if cause.status == 404:
                 return None
             hint = CHECK_LOGIN if cause.status in (401, 403) else _CHECK_CONNECTION

@@ -17,7 +17,7 @@ from packaging.version import Version
 from diffcut._builds.ecosystem import Archive
 from diffcut._builds.pypi.pages import version_in
 from diffcut._builds.pypi.versions import SCHEME
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._common.errors import MeasureError, UsageError
 from diffcut._system.cache import Cache
 from diffcut._system.files import file_digest
 

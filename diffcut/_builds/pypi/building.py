@@ -16,7 +16,7 @@ from diffcut._builds.pypi.projects import all_projects, build_constraints, local
 from diffcut._builds.pypi.runtimes import marker_values, wheel_rank
 from diffcut._builds.pypi.step import Step
 from diffcut._builds.pypi.with_uv import command_variables, run_uv
-from diffcut._model.errors import LimitError, MeasureError
+from diffcut._common.errors import LimitError, MeasureError
 from diffcut._sandbox.paths import remove_ways_out
 from diffcut._system.cache import remove
 

@@ -17,27 +17,24 @@ from diffcut._builds.pypi import archives, installed, locks, projects, runtimes
 from diffcut._builds.pypi.access import Indexes
 from diffcut._builds.pypi.building import Builder
 from diffcut._builds.pypi.config import choose_indexes
-from diffcut._builds.pypi.language import Python
 from diffcut._builds.pypi.pages import File, catalog_of
 from diffcut._builds.pypi.registry import choose_file, fetch_file, list_files
 from diffcut._builds.pypi.step import Installer, Step
 from diffcut._builds.pypi.versions import SCHEME
 from diffcut._builds.pypi.with_pip import Pip
 from diffcut._builds.pypi.with_uv import Uv
-from diffcut._coverage.language import Language
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._common.redact import redact
 from diffcut._guard.current import Catalog
-from diffcut._model.errors import MeasureError, UsageError
-from diffcut._model.redact import redact
 from diffcut._sandbox.paths import borrowed_objects
 from diffcut._system.files import digest
-from diffcut._system.http import Network
+from diffcut._system.http_client import Network
 
 _INSTALLERS: dict[str, Installer] = {"uv": Uv(), "pip": Pip()}
 
 
 class PyPI:
     scheme = SCHEME
-    language: Language = Python()
     read_archive = staticmethod(archives.read_archive)
     find_project = staticmethod(projects.find_project)
     stated_version = staticmethod(projects.stated_version)

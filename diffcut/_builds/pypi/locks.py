@@ -14,8 +14,8 @@ from diffcut._builds.pypi.access import CHECK_LOGIN
 from diffcut._builds.pypi.archives import keep_wheel, requirements_of, write_stand_in
 from diffcut._builds.pypi.step import Choice, Installer, Problem, Step
 from diffcut._builds.pypi.versions import SCHEME, parse_requirement
-from diffcut._model.errors import MeasureError
-from diffcut._model.redact import redact
+from diffcut._common.errors import MeasureError
+from diffcut._common.redact import redact
 from diffcut._system.process import Finished
 
 _REFUSED = re.compile(r"\b40[13] (Unauthorized|Forbidden|Error)|authentication credentials")

@@ -10,8 +10,8 @@ import msgspec
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
+from diffcut._common.errors import GuardError
 from diffcut._guard.current import Catalog, Release, parse_date, usable
-from diffcut._model.errors import GuardError
 
 _SDIST = re.compile(r"(.+)\.(?:tar\.gz|tgz|tar\.bz2|zip)")
 

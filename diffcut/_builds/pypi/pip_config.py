@@ -9,10 +9,10 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from diffcut._builds.pypi.access import Connection, Index, Indexes
-from diffcut._model.errors import GuardError, UsageError
+from diffcut._common.errors import GuardError, UsageError
 from diffcut._system import process
 from diffcut._system.files import expanded, home
-from diffcut._system.http import RETRIES
+from diffcut._system.http_client import RETRIES
 
 _TRUE = ("1", "true", "yes", "on", "y", "t")
 

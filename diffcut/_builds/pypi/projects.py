@@ -13,8 +13,8 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from diffcut._builds.ecosystem import Project
-from diffcut._model.errors import UsageError
-from diffcut._model.words import some
+from diffcut._common.errors import UsageError
+from diffcut._common.words import some
 
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _NOT_SOURCE = ("node_modules", "site-packages", "__pycache__")

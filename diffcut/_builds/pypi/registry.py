@@ -17,8 +17,8 @@ from diffcut._builds.pypi.access import CHECK_LOGIN, Index, Indexes, local_path
 from diffcut._builds.pypi.pages import File, Link, files_of, parse_html, parse_json
 from diffcut._builds.pypi.runtimes import wheel_rank
 from diffcut._builds.pypi.versions import SCHEME, accepts
-from diffcut._model.errors import GuardError, MeasureError, UnknownPackageError, UsageError
-from diffcut._model.redact import redact
+from diffcut._common.errors import GuardError, MeasureError, UnknownPackageError, UsageError
+from diffcut._common.redact import redact
 from diffcut._system.cache import Cache
 from diffcut._system.files import digest
 

@@ -14,10 +14,10 @@ from packaging import tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
-from diffcut._builds.bounds import Bounds
 from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.versions import accepts, parse_range
-from diffcut._model.errors import MeasureError, UsageError
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._probe.bounds import Bounds
 from diffcut._system import process
 from diffcut._system.files import expanded, home
 

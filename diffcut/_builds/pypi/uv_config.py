@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from diffcut._builds.pypi.access import Index, Indexes
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._system.files import expanded, home
 
 

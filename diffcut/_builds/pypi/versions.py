@@ -8,9 +8,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from diffcut._common.errors import UsageError
+from diffcut._common.redact import redact
 from diffcut._guard.current import Scheme
-from diffcut._model.errors import UsageError
-from diffcut._model.redact import redact
 
 # What setuptools-scm and its kin count up from when they find no tag.
 _UNTAGGED = ((0, 1), (0, 0, 1))

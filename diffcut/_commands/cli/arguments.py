@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from diffcut._commands.options import SPECS
-from diffcut._model.errors import UsageError
-from diffcut._model.words import did_you_mean
+from diffcut._common.errors import UsageError
+from diffcut._common.words import did_you_mean
 
 _ABOUT = "Replay a stream through two builds of an SDK, cut at every point, and see what changed."
 _SOURCES = """\

@@ -7,10 +7,10 @@ import time
 from collections.abc import Sequence
 
 from diffcut._api import Format, render
-from diffcut._model.result import Saved
-from diffcut._model.resultfile import encode
-from diffcut._model.words import count
+from diffcut._common.words import count
+from diffcut._model.records import Saved
 from diffcut._report.text import printable, without_commands
+from diffcut._results.resultfile import encode
 from diffcut._secrets.known import SECRETS
 
 _ERASE = "\x1b[K"

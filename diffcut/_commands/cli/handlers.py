@@ -16,9 +16,9 @@ import msgspec
 
 import diffcut
 from diffcut._commands.cli import console
-from diffcut._model import saved
-from diffcut._model.errors import DiffcutError, UsageError
-from diffcut._model.result import ProjectSweep, Result, Results, Saved, gravest
+from diffcut._common.errors import DiffcutError, UsageError
+from diffcut._model.records import ProjectSweep, Result, Results, Saved, gravest
+from diffcut._results import saved
 
 INTERRUPTED = 130
 _SUGGESTED = re.compile(r"^  diffcut (?:compare|sweep|bisect) .*", re.MULTILINE)
@@ -98,8 +98,8 @@ def probes(arguments: Namespace) -> int:
 
 def new(arguments: Namespace) -> int:
     from diffcut._builds.ecosystems import split_package
+    from diffcut._commands.new import new_probe
     from diffcut._probe.loading import function_of
-    from diffcut._probe.scaffold import new_probe
 
     path, call, copy_of = new_probe(
         *split_package(arguments.package),
@@ -186,7 +186,7 @@ def _show_and_save(results: list[Saved], arguments: Namespace) -> None:
 
 def _check_replaceable(output: Path) -> None:
     """Only an earlier result is replaced, which also protects every file that the run reads."""
-    from diffcut._builds.bounds import check_link
+    from diffcut._probe.bounds import check_link
 
     check_link(output)
     if os.path.isfile(output) and output.stat().st_size and not _is_result(output):  # noqa: PTH113

@@ -9,8 +9,8 @@ from itertools import count
 
 from diffcut._commands.cli import console, handlers
 from diffcut._commands.cli.arguments import parse
-from diffcut._model.errors import DiffcutError, MeasureError
-from diffcut._model.redact import redact
+from diffcut._common.errors import DiffcutError, MeasureError
+from diffcut._common.redact import redact
 
 _BROKEN_PIPE = 141
 _signals = count()

@@ -9,10 +9,10 @@ from typing import TypeVar
 import httpx2
 import msgspec
 
-from diffcut._commands.github.access import Access
-from diffcut._model.errors import MeasureError
-from diffcut._model.redact import redact
-from diffcut._system import http
+from diffcut._commands.github.tokens import Access
+from diffcut._common.errors import MeasureError
+from diffcut._common.redact import redact
+from diffcut._system import http_client
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Api:
             "Authorization": f"Bearer {access.token}",
             "User-Agent": "diffcut",
         }
-        self._http = http.client(http.Network(silent_seconds=_TIMEOUT), headers)
+        self._http = http_client.client(http_client.Network(silent_seconds=_TIMEOUT), headers)
 
     def close(self) -> None:
         self._http.close()

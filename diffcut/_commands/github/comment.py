@@ -8,13 +8,13 @@ from contextlib import closing
 from pathlib import Path
 
 from diffcut._builds.pulls import Pull, parse_pull
-from diffcut._commands.github.access import find_access, host_of_pull
 from diffcut._commands.github.target import require_same_pull, require_same_repository
-from diffcut._model.errors import MeasureError, UsageError
-from diffcut._model.redact import redact
-from diffcut._model.result import ProjectSweep, Saved, Verification
-from diffcut._model.saved import load
+from diffcut._commands.github.tokens import find_access, host_of_pull
+from diffcut._common.errors import MeasureError, UsageError
+from diffcut._common.redact import redact
+from diffcut._model.records import ProjectSweep, Saved, Verification
 from diffcut._report.formats.markdown import markdown
+from diffcut._results.saved import load
 from diffcut._system.files import digest
 
 _MOST_COMMENTS = 20

@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import pairwise
 
 from diffcut._builds.pulls import GITHUB, Pull, host_of, parse_pull, server_url
-from diffcut._commands.github.access import host_of_pull
-from diffcut._model.errors import UsageError
-from diffcut._model.result import Build, Result, Results, Saved
+from diffcut._commands.github.tokens import host_of_pull
+from diffcut._common.errors import UsageError
+from diffcut._model.records import Build, Result, Results, Saved
 
 _SUFFIX = re.compile(r"#(subdirectory|egg)=.*| \(as merged.*")
 _BRANCH = re.compile(r"(?P<server>\w+://[^/]+/|\w+@[\w.-]+:)(?P<path>[^@]+)(@(?P<ref>.*))?")

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from diffcut._builds.pulls import Pull
 from diffcut._commands.github.api import PAUSES, Api, Outage, Refusal, read
-from diffcut._model.errors import MeasureError
+from diffcut._common.errors import MeasureError
 
 _ACTIONS = "github-actions[bot]"
 _ATTEMPTS = 3

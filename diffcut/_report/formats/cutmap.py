@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
-from diffcut._model.result import AS_RECORDED, DEFECTS, OBSERVED, Cost, Outcome, Row, Sent
-from diffcut._model.values import Json, json_without_commands
+from diffcut._common.values import Json, json_without_commands
+from diffcut._model.records import AS_RECORDED, DEFECTS, OBSERVED, Cost, Outcome, Row, Sent
 from diffcut._report import document as doc
 from diffcut._report.formats import rerun, terms
 from diffcut._report.formats.texts import Texts

@@ -6,8 +6,8 @@ from itertools import groupby
 
 from tabulate import tabulate
 
-from diffcut._model.result import Saved
-from diffcut._model.words import count
+from diffcut._common.words import count
+from diffcut._model.records import Saved
 from diffcut._report import document as doc
 from diffcut._report.report import report
 

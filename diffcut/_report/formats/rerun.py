@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from diffcut._model.result import Cut, Result, Row
+from diffcut._model.records import CutPoint, Result, Row
 
 _LONGEST = 4_000
 _LEFT_OUT = {
@@ -32,7 +32,7 @@ def base_command(result: Result, row: Row) -> list[str]:
     return []
 
 
-def around_k(base: Sequence[str], cut: Cut) -> tuple[str, str] | None:
+def around_k(base: Sequence[str], cut: CutPoint) -> tuple[str, str] | None:
     """For any cut of this one's series, the text of its command before and after k.
 
     Every word is quoted anew, so that a result file cannot add a second command. One that could

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from diffcut._model.result import Told, Unclosed, Verdict
+from diffcut._model.records import Told, Unclosed, Verdict
 
 
 class Term(NamedTuple):

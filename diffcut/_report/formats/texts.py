@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from diffcut._model.values import Json, canonical
+from diffcut._common.values import Json, canonical
 from diffcut._report.excerpts import by_identity
 from diffcut._report.text import printable
 

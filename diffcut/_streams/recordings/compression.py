@@ -8,8 +8,8 @@ from typing import Any
 
 import brotli
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
 from diffcut._streams import eventstream
 from diffcut._system.text_files import too_large
 

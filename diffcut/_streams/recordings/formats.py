@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
 from diffcut._secrets.headers import learn_headers, learn_url
 from diffcut._secrets.known import SECRETS
 from diffcut._streams.framings import framing_of

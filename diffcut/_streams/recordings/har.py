@@ -3,9 +3,9 @@
 import json
 from contextlib import suppress
 
-from diffcut._model.errors import UsageError
-from diffcut._model.values import compact
-from diffcut._model.words import clip, count
+from diffcut._common.errors import UsageError
+from diffcut._common.values import compact
+from diffcut._common.words import clip, count
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.recordings import json_text
 from diffcut._streams.recordings.responses import Response, at, from_base64, from_text, header_table

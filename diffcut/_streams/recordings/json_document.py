@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
 from diffcut._streams.recordings import har, json_text, nock, responses, vcr
 from diffcut._streams.settings import Items
 from diffcut._system.text_files import clean_text, too_large

@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
-from diffcut._model.values import Json
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json
 from diffcut._streams.payloads import check_nesting, is_json, too_deep
 from diffcut._streams.settings import Items
 from diffcut._streams.stream import DONE

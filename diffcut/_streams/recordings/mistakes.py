@@ -2,7 +2,7 @@
 
 import re
 
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._streams import sse
 from diffcut._streams.payloads import is_json
 from diffcut._streams.stream import DONE

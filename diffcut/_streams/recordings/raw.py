@@ -4,7 +4,7 @@ import re
 from codecs import BOM_UTF8
 from dataclasses import replace
 
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._secrets.headers import learn_headers
 from diffcut._secrets.known import SECRETS
 from diffcut._streams import sse

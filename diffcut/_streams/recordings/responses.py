@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
 from diffcut._streams import eventstream, ndjson
 from diffcut._streams.framings import framing_of
 from diffcut._streams.payloads import is_json

@@ -1,6 +1,6 @@
 """Cassettes of vcrpy, Ruby's VCR, Betamax and go-vcr."""
 
-from diffcut._model.errors import UsageError
+from diffcut._common.errors import UsageError
 from diffcut._streams.recordings.responses import Response, at, from_base64, from_text, header_table
 from diffcut._system.text_files import clean_text
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from diffcut._model import limits
-from diffcut._model.errors import UsageError
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
 from diffcut._streams.payloads import too_deep
 from diffcut._streams.recordings.responses import from_base64
 

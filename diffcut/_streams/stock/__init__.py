@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from diffcut._model.errors import UsageError
-from diffcut._model.values import Json, compact
-from diffcut._model.words import did_you_mean
+from diffcut._common.errors import UsageError
+from diffcut._common.values import Json, compact
+from diffcut._common.words import did_you_mean
 from diffcut._streams import eventstream
 from diffcut._streams.settings import Body, Items, StreamSettings, framed, to_stream
 from diffcut._streams.stream import Stream

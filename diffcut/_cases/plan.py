@@ -1,0 +1,290 @@
+"""Which cuts a run makes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from diffcut._cases.sample import first_cuts
+from diffcut._common import limits
+from diffcut._common.errors import UsageError
+from diffcut._common.words import count, did_you_mean
+from diffcut._model.endings import CLEAN, ENDINGS
+from diffcut._model.records import AS_RECORDED, CUT_KINDS, CutKind, CutPoint, Ending
+from diffcut._model.transport_traits import HTTP
+from diffcut._probe.probe import Probe
+from diffcut._streams import framings
+from diffcut._streams.spellings import FRAGMENTS, LARGE, LINE_ENDS, SPELLINGS, has_meaning, respell
+from diffcut._streams.stream import Stream
+
+_Name = TypeVar("_Name", bound=str)
+_IN_PROCESS = [name for name, traits in ENDINGS.items() if traits.in_process]
+_BY_DEFAULT = [name for name, traits in ENDINGS.items() if traits.by_default]
+# These put a line end or a character astride two reads in a way that the recording may not.
+_WORTH_SPLITTING = ("crlf", "bom", "raw-unicode", FRAGMENTS)
+# A reader may keep the last id, and take a comment after it for an empty event. It may decode each
+# fragment alone, or take a ping for the next fragment.
+_WORTH_JOINING = ("ids+comments", "fragments+raw-unicode", "fragments+pings")
+
+
+@dataclass(frozen=True)
+class Series:
+    """One way to cut, to be made at every k."""
+
+    spelling: str
+    cuts: CutKind
+    ending: Ending
+
+
+@dataclass(frozen=True)
+class Plan:
+    series: tuple[Series, ...]
+    streams: Mapping[tuple[str, str], Stream]
+    """By stream and spelling, as recorded first."""
+    sampled: bool = False
+    in_conversation: bool = False
+    searched: tuple[Series, ...] = ()
+    """Those of the series that nobody asked for, of which `verify` tries a few cuts."""
+    left_out: tuple[str, ...] = ()
+    """Spellings that were asked for, and have no meaning on the probe's transport."""
+
+    @property
+    def asked(self) -> list[Series]:
+        return [series for series in self.series if series not in self.searched]
+
+    def untried(self) -> Iterator[str]:
+        """What was asked for and cannot be done, each with why."""
+        names = list(dict.fromkeys(name for name, _ in self.streams))
+        lacking: dict[tuple[str, str], dict[str, None]] = {}
+        for name, series in product(names, self.series):
+            if obstacle := self._obstacle(name, series):
+                lacking.setdefault(obstacle, {})[name] = None
+        for (what, why), streams in lacking.items():
+            where = "" if len(streams) == len(names) else f" on {count(len(streams), 'stream')}"
+            yield f"{what}{where}, {why}"
+
+    def cuts(self, items: Mapping[str, int]) -> Iterator[CutPoint]:
+        """The cuts of the streams in `items`, which has the items that each control delivered."""
+        for whole, ks in self.ranges(items, self.asked):
+            if self.sampled:
+                yield from first_cuts(self.streams[whole.stream, whole.spelling], whole, ks)
+            else:
+                yield from (replace(whole, k=k) for k in ks)
+
+    def size(self, items: Mapping[str, int] | None = None) -> int:
+        """With no cut left out. Before any control has run, each step is taken to be one item."""
+        items = items or {name: len(stream.steps) for (name, _), stream in self.streams.items()}
+        return sum(len(ks) for _, ks in self.ranges(items, self.series))
+
+    def ranges(
+        self, items: Mapping[str, int], among: Sequence[Series]
+    ) -> Iterator[tuple[CutPoint, range]]:
+        """For each stream and series, its last cut and every k that it has."""
+        for ((name, spelling), stream), series in product(self.streams.items(), among):
+            if name not in items or series.spelling != spelling or self._obstacle(name, series):
+                continue
+            traits = ENDINGS[series.ending]
+            of = len(stream.steps) if series.cuts == "events" else len(stream.body)
+            if traits.counts_items:
+                # Items are counted over a whole conversation, so one series covers all its turns.
+                if self.in_conversation and name != next(iter(items)):
+                    continue
+                of = items[name]
+            first = of if stream.padded_at is not None else int(series.cuts == "splits")
+            # A body with a length ends with its last event, which leaves nothing to hold back.
+            ends_early = traits.sends_error or (traits.counts_items and stream.sized)
+            last = of - (series.cuts == "splits" or ends_early)
+            yield (
+                CutPoint(name, spelling, series.cuts, series.ending, of, of),
+                range(first, last + 1),
+            )
+
+    def _obstacle(self, name: str, series: Series) -> tuple[str, str] | None:
+        """What of a series does not fit a stream, and why."""
+        stream, traits = self.streams.get((name, series.spelling)), ENDINGS[series.ending]
+        if stream is None:
+            return f"the spelling {series.spelling}", "which this kind of stream does not have"
+        if traits.extra and not framings.can_add(stream, traits.extra):
+            return (
+                f"the ending {series.ending}",
+                f"as the probe's header has no {traits.extra.value}",
+            )
+        if traits.keeps_alive and stream.sized:
+            return f"the ending {series.ending} with a fixed length", "which has no room for it"
+        return None
+
+
+def make_plan(
+    probe: Probe,
+    cuts: Sequence[str] = (),
+    endings: Sequence[str] = (),
+    spellings: Sequence[str] = (),
+    *,
+    thorough: bool = False,
+    sampled: bool = False,
+) -> Plan:
+    if thorough and (cuts or endings or spellings):
+        raise UsageError(
+            "--thorough chooses the cuts, endings and spellings itself.",
+            "Drop either --thorough, or --cuts, --endings and --spellings.",
+        )
+    wanted = every_series(probe) if thorough else _chosen(probe, cuts, endings, spellings)
+    wanted = meaningful(wanted, probe)
+    # Whoever asks for all of them may expect those of HTTP.
+    implied = [n for n in SPELLINGS if has_meaning(n, HTTP)] * (thorough or "all" in spellings)
+    left_out = [
+        n for n in dict.fromkeys([*implied, *spellings]) if not has_meaning(n, probe.transport)
+    ]
+    # A hopeless plan is refused before any stream is respelled.
+    _check_size(Plan(tuple(wanted), {(s.name, AS_RECORDED): s for s in probe.streams}, sampled))
+    streams = spelled_streams(probe, wanted)
+    plan = Plan(tuple(wanted), streams, sampled, bool(probe.conversation), left_out=tuple(left_out))
+    if {*spellings} - {AS_RECORDED, *left_out} and len(plan.streams) == len(probe.streams):
+        raise UsageError(
+            "None of these spellings applies to the probe's streams.",
+            "Most spellings are ways to write server-sent events. Drop --spellings.",
+        )
+    if probe.streams and not plan.size():
+        raise UsageError(
+            f"No cut is left to make without {next(plan.untried(), 'other kinds of cut')}.",
+            "Add that to the probe's header, or choose other --cuts or --endings.",
+        )
+    _check_size(plan)
+    return plan
+
+
+def check_names(cuts: Sequence[str], endings: Sequence[str], spellings: Sequence[str]) -> None:
+    """Refuse what would be wrong for any probe."""
+    _known("--cuts", cuts, CUT_KINDS)
+    _known("--endings", endings, [*ENDINGS])
+    _spellings([name for name in spellings if name != AS_RECORDED])
+
+
+def meaningful(wanted: Sequence[Series], probe: Probe) -> list[Series]:
+    return [each for each in dict.fromkeys(wanted) if has_meaning(each.spelling, probe.transport)]
+
+
+def spelled_streams(probe: Probe, wanted: Sequence[Series]) -> dict[tuple[str, str], Stream]:
+    names = dict.fromkeys([AS_RECORDED, *(series.spelling for series in wanted)])
+    spelled = {
+        (stream.name, name): stream if name == AS_RECORDED else respell(stream, name)
+        for stream, name in product(probe.streams, names)
+    }
+    return {key: stream for key, stream in spelled.items() if stream}
+
+
+def series_of(row: str) -> tuple[list[str], list[str], list[str]] | None:
+    """The kind of cut, the ending and the spelling, if the text is a row's whole id."""
+    match row.split("/"):
+        case [_, *_, spelling, kind, ending, _] if kind in CUT_KINDS and ending in ENDINGS:
+            return [kind], [ending], [spelling]
+    return None
+
+
+def whole_cut(stream: Stream, spelling: str) -> CutPoint:
+    """The whole of one spelling, ended cleanly. As recorded, that is the control."""
+    return CutPoint(stream.name, spelling, "events", CLEAN, len(stream.steps), len(stream.steps))
+
+
+def share(cuts: Sequence[CutPoint], index: int, count: int) -> list[CutPoint]:
+    """Shard `index` of `count`, from 1. The endings of one offset stay together."""
+    turns: dict[tuple[str, str, str, int], int] = {}
+    return [
+        cut
+        for cut in cuts
+        if turns.setdefault((cut.stream, cut.spelling, cut.cuts, cut.k), len(turns)) % count
+        == index - 1
+    ]
+
+
+def select(cuts: Sequence[CutPoint], only: str) -> list[CutPoint]:
+    """The one cut that a row's id names. Parts that only one cut could have may be left out."""
+    found = [cut for cut in cuts if cut.id == only]
+    if not found:
+        parts = only.split("/")
+        found = [cut for cut in cuts if _in_order(parts, cut.id.split("/"))]
+        # Spellings only ever run beside the recording, so naming none means that one.
+        found = [cut for cut in found if cut.spelling == AS_RECORDED] or found
+    if len(found) != 1:
+        count = f"{len(found)} rows" if found else "no row"
+        example = (found or cuts)[0].id
+        raise UsageError(
+            f"--only {only} names {count} of this plan.",
+            f"Write STREAM/SPELLING/CUTS/ENDING/K, such as {example}.",
+        )
+    return found
+
+
+def _in_order(parts: Sequence[str], whole: Sequence[str]) -> bool:
+    rest = iter(whole)
+    return all(part in rest for part in parts)
+
+
+def _chosen(
+    probe: Probe, cuts: Sequence[str], endings: Sequence[str], spellings: Sequence[str]
+) -> list[Series]:
+    kinds = _known("--cuts", cuts, CUT_KINDS) or ["events"]
+    default = probe.endings or (_BY_DEFAULT if probe.wire else [CLEAN])
+    ends = _known("--endings", endings or default, [*ENDINGS])
+    names = [AS_RECORDED, *_spellings([name for name in spellings if name != AS_RECORDED])]
+    if not probe.wire and (kinds != ["events"] or names[1:] or set(ends) - set(_IN_PROCESS)):
+        raise UsageError(
+            f"Probe {probe.name} has wire = false, so no bytes travel and no connection can fail.",
+            f"Use event cuts, no spellings, and these endings: {', '.join(_IN_PROCESS)}.",
+        )
+    if kinds == ["bytes"] and all(ENDINGS[name].needs_whole_events for name in ends):
+        raise UsageError(
+            f"The {ends[0]} ending counts whole items, not bytes.", "Use it with --cuts events."
+        )
+    ways = [
+        (kind, ending)
+        for kind in kinds
+        for ending in ([CLEAN] if kind == "splits" else ends)
+        if kind == "events" or not ENDINGS[ending].needs_whole_events
+    ]
+    whole: list[tuple[CutKind, Ending]] = [("events", CLEAN)]
+    chosen = [Series(n, *way) for n in names for way in (whole if LARGE in n.split("+") else ways)]
+    # Where a message can come in fragments, that is another way to split it.
+    return chosen + [Series(FRAGMENTS, "splits", CLEAN)] * ("splits" in kinds)
+
+
+def _spellings(given: Sequence[str]) -> list[str]:
+    joined = [name for name in dict.fromkeys(given) if "+" in name]
+    for name in joined:
+        parts = name.split("+")
+        known = _known("--spellings", parts, SPELLINGS)
+        if "all" in parts or len(known) < len(parts) or len({*parts} & {*LINE_ENDS}) > 1:
+            raise UsageError(
+                f"The parts of the spelling {name} cannot be joined.",
+                "Join different spellings, with one kind of line end at most, as in ids+comments.",
+            )
+    single = _known("--spellings", [name for name in given if name not in joined], SPELLINGS)
+    return [*(name for name in single if name != LARGE or name in given), *joined]
+
+
+def every_series(probe: Probe) -> list[Series]:
+    if not probe.wire:
+        return [Series(AS_RECORDED, "events", ending) for ending in _IN_PROCESS]
+    return [
+        *(Series(AS_RECORDED, "events", ending) for ending in ENDINGS),
+        *(Series(AS_RECORDED, "bytes", ending) for ending in _BY_DEFAULT),
+        *(Series(name, "events", CLEAN) for name in (*SPELLINGS, *_WORTH_JOINING)),
+        *(Series(name, "splits", CLEAN) for name in (AS_RECORDED, *_WORTH_SPLITTING)),
+    ]
+
+
+def _known(flag: str, given: Sequence[str], known: Sequence[_Name]) -> list[_Name]:
+    for name in given:
+        if name != "all" and name not in known:
+            raise UsageError(f"{flag} has no '{name}'.", did_you_mean(name, known))
+    return [name for name in known if name in given or "all" in given]
+
+
+def _check_size(plan: Plan) -> None:
+    if not plan.sampled and (size := plan.size()) > limits.CUTS:
+        raise UsageError(
+            f"This plan has {size:,} cuts or more; the limit is {limits.CUTS:,}.",
+            "Give --sample, a shorter stream, or fewer kinds of cut, endings or spellings.",
+        )

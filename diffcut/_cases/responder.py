@@ -1,0 +1,203 @@
+"""Which answer each request of one cut gets: a scripted reply, a recorded one, or the stream."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from diffcut._cases.requests import OPEN, MissingFieldError, Request, fill, fits_masked
+from diffcut._cases.scenario import Scenario, Step
+from diffcut._model.endings import Move
+from diffcut._probe.probe import Exchange, Reply
+from diffcut._streams.stream import Stream
+
+_REFUSING = 300
+_SHOWN_BODY = 120
+_SHOWN_EXCHANGES = 6
+
+
+class UnanswerableError(Exception):
+    """The probe's header has no answer to a request. The message says why."""
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    steps: Sequence[Step]
+    is_cut: bool = False
+    """Whether it is the stream under test. Any other answer is sent whole, in one write."""
+    is_answering: bool = False
+    """Whether the client's further messages get their replies while the stream is open."""
+
+    @property
+    def body(self) -> bytes:
+        return b"".join(step for step in self.steps if isinstance(step, bytes))
+
+    @property
+    def refuses(self) -> bool:
+        return self.status >= _REFUSING
+
+
+class Responder:
+    """Remembers the requests of one run."""
+
+    def __init__(self, scenario: Scenario, *, asks_twice: bool = False) -> None:
+        self.asks_twice = asks_twice
+        """Whether this client follows the turn under test with an equal request even when nothing
+        is cut. The control finds that out. Otherwise an equal request is a retry."""
+        self.refused_gzip = False
+        self._cases = scenario
+        self._uses: Counter[int] = Counter()
+        self._unused = dict(enumerate(scenario.probe.conversation))
+        self._began: Request | None = None
+        self._turn: Exchange | None = None
+
+    @property
+    def waits(self) -> bool:
+        """Where both ends send messages: whether a rule names the one that starts the stream."""
+        return any(rule.stream for rule in self._cases.probe.replies)
+
+    @property
+    def replies(self) -> int:
+        """How many rules have been applied so far."""
+        return self._uses.total()
+
+    @property
+    def answered(self) -> set[int]:
+        """The numbers of the conversation's responses that were asked for."""
+        return {*range(len(self._cases.probe.conversation))} - self._unused.keys()
+
+    def answer(self, request: Request) -> Answer:
+        with _echoing():
+            return self._answer(request)
+
+    def answer_opening(self, request: Request) -> Answer | None:
+        """Only a rule that names the opening applies to it, or one that refuses a handshake."""
+        opening = replace(request, method=OPEN)
+
+        def fits(rule: Reply) -> bool:
+            if rule.when.get("method") == OPEN:
+                return opening.matches(rule.when)
+            return rule.status >= _REFUSING and request.matches(rule.when)
+
+        return self._scripted(self._rule(fits), request)
+
+    def answer_message(self, message: Request) -> Answer | None:
+        """An answer that `is_cut` is empty, and only says that `stream` is due."""
+        rule = self._rule(lambda rule: rule.status < _REFUSING and message.matches(rule.when))
+        return self._scripted(rule, message)
+
+    def stream(self, asking: Request) -> Answer:
+        with _echoing():
+            answer = self._cut(self._cases, Reply({}), asking)
+        # Any other cut would get replies that the whole stream, sent at once, has no time for.
+        traits = self._cases.cut.traits
+        return answer._replace(is_answering=traits.counts_items or traits.keeps_alive)
+
+    def _scripted(self, rule: Reply | None, request: Request) -> Answer | None:
+        with _echoing():
+            answer = rule and _whole(rule, fill(rule.body, request), request)
+        return answer._replace(is_cut=rule.stream) if rule and answer else None
+
+    def _answer(self, request: Request) -> Answer:
+        rule = self._rule(lambda rule: request.matches(rule.when))
+        if rule and not rule.stream:
+            return _whole(rule, fill(rule.body, request), request)
+        if request.method == "HEAD":
+            return _whole(Reply({}), b"", request)
+        if not self._cases.probe.conversation:
+            return self._cut(self._cases, rule or Reply({}), request)
+        return self._recorded(request)
+
+    def _rule(self, fits: Callable[[Reply], bool]) -> Reply | None:
+        """The first that fits, and is not used up."""
+        for number, rule in enumerate(self._cases.probe.replies):
+            if self._uses[number] != rule.times and fits(rule):
+                self._uses[number] += 1
+                return rule
+        return None
+
+    def _recorded(self, request: Request) -> Answer:
+        scenario = self._cases
+        if self._turn and self._is_retry(request):
+            return self._cut(scenario, self._turn.reply, request)
+        self._turn, exchange = None, self._next(request)
+        reply, stream = exchange.reply, exchange.stream
+        if stream is None:
+            return _whole(reply, reply.body, request)
+        if stream.name == scenario.stream.name:
+            self._turn, self._began = exchange, None
+            return self._cut(scenario, reply, request)
+        if scenario.cut.traits.counts_items:  # The consumer may stop in any turn.
+            self._began = None
+            return self._cut(replace(scenario, stream=stream), reply, request)
+        body = fill(stream.body, request) if stream.echoes else stream.body
+        return Answer(reply.status, _headers(stream, {}, reply, request), (body, Move.FINISH))
+
+    def _is_retry(self, request: Request) -> bool:
+        first = self._began
+        is_equal = first and replace(first, headers=request.headers) == request
+        if self._cases.cut.is_control:
+            self.asks_twice = bool(is_equal)
+            return False
+        return "last-event-id" in request.headers or bool(is_equal and not self.asks_twice)
+
+    def _next(self, request: Request) -> Exchange:
+        """A client's base URL often holds the start of the recorded path, such as `/v1`."""
+        recorded, path = self._cases.probe.conversation, unquote(request.path).rstrip("/")
+        paths = {each.path.rstrip("/") for each in recorded if each.method == request.method}
+        fitting = {path} & paths or {each for each in paths if each.endswith(path)}
+        fitting = fitting or {each for each in paths if fits_masked(each, path)}
+        for at, each in self._unused.items():
+            if each.method == request.method and each.path.rstrip("/") in fitting:
+                return self._unused.pop(at)
+        raise UnanswerableError(_no_answer(request, recorded, is_used_up=bool(fitting)))
+
+    def _cut(self, scenario: Scenario, reply: Reply, request: Request) -> Answer:
+        began, self._began = self._began, self._began or request
+        headers, steps = scenario.respond(replace(request, began=began) if began else request)
+        self.refused_gzip |= scenario.stream.gzip and "content-encoding" not in headers
+        return Answer(reply.status, _headers(scenario.stream, headers, reply, request), steps, True)
+
+
+@contextmanager
+def _echoing() -> Iterator[None]:
+    try:
+        yield
+    except MissingFieldError as error:
+        raise UnanswerableError(
+            f"the request has no {error} to echo; if the stream holds that placeholder as "
+            "plain text, set placeholders = false in the header"
+        ) from None
+
+
+def _whole(reply: Reply, body: bytes, request: Request) -> Answer:
+    body = b"" if request.method == "HEAD" else body
+    headers = {"content-length": str(len(body)), **_filled(reply, request)}
+    return Answer(reply.status, headers, (body, Move.FINISH))
+
+
+def _headers(
+    stream: Stream, spelled: Mapping[str, str], reply: Reply, request: Request
+) -> dict[str, str]:
+    usual = {"content-type": stream.content_type, "cache-control": "no-cache"}
+    return {**usual, **spelled, **_filled(reply, request)}
+
+
+def _filled(reply: Reply, request: Request) -> dict[str, str]:
+    return {name: fill(value.encode(), request).decode() for name, value in reply.headers.items()}
+
+
+def _no_answer(request: Request, recorded: Sequence[Exchange], *, is_used_up: bool) -> str:
+    body = request.body.decode(errors="replace")
+    body = f" with the body {body[:_SHOWN_BODY]}{'…' * (len(body) > _SHOWN_BODY)}" if body else ""
+    tally = Counter(f"{each.method} {each.path}" for each in recorded)
+    held = [f"{name} ({times} times)" if times > 1 else name for name, times in tally.items()]
+    held[_SHOWN_EXCHANGES:] = ["others"] * (len(held) > _SHOWN_EXCHANGES)
+    return (
+        f"the conversation has no response {'left ' * is_used_up}for {request.method} "
+        f"{request.path}{body}. It recorded {', '.join(held)}. Record the call again, or answer "
+        "this request with a rule under `replies`"
+    )

@@ -1,0 +1,74 @@
+"""`--sample`: the cuts of a long stream that are likely to differ from their neighbours."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from diffcut._common.values import Json
+from diffcut._model.records import CutPoint, Row
+from diffcut._streams.places import places
+from diffcut._streams.stream import DONE, Stream
+
+_T = TypeVar("_T")
+_NAMING_KEYS = ("type", "event", "object", "method", "kind", "role", "status", "finish_reason")
+_FEW = 4
+"""Cuts inside one run of like events, and runs taken from those that have like neighbours."""
+
+
+def first_cuts(stream: Stream, whole: CutPoint, ks: range) -> list[CutPoint]:
+    """The cuts to begin with. `whole` is any cut of the series, and `ks` all that it has."""
+    shapes: list[list[Hashable]] = [[] for _ in stream.steps]
+    for event in stream.events:
+        step = bisect_right(stream.steps, event.end - 1)
+        shapes[step].append((event.name, _shape(event.payload)))
+    chosen = _edges([tuple(each) for each in shapes])
+    if whole.cuts != "events":  # Then the same again, among the bytes of each chosen step.
+        place, steps, chosen = places(stream), chosen - {len(stream.steps)}, set()
+        for start, end in ((stream.offset(k), stream.offset(k + 1)) for k in steps):
+            chosen |= {start + at for at in _edges([*map(place, range(start, end))], inner=1)}
+    return [replace(whole, k=k) for k in sorted({*chosen, *ks[:1], *ks[-2:]}) if k in ks]
+
+
+def further_cuts(rows: Iterable[Row]) -> Iterator[CutPoint]:
+    """The cut halfway between each two neighbouring rows whose outcomes differ in kind."""
+    for left, right in pairwise(sorted(rows, key=lambda row: (row.series, row.k))):
+        if left.series == right.series and right.k - left.k > 1 and _kind(left) != _kind(right):
+            yield replace(left.cut, k=(left.k + right.k) // 2)
+
+
+def _edges(labels: Sequence[Hashable], inner: int = _FEW) -> set[int]:
+    """The positions at and beside which the label changes, and a few within each run."""
+    runs, start = [], 0
+    for label, members in groupby(labels):
+        runs.append((label, start, start := start + len([*members])))
+    # Where two shapes take turns, every event is a run of its own. Those are sampled too.
+    alike = defaultdict(list)
+    for at, (_, start, end) in enumerate(runs):
+        alike[tuple(label for label, _, _ in runs[max(at - 1, 0) : at + 2])].append((start, end))
+    spans = (span for each in alike.values() for span in _spread(each, _FEW))
+    return {k for a, b in spans for k in (a, b, *_spread(range(a + 1, b), inner))}
+
+
+def _spread(items: Sequence[_T], count: int) -> list[_T]:
+    """Evenly spaced, with the first and the last among them."""
+    steps = max(count - 1, 1)
+    return [items[n * (len(items) - 1) // steps] for n in range(count) if items]
+
+
+def _shape(value: Json, key: str = "") -> Hashable:
+    if isinstance(value, dict):
+        return tuple((name, _shape(item, name)) for name, item in value.items())
+    if isinstance(value, list):
+        return frozenset(map(_shape, value))
+    if isinstance(value, str):
+        return value if key in _NAMING_KEYS or value in ("", DONE) else (str, value.isascii())
+    return value if value is None or isinstance(value, bool) else float
+
+
+def _kind(row: Row) -> Hashable:
+    outcomes = (outcome for _, outcome in row.outcomes())
+    return row.change, *((o.verdict, o.told, o.weak, o.error and o.error.type) for o in outcomes)

@@ -1,0 +1,219 @@
+"""One cut as the steps that a transport plays."""
+
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+from diffcut._cases import requests
+from diffcut._cases.requests import Request
+from diffcut._common import limits
+from diffcut._model.endings import Extra, Move
+from diffcut._model.records import CutPoint
+from diffcut._probe.probe import Probe
+from diffcut._streams import framings, sse, websocket_frames
+from diffcut._streams.stream import Stream
+
+_SMALL_WRITE = b" " * (16 * 1024)
+"""The most that one TLS record holds."""
+_TIMEOUT_WHEN_LARGE = 30.0
+"""A slow parser is to show as processor time, and not as a timeout."""
+_KEEP_ALIVES_PER_TIMEOUT = 5
+
+
+class Repeat(NamedTuple):
+    """Send these bytes again and again, until the client closes the stream."""
+
+    data: bytes
+    seconds: float
+
+
+Step: TypeAlias = bytes | Move | Repeat
+
+
+class Response(NamedTuple):
+    headers: dict[str, str]
+    """Only those that the spelling calls for."""
+    steps: Sequence[Step]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    probe: Probe
+    stream: Stream
+    cut: CutPoint
+
+    @property
+    def offset(self) -> int:
+        """The byte of the stream, as written, at which the cut or the split lies."""
+        cut = self.cut
+        if cut.traits.counts_items:
+            return len(self.stream.body)
+        offset = self.stream.offset(cut.k) if cut.cuts == "events" else cut.k
+        # Behind half an event, the ending's own event would be garbage.
+        return framings.last_boundary(self.stream, offset) if cut.traits.extra else offset
+
+    @property
+    def events_sent(self) -> int:
+        return bisect_right(self.stream.events, self._sent, key=lambda event: event.end)
+
+    @property
+    def timeout(self) -> float:
+        is_large = self.stream.padded_at is not None
+        return max(self.probe.timeout, _TIMEOUT_WHEN_LARGE * is_large)
+
+    def respond(self, request: Request) -> Response:
+        """The answer to a request for the stream. A later one has `began` set."""
+        stream, later = self.stream, self.probe.later
+        if request.began and later != "same":
+            start = self.resume_at(request) if later == "resume" else 0
+            steps, unsent = [*self._writes(start, len(stream.body), request), Move.FINISH], 0
+        else:
+            steps, unsent = [*self._steps(request)], len(stream.body) - self._sent
+        if self.cut.traits.sends_error:
+            unsent = 0
+        is_inside = self.cut.cuts == "bytes" and self.cut.traits.completes
+        if is_inside and stream.framing == "websocket":
+            steps = [websocket_frames.closable(s) if isinstance(s, bytes) else s for s in steps]
+        if stream.sized:
+            steps = _sized(steps, is_complete=not unsent)
+        headers = {}
+        if stream.gzip and _accepts_gzip(request):
+            headers["content-encoding"] = "gzip"
+            steps = [*_compressed(steps, is_complete=not unsent)]
+        if stream.sized:
+            sent = sum(len(step) for step in steps if isinstance(step, bytes))
+            headers["content-length"] = str(sent + unsent)
+        return Response(headers, steps)
+
+    def _steps(self, request: Request) -> Iterator[Step]:
+        end = len(self.stream.body)
+        if self.cut.traits.counts_items:
+            stops, between = self._paced(), Move.HOLD_IF_STOPPED
+        else:
+            stops = [self.offset, end] if self.cut.cuts == "splits" else [self.offset]
+            between = Move.WAIT_FOR_READ
+        for at, (start, stop) in enumerate(pairwise([0, *stops])):
+            yield from [between] if at else []
+            yield from self._writes(start, stop, request)
+        for move in self.cut.traits.moves:
+            if isinstance(move, Move):
+                yield move
+            elif move not in self.stream.extras:
+                yield Move.FAIL
+                return
+            else:
+                extra = replace(self.stream, body=self.stream.extras[move], padded_at=None)
+                data = _as_sent(replace(extra, echoes=True), [], request)[0]
+                interval = self.timeout / _KEEP_ALIVES_PER_TIMEOUT
+                yield Repeat(data, interval) if move is Extra.KEEP_ALIVE else data
+
+    def _paced(self) -> list[int]:
+        """The offsets at which to see whether the consumer has stopped.
+
+        Nothing says which event gives which item. So it begins at about item k + 1, goes on in ever
+        longer strides, and keeps the last event, which may end the answer, for a write of its own.
+        """
+        last = len(self.stream.steps) - 1
+        counts = [min((self.cut.k + 1) * (last + 1) // max(self.cut.of, 1), last)]
+        while counts[-1] < last:
+            counts.append(min(counts[-1] + 2 ** (len(counts) - 1), last))
+        return [*map(self.stream.offset, counts), len(self.stream.body)]
+
+    def _writes(self, start: int, stop: int, request: Request) -> Iterator[Step]:
+        """A part of the body. To be compressed, it comes in a piece for each event."""
+        stream = self.stream
+        inner = {*(stream.steps if stream.gzip else ()), stream.padded_at or 0}
+        marks = [start, *sorted(at for at in inner if start < at < stop), stop]
+        body, ends = _as_sent(stream, marks, request)
+        for mark, (first, last) in zip(marks[1:], pairwise(ends), strict=True):
+            yield body[first:last]
+            if mark == stream.padded_at:
+                count = limits.PADDING_BYTES // len(_SMALL_WRITE)
+                yield from (_SMALL_WRITE, Move.WAIT_FOR_READ) * count
+
+    @property
+    def _sent(self) -> int:
+        return len(self.stream.body) if self.cut.is_whole else self.offset
+
+    def resume_at(self, request: Request) -> int:
+        """Where a server that honours `Last-Event-ID` goes on.
+
+        An id can stand for several events, as those without one keep the last. A client that names
+        the right id cannot say how many of them it has had, so it gets what it has not been sent.
+        """
+        named = request.headers.get("last-event-id", "")
+        blocks = [(b.blank.end, b) for b in sse.blocks(self.stream.body) if b.blank]
+        if self.stream.framing != "sse" or not any(block.id for _, block in blocks):
+            return 0
+        sent = [(end, block) for end, block in blocks if end <= self._sent]
+        ids = [block for _, block in sent if block.id is not None]
+        # Readers disagree on whether a block with no data sets the id.
+        of_events = [block for block in ids if block.is_event]
+        if named in (found[-1].id if found else "" for found in (ids, of_events)):
+            return sent[-1][0] if sent else 0
+        return next((end for end, block in blocks if named and block.id == named), 0)
+
+
+def _as_sent(stream: Stream, offsets: list[int], request: Request) -> tuple[bytes, list[int]]:
+    """The body with its placeholders filled, and where these offsets then lie."""
+    if stream.framing == "websocket" and (stream.echoes or stream.padded_at is not None):
+        return _reframed(stream, offsets, request)
+    return _filled(stream.body, offsets, request) if stream.echoes else (stream.body, offsets)
+
+
+def _filled(data: bytes, offsets: list[int], request: Request) -> tuple[bytes, list[int]]:
+    moved = [requests.filled_offset(data, offset, request) for offset in offsets]
+    return requests.fill(data, request), moved
+
+
+def _reframed(stream: Stream, offsets: list[int], request: Request) -> tuple[bytes, list[int]]:
+    """A frame's header has to give the length that its data has once it is filled or padded."""
+    body, moved = bytearray(), {}
+    for frame in websocket_frames.frames(stream.body):
+        data = stream.body[frame.payload : frame.end]
+        in_data = [at for at in offsets if frame.payload <= at < frame.end]
+        inner = [at - frame.payload for at in in_data]
+        if stream.echoes:
+            data, inner = _filled(data, inner, request)
+        is_padded = frame.payload < (stream.padded_at or 0) < frame.end
+        size = len(data) + limits.PADDING_BYTES * is_padded
+        header = websocket_frames.header(frame.opcode, size, is_final=frame.is_final)
+        for at in (at for at in offsets if frame.start <= at < frame.payload):
+            moved[at] = len(body) + min(at - frame.start, len(header) - 1)
+        moved |= {at: len(body) + len(header) + new for at, new in zip(in_data, inner, strict=True)}
+        body += header + data
+    return bytes(body), [moved.get(at, len(body)) for at in offsets]
+
+
+def _accepts_gzip(request: Request) -> bool:
+    choices = request.headers.get("accept-encoding", "").lower().replace(" ", "").split(",")
+    weights = {name: weight for name, _, weight in (each.partition(";q=") for each in choices)}
+    weight = weights.get("gzip", weights.get("*", "0"))
+    return not weight or bool(weight.strip("0."))
+
+
+def _compressed(steps: Sequence[Step], *, is_complete: bool) -> Iterator[Step]:
+    """A stream that is cut short gets no trailer, as when a proxy loses its upstream."""
+    packer = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)
+    for step in steps:
+        if isinstance(step, bytes):
+            yield packer.compress(step) + packer.flush(zlib.Z_SYNC_FLUSH)
+        elif isinstance(step, Repeat):
+            # After a full flush nothing refers to earlier bytes, so these can be sent again.
+            yield packer.flush(zlib.Z_FULL_FLUSH)
+            yield step._replace(data=packer.compress(step.data) + packer.flush(zlib.Z_FULL_FLUSH))
+        elif step is Move.FINISH and is_complete:
+            yield from (packer.flush(), step)
+        else:
+            yield step
+
+
+def _sized(steps: list[Step], *, is_complete: bool) -> list[Step]:
+    """A body with a length is over at its last byte. Before that, only closing can end it."""
+    if is_complete:
+        last = max(at for at, step in enumerate(steps) if isinstance(step, bytes))
+        return [*steps[: last + 1], Move.FINISH]
+    return [*steps[:-1], Move.WAIT_FOR_CONSUMER, Move.CLOSE] if steps[-1] is Move.FINISH else steps

@@ -1,0 +1,155 @@
+"""The faults that `verify` tries beyond a probe's own plan, cheapest first.
+
+A few cuts stand for each kind of fault. Only where the two builds differ are the cuts around those
+made too.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from msgspec import structs
+
+from diffcut._cases.plan import Plan, Series, every_series, meaningful, spelled_streams
+from diffcut._cases.sample import first_cuts
+from diffcut._model.endings import CLEAN, DROP
+from diffcut._model.records import AS_RECORDED, CutPoint, Row
+from diffcut._probe.probe import Probe
+from diffcut._streams.places import SPECIAL_PLACES, places
+from diffcut._streams.spellings import LARGE
+from diffcut._streams.stream import Stream
+
+_LONGEST_OWN_PLAN = 200
+"""A longer one is sampled, so that it leaves some of the budget to the other faults."""
+_LONGEST_FILLED = 24
+"""Events in a stream up to which every cut beside a difference is made. Longer ones are halved."""
+_SCANNED_BYTES = 2_000
+_ALTER_A_CUT = {"gzip": CLEAN, "sized": CLEAN, "ids": DROP}
+"""In these spellings a cut is another fault: half an archive, a short body, one to resume from."""
+_LINE_IN_EVENT = "crlf+multiline-data"
+"""A CR and an LF that are read as two line ends do harm only where the event goes on after them."""
+_FIRST_OF_A_PLACE = 3
+_NEWS = ("regressed", "fixed", "changed")
+
+
+def with_search(own: Plan, probe: Probe, *, large: bool = True) -> Plan:
+    further = [series for series in every_series(probe) if large or series.spelling != LARGE]
+    further += [
+        Series(name, "events", ending) for name, ending in _ALTER_A_CUT.items() if probe.wire
+    ]
+    if probe.wire:
+        further += [
+            Series(_LINE_IN_EVENT, "events", CLEAN),
+            Series(_LINE_IN_EVENT, "splits", CLEAN),
+        ]
+    searched = tuple(series for series in meaningful(further, probe) if series not in own.series)
+    return replace(
+        own,
+        series=(*own.series, *searched),
+        streams=spelled_streams(probe, searched),
+        sampled=own.sampled or own.size() > _LONGEST_OWN_PLAN,
+        searched=searched,
+    )
+
+
+def stages(plan: Plan, items: Mapping[str, int]) -> list[list[CutPoint]]:
+    """A spelling's whole stream comes in an earlier stage than its cuts, which it may explain."""
+    by_cost: dict[int, list[CutPoint]] = defaultdict(list)
+    for whole, ks in plan.ranges(items, plan.searched):
+        stream = plan.streams[whole.stream, whole.spelling]
+        for k in sorted(k for k in _chosen(whole, ks, stream) if k in ks):
+            cut = structs.replace(whole, k=k)
+            by_cost[_cost(cut)].append(cut)
+    return [by_cost[cost] for cost in sorted(by_cost)]
+
+
+def cuts_around(
+    rows: Mapping[CutPoint, Row], plan: Plan, items: Mapping[str, int]
+) -> Iterator[CutPoint]:
+    """The cuts that would show how far a difference between the builds reaches."""
+    by_series = defaultdict(list)
+    for row in rows.values():
+        by_series[row.series].append(row)
+    for whole, ks in plan.ranges(items, plan.searched):
+        known = sorted(by_series[whole.series], key=lambda row: row.k)
+        if not any(row.change in _NEWS for row in known):
+            continue
+        # Where the plain cuts under this ending differ too, they have shown how far that reaches.
+        plain = whole.stream, AS_RECORDED, "events", whole.ending
+        is_known = whole.series != plain and any(row.change in _NEWS for row in by_series[plain])
+        if whole.cuts == "events" and len(ks) <= _LONGEST_FILLED and not is_known:
+            wanted: Sequence[int] = ks
+        else:
+            apart = ((a, b) for a, b in pairwise(known) if a.change != b.change and not is_known)
+            wanted = [(a.k + b.k) // 2 for a, b in apart if a.change in _NEWS or b.change in _NEWS]
+        yield from (cut for k in wanted if (cut := structs.replace(whole, k=k)) not in rows)
+
+
+def fault(cut: CutPoint) -> str:
+    if cut.cuts != "events":
+        return "splits" if cut.cuts == "splits" else "byte cuts"
+    return (
+        f"the ending {cut.ending}"
+        if cut.spelling == AS_RECORDED
+        else f"the spelling {cut.spelling}"
+    )
+
+
+def untried(missed: Sequence[CutPoint], done: Iterable[CutPoint], why: str) -> list[str]:
+    begun, faults = {*map(fault, done)}, dict.fromkeys(map(fault, missed))
+    never = [name for name in faults if name not in begun]
+    spellings = [name.removeprefix("the spelling ") for name in never if " spelling " in name]
+    never = [name for name in never if " spelling " not in name]
+    never += [f"the spelling{'s' * (len(spellings) > 1)} {', '.join(spellings)}"] * bool(spellings)
+    partly = [f"some cuts with {name}" for name in faults if name in begun]
+    return [f"{name}, {why}" for name in (*never, *partly)]
+
+
+def _cost(cut: CutPoint) -> int:
+    dearer: list[bool] = [
+        cut.spelling != AS_RECORDED,
+        cut.spelling != AS_RECORDED and not cut.is_complete,
+        cut.cuts != "events",
+        cut.traits.stays_open,  # It waits for the client's timeout.
+        cut.spelling == LARGE,
+    ]
+    return max((rank for rank, holds in enumerate(dearer, 1) if holds), default=0)
+
+
+def _chosen(whole: CutPoint, ks: range, stream: Stream) -> set[int]:
+    middle = whole.of // 2
+    if whole.cuts != "events":
+        return _offsets(whole, stream)
+    if whole.spelling != AS_RECORDED:
+        cuts = {middle} if _ALTER_A_CUT.get(whole.spelling) == whole.ending else set()
+        return cuts | ({whole.of} if whole.traits.completes else set())
+    if whole.traits.stays_open:
+        return {middle, whole.of}
+    return {cut.k for cut in first_cuts(stream, whole, ks)}
+
+
+def _offsets(whole: CutPoint, stream: Stream) -> set[int]:
+    """One offset for each kind of place, in the first, the middle and the last event."""
+    spans = [*pairwise([0, *stream.steps])]
+    wide = next((span for span in spans if not stream.body[slice(*span)].isascii()), spans[0])
+    middle = spans[len(spans) // 2]
+    # To a client, a failed connection is the same wherever in an event it fails.
+    chosen = {spans[0], middle, spans[-1], wide} if whole.traits.completes else {middle}
+    place: Callable[[int], str] = places(stream)
+    by_place: dict[str, list[int]] = defaultdict(list)
+    for start, end in sorted(chosen):
+        inner = range(start + 1, end)
+        for offset in sorted({*inner[:_SCANNED_BYTES], *inner[-_SCANNED_BYTES:]}):
+            by_place[place(offset)].append(offset)
+    if whole.spelling != AS_RECORDED:  # The other places are those of the recording.
+        special = [
+            [o for name in by_place if kind in name for o in by_place[name]]
+            for kind in SPECIAL_PLACES
+        ]
+        return {
+            offset
+            for offsets in special
+            for offset in (*offsets[:_FIRST_OF_A_PLACE], *offsets[-1:])
+        }
+    return {offsets[len(offsets) // 2] for offsets in by_place.values()}

@@ -1,0 +1,95 @@
+"""What differs between the installed files of two builds, down to the lines that can run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+
+from diffcut._builds.ecosystem import Ecosystem, Installed, Interpreter
+from diffcut._builds.environments import Environment, has_unpublished_dependency
+from diffcut._coverage.language import Language
+from diffcut._coverage.languages.python import Python
+from diffcut._coverage.package import Copy, PackageChanges, TraceAllowance, compare_copies
+from diffcut._system.files import file_digest
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    package: str
+    """The one that is measured."""
+    packages: tuple[PackageChanges, ...] = ()
+    """Those that differ."""
+    tracer_variables: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether both sides install the same files, version stamps aside."""
+        return not self.packages
+
+
+def changes_between(ecosystem: Ecosystem, baseline: Environment, candidate: Environment) -> Changes:
+    """This may take seconds, so call it outside an event loop.
+
+    Probes that share both environments should share the answer, which also saves them tracing.
+    """
+    language, budget = language_of(candidate.recipe.interpreter), TraceAllowance()
+    versions = baseline.contents.version, candidate.contents.version
+    found = (
+        compare_copies(language, old, new, versions, budget)
+        for old, new in _copies(ecosystem, baseline, candidate)
+    )
+    packages = tuple(each for each in found if each.differs)
+    return Changes(candidate.recipe.package.name, packages, language.tracer_variables)
+
+
+def language_of(interpreter: Interpreter) -> Language:
+    # The parser for JavaScript takes a while to import.
+    if interpreter.name == "Node":
+        from diffcut._coverage.languages.javascript import JavaScript
+
+        return JavaScript()
+    return Python()
+
+
+def _copies(
+    ecosystem: Ecosystem, baseline: Environment, candidate: Environment
+) -> Iterator[tuple[Copy, Copy]]:
+    """The packages that may differ. The measured one is first, and then its siblings."""
+    sides = baseline, candidate
+    old, new = (_by_name(ecosystem.read_back(side.folder)) for side in sides)
+    name = candidate.recipe.package.name
+    yield _own(baseline, old[name].pop(0)), _own(candidate, new[name].pop(0))
+    built = [{each.name: each.sha256 for each in side.recipe.siblings} for side in sides]
+    siblings = built[0].keys() | built[1].keys()
+    trusts_versions = not any(has_unpublished_dependency(side.recipe) for side in sides)
+    for name in sorted(old.keys() | new.keys(), key=lambda name: (name not in siblings, name)):
+        before, after = old.get(name, []), new.get(name, [])
+        if trusts_versions and built[0].get(name) == built[1].get(name):
+            same = {each.version for each in before} & {each.version for each in after}
+            before, after = ([c for c in side if c.version not in same] for side in (before, after))
+        for one, other in zip_longest(before, after):
+            yield _hashed(name, one), _hashed(name, other)
+
+
+def _by_name(installed: Sequence[Installed]) -> dict[str, list[Installed]]:
+    found: dict[str, list[Installed]] = {}
+    for each in installed:
+        found.setdefault(each.name, []).append(each)
+    return found
+
+
+def _own(environment: Environment, installed: Installed) -> Copy:
+    contents, prefix = environment.contents, f"{installed.root.relative_to(environment.folder)}/"
+    digests = {path.removeprefix(prefix): digest for path, digest in contents.own.items()}
+    patched = frozenset(path.removeprefix(prefix) for path in contents.patched)
+    return Copy(installed.name, installed.version, installed.root, digests, patched)
+
+
+def _hashed(name: str, installed: Installed | None) -> Copy:
+    if installed is None:
+        return Copy(name, None, Path(), {})
+    root = installed.root
+    digests = {
+        path: file_digest(root / path) for path in installed.files if (root / path).is_file()
+    }
+    return Copy(name, installed.version, root, digests)

@@ -1,0 +1,642 @@
+"""The records of the result file. Every report is made from these alone.
+
+Saved files must open in every later release, so a field is never renamed or removed, and a new
+one has a default.
+"""
+
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, get_args
+
+from msgspec import Meta, Struct, field, structs
+
+from diffcut._common.values import Json
+from diffcut._model.endings import ENDINGS, Traits
+from diffcut._model.transport_traits import HTTP, TRANSPORT_TRAITS, TransportTraits
+
+SCHEMA = 1
+AS_RECORDED = "as-recorded"
+OWN_FILE, PYPROJECT = "diffcut.toml", "pyproject.toml"
+"""The two places of a project's settings."""
+
+Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
+Side: TypeAlias = Literal["baseline", "candidate", "release", "build"]
+CutKind: TypeAlias = Literal["events", "bytes", "splits"]
+if TYPE_CHECKING:
+    Ending: TypeAlias = str
+    TransportName: TypeAlias = str
+else:  # So that a file with an unknown one is refused.
+    Ending = Literal[tuple(ENDINGS)]
+    TransportName = Literal[tuple(TRANSPORT_TRAITS)]
+Order: TypeAlias = Literal["isolated", "contains-release", "newer-version", "unproven"]
+Waiver: TypeAlias = Literal["allow-stale", "allow-unproven-order", "unpublished"]
+Verdict: TypeAlias = Literal[
+    "unmeasured",
+    "crashed",
+    "hung",
+    "violated",
+    "broken",
+    "altered",
+    "unsaved",
+    "reported",
+    "silent",
+    "intact",
+    "unjudged",
+    "swallowed",
+    "leaked",
+]
+Told: TypeAlias = Literal["raised", "announced", "implied"]
+Unclosed: TypeAlias = Literal["open", "collected"]
+Cost: TypeAlias = Literal["connections", "cpu_ms"]
+Change: TypeAlias = Literal[
+    "unmeasured", "fixed", "regressed", "still-broken", "changed", "unchanged", "flaky"
+]
+Conclusion: TypeAlias = Literal[
+    "regressed", "fixed", "changed", "no-change", "not-reached", "nothing-shipped"
+]
+
+SIDES: tuple[Side, ...] = get_args(Side)
+CUT_KINDS: tuple[CutKind, ...] = get_args(CutKind)
+DEFECTS: frozenset[Verdict] = frozenset(
+    {"crashed", "hung", "violated", "broken", "altered", "unsaved", "silent", "swallowed", "leaked"}
+)
+MAY_BE_WEAK: frozenset[Verdict] = frozenset({"reported", "unjudged"})
+FATAL: frozenset[Verdict] = frozenset({"crashed", "hung"})
+
+
+class Severity(IntEnum):
+    """How bad one run is. A cut is fixed or regressed when it moves on this scale."""
+
+    SOUND = 0
+    WEAK = 1
+    DEFECT = 2
+    FATAL = 3
+
+
+class Raised(Struct, frozen=True):
+    """The exception with which a replay ended."""
+
+    type: str
+    message: str = ""
+    code: str | int | None = None
+    """The exception's own `code`, such as `REQUEST_TIMEOUT`, where it has one."""
+
+    @property
+    def name(self) -> str:
+        """The code where it is a constant of the client's. Others are numbers, or the server's."""
+        code = self.code
+        return code if isinstance(code, str) and code.isupper() and code != "ERROR" else self.type
+
+
+class Observed(Struct, frozen=True, gc=False, kw_only=True):
+    """What is seen of one run and compared between runs. All that handles them reads this list."""
+
+    settled: Json = None
+    error: Raised | None = None
+    delivered: list[Json] = []
+    content: Json = None
+    saved: Json = None
+    notes: dict[str, Json] = {}
+    requests: Count = 0
+    unclosed: Unclosed | None = None
+    """Set if the client gave up on a response, and left it open or to garbage collection."""
+
+
+OBSERVED: tuple[str, ...] = Observed.__struct_fields__
+
+
+class Outcome(Observed, frozen=True, gc=False):
+    """What one build did at one cut. Equal values are shared between outcomes: change none."""
+
+    verdict: Verdict
+    elapsed_ms: Count = 0
+    reason: str | None = None
+    """Why, where the fields above do not show it: the violation, the crash, the kill."""
+    flaky: tuple[str, ...] = ()
+    """The fields in which repeats disagreed."""
+    verdicts: tuple[Verdict, ...] = ()
+    """Every verdict that the repeats gave, if they gave more than one."""
+    told: Told | None = None
+    """How the caller of a `reported` cut learns of it."""
+    weak: bool = False
+    """Whether it is a weak point: no defect, but something that a better client avoids."""
+    relayed: bool | None = None
+    """Whether the message of an error event reached the caller, where that can be told."""
+    connections: Count | None = None
+    """This and `cpu_ms` vary by nature. Each is the least of the repeats."""
+    cpu_ms: Count | None = None
+    """Only where the sides clearly differ in it."""
+
+    @property
+    def is_defect(self) -> bool:
+        """Whether every repeat showed a defect."""
+        return DEFECTS.issuperset(self.verdicts or (self.verdict,))
+
+    @property
+    def was_killed(self) -> bool:
+        """These verdicts have a reason only then."""
+        return self.verdict in ("hung", "unjudged") and self.reason is not None
+
+    @property
+    def may_be_defect(self) -> bool:
+        """Whether any repeat showed a defect."""
+        return not DEFECTS.isdisjoint(self.verdicts or (self.verdict,))
+
+
+def is_unmeasured(outcome: Outcome) -> bool:
+    """Whether any repeat could not be run."""
+    return "unmeasured" in (outcome.verdict, *outcome.verdicts)
+
+
+def severities(outcome: Outcome) -> tuple[Severity, Severity]:
+    """The mildest and the worst of an outcome's repeats."""
+    found = [Severity.WEAK] if "weak" in outcome.flaky else []
+    for verdict in outcome.verdicts or (outcome.verdict,):
+        if verdict in DEFECTS:
+            found.append(Severity.FATAL if verdict in FATAL else Severity.DEFECT)
+        else:
+            is_weak = verdict in MAY_BE_WEAK and outcome.weak
+            found.append(Severity.WEAK if is_weak else Severity.SOUND)
+    return min(found), max(found)
+
+
+class CutPoint(Struct, frozen=True, gc=False):
+    """One point of a plan."""
+
+    stream: str
+    spelling: str
+    cuts: CutKind
+    ending: Ending
+    k: Count
+    of: Count
+
+    @property
+    def id(self) -> str:
+        """The name that `--only` takes."""
+        return "/".join([*self.series, str(self.k)])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the client is given the whole stream."""
+        return self.k == self.of or self.cuts == "splits"
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it is the whole stream, in any spelling, sent at once and ended cleanly."""
+        return self.k == self.of and self.traits.completes
+
+    @property
+    def is_control(self) -> bool:
+        """Whether it is the whole stream, as recorded, ended cleanly."""
+        return self.spelling == AS_RECORDED and self.is_complete
+
+    @property
+    def series(self) -> tuple[str, str, str, str]:
+        """What it shares with the cuts that differ from it only in k."""
+        return self.stream, self.spelling, self.cuts, self.ending
+
+    @property
+    def traits(self) -> Traits:
+        return ENDINGS[self.ending]
+
+
+class Row(CutPoint, frozen=True, gc=False, omit_defaults=True):
+    """One cut, with what each build did there."""
+
+    where: str | None = None
+    """For a byte offset, where it lies: "event 3, inside a UTF-8 character"."""
+    baseline: Outcome | None = None
+    candidate: Outcome | None = None
+    release: Outcome | None = None
+    build: Outcome | None = None
+    change: Change | None = None
+    costs: tuple[Cost, ...] = ()
+    """The costs in which baseline and candidate differ by more than chance."""
+
+    @property
+    def cut(self) -> CutPoint:
+        return CutPoint(*structs.astuple(self)[: len(CutPoint.__struct_fields__)])
+
+    def outcomes(self) -> Iterator[tuple[Side, Outcome]]:
+        for side in SIDES:
+            if (outcome := getattr(self, side)) is not None:
+                yield side, outcome
+
+
+class Package(Struct, frozen=True):
+    ecosystem: str
+    name: str
+    latest: str
+    """Empty for a package that the registry does not have."""
+    line: str | None = None
+    """The `--line` within which `latest` was looked up."""
+
+
+class Build(Struct, frozen=True):
+    """What one environment really held."""
+
+    version: str
+    published: bool = True
+    """Whether this is the registry's own file for `version`, before any patch."""
+    source: str | None = None
+    """For any other build, a short name: a file, a folder, `URL@REF`, `OWNER/REPO#N`."""
+    commit: str | None = None
+    dirty: bool = False
+    """Whether a folder had edits beyond `commit`."""
+    patch: str | None = None
+    """The name of the patch file that was laid over it."""
+    sha256: str | None = None
+    """Of the archive that was installed."""
+    contents: str = ""
+    """A digest of every installed file, dependencies included."""
+    dependencies: dict[str, str] = {}
+
+
+class Guard(Struct, frozen=True):
+    order: Order | None = None
+    """None where one build was measured alone."""
+    waivers: tuple[Waiver, ...] = ()
+    evidence: str = ""
+    """A phrase for the order, such as "higher version, 14 releases between"."""
+    releases_between: Count | None = None
+    commits: Count | None = None
+    """Commits that the candidate has and the baseline lacks."""
+    dependency: str | None = None
+    """Where both sides are one release, the dependency to which the order applies."""
+
+
+class Difference(Struct, frozen=True):
+    """A dependency that is not the same on both sides. None means absent."""
+
+    name: str
+    baseline: str | None = None
+    candidate: str | None = None
+
+
+class Runtime(Struct, frozen=True):
+    name: str = ""
+    version: str = ""
+    installer: str = ""
+    platform: str = ""
+    as_of: str | None = None
+
+
+class ProbeInfo(Struct, frozen=True):
+    name: str = ""
+    sha256: str = ""
+    timeout: float = 0
+    terminal: list[Json] = []
+    failure: list[Json] = []
+    wire: bool = True
+    description: str = ""
+    text: str = ""
+    """The probe's file, so that a reader can see what was measured."""
+    transport: TransportName = HTTP.name
+    imports: list[str] = []
+    """The local folders that it may import, as its header names them."""
+
+    @property
+    def traits(self) -> TransportTraits:
+        return TRANSPORT_TRAITS[self.transport]
+
+
+class Exclusion(Struct, frozen=True):
+    stream: str
+    reason: str
+    in_doubt: bool = False
+    """Whether the cause may be a fault of the build under test or of the probe."""
+
+
+class Sent(Struct, frozen=True):
+    """One spelling of one stream, as it goes on the wire."""
+
+    stream: str
+    spelling: str
+    content_type: str = ""
+    body: bytes = b""
+    steps: tuple[Count, ...] = ()
+    """The offset in `body` after each event. A cut at k events sends `body[:steps[k - 1]]`."""
+    fails: bool = False
+    """Whether the stream is meant to fail."""
+    error_event: bytes = b""
+    keep_alive: bytes = b""
+    padding: tuple[Count, Count] | None = None
+    """An offset in `body`, and the number of spaces that are sent there."""
+
+
+class Answered(Struct, frozen=True, omit_defaults=True):
+    """One response of a conversation, for which a client asked."""
+
+    method: str
+    path: str
+    status: Count
+    headers: dict[str, str] = {}
+    body: bytes = b""
+    stream: str | None = None
+    """For a turn, the stream that is its body."""
+    asked_twice: bool = False
+    """Whether the request after that turn is an equal one even when nothing is cut."""
+
+
+class Control(Struct, frozen=True, omit_defaults=True):
+    """What each build made of one stream: whole, as recorded, ended cleanly."""
+
+    stream: str
+    baseline: Outcome | None = None
+    candidate: Outcome | None = None
+    release: Outcome | None = None
+    build: Outcome | None = None
+
+
+class PlanInfo(Struct, frozen=True):
+    """How much of the plan this file holds."""
+
+    size: Count = 0
+    """Rows in the whole plan, over all shards."""
+    digest: str = ""
+    """Equal for runs of one plan with one probe on the same builds."""
+    shard: tuple[Count, Count] | None = None
+    only: str | None = None
+    complete: bool = True
+    """False if the run was interrupted."""
+    sampled: bool = False
+    untried: tuple[str, ...] = ()
+    """What was asked for and could not be done, each with why."""
+    out_of_time: bool = False
+    """Whether a search left cuts out because its budget was spent."""
+
+
+class Flip(Struct, frozen=True):
+    """Two releases between which outcomes change. In its rows they are baseline and candidate."""
+
+    before: str
+    after: str
+    rows: list[Row] = []
+    dependencies: tuple[Difference, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Releases between the two that could not be measured: the flip may be in any of them."""
+
+
+class Skipped(Struct, frozen=True):
+    version: str
+    reason: str
+
+
+class Search(Struct, frozen=True):
+    """The ground that a bisection covered."""
+
+    releases: Count = 0
+    measured: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+
+
+class Missed(Struct, frozen=True, omit_defaults=True):
+    """The changed lines of one file that no replay ran."""
+
+    path: str
+    lines: tuple[Count, ...]
+    removed: bool = False
+    """Whether the change removes them, so that they are numbered as on the baseline."""
+
+
+class Untold(Struct, frozen=True):
+    """A changed file of which it cannot be told which lines ran."""
+
+    path: str
+    reason: str
+
+
+class Coverage(Struct, frozen=True):
+    """Which of the lines that differ between the two builds ran during the replays."""
+
+    changed: Count = 0
+    ran: Count = 0
+    missed: tuple[Missed, ...] = ()
+    functions: tuple[str, ...] = ()
+    """Those that hold the missed lines."""
+    untold: tuple[Untold, ...] = ()
+    on_import: Count = 0
+    """Further changed lines, which run when their file is imported, and so do not count."""
+    other_files: tuple[str, ...] = ()
+    """Files that differ and hold nothing to run, such as documents and type declarations."""
+
+    @property
+    def is_unreached(self) -> bool:
+        """Whether it is certain that no changed line ran."""
+        return not self.ran and not self.untold
+
+
+class Finding(Struct, frozen=True, omit_defaults=True):
+    """All the rows that share one cause. It is computed from them, and never read from a file."""
+
+    id: str
+    change: Change | None
+    title: str
+    example: str
+    rows: tuple[str, ...]
+    weak: bool = False
+    consequences: tuple[str, ...] = ()
+    """Shorter cuts of a whole stream that fails. They only repeat that failure."""
+    side_effects: tuple[str, ...] = ()
+    """Cuts that are no better and no worse, where the same thing has changed as at its own."""
+    remaining: tuple[str, ...] = ()
+    """For a fix, the cuts at which the candidate still has the same problem."""
+    differs: bool = False
+    """For a problem that both builds have, whether they behave differently at its cuts."""
+    accepted: str | None = None
+    """In a sweep, the project's reason for accepting it."""
+
+
+class Result(Struct, frozen=True, kw_only=True, dict=True):
+    """A whole run.
+
+    A comparison has `baseline` and `candidate`, and perhaps `release`. A sweep has `build`. A
+    bisection has its two ends as `baseline` and `candidate`, the latest release as `release`
+    unless that is the candidate, and `flips`.
+    """
+
+    schema: int = SCHEMA
+    diffcut: str = ""
+    created: str = ""
+    command: str = ""
+    package: Package
+    probe: ProbeInfo = field(default_factory=ProbeInfo)
+    runtime: Runtime = field(default_factory=Runtime)
+    sandbox: tuple[str, ...] = ()
+    """What confined the measured code, such as "landlock". Empty if nothing did."""
+    baseline: Build | None = None
+    candidate: Build | None = None
+    release: Build | None = None
+    build: Build | None = None
+    guard: Guard = field(default_factory=Guard)
+    cautions: tuple[str, ...] = ()
+    """Sentences that a reader must see before the table."""
+    remarks: tuple[str, ...] = ()
+    """Sentences of lesser weight, such as how a recording was read."""
+    dependencies: tuple[Difference, ...] = ()
+    expect_fix: bool = False
+    project: str | None = None
+    """In a sweep, the name of the project file, if there was one."""
+    accept: dict[str, str] = {}
+    """That file's accepted findings for this probe, each with its reason."""
+    unseen: tuple[str, ...] = ()
+    """Those of them that this run could have shown, and did not."""
+    plan: PlanInfo = field(default_factory=PlanInfo)
+    excluded: tuple[Exclusion, ...] = ()
+    streams: tuple[Sent, ...] = ()
+    conversation: tuple[Answered, ...] = ()
+    controls: tuple[Control, ...] = ()
+    search: Search | None = None
+    flips: list[Flip] | None = None
+    coverage: Coverage | None = None
+    rows: list[Row] = []
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """The gravest first."""
+        from diffcut._judge.findings import findings  # The judge imports these records.
+
+        return findings(self)
+
+    @property
+    def fix_confirmed(self) -> bool:
+        """What `--expect-fix` asks: some cut is fixed, and none is still broken."""
+        is_fixed = any(row.change == "fixed" for row in self.rows)
+        return is_fixed and not any(map(is_unfixed, self.rows))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether something that could not be measured may hide a regression or a defect."""
+        nothing = not self.rows and self.plan.shard is None
+        if nothing or not self.plan.complete or any(map(_is_in_doubt, self.rows)):
+            return True
+        return any(exclusion.in_doubt for exclusion in self.excluded)
+
+    @property
+    def exit_code(self) -> int:
+        """0 if nothing regressed, 1 for a finding, 4 if the run cannot say."""
+        found = self.findings if self.accept else ()
+        accepted = {name for each in found if each.accepted for name in each.rows}
+        if any(_is_finding(row) and row.id not in accepted for row in self.rows):
+            return 1
+        if self.is_in_doubt:
+            return 4
+        # One shard cannot know whether another holds the fix; the merged result decides.
+        if self.plan.shard is not None:
+            return int(self.expect_fix and any(map(is_unfixed, self.rows)))
+        return int(self.expect_fix and not self.fix_confirmed)
+
+
+def accept_table(project: str | None) -> str:
+    """The heading under which a project file has its accepted findings."""
+    return "[tool.diffcut.accept]" if project == PYPROJECT else "[accept]"
+
+
+def _is_finding(row: Row) -> bool:
+    return row.change == "regressed" or (row.build is not None and row.build.is_defect)
+
+
+def is_unfixed(row: Row) -> bool:
+    """Whether the candidate keeps a defect of the baseline's, if only in some repeats."""
+    if row.change != "flaky" or row.baseline is None or row.candidate is None:
+        return row.change == "still-broken"
+    return row.baseline.may_be_defect and row.candidate.may_be_defect
+
+
+def _is_in_doubt(row: Row) -> bool:
+    if any(is_unmeasured(outcome) for _, outcome in row.outcomes()):
+        return True
+    if row.build is not None:
+        # Even where every repeat has a defect, accepting one says nothing of the others.
+        return row.build.may_be_defect and bool(row.build.verdicts)
+    if row.change != "flaky" or row.baseline is None or row.candidate is None:
+        return row.change == "unmeasured"
+    before, after = severities(row.baseline)[1], severities(row.candidate)[1]
+    return before < after and before < Severity.DEFECT
+
+
+class Unfit(Struct, frozen=True):
+    """A probe that `verify` chose, and that does not work with the baseline."""
+
+    probe: str
+    reason: str
+
+
+class Results(Struct, frozen=True, kw_only=True):
+    """A run of several probes."""
+
+    schema: int = SCHEMA
+    diffcut: str = ""
+    created: str = ""
+    command: str = ""
+    cautions: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    sandbox: tuple[str, ...] = ()
+    results: list[Result] = []
+    """One for each probe."""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for result in self.results for finding in result.findings)
+
+
+class ProjectSweep(Results, frozen=True, kw_only=True):
+    """The sweeps of all of a project's probes."""
+
+    @property
+    def exit_code(self) -> int:
+        return gravest(result.exit_code for result in self.results)
+
+
+def gravest(exit_codes: Iterable[int]) -> int:
+    """A problem that was found outweighs a doubt."""
+    codes = {0, *exit_codes}
+    return 1 if 1 in codes else max(codes)
+
+
+class Verification(Results, frozen=True, kw_only=True):
+    """What `verify` found out about one change. It has no results if no installed file differs."""
+
+    expect_fix: bool = False
+    unfit: tuple[Unfit, ...] = ()
+    coverage: Coverage | None = None
+    """Of all the probes together."""
+
+    @property
+    def outcome(self) -> Conclusion | None:
+        """None where nothing was found, but a part of the run failed and might have shown it."""
+        found = {"changed" if each.differs else each.change for each in self.findings}
+        if not self.results:
+            return "nothing-shipped"
+        for name in ("regressed", "fixed", "changed"):
+            if name in found:
+                return name
+        if self.coverage is None or any(result.is_in_doubt for result in self.results):
+            return None
+        return "not-reached" if self.coverage.is_unreached else "no-change"
+
+    @property
+    def fix_confirmed(self) -> bool:
+        """What `--expect-fix` asks: a problem is fixed, and none is fixed only in part."""
+        return self.outcome == "fixed" and not any(each.remaining for each in self.findings)
+
+    @property
+    def exit_code(self) -> int:
+        if self.outcome == "regressed":
+            return 1
+        if self.outcome is None or any(result.is_in_doubt for result in self.results):
+            return 4
+        return int(self.expect_fix and not self.fix_confirmed)
+
+
+Saved: TypeAlias = Result | Verification | ProjectSweep
+"""What a result file holds."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C. `result` holds the finished rows, and is marked incomplete."""
+
+    def __init__(self, result: Saved) -> None:
+        super().__init__()
+        self.result = result

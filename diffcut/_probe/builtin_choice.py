@@ -1,0 +1,40 @@
+"""Which built-in probe a new one should start from."""
+
+from pathlib import Path
+
+from diffcut._common.errors import UsageError
+from diffcut._probe.loading import builtin_probes, load_probe
+from diffcut._streams.stream import DONE, Event
+
+_LEAST_LIKENESS = 0.5
+
+
+def fitting_builtin(ecosystem: str, package: str, stream: Path | None) -> str | None:
+    """One for the package. Given a stream, one whose own stream is in the same format."""
+    listed = (each for each in builtin_probes() if ":" not in each.name)
+    names = [each.name for each in listed if (each.ecosystem, each.package) == (ecosystem, package)]
+    names.sort(key=len)  # A package's plainest probe has the shortest name.
+    likeness = {name: _likeness(name, stream) if stream else 1 for name in names}
+    fitting = (name for name in names if likeness[name] >= _LEAST_LIKENESS)
+    return max(fitting, key=likeness.__getitem__, default=None)
+
+
+def _likeness(name: str, stream: Path) -> float:
+    """The share of the fields in the probe's first and last event that the stream has too.
+
+    Those two events are much the same in every answer of a format, whatever lies between them.
+    """
+    try:
+        given = load_probe(name, [stream]).streams
+    except UsageError:  # It may be for another transport. If it is just bad, `new` says so later.
+        return 0
+    events = [event for event in load_probe(name).streams[0].events if event.payload != DONE]
+    own = _fields(events[0]) | _fields(events[-1])
+    found = {field for each in given for event in each.events for field in _fields(event)}
+    return len(own & found) / max(len(own), 1)
+
+
+def _fields(event: Event) -> set[str]:
+    """Many formats have a `type`, so that one counts only with its value."""
+    items = event.payload.items() if isinstance(event.payload, dict) else ()
+    return {f"type={value}" if key == "type" else key for key, value in items}

@@ -1,0 +1,108 @@
+"""How far a run went: the faults that it tried, and those that it did not."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from diffcut._common.words import count, either
+from diffcut._model.endings import ENDINGS
+from diffcut._model.records import AS_RECORDED, Result, Row
+from diffcut._report import document as doc
+from diffcut._report.document import Code, Line
+from diffcut._report.text import clip
+from diffcut._streams.spellings import SPELLINGS, has_meaning
+
+_KINDS = {
+    "bytes": "the {} stops in the middle of an event",
+    "splits": "the whole {} arrives in two reads",
+}
+_RESPELLED = "the same events are written in other valid ways"
+
+
+def tried(results: Sequence[Result]) -> list[doc.Block]:
+    rows = (row for result in results for row in result.rows)
+    spellings = [r.spelling for r in rows if r.cuts == "events" and r.spelling != AS_RECORDED]
+    respelled = f"{_RESPELLED} ({clip(', '.join(dict.fromkeys(spellings)), 300)})"
+    totals: dict[str, int] = {}
+    for result in results:
+        transport = result.probe.traits
+        by_ending = {name: f"after a whole event, {transport.clause(name)}" for name in ENDINGS}
+        by_kind = {kind: text.format(transport.noun) for kind, text in _KINDS.items()}
+        for text in (*by_ending.values(), *by_kind.values(), respelled):
+            totals.setdefault(text, 0)
+        tally = Counter((row.cuts, row.spelling, row.ending) for row in result.rows)
+        for (cuts, spelling, ending), number in tally.items():
+            between_events = by_ending[ending] if spelling == AS_RECORDED else respelled
+            totals[by_kind.get(cuts, between_events)] += number
+    lines = [(f"{count(number, 'cut')}: {text}.",) for text, number in totals.items() if number]
+    return [doc.Paragraph(("Tried:",)), doc.Bullets(lines)] if lines else []
+
+
+def untried(results: Sequence[Result], *more: Line) -> list[doc.Block]:
+    """What was planned and not done, followed by `more`."""
+    lines = [*_impossible(results), *_left_out(results), *more]
+    if len(lines) > 1:
+        return [doc.Paragraph(("Not tried:",)), doc.Bullets(lines)]
+    return [doc.Paragraph(("Not tried: ", *line)) for line in lines]
+
+
+def unasked(result: Result) -> Iterator[Line]:
+    """The faults that a `compare` could have been asked to try."""
+    said, wire = " ".join(result.plan.untried), result.probe.wire
+    transport = result.probe.traits
+    named = set(re.findall(r"(?:ending|spelling) ([\w+-]+)", said))
+    endings = named | {row.ending for row in result.rows if row.cuts != "splits"}
+    faults = [
+        transport.clause(name)
+        for name, traits in ENDINGS.items()
+        if name not in endings and (wire or traits.in_process)
+    ]
+    if wire:
+        kinds = {row.cuts for row in result.rows}
+        faults += [
+            text.format(transport.noun) for kind, text in _KINDS.items() if kind not in kinds
+        ]
+        spellings = named | {row.spelling for row in result.rows}
+        if others := [n for n in SPELLINGS if n not in spellings and has_meaning(n, transport)]:
+            faults.append(f"{_RESPELLED} ({', '.join(others)})")
+    if faults:
+        what = f"what happens when {either(faults, most=len(faults))}. "
+        yield (what, Code("diffcut verify"), " searches these too.")
+
+
+def other_calls(results: Sequence[Result]) -> Line:
+    whose = "the probe's" if len(results) == 1 else "the probes'"
+    return (f"any call or stream other than {whose}.",)
+
+
+def unjudged(results: Sequence[Result]) -> int:
+    """How many cuts read as fine, although too little was seen of them to say so."""
+    return sum(_is_unjudged(row) for result in results for row in result.rows)
+
+
+def unchecked(results: Sequence[Result]) -> Iterator[doc.Block]:
+    if cuts := unjudged(results):
+        why = "as when the probe shows no content"
+        text = f"At {count(cuts, 'cut')} the answer could not be checked, {why}."
+        yield doc.Paragraph((f"{text} A loss there could go unseen.",))
+
+
+def _is_unjudged(row: Row) -> bool:
+    own = row.candidate or row.build
+    if not own or own.verdict != "unjudged" or own.weak:
+        return False
+    # A caller that has stopped reading has nothing more to be told.
+    return row.change in (None, "unchanged") and not row.traits.counts_items
+
+
+def _impossible(results: Sequence[Result]) -> Iterator[Line]:
+    for text in dict.fromkeys(text for result in results for text in result.plan.untried):
+        whose = [(Code(each.probe.name),) for each in results if text in each.plan.untried]
+        only_with = (" (with ", *doc.some(whose, 4), ")") if len(whose) < len(results) else ()
+        yield (clip(text, 300), *only_with, ".")
+
+
+def _left_out(results: Sequence[Result]) -> Iterator[Line]:
+    if more := sum(max(result.plan.size - len(result.rows), 0) for result in results):
+        is_sample = all(result.plan.sampled and result.plan.complete for result in results)
+        yield (count(more, "more cut") + (", as this run took a sample." if is_sample else "."),)

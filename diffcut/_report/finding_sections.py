@@ -1,0 +1,252 @@
+"""Findings as a reader meets them: each with a title and a small table of its plainest cuts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from diffcut._common.words import count
+from diffcut._judge.symptoms import aspects
+from diffcut._model.records import AS_RECORDED, Change, Finding, Result, Row
+from diffcut._report import document as doc
+from diffcut._report.document import Code, Line
+from diffcut._report.grouping import gather
+from diffcut._report.matrix import Matrix, matrix_of
+from diffcut._report.table import table
+
+_LABELS: dict[Change | None, tuple[str, doc.Tone]] = {
+    "regressed": ("New problem", "bad"),
+    None: ("Problem", "bad"),
+    "fixed": ("Fixed", "good"),
+    "changed": ("Changed", "plain"),
+    "still-broken": ("Already there", "doubt"),
+}
+_MOST_PROBES = 8
+_WEAK_POINT = (
+    "A weak point is not a defect, but a better client avoids it. Examples are a loss that "
+    "only the returned value shows, and waiting for as long as keep-alives come."
+)
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One finding, or the same one as several probes show it."""
+
+    sightings: Sequence[tuple[Result, Finding]]
+    unfixed_with: Sequence[Result] = ()
+    """For a fix, the results of other probes in which the same problem remains."""
+
+    @property
+    def finding(self) -> Finding:
+        return self.sightings[0][1]
+
+    @property
+    def result(self) -> Result:
+        return self.sightings[0][0]
+
+    @property
+    def differs(self) -> bool:
+        return any(finding.differs for _, finding in self.sightings)
+
+
+def gathered(results: Sequence[Result]) -> list[Shown]:
+    """The gravest first."""
+    pairs = [(result, finding) for result in results for finding in _own(result)]
+    keyed = gather(pairs, lambda pair: _key(*pair))
+    groups = {_key(*group[0]): group for group in keyed}
+    shown = []
+    for (package, name, change, _), group in groups.items():
+        # Where one probe shows that a fix is partial, its table is the one to see.
+        group.sort(key=lambda pair: not (pair[1].remaining or pair[1].differs))
+        unfixed = groups.get((package, name, "still-broken", None), []) if change == "fixed" else []
+        shown.append(Shown(group, [result for result, _ in unfixed]))
+    return sorted(
+        shown, key=lambda each: ([*_LABELS].index(each.finding.change), each.finding.weak)
+    )
+
+
+def _own(result: Result) -> Iterator[Finding]:
+    """What a partial fix leaves is shown with that fix, and not again as an old problem."""
+    left = {name for finding in result.findings for name in finding.remaining}
+    return (f for f in result.findings if f.change != "still-broken" or not left.issuperset(f.rows))
+
+
+def news_and_old(shown: Sequence[Shown]) -> tuple[list[Shown], list[Shown]]:
+    """What the change did, and the problems that it left alone."""
+    old = [each for each in shown if each.finding.change == "still-broken"]
+    if len(old) < len(shown):
+        return [each for each in shown if each.finding.change != "still-broken"], old
+    # A defect that shows in another way is news only if nothing else accounts for that.
+    return [each for each in old if each.differs], [each for each in old if not each.differs]
+
+
+def open_and_accepted(shown: Sequence[Shown]) -> tuple[list[Shown], list[Shown]]:
+    return [s for s in shown if not s.finding.accepted], [s for s in shown if s.finding.accepted]
+
+
+def sections(shown: Sequence[Shown], *, name_probes: bool) -> Iterator[doc.Block]:
+    """A difference in the probe's notes alone has no table, as both columns would read alike."""
+    indexes: dict[int, _Index] = {}
+    has_weak_point = any(each.finding.weak for each in shown)
+    for each in shown[: doc.TITLES_WITH_TABLES]:
+        if id(each.result) not in indexes:
+            indexes[id(each.result)] = _Index(each.result)
+        index = indexes[id(each.result)]
+        yield title(each)
+        chosen = index.plainest(each.finding)
+        if not _is_of_notes(each.finding, index.row(each.finding.example)):
+            yield table(chosen, [each.result], of_one_finding=True)
+            has_weak_point |= any(o and o.weak for e in chosen.entries for o in e.outcomes)
+        if line := doc.join(" ", _sentences(each, index, chosen, name_probes)):
+            yield doc.Paragraph(line)
+    yield from map(title, shown[doc.TITLES_WITH_TABLES :])
+    if has_weak_point:
+        yield doc.Paragraph((_WEAK_POINT,))
+
+
+def in_brief(shown: Sequence[Shown]) -> Iterator[doc.Title]:
+    """Titles alone. Each names its probes, as another probe may have the same problem anew."""
+    for each in shown:
+        own, names = title(each), _names([result for result, _ in each.sightings])
+        yield replace(own, line=(*own.line, " Seen with ", *names, "."))
+
+
+def without_notes(news: Sequence[Shown]) -> list[Shown]:
+    """Beside other news, a note of the probe's that differs takes a sentence and no title."""
+    changed = [each for each in news if each.finding.change == "changed"]
+    examples = {
+        (id(group[0].result), row.id): row
+        for group in gather(changed, lambda each: id(each.result))
+        for row in group[0].result.rows
+        if row.change == "changed"
+    }
+
+    def is_of_notes(each: Shown) -> bool:
+        example = examples.get((id(each.result), each.finding.example))
+        return example is not None and _is_of_notes(each.finding, example)
+
+    return [each for each in news if not is_of_notes(each)]
+
+
+def title(shown: Shown) -> doc.Title:
+    finding = shown.finding
+    label, tone = _LABELS[finding.change]
+    if finding.accepted:
+        label, tone = "Accepted", "plain"
+    elif finding.remaining:
+        label, tone = "Fixed in part", "doubt"
+    elif finding.differs:
+        label = "Still a problem, but in another way"
+    elif finding.weak and finding.change in (None, "regressed"):
+        label, tone = "New weak point" if finding.change else "Weak point", "doubt"
+    cuts = [doc.Cuts(r.probe.name, f.example, f.rows, f.consequences) for r, f in shown.sightings]
+    return doc.Title((f"{label}: {_in_mid_sentence(finding.title)}.",), tone, cuts, label.lower())
+
+
+class _Index:
+    """A result's cuts by id, so that a finding costs its own size and not the result's."""
+
+    def __init__(self, result: Result) -> None:
+        self._matrix = matrix_of(result)
+        self._entries = {entry.row.id: entry for entry in self._matrix.entries}
+        self._sound_wholes = [
+            entry
+            for entry in self._matrix.entries
+            if entry.row.k == entry.row.of and entry.row.cuts == "events"
+            if entry.standing in ("unchanged", "changed", "with no defect")
+        ]
+
+    def row(self, name: str) -> Row:
+        return self._entries[name].row
+
+    def plainest(self, finding: Finding) -> Matrix:
+        """The cuts like the example, and the whole stream to show what should happen."""
+        example = self.row(finding.example)
+        own = (*finding.rows, *finding.side_effects)
+        names = [name for name in own if _is_like(self.row(name), example)]
+        if example.is_complete:  # The shorter cuts only show the same thing again.
+            names = [name for name in names if self.row(name).is_complete]
+        series = {self.row(name).series for name in names}
+        if finding.remaining:
+            first = self.row(finding.remaining[0])
+            names += [name for name in finding.remaining if _is_like(self.row(name), first)]
+        names += [
+            entry.row.id
+            for entry in self._sound_wholes
+            if entry.row.stream == example.stream
+            if entry.row.is_control or entry.row.series in series
+        ]
+        return replace(self._matrix, entries=[self._entries[name] for name in dict.fromkeys(names)])
+
+
+def _key(result: Result, finding: Finding) -> tuple[str, str, Change | None, str | None]:
+    return result.package.name, finding.id, finding.change, finding.accepted
+
+
+def _is_of_notes(finding: Finding, example: Row) -> bool:
+    return finding.change == "changed" and {each.kind for each in aspects(example)} == {"note"}
+
+
+def _is_like(row: Row, example: Row) -> bool:
+    is_spelled_alike = row.spelling == example.spelling or (
+        row.is_complete and example.is_complete and example.spelling != AS_RECORDED
+    )
+    return (row.stream, row.cuts) == (example.stream, example.cuts) and is_spelled_alike
+
+
+def _sentences(shown: Shown, index: _Index, chosen: Matrix, name_probes: bool) -> Iterator[Line]:
+    finding = shown.finding
+    rows, in_table = [*map(index.row, finding.rows)], {id(each.row) for each in chosen.entries}
+    if others := [row for row in rows if id(row) not in in_table]:
+        yield (_elsewhere(others, index.row(finding.example)),)
+    if finding.side_effects:
+        cuts = count(len(finding.side_effects), "other cut")
+        yield (f"It also changes {cuts}, which diffcut counts as neither better nor worse.",)
+    if finding.remaining:
+        yield (f"The problem remains at {count(len(finding.remaining), 'cut')}.",)
+    if finding.change == "fixed" and all(map(_is_fixed_in_release, rows)):
+        yield ("The latest release does not have this problem.",)
+    if name_probes:
+        yield from _probes(shown)
+    if finding.change is None:
+        yield ("The id of this finding is ", Code(finding.id), ".")
+
+
+def _is_fixed_in_release(row: Row) -> bool:
+    before, after, release = row.baseline, row.candidate, row.release
+    if not (before and after and release) or release.weak or release.flaky:
+        return False
+    return before.verdict != release.verdict == after.verdict
+
+
+def _elsewhere(rows: Sequence[Row], example: Row) -> str:
+    kinds = {row.cuts for row in rows} - {example.cuts}
+    ways = {
+        "in other streams": any(row.stream != example.stream for row in rows),
+        "in the middle of events": "bytes" in kinds,
+        "with the stream split in two reads": "splits" in kinds,
+        "with the events written in other ways": any(r.spelling != example.spelling for r in rows),
+    }
+    *others, last = [way for way, holds in ways.items() if holds] or [""]
+    where = f"{', '.join(others)} and {last}" if others else last
+    return f"The same shows at {count(len(rows), 'more cut')}{f', {where}' if where else ''}."
+
+
+def _probes(shown: Shown) -> Iterator[Line]:
+    first, *others = (result for result, _ in shown.sightings)
+    probe = first.probe
+    about = f" ({_in_mid_sentence(probe.description)})" if probe.description else ""
+    also = (", and also with ", *_names(others)) if others else ()
+    yield ("Seen with the probe ", Code(probe.name), about, *also, ".")
+    if shown.unfixed_with:
+        yield ("With ", *_names(shown.unfixed_with), " it is not fixed.")
+
+
+def _names(results: Sequence[Result]) -> Line:
+    return doc.some([(Code(result.probe.name),) for result in results], _MOST_PROBES)
+
+
+def _in_mid_sentence(text: str) -> str:
+    """A name such as "MCP" or "OpenAI" keeps its capital."""
+    word = text.partition(" ")[0]
+    return text[0].lower() + text[1:] if word == "A" or word[1:].islower() else text
