@@ -6,7 +6,7 @@ The names in `__all__` are the whole public interface. docs/python-api.md descri
 from diffcut._api import bisect, check, compare, load, render, save, sweep, verify
 from diffcut._common.errors import DiffcutError, GuardError, MeasureError, UsageError
 from diffcut._cut import Cut
-from diffcut._model.records import Interrupted, ProjectSweep, Result, Verification
+from diffcut._judge.results import Interrupted, ProjectSweep, Result, Verification
 
 __all__ = [
     "Cut",

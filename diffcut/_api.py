@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from diffcut._commands.publishable import publishable
 from diffcut._common.errors import UsageError
-from diffcut._model.records import ProjectSweep, Result, Results, Saved, Verification
+from diffcut._judge.results import ProjectSweep, Result, Results, Saved, Verification
 from diffcut._results import saved
 
 if TYPE_CHECKING:

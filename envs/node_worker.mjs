@@ -328,7 +328,7 @@ async function run(replay, job, idleHandles) {
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms).unref());
 
 /** `events` are those at which another listener would keep a real program alive. */
-function onFatal(what, ...events) {
+function onFatal(kind, ...events) {
   return (error) => {
     if (events.some((event) => process.listenerCount(event) > 1)) return;
     const guilty = owner.getStore() ?? current;
@@ -338,7 +338,7 @@ function onFatal(what, ...events) {
       current.end("settled", "aborted");
     } else {
       const { type, message } = describe(error);
-      writeSync(journal, [...thrown(error), `crash ${encode(`${what}: ${type}: ${message}`)}\n`].join("\n"));
+      writeSync(journal, [...thrown(error), `crash ${encode([kind, `${type}: ${message}`])}\n`].join("\n"));
     }
     current.onCrash();
   };
@@ -396,8 +396,8 @@ try {
   if (typeof replay !== "function") throw new TypeError(`the probe exports no function ${name}(cut)`);
   if (replay.constructor.name.includes("Generator")) throw new TypeError(`${name}(cut) must return, not yield`);
   await nextTurn();
-  process.on("unhandledRejection", onFatal("unhandled rejection", "unhandledRejection", "uncaughtException"));
-  process.on("uncaughtException", onFatal("uncaught exception", "uncaughtException"));
+  process.on("unhandledRejection", onFatal("unhandled-rejection", "unhandledRejection", "uncaughtException"));
+  process.on("uncaughtException", onFatal("uncaught-exception", "uncaughtException"));
   send("ready false");
 } catch (error) {
   send(`broken ${encode(whyBroken(error))}`);

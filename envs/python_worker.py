@@ -280,7 +280,7 @@ class Cut:
         if any(isinstance(leaf, Aborted) for leaf in leaves):
             self._write('settled "aborted"')
         elif leaves and isinstance(leaves[0], SystemExit):
-            self._write("crash " + to_json(f"it called sys.exit({leaves[0].code!r})"))
+            self._write("crash " + to_json(["exit-call", repr(leaves[0].code)]))
         elif error:
             chain = (
                 t for leaf in leaves for t in trace(leaf, reads_events=self._events is not None)

@@ -13,7 +13,8 @@ from msgspec import structs
 from diffcut._builds.ecosystem import BuildContext, Installed, Lock, Recipe
 from diffcut._builds.patch import Patch
 from diffcut._common.errors import MeasureError
-from diffcut._model.records import Difference, Side
+from diffcut._model.records import Difference
+from diffcut._model.verdicts import Side
 from diffcut._sandbox.paths import remove_ways_out
 from diffcut._system import process
 from diffcut._system.cache import remove

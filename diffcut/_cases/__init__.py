@@ -1,7 +1,9 @@
-"""Which cuts to make, and what the server does at each. Nothing here does any I/O.
+"""Which cases to run, and what the server does in each. Nothing here does any I/O.
 
-A `plan` lists the cuts, or a `sample` of them, and for `verify` a `search` adds a few of every
-other kind. A `scenario` turns one cut and the client's request into steps: bytes to send, then the
-moves of a row in `endings`. The `responder` decides which requests get those steps and which get
-another answer. A transport plays them.
+A `case` is a stream in one of its `wire_forms`, with a place to stop and an ending. It turns the
+client's request into steps, which pass through its `transforms`. The `responder` decides which
+`requests` get those steps and which get another answer.
+
+Three strategies choose the cases: the `plan` lists all that were asked for, the `sample` those near
+which something changes, and the `search` of `verify` a few of every other kind.
 """

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from diffcut._cases.case import Case
 from diffcut._cases.sample import first_cuts
+from diffcut._cases.wire_forms import SPELLINGS, has_length, has_meaning, is_large, respell
 from diffcut._common import limits
 from diffcut._common.errors import UsageError
 from diffcut._common.words import count, did_you_mean
@@ -16,7 +18,7 @@ from diffcut._model.records import AS_RECORDED, CUT_KINDS, CutKind, CutPoint, En
 from diffcut._model.transport_traits import HTTP
 from diffcut._probe.probe import Probe
 from diffcut._streams import framings
-from diffcut._streams.spellings import FRAGMENTS, LARGE, LINE_ENDS, SPELLINGS, has_meaning, respell
+from diffcut._streams.spellings import FRAGMENTS, LINE_ENDS
 from diffcut._streams.stream import Stream
 
 _Name = TypeVar("_Name", bound=str)
@@ -38,13 +40,22 @@ class Series:
     ending: Ending
 
 
+class Untried(NamedTuple):
+    """Something that was planned and not done."""
+
+    text: str
+    """What, and why not."""
+    names: tuple[str, ...] = ()
+    """The endings and spellings that it is about."""
+
+
 @dataclass(frozen=True)
 class Plan:
+    probe: Probe
     series: tuple[Series, ...]
     streams: Mapping[tuple[str, str], Stream]
     """By stream and spelling, as recorded first."""
     sampled: bool = False
-    in_conversation: bool = False
     searched: tuple[Series, ...] = ()
     """Those of the series that nobody asked for, of which `verify` tries a few cuts."""
     left_out: tuple[str, ...] = ()
@@ -54,16 +65,19 @@ class Plan:
     def asked(self) -> list[Series]:
         return [series for series in self.series if series not in self.searched]
 
-    def untried(self) -> Iterator[str]:
-        """What was asked for and cannot be done, each with why."""
+    def case(self, cut: CutPoint) -> Case:
+        return Case(self.probe, self.streams[cut.stream, cut.spelling], cut)
+
+    def untried(self) -> Iterator[Untried]:
+        """What was asked for and cannot be done."""
         names = list(dict.fromkeys(name for name, _ in self.streams))
-        lacking: dict[tuple[str, str], dict[str, None]] = {}
+        lacking: dict[tuple[str, str, str], dict[str, None]] = {}
         for name, series in product(names, self.series):
             if obstacle := self._obstacle(name, series):
                 lacking.setdefault(obstacle, {})[name] = None
-        for (what, why), streams in lacking.items():
+        for (name, what, why), streams in lacking.items():
             where = "" if len(streams) == len(names) else f" on {count(len(streams), 'stream')}"
-            yield f"{what}{where}, {why}"
+            yield Untried(f"{what}{where}, {why}", (name,))
 
     def cuts(self, items: Mapping[str, int]) -> Iterator[CutPoint]:
         """The cuts of the streams in `items`, which has the items that each control delivered."""
@@ -89,30 +103,29 @@ class Plan:
             of = len(stream.steps) if series.cuts == "events" else len(stream.body)
             if traits.counts_items:
                 # Items are counted over a whole conversation, so one series covers all its turns.
-                if self.in_conversation and name != next(iter(items)):
+                if self.probe.conversation and name != next(iter(items)):
                     continue
                 of = items[name]
-            first = of if stream.padded_at is not None else int(series.cuts == "splits")
+            first = of if is_large(spelling) else int(series.cuts == "splits")
             # A body with a length ends with its last event, which leaves nothing to hold back.
-            ends_early = traits.sends_error or (traits.counts_items and stream.sized)
+            ends_early = traits.sends_error or (traits.counts_items and has_length(spelling))
             last = of - (series.cuts == "splits" or ends_early)
             yield (
                 CutPoint(name, spelling, series.cuts, series.ending, of, of),
                 range(first, last + 1),
             )
 
-    def _obstacle(self, name: str, series: Series) -> tuple[str, str] | None:
-        """What of a series does not fit a stream, and why."""
-        stream, traits = self.streams.get((name, series.spelling)), ENDINGS[series.ending]
+    def _obstacle(self, name: str, series: Series) -> tuple[str, str, str] | None:
+        """The spelling or the ending that does not fit a stream, the words for it, and why."""
+        spelling, ending = series.spelling, series.ending
+        stream, traits = self.streams.get((name, spelling)), ENDINGS[ending]
         if stream is None:
-            return f"the spelling {series.spelling}", "which this kind of stream does not have"
+            return spelling, f"the spelling {spelling}", "which this kind of stream does not have"
         if traits.extra and not framings.can_add(stream, traits.extra):
-            return (
-                f"the ending {series.ending}",
-                f"as the probe's header has no {traits.extra.value}",
-            )
-        if traits.keeps_alive and stream.sized:
-            return f"the ending {series.ending} with a fixed length", "which has no room for it"
+            why = f"as the probe's header has no {traits.extra.value}"
+            return ending, f"the ending {ending}", why
+        if traits.keeps_alive and has_length(spelling):
+            return ending, f"the ending {ending} with a fixed length", "which has no room for it"
         return None
 
 
@@ -138,17 +151,19 @@ def make_plan(
         n for n in dict.fromkeys([*implied, *spellings]) if not has_meaning(n, probe.transport)
     ]
     # A hopeless plan is refused before any stream is respelled.
-    _check_size(Plan(tuple(wanted), {(s.name, AS_RECORDED): s for s in probe.streams}, sampled))
+    recorded = {(each.name, AS_RECORDED): each for each in probe.streams}
+    _check_size(Plan(probe, tuple(wanted), recorded, sampled))
     streams = spelled_streams(probe, wanted)
-    plan = Plan(tuple(wanted), streams, sampled, bool(probe.conversation), left_out=tuple(left_out))
+    plan = Plan(probe, tuple(wanted), streams, sampled, left_out=tuple(left_out))
     if {*spellings} - {AS_RECORDED, *left_out} and len(plan.streams) == len(probe.streams):
         raise UsageError(
             "None of these spellings applies to the probe's streams.",
             "Most spellings are ways to write server-sent events. Drop --spellings.",
         )
     if probe.streams and not plan.size():
+        lacking = next(plan.untried(), Untried("other kinds of cut"))
         raise UsageError(
-            f"No cut is left to make without {next(plan.untried(), 'other kinds of cut')}.",
+            f"No cut is left to make without {lacking.text}.",
             "Add that to the probe's header, or choose other --cuts or --endings.",
         )
     _check_size(plan)
@@ -245,7 +260,7 @@ def _chosen(
         if kind == "events" or not ENDINGS[ending].needs_whole_events
     ]
     whole: list[tuple[CutKind, Ending]] = [("events", CLEAN)]
-    chosen = [Series(n, *way) for n in names for way in (whole if LARGE in n.split("+") else ways)]
+    chosen = [Series(n, *way) for n in names for way in (whole if is_large(n) else ways)]
     # Where a message can come in fragments, that is another way to split it.
     return chosen + [Series(FRAGMENTS, "splits", CLEAN)] * ("splits" in kinds)
 
@@ -261,7 +276,7 @@ def _spellings(given: Sequence[str]) -> list[str]:
                 "Join different spellings, with one kind of line end at most, as in ids+comments.",
             )
     single = _known("--spellings", [name for name in given if name not in joined], SPELLINGS)
-    return [*(name for name in single if name != LARGE or name in given), *joined]
+    return [*(name for name in single if not is_large(name) or name in given), *joined]
 
 
 def every_series(probe: Probe) -> list[Series]:

@@ -7,9 +7,12 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from msgspec import structs
+
+from diffcut._cases.case import Case
 from diffcut._cases.requests import OPEN, MissingFieldError, Request, fill, fits_masked
-from diffcut._cases.scenario import Scenario, Step
-from diffcut._model.endings import Move
+from diffcut._model.endings import Move, Step
+from diffcut._model.records import AS_RECORDED
 from diffcut._probe.probe import Exchange, Reply
 from diffcut._streams.stream import Stream
 
@@ -43,14 +46,15 @@ class Answer(NamedTuple):
 class Responder:
     """Remembers the requests of one run."""
 
-    def __init__(self, scenario: Scenario, *, asks_twice: bool = False) -> None:
+    def __init__(self, case: Case, *, asks_twice: bool = False) -> None:
         self.asks_twice = asks_twice
         """Whether this client follows the turn under test with an equal request even when nothing
         is cut. The control finds that out. Otherwise an equal request is a retry."""
-        self.refused_gzip = False
-        self._cases = scenario
+        self.refused: set[str] = set()
+        """The encodings that a request for the stream did not accept."""
+        self._cases = case
         self._uses: Counter[int] = Counter()
-        self._unused = dict(enumerate(scenario.probe.conversation))
+        self._unused = dict(enumerate(case.probe.conversation))
         self._began: Request | None = None
         self._turn: Exchange | None = None
 
@@ -120,19 +124,20 @@ class Responder:
         return None
 
     def _recorded(self, request: Request) -> Answer:
-        scenario = self._cases
+        case = self._cases
         if self._turn and self._is_retry(request):
-            return self._cut(scenario, self._turn.reply, request)
+            return self._cut(case, self._turn.reply, request)
         self._turn, exchange = None, self._next(request)
         reply, stream = exchange.reply, exchange.stream
         if stream is None:
             return _whole(reply, reply.body, request)
-        if stream.name == scenario.stream.name:
+        if stream.name == case.stream.name:
             self._turn, self._began = exchange, None
-            return self._cut(scenario, reply, request)
-        if scenario.cut.traits.counts_items:  # The consumer may stop in any turn.
+            return self._cut(case, reply, request)
+        if case.cut.traits.counts_items:  # The consumer may stop in any turn.
             self._began = None
-            return self._cut(replace(scenario, stream=stream), reply, request)
+            plain = structs.replace(case.cut, spelling=AS_RECORDED)
+            return self._cut(Case(case.probe, stream, plain), reply, request)
         body = fill(stream.body, request) if stream.echoes else stream.body
         return Answer(reply.status, _headers(stream, {}, reply, request), (body, Move.FINISH))
 
@@ -155,11 +160,11 @@ class Responder:
                 return self._unused.pop(at)
         raise UnanswerableError(_no_answer(request, recorded, is_used_up=bool(fitting)))
 
-    def _cut(self, scenario: Scenario, reply: Reply, request: Request) -> Answer:
+    def _cut(self, case: Case, reply: Reply, request: Request) -> Answer:
         began, self._began = self._began, self._began or request
-        headers, steps = scenario.respond(replace(request, began=began) if began else request)
-        self.refused_gzip |= scenario.stream.gzip and "content-encoding" not in headers
-        return Answer(reply.status, _headers(scenario.stream, headers, reply, request), steps, True)
+        headers, steps, refused = case.respond(replace(request, began=began) if began else request)
+        self.refused.update(refused)
+        return Answer(reply.status, _headers(case.stream, headers, reply, request), steps, True)
 
 
 @contextmanager

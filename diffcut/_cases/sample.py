@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import TypeVar
 
@@ -31,6 +31,12 @@ def first_cuts(stream: Stream, whole: CutPoint, ks: range) -> list[CutPoint]:
         for start, end in ((stream.offset(k), stream.offset(k + 1)) for k in steps):
             chosen |= {start + at for at in _edges([*map(place, range(start, end))], inner=1)}
     return [replace(whole, k=k) for k in sorted({*chosen, *ks[:1], *ks[-2:]}) if k in ks]
+
+
+def refining(rows: Mapping[CutPoint, Row]) -> Iterator[list[CutPoint]]:
+    """The strategy that follows the first cuts. Each batch has to be in `rows` before the next."""
+    while cuts := [*further_cuts(rows.values())]:
+        yield cuts
 
 
 def further_cuts(rows: Iterable[Row]) -> Iterator[CutPoint]:

@@ -5,19 +5,22 @@ made too.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from msgspec import structs
 
-from diffcut._cases.plan import Plan, Series, every_series, meaningful, spelled_streams
+from diffcut._cases.plan import Plan, Series, Untried, every_series, meaningful, spelled_streams
 from diffcut._cases.sample import first_cuts
+from diffcut._cases.transforms import TRANSFORMS
+from diffcut._cases.wire_forms import is_large
 from diffcut._model.endings import CLEAN, DROP
-from diffcut._model.records import AS_RECORDED, CutPoint, Row
-from diffcut._probe.probe import Probe
-from diffcut._streams.places import SPECIAL_PLACES, places
-from diffcut._streams.spellings import LARGE
+from diffcut._model.place import SPECIAL_PARTS, Place
+from diffcut._model.records import AS_RECORDED, CutPoint, Row, is_unmeasured
+from diffcut._model.verdicts import NEWS
+from diffcut._streams.places import places
 from diffcut._streams.stream import Stream
 
 _LONGEST_OWN_PLAN = 200
@@ -25,16 +28,16 @@ _LONGEST_OWN_PLAN = 200
 _LONGEST_FILLED = 24
 """Events in a stream up to which every cut beside a difference is made. Longer ones are halved."""
 _SCANNED_BYTES = 2_000
-_ALTER_A_CUT = {"gzip": CLEAN, "sized": CLEAN, "ids": DROP}
+_ALTER_A_CUT = {**{name: CLEAN for name, it in TRANSFORMS.items() if it.alters_a_cut}, "ids": DROP}
 """In these spellings a cut is another fault: half an archive, a short body, one to resume from."""
 _LINE_IN_EVENT = "crlf+multiline-data"
 """A CR and an LF that are read as two line ends do harm only where the event goes on after them."""
 _FIRST_OF_A_PLACE = 3
-_NEWS = ("regressed", "fixed", "changed")
 
 
-def with_search(own: Plan, probe: Probe, *, large: bool = True) -> Plan:
-    further = [series for series in every_series(probe) if large or series.spelling != LARGE]
+def with_search(own: Plan, *, large: bool = True) -> Plan:
+    probe = own.probe
+    further = [series for series in every_series(probe) if large or not is_large(series.spelling)]
     further += [
         Series(name, "events", ending) for name, ending in _ALTER_A_CUT.items() if probe.wire
     ]
@@ -51,6 +54,42 @@ def with_search(own: Plan, probe: Probe, *, large: bool = True) -> Plan:
         sampled=own.sampled or own.size() > _LONGEST_OWN_PLAN,
         searched=searched,
     )
+
+
+class Search:
+    """The strategy. Its caller puts each batch's rows into `rows`, and may stop at any time."""
+
+    def __init__(self, plan: Plan, items: Mapping[str, int], rows: dict[CutPoint, Row]) -> None:
+        self._plan, self._items, self._rows = plan, items, rows
+        self._stages = stages(plan, items)
+        self.cuts_ahead = sum(map(len, self._stages))
+        """Those of the stages that have not begun."""
+        self._own: set[CutPoint] = set()
+
+    def batches(self) -> Iterator[Sequence[CutPoint]]:
+        self._own = {*self._rows}
+        for cuts in self._stages:
+            self.cuts_ahead -= len(cuts)
+            while cuts:
+                yield cuts
+                cuts = [*cuts_around(self._rows, self._plan, self._items)]
+
+    def missed(self) -> list[CutPoint]:
+        planned = [cut for stage in self._stages for cut in stage if cut not in self._rows]
+        return [*planned, *cuts_around(self._rows, self._plan, self._items)]
+
+    def drop_unfit(self) -> list[Untried]:
+        """A probe need not cope with a fault that it was not written for. That faults no build."""
+        reasons: dict[_Fault, str | None] = {}
+        for row in [row for cut, row in self._rows.items() if cut not in self._own]:
+            pair = [each for each in (row.baseline, row.candidate) if each and is_unmeasured(each)]
+            if len(pair) == 2:
+                reasons.setdefault(_fault(row), pair[0].reason)
+                del self._rows[row.cut]
+        return [
+            Untried(f"some cuts with {fault}, where on both builds {why}", fault.names)
+            for fault, why in reasons.items()
+        ]
 
 
 def stages(plan: Plan, items: Mapping[str, int]) -> list[list[CutPoint]]:
@@ -73,37 +112,45 @@ def cuts_around(
         by_series[row.series].append(row)
     for whole, ks in plan.ranges(items, plan.searched):
         known = sorted(by_series[whole.series], key=lambda row: row.k)
-        if not any(row.change in _NEWS for row in known):
+        if not any(row.change in NEWS for row in known):
             continue
         # Where the plain cuts under this ending differ too, they have shown how far that reaches.
         plain = whole.stream, AS_RECORDED, "events", whole.ending
-        is_known = whole.series != plain and any(row.change in _NEWS for row in by_series[plain])
+        is_known = whole.series != plain and any(row.change in NEWS for row in by_series[plain])
         if whole.cuts == "events" and len(ks) <= _LONGEST_FILLED and not is_known:
             wanted: Sequence[int] = ks
         else:
             apart = ((a, b) for a, b in pairwise(known) if a.change != b.change and not is_known)
-            wanted = [(a.k + b.k) // 2 for a, b in apart if a.change in _NEWS or b.change in _NEWS]
+            wanted = [(a.k + b.k) // 2 for a, b in apart if a.change in NEWS or b.change in NEWS]
         yield from (cut for k in wanted if (cut := structs.replace(whole, k=k)) not in rows)
 
 
-def fault(cut: CutPoint) -> str:
+class _Fault(NamedTuple):
+    kind: str
+    names: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        plural = "s" * (len(self.names) > 1)
+        return f"the {self.kind}{plural} {', '.join(self.names)}" if self.names else self.kind
+
+
+def _fault(cut: CutPoint) -> _Fault:
     if cut.cuts != "events":
-        return "splits" if cut.cuts == "splits" else "byte cuts"
-    return (
-        f"the ending {cut.ending}"
-        if cut.spelling == AS_RECORDED
-        else f"the spelling {cut.spelling}"
-    )
+        return _Fault("splits" if cut.cuts == "splits" else "byte cuts")
+    if cut.spelling == AS_RECORDED:
+        return _Fault("ending", (cut.ending,))
+    return _Fault("spelling", (cut.spelling,))
 
 
-def untried(missed: Sequence[CutPoint], done: Iterable[CutPoint], why: str) -> list[str]:
-    begun, faults = {*map(fault, done)}, dict.fromkeys(map(fault, missed))
-    never = [name for name in faults if name not in begun]
-    spellings = [name.removeprefix("the spelling ") for name in never if " spelling " in name]
-    never = [name for name in never if " spelling " not in name]
-    never += [f"the spelling{'s' * (len(spellings) > 1)} {', '.join(spellings)}"] * bool(spellings)
-    partly = [f"some cuts with {name}" for name in faults if name in begun]
-    return [f"{name}, {why}" for name in (*never, *partly)]
+def untried(missed: Sequence[CutPoint], done: Iterable[CutPoint], why: str) -> list[Untried]:
+    begun, faults = {*map(_fault, done)}, dict.fromkeys(map(_fault, missed))
+    never = [each for each in faults if each not in begun and each.kind != "spelling"]
+    spellings = [each.names[0] for each in faults if each not in begun and each.kind == "spelling"]
+    never += [_Fault("spelling", tuple(spellings))] * bool(spellings)
+    return [
+        *(Untried(f"{each}, {why}", each.names) for each in never),
+        *(Untried(f"some cuts with {it}, {why}", it.names) for it in faults if it in begun),
+    ]
 
 
 def _cost(cut: CutPoint) -> int:
@@ -112,7 +159,7 @@ def _cost(cut: CutPoint) -> int:
         cut.spelling != AS_RECORDED and not cut.is_complete,
         cut.cuts != "events",
         cut.traits.stays_open,  # It waits for the client's timeout.
-        cut.spelling == LARGE,
+        is_large(cut.spelling),
     ]
     return max((rank for rank, holds in enumerate(dearer, 1) if holds), default=0)
 
@@ -136,16 +183,16 @@ def _offsets(whole: CutPoint, stream: Stream) -> set[int]:
     middle = spans[len(spans) // 2]
     # To a client, a failed connection is the same wherever in an event it fails.
     chosen = {spans[0], middle, spans[-1], wide} if whole.traits.completes else {middle}
-    place: Callable[[int], str] = places(stream)
-    by_place: dict[str, list[int]] = defaultdict(list)
+    place = places(stream)
+    by_place: dict[Place, list[int]] = defaultdict(list)
     for start, end in sorted(chosen):
         inner = range(start + 1, end)
         for offset in sorted({*inner[:_SCANNED_BYTES], *inner[-_SCANNED_BYTES:]}):
             by_place[place(offset)].append(offset)
     if whole.spelling != AS_RECORDED:  # The other places are those of the recording.
         special = [
-            [o for name in by_place if kind in name for o in by_place[name]]
-            for kind in SPECIAL_PLACES
+            [o for each in by_place if each.part == part for o in by_place[each]]
+            for part in SPECIAL_PARTS
         ]
         return {
             offset

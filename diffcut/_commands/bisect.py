@@ -9,31 +9,33 @@ from msgspec.structs import replace
 from diffcut._builds.ecosystem import BuildContext, Interpreter
 from diffcut._builds.origins import Origin, Published
 from diffcut._commands.job import Job
-from diffcut._commands.measure import measure
 from diffcut._commands.options import Options
+from diffcut._commands.pipeline import Choice, Method, measure, prepare
 from diffcut._commands.sides import Sides
+from diffcut._commands.targets import Target, open_targets
 from diffcut._common.errors import DiffcutError, GuardError, MeasureError, UsageError
 from diffcut._common.words import count
-from diffcut._guard.current import Permit
 from diffcut._guard.rules import ForBisection
 from diffcut._judge import bisection
-from diffcut._model.records import CutPoint, Flip, Interrupted, Result, Search, Side, Skipped
+from diffcut._judge.results import Interrupted, Result
+from diffcut._model.records import CutPoint, Flip, Search, Skipped
+from diffcut._model.verdicts import Side
 
 _REASON_LENGTH = 300
 
 
 def bisect(probe: str | Path, first: str, last: str, options: Options) -> Result:
-    job = Job.read(probe, options)
-    with job.ask_registry() as context:
+    with open_targets([Job.read(probe, options)], options) as [target]:
+        context = target.context
         low, high = (Published(context.releases.named(end)) for end in (first, last))
         if context.ecosystem.scheme.compare(low.release.version, high.release.version) >= 0:
             raise UsageError(
                 f"--from {low.claim.label} is not below --to {high.claim.label}.",
                 "Give the older release as --from.",
             )
-        permit = ForBisection(context.releases).permit(low.claim, high.claim)
-        interpreter = job.interpreter({"baseline": low, "candidate": high}, context)
-        search = _Search(permit, job, context, interpreter, low.claim.label, high.claim.label)
+        guard = ForBisection(context.releases, low.claim, high.claim)
+        interpreter = target.interpreter({"baseline": low, "candidate": high})
+        search = _Search(guard, target, interpreter, low.claim.label, high.claim.label)
         try:
             return search.run()
         except Interrupted:  # One step's rows are not a bisection.
@@ -42,15 +44,18 @@ def bisect(probe: str | Path, first: str, last: str, options: Options) -> Result
 
 @dataclass
 class _Search:
-    permit: Permit
-    job: Job
-    context: BuildContext
+    guard: ForBisection
+    target: Target
     interpreter: Interpreter
     low: str
     high: str
     measured: set[str] = field(default_factory=set)
     skipped: dict[str, str] = field(default_factory=dict)
     cautions: list[str] = field(default_factory=list)
+
+    @property
+    def context(self) -> BuildContext:
+        return self.target.context
 
     def run(self) -> Result:
         inner = [release.version for release in self.context.releases.between(self.low, self.high)]
@@ -85,7 +90,7 @@ class _Search:
         shared = self.interpreter
         try:
             three: dict[Side, str] = {**sides, "release": latest.version}
-            self.interpreter = self.job.interpreter(self._origins(three), self.context)
+            self.interpreter = self.target.interpreter(self._origins(three))
             return self._measure(three)
         except GuardError:
             raise
@@ -149,15 +154,18 @@ class _Search:
         return {side: Published(self.context.releases.named(v)) for side, v in sides.items()}
 
     def _measure(self, sides: Mapping[Side, str], cuts: Sequence[CutPoint] | None = None) -> Result:
-        job, context, origins = self.job, self.context, self._origins(sides)
-        built = job.build(Sides(origins), context, interpreter=self.interpreter)
-        command = job.options.command("bisect", job.named, "--from", self.low, "--to", self.high)
+        def command(job: Job) -> str:
+            ends = "--from", self.low, "--to", self.high
+            return self.target.options.command("bisect", job.named, *ends)
 
         def choose(planned: list[CutPoint]) -> list[CutPoint]:
             streams = {cut.stream for cut in planned}
             return planned if cuts is None else [cut for cut in cuts if cut.stream in streams]
 
-        return measure(self.permit, job, context, built, command, choose)
+        choice = Choice(
+            Sides(self._origins(sides)), self.guard, command, interpreter=self.interpreter
+        )
+        return measure([prepare(self.target, choice)], Method(choose)).only()
 
 
 def _outcomes(result: Result, side: Side) -> bisection.Outcomes:

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from diffcut._builds.ecosystems import split_package
-from diffcut._commands.job import ecosystem_for, releases_of
 from diffcut._commands.options import Options
+from diffcut._commands.targets import ecosystem_for, releases_of
 from diffcut._common.errors import UsageError
 from diffcut._guard.rules import ForCheck
 from diffcut._model.records import Package, Waiver

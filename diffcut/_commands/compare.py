@@ -11,24 +11,24 @@ from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.origins import Origin, Published, Unbuilt
 from diffcut._builds.sources import locate
 from diffcut._commands.criteria import for_comparison
-from diffcut._commands.job import Job, as_typed
-from diffcut._commands.measure import measure
 from diffcut._commands.options import Options
+from diffcut._commands.pipeline import Choice, Method, measure, prepare
 from diffcut._commands.selection import Selector
 from diffcut._commands.sides import (
     FROM_HISTORY,
     HEAD,
     MERGE_BASE,
-    Sides,
+    as_typed,
     check_usage,
     sides_for,
     start_of,
 )
+from diffcut._commands.targets import Target, open_targets
 from diffcut._common.errors import DiffcutError, UsageError
 from diffcut._common.words import some
 from diffcut._guard.order import SameContentsError
 from diffcut._guard.rules import ForComparison
-from diffcut._model.records import Result
+from diffcut._judge.results import Result
 
 
 def compare(
@@ -40,17 +40,50 @@ def compare(
         )
     candidate = "." if candidate is None else candidate
     check_usage(baseline, candidate, Options.read(keywords, "compare"))
-    job, cautions = for_comparison(probe, candidate, keywords)
-    options = job.options
-    with job.ask_registry() as context:
-        new = locate(candidate, context, options.build_command)
-        sides = sides_for(baseline, candidate, new, job.patch, options, context)
-        command, guard = command_and_guard(baseline, candidate, job, sides, context)
-        with _naming_what_is_touched(new, baseline, options, context):
-            built = job.build(sides, context, guard.check)
-            permit = guard.permit(built.claims())
-        permit = replace(permit, cautions=(*cautions, *permit.cautions))
-        return measure(permit, job, context, built.without_rebuilt_release(), command)
+    job, criteria = for_comparison(probe, candidate, keywords)
+    with open_targets([job], criteria.options) as [target]:
+        new = locate(candidate, target.context, target.options.build_command)
+        choice = replace(two_builds(target, baseline, candidate, new), cautions=criteria.cautions)
+        with _naming_what_is_touched(new, baseline, target.options, target.context):
+            prepared = prepare(target, choice)
+        return measure([prepared], Method()).only()
+
+
+def two_builds(target: Target, baseline: str, candidate: str, new: Origin) -> Choice:
+    """`new` is what the source `candidate` has been found to be."""
+    options, patch = target.options, target.patch
+    sides = sides_for(baseline, candidate, new, patch, options, target.context)
+    origins, first = sides.origins, next((job.named for job in target.jobs), "PROBE")
+    if baseline not in FROM_HISTORY:
+        baseline = as_typed(baseline, origins.get("release", origins["baseline"]))
+    candidate = as_typed(candidate, origins["candidate"])
+
+    def command(old: str, new: str, probe: str = first, options: Options = options) -> str:
+        return options.command("compare", probe, "--baseline", old, "--candidate", new)
+
+    if patch and sides.isolation:
+        would_pass = command("latest", "latest")
+    elif isinstance(origins["candidate"], Published) and not patch:
+        is_one_release = origins["baseline"] == origins["candidate"]
+        would_pass = command("latest" if is_one_release else baseline, "latest")
+    else:
+        would_pass = command("latest", candidate)
+    guard = ForComparison(
+        target.context.releases,
+        would_pass,
+        options.allow_stale,
+        options.allow_unproven_order,
+        sides.history,
+        isolation=sides.isolation,
+        is_patched=patch is not None,
+        free=target.free,
+        remedies=[
+            command("latest", candidate, options=replace(options, onto_release=True)),
+            command(MERGE_BASE, candidate),
+        ],
+    )
+    traces_lines = sides.isolation is not None and options.only is None
+    return Choice(sides, guard, lambda job: command(baseline, candidate, job.named), traces_lines)
 
 
 @contextmanager
@@ -73,38 +106,3 @@ def _naming_what_is_touched(
                         f"{context.package}. `diffcut verify` picks the probes that fit a change."
                     )
         raise
-
-
-def command_and_guard(
-    baseline: str, candidate: str, job: Job, sides: Sides, context: BuildContext
-) -> tuple[str, ForComparison]:
-    """The command that repeats this comparison, and a guard that can suggest others."""
-    options, origins = job.options, sides.origins
-    if baseline not in FROM_HISTORY:
-        baseline = as_typed(baseline, origins.get("release", origins["baseline"]))
-    candidate = as_typed(candidate, origins["candidate"])
-
-    def command(old: str, new: str, options: Options = options) -> str:
-        return options.command("compare", job.named, "--baseline", old, "--candidate", new)
-
-    if job.patch and sides.isolation:
-        would_pass = command("latest", "latest")
-    elif isinstance(origins["candidate"], Published) and not job.patch:
-        is_one_release = origins["baseline"] == origins["candidate"]
-        would_pass = command("latest" if is_one_release else baseline, "latest")
-    else:
-        would_pass = command("latest", candidate)
-    return command(baseline, candidate), ForComparison(
-        context.releases,
-        would_pass,
-        options.allow_stale,
-        options.allow_unproven_order,
-        sides.history,
-        isolation=sides.isolation,
-        is_patched=job.patch is not None,
-        free=job.free(context),
-        remedies=[
-            command("latest", candidate, replace(options, onto_release=True)),
-            command(MERGE_BASE, candidate),
-        ],
-    )

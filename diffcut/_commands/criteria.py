@@ -123,7 +123,7 @@ class Criteria:
         # A stream that the change has removed is replayed as it was.
         options = self.start.with_streams(self.options, all_of_them=False)
         for probe in now:
-            job = replace(Job.read(probe.argument, options), options=self.options)
+            job = Job.read(probe.argument, options)
             if (other := earlier.get(probe.name)) is None:
                 self.remarks.append(f"Commit {self.start.label} has no probe {probe.name}.")
             elif _are_alike(other, job.probe):
@@ -172,7 +172,7 @@ class Criteria:
         path = here.path.absolute().with_stem(f"{here.path.stem}@{self.start.label}")
         named = shown_path(here.argument) if "/" in here.argument else here.argument
         named += f"@{self.start.commit[:12]}"
-        return replace(job, probe=replace(job.probe, path=path), named=named)
+        return replace(job.with_probe(path=path), named=named)
 
     def _renamed(self, job: Job, taken: set[str]) -> Job:
         assert self.start
@@ -184,7 +184,7 @@ class Criteria:
             f"The change edits the probe {job.probe.name} or its files. It ran as it was at commit "
             f"{self.start.label}, and in the change's form as {name}."
         )
-        return replace(job, probe=replace(job.probe, name=name))
+        return job.with_probe(name=name)
 
     @contextmanager
     def _or_left_out(self, probe: str | Path) -> Iterator[None]:
@@ -237,10 +237,11 @@ def for_change(
 
 def for_comparison(
     probe: str | Path, candidate: str, keywords: Mapping[str, Any]
-) -> tuple[Job, Sequence[str]]:
-    """With the cautions. `PROBE@COMMIT` takes the probe and the project file from that commit."""
+) -> tuple[Job, Criteria]:
+    """`PROBE@COMMIT` takes the probe and the project file from that commit."""
     if not (named := _AT_COMMIT.fullmatch(str(probe))):
-        return Job.read(probe, Criteria.of_folder(keywords, "compare").options), ()
+        found = Criteria.of_folder(keywords, "compare")
+        return Job.read(probe, found.options), found
     store = Cache.default()
     with store.in_use(), store.scratch() as scratch:
         context = TreeContext(cache=store, scratch=scratch, say=Options.read(keywords).on_message)
@@ -259,9 +260,11 @@ def for_comparison(
             job = Job.read(named[1], found.options)
             found.cautions.append(f"The probe is the change's own, as {start.label} lacks it.")
     if job.named.endswith(suffix := f"@{commit[:12]}"):
-        edits = f"The probe ran as it was at commit {start.label}, without the edits made since."
-        return job, (*found.cautions, edits)
-    return replace(job, named=job.named + suffix), found.cautions
+        found.cautions.append(
+            f"The probe ran as it was at commit {start.label}, without the edits made since."
+        )
+        return job, found
+    return replace(job, named=job.named + suffix), found
 
 
 def _usual_base(

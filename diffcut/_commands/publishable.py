@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 from diffcut._common.errors import DiffcutError
-from diffcut._model.records import Interrupted
+from diffcut._judge.results import Interrupted
 from diffcut._results.credentials import S, without_secrets
 from diffcut._secrets.headers import learn_url
 from diffcut._secrets.known import SECRETS

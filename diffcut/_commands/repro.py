@@ -7,7 +7,7 @@ from pathlib import Path
 
 from diffcut._common.errors import UsageError
 from diffcut._common.words import count
-from diffcut._model.records import Results
+from diffcut._judge.results import Results
 from diffcut._report.text import one_line
 from diffcut._repro.choice import choose
 from diffcut._repro.script import ORIGIN, suffix_of, write_script

@@ -8,14 +8,18 @@ from diffcut._builds.ecosystem import BuildContext, Recipe
 from diffcut._builds.environments import Environment
 from diffcut._builds.origins import Origin, Published, Unbuilt
 from diffcut._builds.patch import Patch
+from diffcut._builds.pulls import GITHUB, parse_pull
 from diffcut._builds.sources import locate
 from diffcut._builds.trees import Tree
 from diffcut._commands.options import Options
 from diffcut._common.errors import GuardError, UsageError
+from diffcut._common.redact import redact
 from diffcut._common.words import count
 from diffcut._guard.current import Claim
 from diffcut._guard.order import History, Isolation
-from diffcut._model.records import Side
+from diffcut._model.records import Start
+from diffcut._model.verdicts import Side
+from diffcut._system.files import shown_path
 from diffcut._system.text_files import about
 
 MERGE_BASE, HEAD = "merge-base", "HEAD"
@@ -30,6 +34,8 @@ class Sides:
     """Laid over the candidate, or a sweep's build."""
     isolation: Isolation | None = None
     """Present where the candidate is the baseline plus one change."""
+    start: Start | None = None
+    """Set where the baseline is a commit of the candidate's history."""
     history: History | None = None
     is_onto_release: bool = False
     release_lacks_start: bool = False
@@ -152,7 +158,8 @@ def _from_merge_base(candidate: Origin, options: Options, context: BuildContext)
     point = history.find_branch_point(branch.tree, options.base)
     start = branch.tree.at(point.commit, f"the merge base with {point.trunk}", context)
     evidence = f"{_change(branch, point)} on the merge base"
-    return _beside_release(start, branch, Isolation(evidence, point.commits), context)
+    sides = _beside_release(start, branch, Isolation(evidence, point.commits), context)
+    return replace(sides, start="merge-base")
 
 
 def _from_head(candidate: Origin, context: BuildContext) -> Sides:
@@ -161,7 +168,7 @@ def _from_head(candidate: Origin, context: BuildContext) -> Sides:
     point = history.last_commit(candidate.tree)
     start = candidate.tree.at(point.commit, point.trunk, context)
     isolation = Isolation(f"uncommitted edits on {point.trunk}", point.commits)
-    return _beside_release(start, candidate, isolation, context)
+    return replace(_beside_release(start, candidate, isolation, context), start="last-commit")
 
 
 def _beside_release(
@@ -218,3 +225,13 @@ def _as_branch(origin: Origin, flag: str) -> Unbuilt:
 def _change(branch: Unbuilt, point: history.BranchPoint) -> str:
     parts = [count(point.commits, "commit")] if point.commits else []
     return " and ".join(parts + (["uncommitted edits"] if branch.tree.edited else []))
+
+
+def as_typed(source: str, origin: Origin) -> str:
+    """A source for the command that reproduces a run: `latest` moves on, a version does not."""
+    if isinstance(origin, Published):
+        return origin.release.version
+    pull = parse_pull(source)
+    if pull and not pull.host and not pull.clone_url.startswith(f"https://{GITHUB}/"):
+        source = f"{pull.clone_url.removesuffix('.git')}/pull/{pull.number}"
+    return shown_path(source) if "://" not in source and source.startswith("/") else redact(source)

@@ -132,7 +132,7 @@ class Start:
         with self._naming_real_paths():
             self._filter(input_files(probe.argument, then.streams, then.conversation))
             self._add_compiled_code(probe)
-            return replace(Job.read(probe.argument, then), options=options)
+            return Job.read(probe.argument, then)
 
     def with_streams(self, options: Options, *, all_of_them: bool) -> Options:
         """With the commit's own streams for all that it has, or for those that are gone."""

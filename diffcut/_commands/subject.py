@@ -14,7 +14,7 @@ from diffcut._builds.sources import find_tree, locate, unknown_source
 from diffcut._builds.trees import Tree
 from diffcut._cases.search import with_search
 from diffcut._commands.criteria import Criteria, for_change
-from diffcut._commands.job import Job, sharing_builds
+from diffcut._commands.job import Job
 from diffcut._commands.options import Options
 from diffcut._commands.selection import Selection, Selector, no_probe
 from diffcut._commands.sides import FROM_HISTORY, HEAD, start_of
@@ -106,13 +106,11 @@ class Subject:
             return Unbuilt.of(tree, command, context)
         return Unbuilt.of(replace(tree, subdirectory=None), command, context)
 
-    def jobs(self) -> list[list[Job]]:
-        """Those that can share their builds, together."""
-        options = replace(self.options, expect_fix=False)
+    def jobs(self) -> list[Job]:
+        """Each with the search added to its plan."""
         jobs: list[Job] = []
         for job in self.probes:
             # A large event can take a parser seconds, and the calls in one file mostly share one.
             is_first = all(other.probe.path != job.probe.path for other in jobs)
-            plan = with_search(job.plan, job.probe, large=is_first)
-            jobs.append(replace(job, plan=plan, options=options))
-        return sharing_builds(jobs)
+            jobs.append(replace(job, plan=with_search(job.plan, large=is_first)))
+        return jobs

@@ -1,26 +1,25 @@
 """`diffcut sweep`: one build alone, with one probe or with all of the project's."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from diffcut._builds.ecosystem import BuildContext
-from diffcut._builds.origins import Origin, Published
+from diffcut._builds.origins import Published
 from diffcut._builds.sources import locate
-from diffcut._commands.job import Job, as_typed, ask_registries, sharing_builds
-from diffcut._commands.measure import measure, measure_all
+from diffcut._commands.job import Job
 from diffcut._commands.options import SPECS, Options
+from diffcut._commands.pipeline import Choice, Method, measure, prepare
 from diffcut._commands.project import ProjectFile
-from diffcut._commands.results import Setup, made_now
+from diffcut._commands.result_fields import made_now
 from diffcut._commands.selection import is_in_current_folder, require_own_names
-from diffcut._commands.sides import Sides, with_history
+from diffcut._commands.sides import Sides, as_typed, with_history
+from diffcut._commands.targets import Target, open_targets
 from diffcut._common.errors import UsageError
 from diffcut._common.words import did_you_mean
 from diffcut._guard.rules import ForSweep
 from diffcut._judge import acceptance
-from diffcut._model.records import Interrupted, ProjectSweep, Result
+from diffcut._judge.results import Interrupted, ProjectSweep, Result
 
 _HERE = "."
 _OF_ONE_PROBE = ("only", "shard", "resume")
@@ -29,17 +28,14 @@ _OF_ONE_PROBE = ("only", "shard", "resume")
 def sweep(probe: str | Path, source: str | None, options: Options, project: ProjectFile) -> Result:
     job = Job.read(probe, options)
     source = source or (_HERE if options.unpublished else "latest")
-    with job.ask_registry() as context:
-        [setup] = _setups([job], source, locate(source, context, options.build_command), context)
-        try:
-            result = measure(setup.permit, job, context, setup.built, setup.command)
-        except Interrupted as stopped:
-            assert isinstance(stopped.result, Result)
-            raise Interrupted(_with_entries(stopped.result, project)) from None
+    with open_targets([job], options) as [target]:
+        measured = measure([prepare(target, _one_build(target, source))], Method())
+    results = [_with_entries(result, project) for result in measured.results]
+    if not measured.is_complete:
+        raise Interrupted(results[0])
     is_the_only = all(
         Path(each).absolute() == job.probe.path or each == job.probe.name for each in project.probes
     )
-    results = [_with_entries(result, project)]
     return _with_unseen(results, options, project, has_all_probes=is_the_only)[0]
 
 
@@ -48,18 +44,16 @@ def sweep_project(source: str | None, options: Options, project: ProjectFile) ->
     _check_usage([each.argument for each in probes], options, project)
     require_own_names(probes)
     options.on_message(f"Probes: {', '.join(each.name for each in probes)}")
-    groups = sharing_builds([Job.read(each.argument, options) for each in probes])
-    setups: list[Setup] = []
-    remarks = []
-    with ExitStack() as stack:
-        for jobs, context in ask_registries(groups, stack):
-            own = source or (_HERE if is_in_current_folder(context) else "latest")
+    prepared, remarks = [], []
+    with open_targets([Job.read(each.argument, options) for each in probes], options) as targets:
+        for target in targets:
+            own = source or (_HERE if is_in_current_folder(target.context) else "latest")
             if source is None:
-                remarks.append(_which_build(context.package, own))
-            setups += _setups(jobs, own, locate(own, context, options.build_command), context)
-        measured = measure_all(setups, options)
+                remarks.append(_which_build(target.context.package, own))
+            prepared.append(prepare(target, _one_build(target, own)))
+        measured = measure(prepared, Method())
     results = [_with_entries(result, project) for result in measured.results]
-    build = ("--build", as_typed(source, setups[0].built.origins["build"])) if source else ()
+    build = ("--build", as_typed(source, prepared[0].built.origins["build"])) if source else ()
     found = ProjectSweep(
         **made_now(options),
         command=options.command("sweep", *build),
@@ -88,22 +82,20 @@ def _check_usage(probes: Sequence[str], options: Options, project: ProjectFile) 
             )
 
 
-def _setups(jobs: Sequence[Job], source: str, found: Origin, context: BuildContext) -> list[Setup]:
-    """Build once for jobs that can share that, and get the guard's permit."""
-    first, releases, history = jobs[0], context.releases, None
-    options = first.options
-    if releases.latest:
-        found, history = with_history(found, Published(releases.latest), options, context)
-    would_pass = options.command("sweep", first.named, "--build", "latest")
+def _one_build(target: Target, source: str) -> Choice:
+    options, context, history = target.options, target.context, None
+    found = locate(source, context, options.build_command)
+    if context.releases.latest:
+        found, history = with_history(found, Published(context.releases.latest), options, context)
+
+    def command(job: Job, build: str = "") -> str:
+        return options.command("sweep", job.named, "--build", build or as_typed(source, found))
+
+    would_pass = command(target.jobs[0], "latest")
     guard = ForSweep(
-        releases, would_pass, options.allow_stale, options.allow_unproven_order, history
+        context.releases, would_pass, options.allow_stale, options.allow_unproven_order, history
     )
-    built = first.build(Sides({"build": found}, first.patch), context, guard.check)
-    permit, build = guard.permit(built.claims()), as_typed(source, found)
-    return [
-        Setup(permit, job, context, built, options.command("sweep", job.named, "--build", build))
-        for job in jobs
-    ]
+    return Choice(Sides({"build": found}, target.patch), guard, command)
 
 
 def _which_build(package: str, source: str) -> str:
@@ -129,7 +121,10 @@ def _with_unseen(
         own = [result for result in results if entry in result.accept]
         return (
             ("/" in entry or has_all_probes)
-            and all(acceptance.is_conclusive(r) and not acceptance.occurs(entry, r) for r in own)
+            and all(
+                acceptance.is_conclusive(r) and not acceptance.occurs(entry, r.findings)
+                for r in own
+            )
             and any(acceptance.was_tried(entry, result) for result in own)
         )
 

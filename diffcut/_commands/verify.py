@@ -11,21 +11,26 @@ from msgspec import structs
 from diffcut._builds.ecosystem import BuildContext, TreeContext
 from diffcut._builds.origins import Origin, Published
 from diffcut._commands import selection
-from diffcut._commands.compare import command_and_guard
-from diffcut._commands.job import Job, as_typed, ask_registries
-from diffcut._commands.measure import measure_all
+from diffcut._commands.compare import two_builds
 from diffcut._commands.options import Options
-from diffcut._commands.results import Setup, made_now
+from diffcut._commands.pipeline import Method, Prepared, measure, prepare
+from diffcut._commands.result_fields import made_now
 from diffcut._commands.selection import PackageName
-from diffcut._commands.sides import FROM_HISTORY, MERGE_BASE, Sides, check_usage, sides_for
+from diffcut._commands.sides import (
+    FROM_HISTORY,
+    MERGE_BASE,
+    Sides,
+    as_typed,
+    check_usage,
+)
 from diffcut._commands.subject import Subject
+from diffcut._commands.targets import Needs, Target, open_target, open_targets
 from diffcut._common.errors import GuardError, LimitError, MeasureError, UsageError
 from diffcut._common.redact import redact
 from diffcut._common.words import clip, count, some
-from diffcut._coverage.changed_code import changes_between
 from diffcut._coverage.lines_run import coverage_of
 from diffcut._guard.order import SameContentsError
-from diffcut._model.records import Interrupted, Verification
+from diffcut._judge.results import Interrupted, Verification
 from diffcut._runner.measurement import Budget
 from diffcut._system.cache import Cache
 from diffcut._system.files import shown_path
@@ -46,26 +51,50 @@ def verify(
     cache = Cache.default()
     with cache.in_use(), cache.scratch() as scratch:
         context = TreeContext(cache=cache, scratch=scratch, say=options.on_message)
-        change = Subject.find(source, probes, baseline, keywords, context)
-        with ExitStack() as stack:
-            attempt = _Attempt(change, stack, may_use_release=True)
-            try:
-                found = attempt.run()
-            except MeasureError as error:
-                if not attempt.lacks_commits or isinstance(error, LimitError):
-                    raise
-                return _on_merge_base(change, f"it could not be measured. {_brief(error)}")
-            if found.outcome != "regressed" or not attempt.lacks_commits:
-                return found
-        again = _on_merge_base(change, f"it showed a new problem. {found.findings[0].title}.")
-        return found if again.outcome == "regressed" else again
+        return _on_best_baseline(Subject.find(source, probes, baseline, keywords, context))
+
+
+def _verified(change: Subject, builds: "_Builds") -> Verification:
+    """Build each package with the change and without it, then search with all probes at once."""
+    if names := [job.probe.name for job in change.probes]:
+        change.context.say(f"Probes: {', '.join(names)}")
+    # The whole verification has to meet --expect-fix, and not each of its results.
+    with open_targets(change.jobs(), replace(change.options, expect_fix=False)) as targets:
+        prepared = [*filter(None, map(builds.if_different, targets))]
+        if not prepared:
+            builds.confirm_that_nothing_ships()
+            return _blank(change, builds)
+        with change.criteria.explaining_edits():
+            measured = measure(prepared, _search(change, prepared))
+    found = structs.replace(
+        _blank(change, builds),
+        results=measured.results,
+        unfit=measured.unfit,
+        coverage=coverage_of(measured.lines_run) if measured.is_complete else None,
+    )
+    if not measured.is_complete:
+        raise Interrupted(found)
+    return found
+
+
+def _on_best_baseline(change: Subject) -> Verification:
+    """A diff can apply to the release, and still need code that has been merged since."""
+    builds = _Builds(change, may_use_release=True)
+    try:
+        found = _verified(change, builds)
+    except MeasureError as error:
+        if not builds.release_lacks_start or isinstance(error, LimitError):
+            raise
+        return _on_merge_base(change, f"it could not be measured. {_brief(error)}")
+    if found.outcome != "regressed" or not builds.release_lacks_start:
+        return found
+    again = _on_merge_base(change, f"it showed a new problem. {found.findings[0].title}.")
+    return found if again.outcome == "regressed" else again
 
 
 def _on_merge_base(change: Subject, what: str) -> Verification:
-    """A diff can apply to the release, and still need code that has been merged since."""
     change.context.say("The change may need commits that the release lacks. Trying its merge base.")
-    with ExitStack() as stack:
-        found = _Attempt(change, stack, may_use_release=False).run()
+    found = _verified(change, _Builds(change, may_use_release=False))
     caution = (
         "This result is against the merge base, the commit from which the change starts. It may "
         f"need code that is not released yet, for on the release alone {what}"
@@ -73,88 +102,68 @@ def _on_merge_base(change: Subject, what: str) -> Verification:
     return structs.replace(found, cautions=(caution, *found.cautions))
 
 
+def _search(change: Subject, prepared: Sequence[Prepared]) -> Method:
+    names = [job.probe.name for each in prepared for job in each.target.jobs]
+    seconds = _BUDGET_SECONDS if change.options.budget is None else change.options.budget
+    change.context.say(f"Searching with {count(len(names), 'probe')} for up to {seconds:g} s")
+    return Method(
+        search=Budget(seconds),
+        last=change.criteria.added,
+        # Of the two forms of an edited probe, one may not work with the baseline.
+        optional=change.criteria.edited if change.given else names,
+        # A patch that is never loaded is a change that was not reached.
+        refuses_unloaded_patch=False,
+    )
+
+
 @dataclass
-class _Attempt:
-    """One go at a verification: build each package's sides, then measure all probes at once."""
+class _Builds:
+    """Chooses each package's baseline, and remembers what was built."""
 
     change: Subject
-    stack: ExitStack
     may_use_release: bool
-    lacks_commits: bool = False
+    release_lacks_start: bool = False
     """Whether the change was put onto a release that lacks some of its merge base's commits."""
-    _setups: list[Setup] = field(default_factory=list)
-    _installed: set[str] = field(default_factory=set)
-    _remarks: list[str] = field(default_factory=list)
-    _typed: tuple[str, ...] = ()
+    installed: set[str] = field(default_factory=set)
+    remarks: list[str] = field(default_factory=list)
+    typed: tuple[str, ...] = ()
 
-    def run(self) -> Verification:
-        change, options = self.change, self.change.options
-        if names := [job.probe.name for job in change.probes]:
-            change.context.say(f"Probes: {', '.join(names)}")
-        for jobs, context in ask_registries(change.jobs(), self.stack):
-            self._build(jobs, context)
-        if not self._setups:
-            self._confirm_that_nothing_ships()
-        blank = self._blank()
-        if not self._setups:
-            return blank
-        seconds = _BUDGET_SECONDS if options.budget is None else options.budget
-        change.context.say(
-            f"Searching with {count(len(self._setups), 'probe')} for up to {seconds:g} s"
-        )
-        # Of the two forms of an edited probe, one may not work with the baseline.
-        setups = [
-            replace(
-                each, may_be_unfit=not change.given or each.job.probe.name in change.criteria.edited
-            )
-            for each in self._setups
-        ]
-        with change.criteria.explaining_edits():
-            measured = measure_all(setups, options, Budget(seconds), last=change.criteria.added)
-        found = structs.replace(
-            blank,
-            results=measured.results,
-            unfit=measured.unfit,
-            coverage=coverage_of(measured.lines_run) if measured.is_complete else None,
-        )
-        if not measured.is_complete:
-            raise Interrupted(found)
-        return found
-
-    def _confirm_that_nothing_ships(self) -> None:
-        """Otherwise that answer may only mean that the wrong package was built."""
-        selected = self.change.selected
-        for package in (*self._untested(), *selected.beside):
-            job = Job.without_probe(*package, self.change.options)
-            try:
-                context = self.stack.enter_context(job.ask_registry(is_alone=False))
-            except UsageError:  # The registry does not have it.
-                differs = package not in selected.beside
-            else:
-                differs = self._build([job], context)
-            if differs:
-                raise selection.no_probe([package], self.change.selector)
-
-    def _untested(self) -> list[PackageName]:
-        return [each for each in self.change.selected.touched if each.name not in self._installed]
-
-    def _build(self, jobs: Sequence[Job], context: BuildContext) -> bool:
-        """Returns whether the two sides install different files."""
-        candidate = self.change.origin(context)
-        baseline = self.change.baseline
+    def if_different(self, target: Target) -> Prepared | None:
+        """None if both sides install the same files."""
+        change, context = self.change, target.context
+        candidate = change.origin(context)
         may_use_release = self.may_use_release and context.releases.latest
-        if baseline is None and self.change.is_branch and may_use_release:
+        if change.baseline is None and change.is_branch and may_use_release:
+            onto_release = replace(target, options=replace(target.options, onto_release=True))
             try:
-                return self._build_on("latest", candidate, jobs, context, onto_release=True)
+                return self._against("latest", candidate, onto_release)
             except LimitError:
                 raise
             except (GuardError, MeasureError) as error:
-                self.lacks_commits = False
+                self.release_lacks_start = False
                 remark = f"The change was not put onto the latest release. {_brief(error)}"
-                self._remarks.append(remark)
+                self.remarks.append(remark)
                 context.say(remark)
-        baseline = baseline or self._usual_baseline(candidate, context)
-        return self._build_on(baseline, candidate, jobs, context, onto_release=False)
+        baseline = change.baseline or self._usual_baseline(candidate, context)
+        return self._against(baseline, candidate, target)
+
+    def confirm_that_nothing_ships(self) -> None:
+        """Otherwise that answer may only mean that the wrong package was built."""
+        beside = self.change.selected.beside
+        for package in (*self.untested(), *beside):
+            with ExitStack() as stack:
+                try:
+                    opening = open_target(Needs(*package), (), self.change.options)
+                    target = stack.enter_context(opening)
+                except UsageError:  # The registry does not have it.
+                    differs = package not in beside
+                else:
+                    differs = self.if_different(target) is not None
+            if differs:
+                raise selection.no_probe([package], self.change.selector)
+
+    def untested(self) -> list[PackageName]:
+        return [each for each in self.change.selected.touched if each.name not in self.installed]
 
     def _usual_baseline(self, candidate: Origin, context: BuildContext) -> str:
         if self.change.is_branch:
@@ -166,65 +175,46 @@ class _Attempt:
         earlier = context.releases.between(None, candidate.release.version)
         return earlier[-1].version if earlier else "previous"
 
-    def _build_on(
-        self,
-        baseline: str,
-        candidate: Origin,
-        jobs: Sequence[Job],
-        context: BuildContext,
-        *,
-        onto_release: bool,
-    ) -> bool:
-        source, options = self.change.source, replace(jobs[0].options, onto_release=onto_release)
-        jobs = [replace(job, options=options) for job in jobs]
-        sides = sides_for(baseline, source, candidate, jobs[0].patch, options, context)
-        self.lacks_commits |= sides.release_lacks_start
-        self._typed = _as_typed(self.change, sides)
-        self._installed.add(context.package)
-        guard = command_and_guard(baseline, source, jobs[0], sides, context)[1]
+    def _against(self, baseline: str, candidate: Origin, target: Target) -> Prepared | None:
+        choice = two_builds(target, baseline, self.change.source, candidate)
+        sides, package = choice.sides, target.context.package
+        self.release_lacks_start |= sides.release_lacks_start
+        self.typed = _as_typed(self.change, sides)
+        self.installed.add(package)
         try:
-            built = jobs[0].build(sides, context, guard.check)
-            permit = guard.permit(built.claims())
+            prepared = prepare(target, replace(choice, traces_lines=True))
         except SameContentsError:
-            if sides.origins["baseline"] == sides.origins["candidate"] and not jobs[0].patch:
+            if sides.origins["baseline"] == sides.origins["candidate"] and not target.patch:
                 raise
-            changes = None
         else:
-            built = built.without_rebuilt_release()
-            old, new = built.environments["baseline"], built.environments["candidate"]
-            self._installed |= {each.name for each in new.recipe.siblings}
-            changes = changes_between(context.ecosystem, old, new)
-        if changes is None or changes.is_empty:
-            self._remarks.append(
-                f"{context.package} was built with the change and without it, and both builds "
-                "install the same files."
-            )
-            return False
-        for job in (job for job in jobs if job.probe.text):
-            command = command_and_guard(baseline, source, job, sides, context)[0]
-            self._setups.append(Setup(permit, job, context, built, command, changes=changes))
-        return True
+            siblings = prepared.built.environments["candidate"].recipe.siblings
+            self.installed |= {each.name for each in siblings}
+            if prepared.changes and not prepared.changes.is_empty:
+                return prepared
+        self.remarks.append(
+            f"{package} was built with the change and without it, and both builds install the same "
+            "files."
+        )
+        return None
 
-    def _blank(self) -> Verification:
-        change, missed = self.change, self._untested()
-        names = some([each.name for each in missed])
-        caution = (
-            f"The change also touches {names}, which no probe loads. That part was not tested."
-        )
-        outside = (
-            "The change edits only tests and documents that lie outside every published package."
-        )
-        remarks = (*self._remarks, *change.criteria.remarks)
-        probes = [w for each in change.given for w in ("--probe", _shown(str(each)))]
-        return Verification(
-            **made_now(change.options),
-            command=change.options.command(
-                "verify", *(self._typed or [_shown(change.source)]), *probes
-            ),
-            expect_fix=change.options.expect_fix,
-            cautions=(*change.criteria.cautions, *[caution] * bool(missed)),
-            remarks=tuple(dict.fromkeys(remarks)) if self._installed else (outside,),
-        )
+
+def _blank(change: Subject, builds: _Builds) -> Verification:
+    missed = [each.name for each in builds.untested()]
+    caution = (
+        f"The change also touches {some(missed)}, which no probe loads. That part was not tested."
+    )
+    outside = "The change edits only tests and documents that lie outside every published package."
+    remarks = (*builds.remarks, *change.criteria.remarks)
+    probes = [word for each in change.given for word in ("--probe", _shown(str(each)))]
+    return Verification(
+        **made_now(change.options),
+        command=change.options.command(
+            "verify", *(builds.typed or [_shown(change.source)]), *probes
+        ),
+        expect_fix=change.options.expect_fix,
+        cautions=(*change.criteria.cautions, *[caution] * bool(missed)),
+        remarks=tuple(dict.fromkeys(remarks)) if builds.installed else (outside,),
+    )
 
 
 def _as_typed(change: Subject, sides: Sides) -> tuple[str, ...]:

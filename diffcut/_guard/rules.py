@@ -7,7 +7,8 @@ from diffcut._common.errors import GuardError
 from diffcut._guard import order
 from diffcut._guard.current import Claim, Permit, Releases, require_current
 from diffcut._guard.order import History
-from diffcut._model.records import Guard, Side
+from diffcut._model.records import Guard
+from diffcut._model.verdicts import Side
 
 Claims = Mapping[Side, Claim]
 
@@ -122,11 +123,19 @@ class ForSweep(Rules):
             raise
 
 
-class ForBisection(Rules):
-    """Old versions are the purpose here, so only the order is guarded."""
+@dataclass(frozen=True)
+class ForBisection:
+    """Old versions are the purpose here, so only the order of the two ends is guarded."""
 
-    def permit(self, low: Claim, high: Claim) -> Permit:
-        return order.by_version(self.releases, low, high, None, allow_unproven=False)
+    releases: Releases
+    low: Claim
+    high: Claim
+
+    def check(self, claims: Claims) -> None:
+        self.permit(claims)
+
+    def permit(self, _claims: Claims) -> Permit:
+        return order.by_version(self.releases, self.low, self.high, None, allow_unproven=False)
 
 
 class ForCheck(Rules):

@@ -1,9 +1,11 @@
-"""From what was seen to verdicts and changes. Nothing here does any I/O.
+"""From what was seen to a conclusion. Nothing here does any I/O.
 
 A worker's `journal` and the host's clocks (`timing`) give an `observation` of one run. `controls`
-decides which whole run each side is held to, and `verdicts` judges a cut against that. `changes`
-compares the two sides' outcomes. The other modules each answer one question for those three.
+decides which whole run each side is held to, `verdicts` judges a run against that, and `changes`
+compares the two sides. `rows` takes one case through those steps.
 
 Once a run is over, `findings` groups its rows by cause. A cause is one of the `triggers` with one
-of the `symptoms`, and `titles` puts that into words.
+of the `symptoms`, and `titles` puts that into words. The `conclusion` joins the findings of all
+probes, weighs the `doubts`, and gives the outcome and the exit code. `results` has the public
+classes, which carry it.
 """

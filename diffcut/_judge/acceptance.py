@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from diffcut._cases.wire_forms import SPELLINGS
+from diffcut._judge.doubts import may_hide_a_problem
 from diffcut._judge.triggers import ANY_EARLY_END, AT_END, as_id, is_early_end, way
 from diffcut._model.endings import ENDINGS
-from diffcut._model.records import AS_RECORDED, Finding, Result, Row
-from diffcut._streams.places import SPECIAL_PLACES
-from diffcut._streams.spellings import SPELLINGS
+from diffcut._model.place import SPECIAL_PARTS
+from diffcut._model.records import AS_RECORDED, Finding, ResultRecord, Row
 
 _SPLIT = "split"
 _SPELLING = "|".join(sorted(map(as_id, SPELLINGS), key=len, reverse=True))
@@ -52,7 +53,7 @@ def is_entry(text: str) -> bool:
     return bool(name) and name == as_id(name) and not text.startswith("/")
 
 
-def entry_for(result: Result, finding: Finding) -> str:
+def entry_for(result: ResultRecord, finding: Finding) -> str:
     """It names the probe, so that the same problem still fails where it is new."""
     return f"{result.probe.name}/{finding.id}"
 
@@ -63,7 +64,7 @@ def entries_of(probe: str, accept: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def with_reasons(found: Sequence[Finding], result: Result) -> Iterator[Finding]:
+def with_reasons(found: Sequence[Finding], result: ResultRecord) -> Iterator[Finding]:
     # The probe's own entries come last, so that their reasons are the ones shown.
     entries = sorted(entries_of(result.probe.name, result.accept).items(), key=lambda e: len(e[0]))
     reasons = {_id_in(entry): reason for entry, reason in entries}
@@ -82,24 +83,25 @@ def with_reasons(found: Sequence[Finding], result: Result) -> Iterator[Finding]:
         yield replace(finding, accepted=reason)
 
 
-def occurs(entry: str, result: Result) -> bool:
+def occurs(entry: str, findings: Sequence[Finding]) -> bool:
     """Whether its problem was found, be it only a part of it or as a part of a wider one."""
     name = _id_in(entry)._replace(at_end=False)
-    found = (_Id.of(finding.id)._replace(at_end=False) for finding in result.findings)
+    found = (_Id.of(finding.id)._replace(at_end=False) for finding in findings)
     return any(name.includes(each) or each.includes(name) for each in found)
 
 
-def is_conclusive(result: Result) -> bool:
+def is_conclusive(result: ResultRecord) -> bool:
     """Whether every planned cut of every stream gave a sure result."""
     plan = result.plan
     is_whole = plan.only is None and plan.shard is None and len(result.rows) >= plan.size
-    return is_whole and not result.is_in_doubt
+    return is_whole and not may_hide_a_problem(result)
 
 
-def was_tried(entry: str, result: Result) -> bool:
+def was_tried(entry: str, result: ResultRecord) -> bool:
     """Whether the run had the spelling and the ending, or the split, that the entry names."""
     name = _id_in(entry)
-    if name.way == _SPLIT and (places := [p for p in SPECIAL_PLACES if _starts(name.rest, p)]):
+    places = [each for each in SPECIAL_PARTS.values() if _starts(name.rest, each)]
+    if name.way == _SPLIT and places:
         return any(row.cuts == "splits" and way(row) in places for row in result.rows)
     if any(_starts(name.rest, f"stream {each.stream}") for each in result.excluded):
         return False

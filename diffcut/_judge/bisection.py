@@ -1,8 +1,8 @@
-"""Standing the releases between which outcomes flip, with few measurements."""
+"""Finding the releases between which outcomes flip, with few measurements."""
 
 from collections.abc import Callable, Mapping, Sequence
 
-from diffcut._judge.observation import differences
+from diffcut._model.observed import differences
 from diffcut._model.records import CutPoint, Outcome
 
 Outcomes = Mapping[CutPoint, Outcome]

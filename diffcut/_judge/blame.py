@@ -11,6 +11,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from diffcut._model.reasons import Reason
+
 _MISTAKES = re.compile(
     r"(Name|UnboundLocal|Reference|Attribute|Type|Key|Index|Value|Range|ZeroDivision|Import"
     r"|ModuleNotFound)Error|Stop(Async)?Iteration"
@@ -47,7 +49,7 @@ class Thrown(Struct, frozen=True):
 class Blame(NamedTuple):
     probe: str | None = None
     """How the probe's own code failed, if it did."""
-    client: str | None = None
+    client: Reason | None = None
     """How the client's own code failed, if it did."""
     is_timeout: bool = False
     origin: Literal["probe", "call", "client"] = "client"
@@ -63,7 +65,7 @@ def blame(trace: Sequence[Thrown]) -> Blame:
     if not trace:
         return Blame()
     probe = (f"the probe failed at line {t.line}: {_text(t)}" for t in trace if _is_mistake(t))
-    client = (f"its own code failed: {_text(t)}" for t in trace if _is_broken_code(t))
+    client = (Reason("own-code", _text(t)) for t in trace if _is_broken_code(t))
     first = trace[0]
     return Blame(
         next(probe, None),

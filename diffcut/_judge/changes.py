@@ -1,72 +1,150 @@
 """Comparing the two sides' outcomes at one cut."""
 
 import re
+from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from diffcut._common.values import canonical
-from diffcut._judge.observation import differences
-from diffcut._model.records import (
-    FATAL,
-    Change,
-    CutPoint,
-    Outcome,
-    Raised,
-    Row,
-    Severity,
-    is_unmeasured,
-    severities,
-)
+from diffcut._model.observed import Raised, differences
+from diffcut._model.records import Cost, CutPoint, Outcome, Row, is_unmeasured, severities
+from diffcut._model.verdicts import FATAL, VERDICTS, Change, Severity
 
 Failures = tuple[Outcome | None, Outcome | None]
 """For the baseline and the candidate, its run of a spelling's whole stream, if that failed."""
 
-_FAILING = ("broken", "crashed", "hung", "swallowed")
 _EARLY = 1 / 3
 """A waiting run ends at twice the timeout. The first keep-alive comes at a tenth of that."""
 _UNSPECIFIC = ("Error", "Exception", "RuntimeError")
 
 
-def change(
-    baseline: Outcome,
-    candidate: Outcome,
-    cut: CutPoint,
-    *,
-    final_event: bool = True,
-    inside_frame: bool = False,
-    failures: Failures = (None, None),
-    items: int = 0,
-    is_wrapped: bool = False,
-) -> Change:
-    """`items` is how many the whole stream delivers.
+class Pair(NamedTuple):
+    """The two sides' outcomes at one cut, with all else that bears on their comparison."""
 
-    An SDK `is_wrapped` if the probe calls it through local code.
-    """
-    if is_unmeasured(baseline) or is_unmeasured(candidate):
-        return "unmeasured"
-    # An exception from half a frame is mostly an accident of parsing. One that leaves a wrapper
-    # may have got past the handler that gave the other side's return value.
-    may_raise_by_accident = is_wrapped or (inside_frame and cut.traits.completes)
-    if is_left_to_whole(baseline, candidate, cut, failures):
-        found = _stopped_raising(baseline, candidate, failures[0], may_raise_by_accident)
+    before: Outcome
+    after: Outcome
+    cut: CutPoint
+    final_event: bool = True
+    """Whether the stream's last event tells a client that the answer is complete."""
+    inside_frame: bool = False
+    failures: Failures = (None, None)
+    items: int = 0
+    """How many the whole stream delivers."""
+    is_wrapped: bool = False
+    """Whether the probe calls the SDK through local code."""
+    costs: tuple[Cost, ...] = ()
+    """Those in which the sides clearly differ."""
+
+    @property
+    def may_raise_by_accident(self) -> bool:
+        """An exception from half a frame is mostly an accident of parsing. One that leaves a
+        wrapper may have got past the handler that gave the other side's return value."""
+        return self.is_wrapped or (self.inside_frame and self.cut.traits.completes)
+
+
+def change(pair: Pair) -> Change:
+    """The answer of the first of `_RULES` that has one."""
+    return next(filter(None, (rule(pair) for rule in _RULES)))
+
+
+def _unmeasured(pair: Pair) -> Change | None:
+    return "unmeasured" if is_unmeasured(pair.before) or is_unmeasured(pair.after) else None
+
+
+def _repeats_the_whole(pair: Pair) -> Change | None:
+    if is_left_to_whole(pair.before, pair.after, pair.cut, pair.failures):
+        return _stopped_raising(pair) or _by_difference(pair)
+    return None
+
+
+def _fails_on_a_keep_alive(pair: Pair) -> Change | None:
+    """To raise at the first keep-alive is no better than to wait. A deadline strikes far later."""
+    quick, slow = sorted((pair.before, pair.after), key=lambda each: each.elapsed_ms)
+    waits = pair.cut.traits.keeps_alive and slow.verdict == "unjudged" and slow.weak
+    fails = quick.verdict == "reported" and quick.elapsed_ms < slow.elapsed_ms * _EARLY
+    return _by_difference(pair) if waits and fails else None
+
+
+def _loses_more(pair: Pair) -> Change | None:
+    """Both lose items of a whole stream with no error, and the candidate loses further ones."""
+    before, after = pair.before, pair.after
+    if not pair.cut.is_whole or any(
+        each.verdict != "broken" or each.error or each.flaky for each in (before, after)
+    ):
+        return None
+    rest = map(canonical, before.delivered)
+    is_part = all(canonical(item) in rest for item in after.delivered)
+    is_less = len(after.delivered) < len(before.delivered) <= pair.items
+    return "regressed" if is_part and is_less else None
+
+
+def _by_severity(pair: Pair) -> Change | None:
+    """Only what holds in every repeat decides, whichever defect each repeat showed."""
+    before, after = pair.before, pair.after
+    (best_before, worst_before), (best_after, worst_after) = severities(before), severities(after)
+    found: Change
+    if best_after > worst_before:
+        found, better = "regressed", before
+    elif before.is_defect and after.is_defect:
+        return "still-broken"
+    elif worst_after < min(best_before, Severity.DEFECT):
+        found, better = "fixed", after
     else:
-        found = _by_severity(baseline, candidate, may_raise_by_accident)
-        if found == "still-broken" and cut.is_whole and _loses_more(baseline, candidate, items):
-            found = "regressed"
-        if cut.traits.keeps_alive and _fails_on_a_keep_alive(baseline, candidate):
-            found = None
-        if not found and final_event and cut.is_whole and cut.traits.fails_connection:
-            found = _after_the_answer(baseline, candidate)
-    if found:
+        return None
+    if max(worst_before, worst_after) > Severity.WEAK:
         return found
-    if baseline.flaky or candidate.flaky:
+    # Only a weak point is at stake. An `unjudged` side may have lost as much without any sign.
+    by_accident = pair.may_raise_by_accident and better.told == "raised"
+    return None if by_accident or better.verdict == "unjudged" else found
+
+
+def _after_the_answer(pair: Pair) -> Change | None:
+    """The connection fails once the answer has arrived, so there is no failure to report."""
+    before, after = pair.before, pair.after
+    is_late = pair.final_event and pair.cut.is_whole and pair.cut.traits.fails_connection
+    if not is_late or before.verdicts or after.verdicts:
+        return None
+    if _resolved(before) and after.verdict == "reported":
+        return "regressed"
+    return "fixed" if before.verdict == "reported" and _resolved(after) else None
+
+
+def _by_difference(pair: Pair) -> Change:
+    if pair.before.flaky or pair.after.flaky:
         return "flaky"
-    return "changed" if differ(baseline, candidate) else "unchanged"
+    return "changed" if pair.costs or differ(pair.before, pair.after) else "unchanged"
+
+
+_RULES: tuple[Callable[[Pair], Change | None], ...] = (
+    _unmeasured,
+    _repeats_the_whole,
+    _fails_on_a_keep_alive,
+    _loses_more,
+    _by_severity,
+    _after_the_answer,
+    _by_difference,
+)
+
+
+def _resolved(outcome: Outcome) -> bool:
+    return outcome.verdict in ("intact", "unjudged") and not outcome.was_killed
+
+
+def _stopped_raising(pair: Pair) -> Change | None:
+    """A baseline that garbles a stream can still raise for the cut. Losing that is new."""
+    before, after, whole = pair.before, pair.after, pair.failures[0]
+    raised_for_the_cut = before.error and not (whole and whole.error) and not before.verdicts
+    if not raised_for_the_cut or before.verdict not in ("altered", "reported"):
+        return None
+    if after.verdict != "silent" and not after.weak:
+        return None
+    return _by_severity(pair._replace(before=replace(before, verdict="reported", told="raised")))
 
 
 def failure(whole: Outcome | None) -> Outcome | None:
     """A run of a whole, cleanly ended stream, if it failed."""
-    return whole if whole and whole.verdict in _FAILING else None
+    return whole if whole and VERDICTS[whole.verdict].fails_whole else None
 
 
 def differ(baseline: Outcome, candidate: Outcome) -> bool:
@@ -86,54 +164,6 @@ def without_connections(row: Row) -> Row:
     )
     is_same = row.change == "changed" and before and after and not (rest or differ(before, after))
     return replace(row, costs=rest, change="unchanged" if is_same else row.change)
-
-
-def _by_severity(before: Outcome, after: Outcome, may_raise_by_accident: bool) -> Change | None:
-    """Only what holds in every repeat decides, whichever defect each repeat showed."""
-    (best_before, worst_before), (best_after, worst_after) = severities(before), severities(after)
-    found: Change
-    if best_after > worst_before:
-        found, better = "regressed", before
-    elif before.is_defect and after.is_defect:
-        return "still-broken"
-    elif worst_after < min(best_before, Severity.DEFECT):
-        found, better = "fixed", after
-    else:
-        return None
-    if max(worst_before, worst_after) > Severity.WEAK:
-        return found
-    # Only a weak point is at stake. An `unjudged` side may have lost as much without any sign.
-    by_accident = may_raise_by_accident and better.told == "raised"
-    return None if by_accident or better.verdict == "unjudged" else found
-
-
-def _loses_more(before: Outcome, after: Outcome, items: int) -> bool:
-    """Whether both lose items of a whole stream with no error, and the candidate further ones."""
-    if any(each.verdict != "broken" or each.error or each.flaky for each in (before, after)):
-        return False
-    rest = map(canonical, before.delivered)
-    is_part = all(canonical(item) in rest for item in after.delivered)
-    return is_part and len(after.delivered) < len(before.delivered) <= items
-
-
-def _fails_on_a_keep_alive(*sides: Outcome) -> bool:
-    """To raise at the first keep-alive is no better than to wait. A deadline strikes far later."""
-    quick, slow = sorted(sides, key=lambda each: each.elapsed_ms)
-    waits = slow.verdict == "unjudged" and slow.weak
-    return waits and quick.verdict == "reported" and quick.elapsed_ms < slow.elapsed_ms * _EARLY
-
-
-def _after_the_answer(before: Outcome, after: Outcome) -> Change | None:
-    """The answer has arrived, so there is no failure to report."""
-    if before.verdicts or after.verdicts:
-        return None
-    if _resolved(before) and after.verdict == "reported":
-        return "regressed"
-    return "fixed" if before.verdict == "reported" and _resolved(after) else None
-
-
-def _resolved(outcome: Outcome) -> bool:
-    return outcome.verdict in ("intact", "unjudged") and not outcome.was_killed
 
 
 def is_left_to_whole(before: Outcome, after: Outcome, cut: CutPoint, failures: Failures) -> bool:
@@ -167,17 +197,3 @@ def _alike(one: Raised, other: Raised, *, by_message: bool) -> bool:
     if by_message or (one.type in _UNSPECIFIC and one.code is None):
         return re.sub(r"\d+", "", one.message) == re.sub(r"\d+", "", other.message)
     return True
-
-
-def _stopped_raising(
-    before: Outcome, after: Outcome, whole: Outcome | None, may_raise_by_accident: bool
-) -> Change | None:
-    """A baseline that garbles a stream can still raise for the cut. Losing that is new."""
-    raised_for_the_cut = before.error and not (whole and whole.error) and not before.verdicts
-    if not raised_for_the_cut or before.verdict not in ("altered", "reported"):
-        return None
-    if after.verdict != "silent" and not after.weak:
-        return None
-    return _by_severity(
-        replace(before, verdict="reported", told="raised"), after, may_raise_by_accident
-    )

@@ -8,7 +8,8 @@ from diffcut._judge.content import is_garbled, surplus
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
-from diffcut._model.records import Exclusion, Side
+from diffcut._model.records import Exclusion
+from diffcut._model.verdicts import Side
 from diffcut._streams.error_events import is_error
 from diffcut._streams.stream import Stream
 

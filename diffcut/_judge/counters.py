@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from diffcut._common.values import Json
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
-from diffcut._model.records import OBSERVED
+from diffcut._model.observed import OBSERVED
 
 HIDDEN = "<varies>"
 
-_FIELDS = [name for name in OBSERVED if name != "requests"]  # The server counts those.
+_FIELDS = [name for name, observable in OBSERVED.items() if not observable.from_server]
 _NUMBER = re.compile(r"[0-9]+(?:[-:./T][0-9]+)*")
 """A date or a time of day is one number, since its parts take turns to change."""
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from diffcut._judge import acceptance, changes, symptoms, titles
-from diffcut._judge.observation import differences
 from diffcut._judge.symptoms import WEAK, Symptom
 from diffcut._judge.triggers import (
     ANY_EARLY_END,
@@ -23,18 +22,17 @@ from diffcut._judge.triggers import (
     way,
 )
 from diffcut._model.endings import ENDINGS
-from diffcut._model.records import AS_RECORDED, FATAL, Change, Finding, Outcome, Result, Row, Side
+from diffcut._model.observed import differences
+from diffcut._model.records import AS_RECORDED, Finding, Outcome, ResultRecord, Row
+from diffcut._model.verdicts import CHANGES, FATAL, MOVES, Change, Side
 from diffcut._streams.spellings import LINE_ENDS
 
 _WHOSE: dict[Change | None, Side] = {
-    "regressed": "candidate",
-    "fixed": "baseline",
-    "still-broken": "candidate",
+    **{name: traits.problem_of for name, traits in CHANGES.items() if traits.problem_of},
     None: "build",
 }
 """The side that has the problem."""
 _ORDER = ("regressed", None, "fixed", "changed", "still-broken")
-_NEWS = ("fixed", "regressed")
 _SHOWN = {"content", "delivered", "settled"}
 _LONGEST_DETAIL = 48
 
@@ -46,7 +44,7 @@ class _Group(NamedTuple):
     rows: list[Row]
 
 
-def findings(result: Result) -> tuple[Finding, ...]:
+def findings(result: ResultRecord) -> tuple[Finding, ...]:
     rows = result.rows
     following = _consequences(rows)
     found = [
@@ -59,15 +57,20 @@ def findings(result: Result) -> tuple[Finding, ...]:
     changed = [row for row in changed if row.id not in left_to_whole]
     found, changed = _with_side_effects(found, changed, rows)
     found += _changes(result, changed)
-    found.sort(key=lambda each: (_ORDER.index(each.change), each.weak))
+    found.sort(key=gravity)
     found = [*_with_own_ids(found)]
     return tuple(
         acceptance.with_reasons(found, result) if result.accept and result.build else found
     )
 
 
+def gravity(finding: Finding) -> tuple[int, bool]:
+    """The gravest finding sorts first."""
+    return _ORDER.index(finding.change), finding.weak
+
+
 def _problems(
-    result: Result, change: Change | None, side: Side, following: dict[str, list[Row]]
+    result: ResultRecord, change: Change | None, side: Side, following: dict[str, list[Row]]
 ) -> Iterator[Finding]:
     own = [row for row in result.rows if row.change == change and _has_problem(row, side)]
     if not own:
@@ -81,7 +84,7 @@ def _problems(
         return not everywhere.issuperset(symptoms.aspects(row))
 
     groups = _groups(own, triggers, _is_alike(side))
-    for group, milder in _with_milder(groups) if change in _NEWS else ((g, []) for g in groups):
+    for group, milder in _with_milder(groups) if change in MOVES else ((g, []) for g in groups):
         moved = [row for row in group.rows if change == "still-broken" and has_moved(row)]
         example = _example(group._replace(rows=moved or group.rows))
         parts = [group, *milder]
@@ -122,7 +125,7 @@ def _with_side_effects(
         return (way(row), own[0]) if own and not row.is_complete else None
 
     for at, finding in enumerate(found):
-        for name in finding.rows if finding.change in _NEWS else ():
+        for name in finding.rows if finding.change in MOVES else ():
             if (key := effect(by_id[name])) is not None:
                 owners.setdefault(key, at)
     shares = defaultdict(list)
@@ -132,7 +135,7 @@ def _with_side_effects(
     return [replace(f, side_effects=own) for f, own in zip(found, ids, strict=True)], shares[None]
 
 
-def _changes(result: Result, rows: Sequence[Row]) -> Iterator[Finding]:
+def _changes(result: ResultRecord, rows: Sequence[Row]) -> Iterator[Finding]:
     moved = [(row, symptoms.aspects(row)) for row in rows]
     everywhere = {(r.stream, each) for r, found in moved if r.is_control for each in found}
     marked = {
@@ -157,7 +160,7 @@ def _has_problem(row: Row, side: Side) -> bool:
     if outcome is None:
         return False
     # To raise once the whole answer has come is no defect, but it can be fixed or regress.
-    is_at_stake = row.change in _NEWS and _WHOSE[row.change] == side
+    is_at_stake = row.change in MOVES and _WHOSE[row.change] == side
     return outcome.is_defect or outcome.weak or is_at_stake
 
 
@@ -207,7 +210,7 @@ def _consequences(rows: Sequence[Row]) -> dict[str, list[Row]]:
     wholes = {
         (row.stream, row.spelling): row
         for row in reversed(rows)
-        if row.is_complete and row.change in ("fixed", "regressed", "still-broken")
+        if row.is_complete and row.change and CHANGES[row.change].problem_of
     }
     found = defaultdict(list)
     for row in rows:
@@ -278,15 +281,14 @@ def _family(trigger: Trigger, symptom: Symptom) -> tuple[Trigger, Symptom]:
 
 
 def _example(group: _Group) -> Row:
-    """The plainest row. An empty response is a special case, so it is taken last."""
+    """The plainest of the rows that show the trigger and nothing more."""
     is_whole = group.triggers[0].kind in ("stream", "spelling")
     return min(
         group.rows,
         key=lambda row: (
             is_whole and not row.is_complete,
             row.spelling != group.triggers[0].spelling,
-            row.cuts != "events",
-            row.k == 0,
+            row.plainness,
         ),
     )
 

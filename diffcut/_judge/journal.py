@@ -13,7 +13,8 @@ from diffcut._common import limits
 from diffcut._common.values import Json, canonical, is_deeper
 from diffcut._judge.blame import Thrown, blame
 from diffcut._judge.observation import Observation, Scrubber
-from diffcut._model.records import Raised
+from diffcut._model.observed import Raised
+from diffcut._model.reasons import Reason
 
 _T = TypeVar("_T")
 _Edit = tuple[bytes, list[str | int], Json]
@@ -101,7 +102,7 @@ class Journal:
                 declared_saved=bool(lines[b"saved"]),
                 read_timeout="timeout" in self.marks,
                 violation=self._words(b"violate"),
-                crash=self._words(b"crash") or blamed.client,
+                crash=next(map(self._crash, lines[b"crash"]), None) or blamed.client,
                 unmeasured=self._words(b"unmeasured") or blamed.probe,
                 blame=blamed,
             )
@@ -113,6 +114,10 @@ class Journal:
 
     def _words(self, kind: bytes) -> str | None:
         return next((self._message(_parse(text)) for text in self._lines[kind]), None)
+
+    def _crash(self, text: bytes) -> Reason:
+        kind, detail = _parse(text)
+        return msgspec.convert({"kind": kind, "detail": self._message(detail)}, Reason)
 
     def _exception(self, text: bytes) -> dict[str, Any]:
         facts: dict[str, Any] = _parse(text)

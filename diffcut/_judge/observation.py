@@ -2,22 +2,19 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from diffcut._common import limits
-from diffcut._common.values import Json, canonical, same
+from diffcut._common.values import Json, canonical
 from diffcut._judge.blame import Blame
-from diffcut._model.records import OBSERVED, Observed, Raised
+from diffcut._model.observed import Observed, Raised
+from diffcut._model.reasons import Reason
 from diffcut._streams.payloads import well_formed
 
-STILL_READING = "it was still reading the large event when its time was up"
-_DURATION = re.compile(
-    r"(?<![\w.])\d+(?:\.\d+)?(?:e-\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)\b"
-)
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 _PADDING = re.compile(rb" {1000,}")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
@@ -29,8 +26,8 @@ class Observation(Observed, frozen=True, gc=False):
     declared_saved: bool = False
     read_timeout: bool = False
     unmeasured: str | None = None
-    crash: str | None = None
-    killed: str | None = None
+    crash: Reason | None = None
+    killed: Reason | None = None
     waited_out: bool = False
     violation: str | None = None
     lag: float = 0
@@ -58,11 +55,15 @@ class Observation(Observed, frozen=True, gc=False):
         return self.killed is not None or self.waited_out
 
     @property
+    def is_still_reading(self) -> bool:
+        return self.killed is not None and self.killed.kind == "still-reading"
+
+    @property
     def failure(self) -> str | None:
         """How it raised, hung, crashed or announced a failure, if it did."""
         if self.unmeasured:
             return self.unmeasured
-        how = self.crash or self.killed
+        how = str(end) if (end := self.crash or self.killed) else None
         if not how and self.error:
             how = f"it raised {describe(self.error)}"
         if not how and self.waited_out:
@@ -82,15 +83,6 @@ def describe(error: Raised) -> str:
     return f"{error.type}: {error.message}" if error.message else error.type
 
 
-def differences(left: Observed, right: Observed) -> tuple[str, ...]:
-    """The observed fields that differ. Durations do not count; ports and paths are gone by now."""
-    return tuple(
-        name
-        for name in OBSERVED
-        if not _LOOSELY.get(name, same)(getattr(left, name), getattr(right, name))
-    )
-
-
 def spelled_alike(seen: Observation) -> Observation:
     """A probe may show an event's JSON as text, which a spelling is free to write another way."""
     shown = ("settled", "delivered", "content", "saved")
@@ -108,26 +100,6 @@ def _one_spelling(value: Json) -> Json:
         if value.lstrip().startswith(("{", "[")):
             value = json.dumps(json.loads(value), separators=(",", ":"))
     return _ESCAPES.sub(lambda found: well_formed(json.loads(f'"{found[0]}"')), value)
-
-
-def _same_error(left: Raised | None, right: Raised | None) -> bool:
-    if left is None or right is None or left == right:
-        return left == right
-    return (left.type, left.code) == (right.type, right.code) and (
-        without_durations(left.message) == without_durations(right.message)
-    )
-
-
-def _same_notes(left: Json, right: Json) -> bool:
-    texts = (without_durations(canonical(notes).decode()) for notes in (left, right))
-    return same(left, right) or len(set(texts)) == 1
-
-
-_LOOSELY: dict[str, Callable[[Json, Json], bool]] = {"error": _same_error, "notes": _same_notes}
-
-
-def without_durations(text: str) -> str:
-    return _DURATION.sub("<duration>", text)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from diffcut._common.values import is_empty, same, strings_in
 from diffcut._common.words import some
-from diffcut._judge.observation import differences
 from diffcut._model.endings import CLEAN
+from diffcut._model.observed import differences
 from diffcut._model.records import AS_RECORDED, SIDES, Control, Outcome, Row
 from diffcut._probe.probe import Probe
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from diffcut._common.values import same
-from diffcut._judge.observation import differences
-from diffcut._model.records import FATAL, Outcome, Row
+from diffcut._model.observed import differences
+from diffcut._model.records import Outcome, Row
+from diffcut._model.verdicts import FATAL
 
 WEAK = "weak"
 _QUOTED_OR_NUMBER = re.compile(r"""\B(?:'[^']*'|"[^"]*"|`[^`]*`)\B|\b\w*\d\w*""")
@@ -26,7 +27,7 @@ def problem(outcome: Outcome) -> Symptom:
     if outcome.weak and not outcome.is_defect:
         return Symptom(WEAK, "" if outcome.told == "implied" else outcome.told or "waiting")
     if verdict in ("crashed", "violated"):
-        return Symptom(verdict, _gist(outcome.reason or ""))
+        return Symptom(verdict, _gist(outcome.why.in_id))
     if verdict == "hung":
         return Symptom(verdict, "killed" if outcome.reason else "")
     # Beside the other verdicts, an exception comes from the cut and not from the defect.
@@ -69,7 +70,6 @@ def _differences(before: Outcome, after: Outcome) -> Iterator[Symptom]:
 
 
 def _gist(reason: str) -> str:
-    reason = reason.removeprefix("its own code failed: ")
     # The name that is not defined is the cause, and no quotation from the stream.
     is_about_a_name = re.match(r"(\w+ \w+: )?(Name|Reference|Attribute|Import)Error", reason)
     text = reason if is_about_a_name else _QUOTED_OR_NUMBER.sub(" ", reason)

@@ -1,18 +1,19 @@
 """Joining the worker's journal with what the host saw, and telling a hang from a busy machine."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 
 from msgspec.structs import replace
 
-from diffcut._cases.scenario import Scenario
+from diffcut._cases.case import Case
 from diffcut._common import limits
 from diffcut._common.values import is_listed
 from diffcut._common.words import clip
 from diffcut._judge.blame import names_a_timeout
 from diffcut._judge.journal import Journal, Values
-from diffcut._judge.observation import STILL_READING, Observation, no_rule_for
-from diffcut._model.records import Unclosed
+from diffcut._judge.observation import Observation, no_rule_for
+from diffcut._model.observed import OBSERVED, Served
+from diffcut._model.reasons import Reason
 from diffcut._probe.probe import Probe
 
 _NEARLY = 0.9
@@ -24,27 +25,6 @@ _ABSENT = {
     "url": 'the probe read cut.url, but with transport = "stdio" it has to start cut.command',
 }
 """By the mark that a worker leaves, what to say of an address that the transport does not have."""
-
-
-@dataclass
-class Served:
-    """What the host saw of one run. Times are seconds since the epoch."""
-
-    requests: int = 0
-    connections: int = 0
-    replied: bool = False
-    ignored: bytes = b""
-    """The client's last message to which no rule had an answer."""
-    sends: list[float] = field(default_factory=list)
-    ended: float | None = None
-    """When the answer to the last request had ended or stalled."""
-    starved_at_end: float = 0
-    present: float | None = None
-    """When the client was first found to be there still, just before an ending's error event."""
-    unclosed: Unclosed | None = None
-    killed: str | None = None
-    crash: str | None = None
-    unmeasured: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,20 +46,20 @@ class Timing:
 
 
 def observe(
-    journal: Journal, served: Served, scenario: Scenario, values: Values, now: float
+    journal: Journal, served: Served, case: Case, values: Values, now: float
 ) -> tuple[Observation, bool]:
     """What was seen of a run, and whether a busy machine may have caused it."""
-    probe, seen = scenario.probe, journal.observation(values)
+    probe, seen = case.probe, journal.observation(values)
     [began, starved_before], *_ = journal.numbers("start") or [[now, 0]]
     [finished, cpu, starved], *_ = journal.numbers("end") or [[now, 0, 0]]
     sends, ended, starved_at_end = served.sends, served.ended, served.starved_at_end
     if not probe.wire:  # All of the stream is there from the start.
         sends, ended, starved_at_end = [began], began, starved_before
-    traits, pauses = scenario.cut.traits, journal.numbers("pause")
+    traits, pauses = case.cut.traits, journal.numbers("pause")
     # A keep-alive that the probe is handed does not end the wait for the stream.
     silences = [[began, finished]] if traits.keeps_alive else pauses
     timing = Timing(
-        scenario.timeout,
+        case.timeout,
         elapsed=max(0, finished - began),
         waited=max([0, *(b - max(a, ended) for a, b in silences if ended is not None)]),
         cpu=cpu,
@@ -99,7 +79,7 @@ def observe(
     lags = (b - max(a, *earlier) for a, b in pauses if (earlier := [t for t in sends if t <= b]))
     seen = replace(
         seen,
-        requests=served.requests,
+        **{name: read(served) for name, it in OBSERVED.items() if (read := it.from_server)},
         elapsed_ms=round(timing.elapsed * 1000),
         unmeasured=served.unmeasured or seen.unmeasured,
         crash=seen.crash or served.crash,
@@ -111,7 +91,6 @@ def observe(
         missed_error=probe.wire and traits.sends_error and not _was_there(served, finished),
         was_resent=served.requests > 1 and probe.later != "same",
         streams_read=max(served.requests, sum(bool(each.stream) for each in probe.conversation)),
-        unclosed=served.unclosed,
         connections=served.connections,
         cpu_ms=round(cpu * 1000) if journal.numbers("end") else None,
     )
@@ -123,9 +102,9 @@ def observe(
     gaps = pairwise([*(t for t in sends if t < finished), finished]) if traits.keeps_alive else ()
     was_late = not served.killed and any(b - a > _NEARLY * timing.timeout for a, b in gaps)
     too_soon = timed_out_too_soon(timing, is_timeout=is_timeout, waited=waited)
-    was_sending = scenario.stream.padded_at is not None and (ended or now) >= finished
+    was_sending = case.is_large and (ended or now) >= finished
     if was_sending and (served.killed or too_soon) and served.requests == 1:
-        return replace(seen, killed=STILL_READING), False
+        return replace(seen, killed=Reason("still-reading")), False
     return seen, was_late or too_soon
 
 

@@ -4,30 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from diffcut._cases.wire_forms import spelling_phrase
 from diffcut._common.values import Json, canonical, strings_in
 from diffcut._common.words import clip, count, either
 from diffcut._judge import first_difference
-from diffcut._judge.standing import controls
+from diffcut._judge.cut_status import controls
 from diffcut._judge.symptoms import WEAK, Symptom
 from diffcut._judge.triggers import Trigger
 from diffcut._model.endings import ENDINGS
-from diffcut._model.records import AS_RECORDED, Outcome, Result, Row, Side
-from diffcut._streams.spellings import spelling_phrase
+from diffcut._model.observed import OBSERVED
+from diffcut._model.place import PARTS, SPECIAL_PARTS
+from diffcut._model.records import AS_RECORDED, Outcome, ResultRecord, Row
+from diffcut._model.verdicts import VERDICTS, Side
 
 _LONGEST_QUOTE = 80
-_EFFECTS = {
-    "silent": "passes part of the answer off as the whole",
-    "swallowed": "ends with no error",
-    "unsaved": "saves something other than what it showed",
-}
-_CHANGES = {
-    "verdict": "ends in another way",
-    "content": "hands on something else",
-    "settled": "returns another value",
-    "saved": "saves something else",
-    "error": "raises its error with another message",
-    "unclosed": "closes the stream in another way",
-}
 
 
 def of_problem(
@@ -36,7 +26,7 @@ def of_problem(
     rows: Sequence[Row],
     example: Row,
     side: Side,
-    result: Result,
+    result: ResultRecord,
 ) -> str:
     own: Outcome = getattr(example, side)
     whole = controls(result, side).get(example.stream)
@@ -54,7 +44,11 @@ def of_problem(
 
 
 def of_change(
-    triggers: Sequence[Trigger], symptom: Symptom, rows: Sequence[Row], example: Row, result: Result
+    triggers: Sequence[Trigger],
+    symptom: Symptom,
+    rows: Sequence[Row],
+    example: Row,
+    result: ResultRecord,
 ) -> str:
     before, after, kind = example.baseline, example.candidate, symptom.kind
     assert before and after
@@ -73,8 +67,10 @@ def of_change(
         effect = f"{result.probe.traits.opens(after.connections or 0)}, not {before.connections},"
     elif kind == "cpu_ms":
         effect = f"needs {after.cpu_ms or 0:,} ms of processor time, not {before.cpu_ms or 0:,} ms,"
+    elif kind in OBSERVED:
+        effect = OBSERVED[kind].changed or f"differs in {OBSERVED[kind].noun}"
     else:
-        effect = _CHANGES.get(kind, f"differs in {kind}")
+        effect = "ends in another way"
     return f"A call {effect} {when}"
 
 
@@ -87,16 +83,13 @@ def _effect(symptom: Symptom, own: Outcome) -> str:
             return "waits on beyond its timeout"
     if kind == "hung":
         return "hangs" if own.reason else "waits out its timeout"
-    if kind in ("crashed", "violated"):
-        verb = "crashes" if kind == "crashed" else "breaks a rule that the probe checks"
-        reason = (own.reason or "").removeprefix("its own code failed: ")
-        return f"{verb} ({_quote(reason)})" if reason else verb
-    if kind in _EFFECTS:
-        return _EFFECTS[kind]
+    if (traits := VERDICTS[own.verdict]).effect:
+        has_reason = traits.needs_reason and own.reason
+        return f"{traits.effect} ({_quote(own.why.brief)})" if has_reason else traits.effect
     return f"raises {_quote(own.error.name)}" if own.error else "fails"
 
 
-def _wrong_answer(own: Outcome, whole: Outcome, row: Row, result: Result) -> tuple[str, str]:
+def _wrong_answer(own: Outcome, whole: Outcome, row: Row, result: ResultRecord) -> tuple[str, str]:
     """What became of the answer, and the character at which it breaks off, if it does."""
     found = first_difference.shortfall(own, whole)
     if found is None:
@@ -118,7 +111,7 @@ def _wrong_answer(own: Outcome, whole: Outcome, row: Row, result: Result) -> tup
     return "loses part of the answer" if gap.kind == "lacks" else "garbles the answer", ""
 
 
-def _breaks_off_at(gap: first_difference.Mismatch, row: Row, result: Result) -> str:
+def _breaks_off_at(gap: first_difference.Mismatch, row: Row, result: ResultRecord) -> str:
     """The unprintable character that follows, on the wire, a text that was handed on cut short."""
     sent = (s for s in result.streams if (s.stream, s.spelling) == (row.stream, row.spelling))
     body = next((each.body for each in sent), b"").decode(errors="replace")
@@ -144,7 +137,7 @@ def _alteration(own: Outcome, whole: Outcome) -> str:
     )
 
 
-def _circumstance(triggers: Sequence[Trigger], rows: Sequence[Row], result: Result) -> str:
+def _circumstance(triggers: Sequence[Trigger], rows: Sequence[Row], result: ResultRecord) -> str:
     trigger = triggers[0]
     if trigger.kind == "spelling":
         return f"on a stream with {_spellings(triggers)}"
@@ -155,14 +148,15 @@ def _circumstance(triggers: Sequence[Trigger], rows: Sequence[Row], result: Resu
             return f"when the stream{named} ends in an error"
         return f"on the complete stream{named}"
     if trigger.kind == "split":
-        place = f", split {trigger.name}" * bool(trigger.name)
+        parts = (part for part, name in SPECIAL_PARTS.items() if name == trigger.name)
+        place = "".join(f", split {PARTS[part]}" for part in parts)
         return f"when the stream arrives in two reads{place}{spelled}"
     transport = result.probe.traits
     is_any_end = len({ENDINGS[each.name].completes for each in triggers}) > 1
     clause = f"the {transport.noun} ends early" if is_any_end else transport.clause(trigger.name)
     if trigger.kind == "end":
         return f"when {clause} after the whole answer{spelled}"
-    is_inside = all((row.where or "").startswith("event ") for row in rows)
+    is_inside = all(row.place and row.place.relation == "in" for row in rows)
     return f"when {clause}{' in the middle of an event' * is_inside}{spelled}"
 
 

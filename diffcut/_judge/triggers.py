@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
+from diffcut._cases.wire_forms import has_length
 from diffcut._judge.symptoms import Symptom
 from diffcut._model.endings import DROP, ENDINGS
+from diffcut._model.place import SPECIAL_PARTS
 from diffcut._model.records import AS_RECORDED, Row
-from diffcut._streams.places import SPECIAL_PLACES
-from diffcut._streams.spellings import SIZED
 
 _ANYWHERE = "anywhere"
 ANY_EARLY_END = "early-end"
@@ -27,7 +27,7 @@ class Trigger(NamedTuple):
     kind: Literal["stream", "spelling", "split", "cut", "end"]
     """A whole stream as recorded or respelled, two reads, an early end, or one after the answer."""
     name: str = ""
-    """The stream, the special place of a split, or the ending."""
+    """The stream, the special place of a split as an id has it, or the ending."""
     spelling: str = AS_RECORDED
 
 
@@ -108,8 +108,9 @@ def is_early_end(ending: str) -> bool:
 def way(row: Row) -> str:
     """The ending of a cut, or the place of a split."""
     if row.cuts == "splits":
-        return next((name for name in SPECIAL_PLACES if name in (row.where or "")), _ANYWHERE)
-    is_short = row.traits.completes and SIZED in row.spelling.split("+")
+        part = row.place and row.place.part
+        return SPECIAL_PARTS.get(part, _ANYWHERE) if part else _ANYWHERE
+    is_short = row.traits.completes and has_length(row.spelling)
     return DROP if is_short else row.ending
 
 

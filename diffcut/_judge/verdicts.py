@@ -8,22 +8,16 @@ from diffcut._common import limits
 from diffcut._common.values import Json, is_empty, is_listed, same, shared_start
 from diffcut._judge import costs
 from diffcut._judge.error_signs import ErrorSigns
-from diffcut._judge.observation import STILL_READING, Observation, differences, spelled_alike
-from diffcut._model.records import (
-    AS_RECORDED,
-    DEFECTS,
-    MAY_BE_WEAK,
-    OBSERVED,
-    CutPoint,
-    Outcome,
-    Told,
-    Verdict,
-)
+from diffcut._judge.observation import Observation, spelled_alike
+from diffcut._model.observed import OBSERVED, differences
+from diffcut._model.reasons import Reason
+from diffcut._model.records import AS_RECORDED, CutPoint, Outcome, Told
+from diffcut._model.verdicts import DEFECTS, VERDICTS, Verdict
 
 
 class Judgement(NamedTuple):
     verdict: Verdict
-    reason: str | None = None
+    reason: Reason | str | None = None
     """Why, where the observation does not show it."""
     told: Told | None = None
     weak: bool = False
@@ -74,31 +68,32 @@ def _how_it_ended(seen: Observation, cut: CutPoint) -> Judgement | None:
         return Judgement("broken", seen.failure)
     if seen.crash:
         return Judgement("crashed", seen.crash)
-    if seen.killed == STILL_READING:  # To be slow is no defect.
+    if seen.is_still_reading:  # To be slow is no defect.
         return Judgement("unjudged", seen.killed)
     if seen.killed and cut.traits.stays_open and not seen.read_timeout:
-        return Judgement("unjudged", "it was still waiting, and the probe gave it no timeout")
+        return Judgement("unjudged", Reason("no-timeout"))
     if seen.killed and cut.traits.keeps_alive and seen.requests <= limits.USUAL_REQUESTS:
         # Most timeouts are for a silence, by design. So this is no hang.
-        return Judgement("unjudged", "it was still waiting at twice its timeout", weak=True)
+        return Judgement("unjudged", Reason("past-timeout"), weak=True)
     if seen.killed or (seen.waited_out and not cut.traits.stays_open):
         return Judgement("hung", seen.killed)
     return None if seen.violation is None else Judgement("violated", seen.violation)
 
 
-def conclude(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Outcome:
+def outcome_of(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> Outcome:
     """One side's outcome from all its runs of a cut: the usual verdict, and what varied."""
     verdicts = [each.verdict for each in judgements]
     usual = verdicts.index(Counter(verdicts).most_common(1)[0][0])
     seen, judged = runs[usual], judgements[usual]
-    weak = {each.weak for each in judgements if each.verdict in MAY_BE_WEAK}
+    weak = {each.weak for each in judgements if VERDICTS[each.verdict].may_be_weak}
     varied = {name for other in runs for name in variation(seen, other)}
     varied |= {name for name, kinds in (("verdict", {*verdicts}), ("weak", weak)) if len(kinds) > 1}
     return Outcome(
         verdict=judged.verdict,
         **{name: getattr(seen, name) for name in OBSERVED},
         elapsed_ms=seen.elapsed_ms,
-        reason=judged.reason,
+        reason=None if judged.reason is None else str(judged.reason),
+        cause=judged.reason if isinstance(judged.reason, Reason) else None,
         flaky=tuple(sorted(varied)),
         verdicts=tuple(sorted(set(verdicts))) if "verdict" in varied else (),
         told=judged.told,

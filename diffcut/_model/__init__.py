@@ -1,5 +1,6 @@
-"""What a run leaves behind, and the words and limits that all stages share.
+"""The records of a run, and the tables that name what is in them. Nothing is decided here.
 
-`result` has the records of the result file, from which every report is made. `resultfile` turns
-them into JSON and back, `saved` puts that on disk, and `shards` joins the shares of one plan.
+`records` has all that a result file holds, with what is `observed` of each run, the `reasons` for
+its end, and the `place` of a byte cut. `endings`, `transport_traits` and `verdicts` are tables,
+each row with its words for reports.
 """

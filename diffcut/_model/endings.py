@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple, TypeAlias
 
 
 class Move(Enum):
-    """A step of a scenario that is not bytes to send."""
+    """A step of a case that is not bytes to send."""
 
     WAIT_FOR_READ = auto()
     """Until the client has read what was sent. Two writes would otherwise merge into one read."""
@@ -29,6 +30,16 @@ class Extra(Enum):
 
     ERROR = "error_event"
     KEEP_ALIVE = "keep_alive"
+
+
+class Repeat(NamedTuple):
+    """Send these bytes again and again, until the client closes the stream."""
+
+    data: bytes
+    seconds: float
+
+
+Step: TypeAlias = bytes | Move | Repeat
 
 
 @dataclass(frozen=True)

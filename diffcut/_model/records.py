@@ -4,24 +4,24 @@ Saved files must open in every later release, so a field is never renamed or rem
 one has a default.
 """
 
-from collections.abc import Iterable, Iterator
-from enum import IntEnum
-from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, get_args
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
-from msgspec import Meta, Struct, field, structs
+from msgspec import Struct, field, structs
 
 from diffcut._common.values import Json
 from diffcut._model.endings import ENDINGS, Traits
+from diffcut._model.observed import Count, Observed
+from diffcut._model.place import Place
+from diffcut._model.reasons import Reason
 from diffcut._model.transport_traits import HTTP, TRANSPORT_TRAITS, TransportTraits
+from diffcut._model.verdicts import DEFECTS, VERDICTS, Change, Severity, Side, Verdict
 
 SCHEMA = 1
 AS_RECORDED = "as-recorded"
 OWN_FILE, PYPROJECT = "diffcut.toml", "pyproject.toml"
 """The two places of a project's settings."""
 
-Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
-Side: TypeAlias = Literal["baseline", "candidate", "release", "build"]
 CutKind: TypeAlias = Literal["events", "bytes", "splits"]
 if TYPE_CHECKING:
     Ending: TypeAlias = str
@@ -31,79 +31,15 @@ else:  # So that a file with an unknown one is refused.
     TransportName = Literal[tuple(TRANSPORT_TRAITS)]
 Order: TypeAlias = Literal["isolated", "contains-release", "newer-version", "unproven"]
 Waiver: TypeAlias = Literal["allow-stale", "allow-unproven-order", "unpublished"]
-Verdict: TypeAlias = Literal[
-    "unmeasured",
-    "crashed",
-    "hung",
-    "violated",
-    "broken",
-    "altered",
-    "unsaved",
-    "reported",
-    "silent",
-    "intact",
-    "unjudged",
-    "swallowed",
-    "leaked",
-]
 Told: TypeAlias = Literal["raised", "announced", "implied"]
-Unclosed: TypeAlias = Literal["open", "collected"]
+Start: TypeAlias = Literal["merge-base", "last-commit"]
 Cost: TypeAlias = Literal["connections", "cpu_ms"]
-Change: TypeAlias = Literal[
-    "unmeasured", "fixed", "regressed", "still-broken", "changed", "unchanged", "flaky"
-]
-Conclusion: TypeAlias = Literal[
+RunOutcome: TypeAlias = Literal[
     "regressed", "fixed", "changed", "no-change", "not-reached", "nothing-shipped"
 ]
 
 SIDES: tuple[Side, ...] = get_args(Side)
 CUT_KINDS: tuple[CutKind, ...] = get_args(CutKind)
-DEFECTS: frozenset[Verdict] = frozenset(
-    {"crashed", "hung", "violated", "broken", "altered", "unsaved", "silent", "swallowed", "leaked"}
-)
-MAY_BE_WEAK: frozenset[Verdict] = frozenset({"reported", "unjudged"})
-FATAL: frozenset[Verdict] = frozenset({"crashed", "hung"})
-
-
-class Severity(IntEnum):
-    """How bad one run is. A cut is fixed or regressed when it moves on this scale."""
-
-    SOUND = 0
-    WEAK = 1
-    DEFECT = 2
-    FATAL = 3
-
-
-class Raised(Struct, frozen=True):
-    """The exception with which a replay ended."""
-
-    type: str
-    message: str = ""
-    code: str | int | None = None
-    """The exception's own `code`, such as `REQUEST_TIMEOUT`, where it has one."""
-
-    @property
-    def name(self) -> str:
-        """The code where it is a constant of the client's. Others are numbers, or the server's."""
-        code = self.code
-        return code if isinstance(code, str) and code.isupper() and code != "ERROR" else self.type
-
-
-class Observed(Struct, frozen=True, gc=False, kw_only=True):
-    """What is seen of one run and compared between runs. All that handles them reads this list."""
-
-    settled: Json = None
-    error: Raised | None = None
-    delivered: list[Json] = []
-    content: Json = None
-    saved: Json = None
-    notes: dict[str, Json] = {}
-    requests: Count = 0
-    unclosed: Unclosed | None = None
-    """Set if the client gave up on a response, and left it open or to garbage collection."""
-
-
-OBSERVED: tuple[str, ...] = Observed.__struct_fields__
 
 
 class Outcome(Observed, frozen=True, gc=False):
@@ -113,6 +49,8 @@ class Outcome(Observed, frozen=True, gc=False):
     elapsed_ms: Count = 0
     reason: str | None = None
     """Why, where the fields above do not show it: the violation, the crash, the kill."""
+    cause: Reason | None = None
+    """The same for programs, where the run crashed or was killed."""
     flaky: tuple[str, ...] = ()
     """The fields in which repeats disagreed."""
     verdicts: tuple[Verdict, ...] = ()
@@ -134,6 +72,10 @@ class Outcome(Observed, frozen=True, gc=False):
         return DEFECTS.issuperset(self.verdicts or (self.verdict,))
 
     @property
+    def why(self) -> Reason:
+        return self.cause or Reason("other", self.reason or "")
+
+    @property
     def was_killed(self) -> bool:
         """These verdicts have a reason only then."""
         return self.verdict in ("hung", "unjudged") and self.reason is not None
@@ -153,11 +95,8 @@ def severities(outcome: Outcome) -> tuple[Severity, Severity]:
     """The mildest and the worst of an outcome's repeats."""
     found = [Severity.WEAK] if "weak" in outcome.flaky else []
     for verdict in outcome.verdicts or (outcome.verdict,):
-        if verdict in DEFECTS:
-            found.append(Severity.FATAL if verdict in FATAL else Severity.DEFECT)
-        else:
-            is_weak = verdict in MAY_BE_WEAK and outcome.weak
-            found.append(Severity.WEAK if is_weak else Severity.SOUND)
+        traits = VERDICTS[verdict]
+        found.append(Severity.WEAK if traits.may_be_weak and outcome.weak else traits.severity)
     return min(found), max(found)
 
 
@@ -192,6 +131,12 @@ class CutPoint(Struct, frozen=True, gc=False):
         return self.spelling == AS_RECORDED and self.is_complete
 
     @property
+    def plainness(self) -> tuple[int, bool, bool]:
+        """The cut that is easiest to explain sorts first. An empty response is a special case."""
+        parts = 0 if self.spelling == AS_RECORDED else self.spelling.count("+") + 1
+        return parts, self.cuts != "events", self.k == 0
+
+    @property
     def series(self) -> tuple[str, str, str, str]:
         """What it shares with the cuts that differ from it only in k."""
         return self.stream, self.spelling, self.cuts, self.ending
@@ -206,6 +151,8 @@ class Row(CutPoint, frozen=True, gc=False, omit_defaults=True):
 
     where: str | None = None
     """For a byte offset, where it lies: "event 3, inside a UTF-8 character"."""
+    place: Place | None = None
+    """The same for programs."""
     baseline: Outcome | None = None
     candidate: Outcome | None = None
     release: Outcome | None = None
@@ -242,6 +189,8 @@ class Build(Struct, frozen=True):
     source: str | None = None
     """For any other build, a short name: a file, a folder, `URL@REF`, `OWNER/REPO#N`."""
     commit: str | None = None
+    start: Start | None = None
+    """Set for a baseline that is a commit of the candidate's own history."""
     dirty: bool = False
     """Whether a folder had edits beyond `commit`."""
     patch: str | None = None
@@ -363,6 +312,8 @@ class PlanInfo(Struct, frozen=True):
     sampled: bool = False
     untried: tuple[str, ...] = ()
     """What was asked for and could not be done, each with why."""
+    untried_names: tuple[str, ...] = ()
+    """The endings and spellings among that."""
     out_of_time: bool = False
     """Whether a search left cuts out because its budget was spent."""
 
@@ -448,8 +399,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """In a sweep, the project's reason for accepting it."""
 
 
-class Result(Struct, frozen=True, kw_only=True, dict=True):
-    """A whole run.
+class ResultRecord(Struct, frozen=True, kw_only=True):
+    """All that was measured with one probe.
 
     A comparison has `baseline` and `candidate`, and perhaps `release`. A sweep has `build`. A
     bisection has its two ends as `baseline` and `candidate`, the latest release as `release`
@@ -492,68 +443,10 @@ class Result(Struct, frozen=True, kw_only=True, dict=True):
     coverage: Coverage | None = None
     rows: list[Row] = []
 
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        """The gravest first."""
-        from diffcut._judge.findings import findings  # The judge imports these records.
-
-        return findings(self)
-
-    @property
-    def fix_confirmed(self) -> bool:
-        """What `--expect-fix` asks: some cut is fixed, and none is still broken."""
-        is_fixed = any(row.change == "fixed" for row in self.rows)
-        return is_fixed and not any(map(is_unfixed, self.rows))
-
-    @property
-    def is_in_doubt(self) -> bool:
-        """Whether something that could not be measured may hide a regression or a defect."""
-        nothing = not self.rows and self.plan.shard is None
-        if nothing or not self.plan.complete or any(map(_is_in_doubt, self.rows)):
-            return True
-        return any(exclusion.in_doubt for exclusion in self.excluded)
-
-    @property
-    def exit_code(self) -> int:
-        """0 if nothing regressed, 1 for a finding, 4 if the run cannot say."""
-        found = self.findings if self.accept else ()
-        accepted = {name for each in found if each.accepted for name in each.rows}
-        if any(_is_finding(row) and row.id not in accepted for row in self.rows):
-            return 1
-        if self.is_in_doubt:
-            return 4
-        # One shard cannot know whether another holds the fix; the merged result decides.
-        if self.plan.shard is not None:
-            return int(self.expect_fix and any(map(is_unfixed, self.rows)))
-        return int(self.expect_fix and not self.fix_confirmed)
-
 
 def accept_table(project: str | None) -> str:
     """The heading under which a project file has its accepted findings."""
     return "[tool.diffcut.accept]" if project == PYPROJECT else "[accept]"
-
-
-def _is_finding(row: Row) -> bool:
-    return row.change == "regressed" or (row.build is not None and row.build.is_defect)
-
-
-def is_unfixed(row: Row) -> bool:
-    """Whether the candidate keeps a defect of the baseline's, if only in some repeats."""
-    if row.change != "flaky" or row.baseline is None or row.candidate is None:
-        return row.change == "still-broken"
-    return row.baseline.may_be_defect and row.candidate.may_be_defect
-
-
-def _is_in_doubt(row: Row) -> bool:
-    if any(is_unmeasured(outcome) for _, outcome in row.outcomes()):
-        return True
-    if row.build is not None:
-        # Even where every repeat has a defect, accepting one says nothing of the others.
-        return row.build.may_be_defect and bool(row.build.verdicts)
-    if row.change != "flaky" or row.baseline is None or row.candidate is None:
-        return row.change == "unmeasured"
-    before, after = severities(row.baseline)[1], severities(row.candidate)[1]
-    return before < after and before < Severity.DEFECT
 
 
 class Unfit(Struct, frozen=True):
@@ -561,82 +454,3 @@ class Unfit(Struct, frozen=True):
 
     probe: str
     reason: str
-
-
-class Results(Struct, frozen=True, kw_only=True):
-    """A run of several probes."""
-
-    schema: int = SCHEMA
-    diffcut: str = ""
-    created: str = ""
-    command: str = ""
-    cautions: tuple[str, ...] = ()
-    remarks: tuple[str, ...] = ()
-    sandbox: tuple[str, ...] = ()
-    results: list[Result] = []
-    """One for each probe."""
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return tuple(finding for result in self.results for finding in result.findings)
-
-
-class ProjectSweep(Results, frozen=True, kw_only=True):
-    """The sweeps of all of a project's probes."""
-
-    @property
-    def exit_code(self) -> int:
-        return gravest(result.exit_code for result in self.results)
-
-
-def gravest(exit_codes: Iterable[int]) -> int:
-    """A problem that was found outweighs a doubt."""
-    codes = {0, *exit_codes}
-    return 1 if 1 in codes else max(codes)
-
-
-class Verification(Results, frozen=True, kw_only=True):
-    """What `verify` found out about one change. It has no results if no installed file differs."""
-
-    expect_fix: bool = False
-    unfit: tuple[Unfit, ...] = ()
-    coverage: Coverage | None = None
-    """Of all the probes together."""
-
-    @property
-    def outcome(self) -> Conclusion | None:
-        """None where nothing was found, but a part of the run failed and might have shown it."""
-        found = {"changed" if each.differs else each.change for each in self.findings}
-        if not self.results:
-            return "nothing-shipped"
-        for name in ("regressed", "fixed", "changed"):
-            if name in found:
-                return name
-        if self.coverage is None or any(result.is_in_doubt for result in self.results):
-            return None
-        return "not-reached" if self.coverage.is_unreached else "no-change"
-
-    @property
-    def fix_confirmed(self) -> bool:
-        """What `--expect-fix` asks: a problem is fixed, and none is fixed only in part."""
-        return self.outcome == "fixed" and not any(each.remaining for each in self.findings)
-
-    @property
-    def exit_code(self) -> int:
-        if self.outcome == "regressed":
-            return 1
-        if self.outcome is None or any(result.is_in_doubt for result in self.results):
-            return 4
-        return int(self.expect_fix and not self.fix_confirmed)
-
-
-Saved: TypeAlias = Result | Verification | ProjectSweep
-"""What a result file holds."""
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C. `result` holds the finished rows, and is marked incomplete."""
-
-    def __init__(self, result: Saved) -> None:
-        super().__init__()
-        self.result = result

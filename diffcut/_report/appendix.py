@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from diffcut._common.words import count
-from diffcut._model.records import AS_RECORDED, Difference, Result, Sent
+from diffcut._judge.cut_status import is_unlike_release
+from diffcut._judge.results import Result
+from diffcut._model.records import AS_RECORDED, Difference, Sent
 from diffcut._report import build_names, faults_tried
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.grouping import gather
-from diffcut._report.matrix import Entry, Matrix, matrix_of
+from diffcut._report.matrix import Matrix, matrix_of
 from diffcut._report.table import table
 from diffcut._streams.framings import as_text
 
@@ -33,7 +35,10 @@ def every_cut(results: Sequence[Result], leading: Sequence[Result]) -> doc.Colla
 def release_differs(results: Sequence[Result]) -> doc.Collapsed:
     """Cuts that the change leaves alone, and at which users of the release see something else."""
     with_release = (result for result in results if any(row.release for row in result.rows))
-    found = [(result, matrix_of(result).only(_is_unlike_release)) for result in with_release]
+    found = [
+        (result, matrix_of(result).only(lambda entry: is_unlike_release(entry.row)))
+        for result in with_release
+    ]
     found = [(result, matrix) for result, matrix in found if matrix.entries]
     cuts = count(sum(len(matrix.entries) for _, matrix in found), "cut")
     title = f"{cuts} at which only the latest release behaves differently"
@@ -106,13 +111,6 @@ def _tables(found: Sequence[tuple[Result, Matrix]], name_probes: bool) -> Iterat
         if name_probes:
             yield doc.Paragraph(("With the probe ", Code(result.probe.name), ":"))
         yield table(matrix, [result])
-
-
-def _is_unlike_release(entry: Entry) -> bool:
-    row = entry.row
-    if row.change != "unchanged" or not (row.release and row.candidate):
-        return False
-    return row.release.verdict != row.candidate.verdict
 
 
 def _is_whole_plan(result: Result) -> bool:

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from diffcut._builds.pulls import parse_pull
 from diffcut._common.words import count
-from diffcut._model.records import Build, Guard, Package, Result
+from diffcut._judge.results import Result
+from diffcut._model.records import Build, Guard, Package, Start
 from diffcut._report.document import Code, Line, join
 from diffcut._report.text import clip
 
 _ALONE = "this change alone"
-_STARTS = ("the merge base", "the last commit")
-"""How the source of a baseline begins that was taken from the candidate's history."""
+_STARTS: dict[Start, str] = {"merge-base": "the merge base", "last-commit": "the last commit"}
 _NAME = re.compile(r"\w[^/\\]{0,80}")
 
 
@@ -42,7 +42,7 @@ def provenance(result: Result) -> Iterator[Line]:
             yield (f"{title}: ", name, " ", *describe(build, result.package), order)
         # A file or a URL can change under its name, so the hash of what was installed is given.
         if build and build.sha256 and build.source and not build.commit:
-            yield ("The SHA-256 of ", *_source(build.source), " is ", Code(build.sha256))
+            yield ("The SHA-256 of ", _source(build), " is ", Code(build.sha256))
 
 
 def _briefly(build: Build | None, package: Package) -> Line:
@@ -61,8 +61,8 @@ def _start(result: Result) -> Line:
     if build is None or build.published or not build.commit or is_patched:
         return _briefly(build, result.package)
     version = clip(build.version, 80)
-    if start := next((each for each in _STARTS if (build.source or "").startswith(each)), None):
-        return (f"{version} ({start})",)
+    if build.start:
+        return (f"{version} ({_STARTS[build.start]})",)
     return (f"{version} (built from ", Code(build.commit[:7]), ")")
 
 
@@ -87,7 +87,7 @@ def describe(build: Build | None, package: Package) -> Line:
     if is_latest(build, package):
         return (*line, " (latest", *_within(package), ")")
     if build.source:
-        line += (" from ", *_source(build.source))
+        line += (" from ", _source(build))
     elif not build.published:
         line += (" (unpublished)",)
     if build.commit:
@@ -99,10 +99,10 @@ def describe(build: Build | None, package: Package) -> Line:
     return line
 
 
-def _source(source: str) -> Line:
-    if source == ".":
-        return ("the current folder",)
-    return (source if source.startswith(_STARTS) else Code(source),)
+def _source(build: Build) -> str | Code:
+    if build.source == ".":
+        return "the current folder"
+    return str(build.source) if build.start else Code(str(build.source))
 
 
 def is_latest(build: Build | None, package: Package) -> bool:
@@ -142,7 +142,7 @@ def _one_release(result: Result, name: str) -> Line:
 def _evidence(guard: Guard) -> str:
     if guard.order == "isolated":
         return guard.evidence or _ALONE
-    if guard.evidence and _ALONE not in guard.evidence.lower():
+    if guard.evidence:
         return guard.evidence
     match guard.order:
         case "contains-release":

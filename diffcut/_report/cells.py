@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from diffcut._common.values import same
 from diffcut._common.words import count
 from diffcut._judge.first_difference import shortfall
-from diffcut._model.records import DEFECTS, OBSERVED, Cost, Outcome, Verdict
+from diffcut._model.observed import OBSERVED
+from diffcut._model.records import Cost, Outcome
 from diffcut._model.transport_traits import TransportTraits
+from diffcut._model.verdicts import DEFECTS, VERDICTS, Verdict
 from diffcut._report.document import Code, Line, Tone, Toned, join
 from diffcut._report.excerpts import against, by_identity, difference, in_brief, returned, stray
 from diffcut._report.matrix import Entry, Matrix
@@ -14,24 +16,10 @@ from diffcut._report.text import clip
 
 _IN_WORDS = ("error", "notes", "unclosed")
 _COMPARED = [name for name in OBSERVED if name not in _IN_WORDS]
-_BULKY = {"content": "the answer", "delivered": "what it handed on", "saved": "what it saved"}
-_NOUNS = _BULKY | {"settled": "what the probe returned"}
-_EXPLAINED: frozenset[Verdict] = frozenset({"violated", "crashed", "unmeasured"})
-_WRONG: frozenset[Verdict] = frozenset({"altered", "broken", "silent"})
-_VERDICTS: dict[Verdict, str] = {
-    "intact": "completes",
-    "reported": "tells the caller",
-    "unjudged": "ends with no error",
-    "silent": "ends as if it were complete",
-    "swallowed": "ends with no error, although the server sent one",
-    "broken": "gives a wrong answer",
-    "altered": "hands on something wrong",
-    "unsaved": "saves something other than it showed",
-    "violated": "breaks a rule that the probe checks",
-    "hung": "hangs",
-    "crashed": "crashes",
-    "unmeasured": "could not be measured",
-}
+_NOUNS = {name: observable.noun for name, observable in OBSERVED.items()}
+_BULKY = {name: _NOUNS[name] for name in ("content", "delivered", "saved")}
+_EXPLAINED = {name for name, traits in VERDICTS.items() if traits.needs_reason}
+_WRONG = {name for name, traits in VERDICTS.items() if traits.is_wrong_answer}
 _FIELDS = {"settled": "what it returns", "weak": "what is lost", "verdict": "how it ends", **_BULKY}
 
 
@@ -41,7 +29,7 @@ class Wording:
     def __init__(self, matrix: Matrix, transport: TransportTraits) -> None:
         self._matrix = matrix
         self._transport = transport
-        self._verdicts: dict[Verdict, str] = {**_VERDICTS, "leaked": transport.leaves_open}
+        self._verdicts = {name: it.cell or transport.leaves_open for name, it in VERDICTS.items()}
         self._same = by_identity(same)
         self._in_brief = by_identity(in_brief)
         self._against = by_identity(against)
@@ -165,6 +153,9 @@ class Wording:
             if mine == theirs and not self._same(own.settled, other.settled):
                 return self._difference(own.settled, other.settled, _NOUNS[field])
             return ("the probe returned ", *mine)
+        if field in OBSERVED:
+            value = self._against(getattr(own, field), getattr(other, field))
+            return (f"{_NOUNS[field]} is ", value)
         if own.error is None:
             return ()
         value = self._against(getattr(own.error, field), getattr(other.error, field, None))
@@ -183,7 +174,7 @@ def gist(outcome: Outcome | None) -> object:
     if outcome is None:
         return None
     ending = outcome.error and outcome.error.name, outcome.told, outcome.relayed
-    was_killed = outcome.verdict in ("hung", "unjudged") and outcome.reason
+    was_killed = outcome.was_killed and outcome.reason
     return outcome.verdict, outcome.verdicts, outcome.flaky, outcome.weak, was_killed, *ending
 
 
@@ -197,7 +188,7 @@ def _head(outcome: Outcome, words: str, time: str, timed: bool) -> Line:
         waits = (said, f" for {time}") if time else (said,)
         return (*waits, ", then ", error) if error else waits
     if verdict == "unjudged" and reason:
-        return (clip(reason, 160).removeprefix("it was "),)
+        return (clip(outcome.why.brief, 160),)
     if error and verdict in ("reported", "broken", "unjudged"):
         return (Toned("raises", said.tone), " ", error, f" in {time}" * bool(timed and time))
     if error and verdict not in _EXPLAINED:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from diffcut._common.values import Json, is_listed, same
 from diffcut._common.words import count
-from diffcut._judge.standing import controls
-from diffcut._model.records import CutKind, Ending, Outcome, Result, Row, Side
+from diffcut._judge.cut_status import controls
+from diffcut._judge.results import Result
+from diffcut._model.records import CutKind, Ending, Outcome, Row
+from diffcut._model.verdicts import Side
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.excerpts import by_identity, label, show

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from diffcut._cases.wire_forms import spelling_phrase
 from diffcut._common.values import Json
 from diffcut._common.words import count, either
 from diffcut._model.records import AS_RECORDED, Row, Sent
@@ -14,7 +15,6 @@ from diffcut._report.document import Code, Line
 from diffcut._report.excerpts import label
 from diffcut._report.text import clip
 from diffcut._streams.framings import as_text
-from diffcut._streams.spellings import spelling_phrase
 
 _NAMED_SPELLINGS = 2
 _LONGEST_NAME = 40

@@ -12,7 +12,7 @@ from diffcut._common.words import count
 from diffcut._report.text import clip, one_line, printable
 
 if TYPE_CHECKING:
-    from diffcut._model.records import Result
+    from diffcut._judge.results import Result
     from diffcut._report.matrix import Matrix
 
 Tone: TypeAlias = Literal["bad", "good", "doubt", "plain"]
@@ -84,7 +84,7 @@ class Bullets(Struct, frozen=True):
 class TableRow(Struct, frozen=True):
     cells: Sequence[Line]
     tally: Mapping[str, int] = {}
-    """The cuts that it stands for, by standing. They are counted aloud if the row is left out."""
+    """The cuts that it stands for, by status. They are counted aloud if the row is left out."""
 
 
 class Table(Struct, frozen=True):

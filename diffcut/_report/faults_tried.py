@@ -1,16 +1,17 @@
 """How far a run went: the faults that it tried, and those that it did not."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from diffcut._cases.wire_forms import SPELLINGS, has_meaning
 from diffcut._common.words import count, either
+from diffcut._judge.conclusion import Conclusion
+from diffcut._judge.results import Result
 from diffcut._model.endings import ENDINGS
-from diffcut._model.records import AS_RECORDED, Result, Row
+from diffcut._model.records import AS_RECORDED
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.text import clip
-from diffcut._streams.spellings import SPELLINGS, has_meaning
 
 _KINDS = {
     "bytes": "the {} stops in the middle of an event",
@@ -48,9 +49,8 @@ def untried(results: Sequence[Result], *more: Line) -> list[doc.Block]:
 
 def unasked(result: Result) -> Iterator[Line]:
     """The faults that a `compare` could have been asked to try."""
-    said, wire = " ".join(result.plan.untried), result.probe.wire
-    transport = result.probe.traits
-    named = set(re.findall(r"(?:ending|spelling) ([\w+-]+)", said))
+    wire, transport = result.probe.wire, result.probe.traits
+    named = set(result.plan.untried_names)
     endings = named | {row.ending for row in result.rows if row.cuts != "splits"}
     faults = [
         transport.clause(name)
@@ -75,24 +75,11 @@ def other_calls(results: Sequence[Result]) -> Line:
     return (f"any call or stream other than {whose}.",)
 
 
-def unjudged(results: Sequence[Result]) -> int:
-    """How many cuts read as fine, although too little was seen of them to say so."""
-    return sum(_is_unjudged(row) for result in results for row in result.rows)
-
-
-def unchecked(results: Sequence[Result]) -> Iterator[doc.Block]:
-    if cuts := unjudged(results):
+def unchecked(conclusion: Conclusion) -> Iterator[doc.Block]:
+    if cuts := conclusion.doubts.unjudged:
         why = "as when the probe shows no content"
         text = f"At {count(cuts, 'cut')} the answer could not be checked, {why}."
         yield doc.Paragraph((f"{text} A loss there could go unseen.",))
-
-
-def _is_unjudged(row: Row) -> bool:
-    own = row.candidate or row.build
-    if not own or own.verdict != "unjudged" or own.weak:
-        return False
-    # A caller that has stopped reading has nothing more to be told.
-    return row.change in (None, "unchanged") and not row.traits.counts_items
 
 
 def _impossible(results: Sequence[Result]) -> Iterator[Line]:

@@ -1,16 +1,17 @@
 """Findings as a reader meets them: each with a title and a small table of its plainest cuts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from diffcut._common.words import count
-from diffcut._judge.symptoms import aspects
-from diffcut._model.records import AS_RECORDED, Change, Finding, Result, Row
+from diffcut._judge.conclusion import JointFinding
+from diffcut._judge.cut_status import is_fixed_in_release
+from diffcut._judge.results import Result
+from diffcut._model.records import AS_RECORDED, Finding, Row
+from diffcut._model.verdicts import Change
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
-from diffcut._report.grouping import gather
 from diffcut._report.matrix import Matrix, matrix_of
 from diffcut._report.table import table
 
@@ -28,63 +29,7 @@ _WEAK_POINT = (
 )
 
 
-@dataclass(frozen=True)
-class Shown:
-    """One finding, or the same one as several probes show it."""
-
-    sightings: Sequence[tuple[Result, Finding]]
-    unfixed_with: Sequence[Result] = ()
-    """For a fix, the results of other probes in which the same problem remains."""
-
-    @property
-    def finding(self) -> Finding:
-        return self.sightings[0][1]
-
-    @property
-    def result(self) -> Result:
-        return self.sightings[0][0]
-
-    @property
-    def differs(self) -> bool:
-        return any(finding.differs for _, finding in self.sightings)
-
-
-def gathered(results: Sequence[Result]) -> list[Shown]:
-    """The gravest first."""
-    pairs = [(result, finding) for result in results for finding in _own(result)]
-    keyed = gather(pairs, lambda pair: _key(*pair))
-    groups = {_key(*group[0]): group for group in keyed}
-    shown = []
-    for (package, name, change, _), group in groups.items():
-        # Where one probe shows that a fix is partial, its table is the one to see.
-        group.sort(key=lambda pair: not (pair[1].remaining or pair[1].differs))
-        unfixed = groups.get((package, name, "still-broken", None), []) if change == "fixed" else []
-        shown.append(Shown(group, [result for result, _ in unfixed]))
-    return sorted(
-        shown, key=lambda each: ([*_LABELS].index(each.finding.change), each.finding.weak)
-    )
-
-
-def _own(result: Result) -> Iterator[Finding]:
-    """What a partial fix leaves is shown with that fix, and not again as an old problem."""
-    left = {name for finding in result.findings for name in finding.remaining}
-    return (f for f in result.findings if f.change != "still-broken" or not left.issuperset(f.rows))
-
-
-def news_and_old(shown: Sequence[Shown]) -> tuple[list[Shown], list[Shown]]:
-    """What the change did, and the problems that it left alone."""
-    old = [each for each in shown if each.finding.change == "still-broken"]
-    if len(old) < len(shown):
-        return [each for each in shown if each.finding.change != "still-broken"], old
-    # A defect that shows in another way is news only if nothing else accounts for that.
-    return [each for each in old if each.differs], [each for each in old if not each.differs]
-
-
-def open_and_accepted(shown: Sequence[Shown]) -> tuple[list[Shown], list[Shown]]:
-    return [s for s in shown if not s.finding.accepted], [s for s in shown if s.finding.accepted]
-
-
-def sections(shown: Sequence[Shown], *, name_probes: bool) -> Iterator[doc.Block]:
+def sections(shown: Sequence[JointFinding], *, name_probes: bool) -> Iterator[doc.Block]:
     """A difference in the probe's notes alone has no table, as both columns would read alike."""
     indexes: dict[int, _Index] = {}
     has_weak_point = any(each.finding.weak for each in shown)
@@ -93,8 +38,8 @@ def sections(shown: Sequence[Shown], *, name_probes: bool) -> Iterator[doc.Block
             indexes[id(each.result)] = _Index(each.result)
         index = indexes[id(each.result)]
         yield title(each)
-        chosen = index.plainest(each.finding)
-        if not _is_of_notes(each.finding, index.row(each.finding.example)):
+        chosen = index.like_example(each.finding)
+        if not each.is_of_notes:
             yield table(chosen, [each.result], of_one_finding=True)
             has_weak_point |= any(o and o.weak for e in chosen.entries for o in e.outcomes)
         if line := doc.join(" ", _sentences(each, index, chosen, name_probes)):
@@ -104,31 +49,19 @@ def sections(shown: Sequence[Shown], *, name_probes: bool) -> Iterator[doc.Block
         yield doc.Paragraph((_WEAK_POINT,))
 
 
-def in_brief(shown: Sequence[Shown]) -> Iterator[doc.Title]:
+def in_brief(shown: Sequence[JointFinding]) -> Iterator[doc.Title]:
     """Titles alone. Each names its probes, as another probe may have the same problem anew."""
     for each in shown:
         own, names = title(each), _names([result for result, _ in each.sightings])
         yield replace(own, line=(*own.line, " Seen with ", *names, "."))
 
 
-def without_notes(news: Sequence[Shown]) -> list[Shown]:
+def without_notes(news: Sequence[JointFinding]) -> list[JointFinding]:
     """Beside other news, a note of the probe's that differs takes a sentence and no title."""
-    changed = [each for each in news if each.finding.change == "changed"]
-    examples = {
-        (id(group[0].result), row.id): row
-        for group in gather(changed, lambda each: id(each.result))
-        for row in group[0].result.rows
-        if row.change == "changed"
-    }
-
-    def is_of_notes(each: Shown) -> bool:
-        example = examples.get((id(each.result), each.finding.example))
-        return example is not None and _is_of_notes(each.finding, example)
-
-    return [each for each in news if not is_of_notes(each)]
+    return [each for each in news if not each.is_of_notes]
 
 
-def title(shown: Shown) -> doc.Title:
+def title(shown: JointFinding) -> doc.Title:
     finding = shown.finding
     label, tone = _LABELS[finding.change]
     if finding.accepted:
@@ -153,13 +86,13 @@ class _Index:
             entry
             for entry in self._matrix.entries
             if entry.row.k == entry.row.of and entry.row.cuts == "events"
-            if entry.standing in ("unchanged", "changed", "with no defect")
+            if entry.status in ("unchanged", "changed", "with no defect")
         ]
 
     def row(self, name: str) -> Row:
         return self._entries[name].row
 
-    def plainest(self, finding: Finding) -> Matrix:
+    def like_example(self, finding: Finding) -> Matrix:
         """The cuts like the example, and the whole stream to show what should happen."""
         example = self.row(finding.example)
         own = (*finding.rows, *finding.side_effects)
@@ -179,14 +112,6 @@ class _Index:
         return replace(self._matrix, entries=[self._entries[name] for name in dict.fromkeys(names)])
 
 
-def _key(result: Result, finding: Finding) -> tuple[str, str, Change | None, str | None]:
-    return result.package.name, finding.id, finding.change, finding.accepted
-
-
-def _is_of_notes(finding: Finding, example: Row) -> bool:
-    return finding.change == "changed" and {each.kind for each in aspects(example)} == {"note"}
-
-
 def _is_like(row: Row, example: Row) -> bool:
     is_spelled_alike = row.spelling == example.spelling or (
         row.is_complete and example.is_complete and example.spelling != AS_RECORDED
@@ -194,7 +119,9 @@ def _is_like(row: Row, example: Row) -> bool:
     return (row.stream, row.cuts) == (example.stream, example.cuts) and is_spelled_alike
 
 
-def _sentences(shown: Shown, index: _Index, chosen: Matrix, name_probes: bool) -> Iterator[Line]:
+def _sentences(
+    shown: JointFinding, index: _Index, chosen: Matrix, name_probes: bool
+) -> Iterator[Line]:
     finding = shown.finding
     rows, in_table = [*map(index.row, finding.rows)], {id(each.row) for each in chosen.entries}
     if others := [row for row in rows if id(row) not in in_table]:
@@ -204,19 +131,12 @@ def _sentences(shown: Shown, index: _Index, chosen: Matrix, name_probes: bool) -
         yield (f"It also changes {cuts}, which diffcut counts as neither better nor worse.",)
     if finding.remaining:
         yield (f"The problem remains at {count(len(finding.remaining), 'cut')}.",)
-    if finding.change == "fixed" and all(map(_is_fixed_in_release, rows)):
+    if finding.change == "fixed" and all(map(is_fixed_in_release, rows)):
         yield ("The latest release does not have this problem.",)
     if name_probes:
         yield from _probes(shown)
     if finding.change is None:
         yield ("The id of this finding is ", Code(finding.id), ".")
-
-
-def _is_fixed_in_release(row: Row) -> bool:
-    before, after, release = row.baseline, row.candidate, row.release
-    if not (before and after and release) or release.weak or release.flaky:
-        return False
-    return before.verdict != release.verdict == after.verdict
 
 
 def _elsewhere(rows: Sequence[Row], example: Row) -> str:
@@ -232,7 +152,7 @@ def _elsewhere(rows: Sequence[Row], example: Row) -> str:
     return f"The same shows at {count(len(rows), 'more cut')}{f', {where}' if where else ''}."
 
 
-def _probes(shown: Shown) -> Iterator[Line]:
+def _probes(shown: JointFinding) -> Iterator[Line]:
     first, *others = (result for result, _ in shown.sightings)
     probe = first.probe
     about = f" ({_in_mid_sentence(probe.description)})" if probe.description else ""

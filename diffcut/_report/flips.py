@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from diffcut._common.words import count, some
 from diffcut._judge.changes import differ
-from diffcut._model.records import Change, Flip, Outcome, Result, is_unmeasured
+from diffcut._judge.results import Result
+from diffcut._model.records import Flip, Outcome, is_unmeasured
+from diffcut._model.verdicts import Change
 from diffcut._report import appendix, faults_tried, finding_sections, notices
 from diffcut._report import document as doc
 from diffcut._report.build_names import is_latest, latest_release
@@ -32,12 +34,12 @@ def report(result: Result, flips: Sequence[Flip], subject: Line) -> Iterator[doc
         yield from _flip(flip, between)
     news = ends.only(
         lambda entry: (
-            entry.standing != "unchanged" or len({o.verdict for o in entry.outcomes if o}) > 1
+            entry.status != "unchanged" or len({o.verdict for o in entry.outcomes if o}) > 1
         )
     )
     if news.entries and not _repeats_a_flip(result, flips):
         yield doc.Heading(("The two ends" + ", and the latest release" * (len(ends.columns) > 2),))
-        yield from map(finding_sections.title, finding_sections.gathered([result]))
+        yield from map(finding_sections.title, result.conclusion.findings)
         yield table(_telling(news, result), [result])
     yield from faults_tried.untried([result])
     yield from notices.exclusions([result])
@@ -61,7 +63,9 @@ def _sentence(
     if skipped := _skipped(result, [flip for flip, _ in pairs]):
         claim += f" {count(len(skipped), 'release')} could not be measured."
     tone: doc.Tone = "doubt" if skipped else "plain"
-    return with_doubts(claim, "bad" if any(is_worse) else tone, [result], found_nothing=not pairs)
+    return with_doubts(
+        claim, "bad" if any(is_worse) else tone, result.conclusion, found_nothing=not pairs
+    )
 
 
 def flip_matrix(flip: Flip) -> Matrix:
@@ -79,7 +83,7 @@ def _flip(flip: Flip, between: Result) -> Iterator[doc.Block]:
         yield doc.Paragraph(
             ("The change may lie in a release that could not be measured: ", *names, ".")
         )
-    news, _ = finding_sections.news_and_old(finding_sections.gathered([between]))
+    news = between.conclusion.news
     titled = finding_sections.without_notes(news)
     yield from map(finding_sections.title, titled or news)
     yield table(_telling(flip_matrix(flip), between), [between])

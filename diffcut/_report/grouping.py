@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from diffcut._model.records import FATAL
+from diffcut._model.verdicts import FATAL
 from diffcut._report.cells import Wording, gist
 from diffcut._report.matrix import RANK, Entry, Matrix
 
@@ -25,12 +25,12 @@ class CutGroup(Struct, frozen=True):
 
 
 def fold(matrix: Matrix, wording: Wording) -> list[CutGroup]:
-    """The gravest standings first, and within one, the order of the plan."""
+    """The gravest statuses first, and within one, the order of the plan."""
     strips = gather(matrix.entries, lambda entry: entry.row.series)
     groups = [group for strip in strips for group in _within_strip(strip, wording)]
     groups = _merge(groups, lambda group: group.entries[0].row.spelling)
     groups = _merge(groups, lambda group: frozenset(entry.row.ending for entry in group.entries))
-    return sorted(groups, key=lambda group: RANK[group.entries[0].standing])
+    return sorted(groups, key=lambda group: RANK[group.entries[0].status])
 
 
 def gather(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -43,7 +43,7 @@ def gather(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 def _within_strip(entries: list[Entry], wording: Wording) -> Iterator[CutGroup]:
     alike = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.row.k):
-        gists = entry.standing, entry.row.costs, *map(gist, entry.outcomes)
+        gists = entry.status, entry.row.costs, *map(gist, entry.outcomes)
         alike[_changes(entry, wording), gists].append(entry)
     for (changes, gists), members in alike.items():
         for variant, some in _variants(members, changes, wording).items():
@@ -51,7 +51,7 @@ def _within_strip(entries: list[Entry], wording: Wording) -> Iterator[CutGroup]:
 
 
 def _changes(entry: Entry, wording: Wording) -> tuple[str, ...]:
-    if entry.standing not in ("changed", "still-broken"):
+    if entry.status not in ("changed", "still-broken"):
         return ()
     before, after = entry.outcomes[:2]
     if before and after and FATAL.intersection((before.verdict, after.verdict)):

@@ -1,4 +1,4 @@
-"""Rows as every table sees them: a column for each build, and a standing for each cut."""
+"""Rows as every table sees them: a column for each build, and a status for each cut."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from diffcut._judge.standing import Standing, controls, standing
-from diffcut._model.records import SIDES, CutPoint, Outcome, Result, Row, Side
+from diffcut._judge.cut_status import Status, controls, status
+from diffcut._judge.results import Result
+from diffcut._model.records import SIDES, CutPoint, Outcome, Row
+from diffcut._model.verdicts import Side
 from diffcut._report.document import Line, Tone
 
-STANDINGS: dict[Standing, Tone] = {
+STATUSES: dict[Status, Tone] = {
     "regressed": "bad",
     "with a defect": "bad",
     "fixed": "good",
@@ -25,14 +27,14 @@ STANDINGS: dict[Standing, Tone] = {
 }
 """In the order in which tables list them."""
 
-RANK = {name: rank for rank, name in enumerate(STANDINGS)}
-IN_WORDS: dict[Standing, str] = {
+RANK = {name: rank for rank, name in enumerate(STATUSES)}
+IN_WORDS: dict[Status, str] = {
     "regressed": "worse",
     "still-broken": "still broken",
     "flaky": "not steady",
     "unmeasured": "not measured",
 }
-"""The standings whose names a newcomer would not know."""
+"""The statuses whose names a newcomer would not know."""
 
 _TITLES: dict[Side, str] = {
     "baseline": "before",
@@ -52,17 +54,17 @@ class Entry(Struct, frozen=True, gc=False):
     row: Row
     outcomes: tuple[Outcome | None, ...]
     """One for each column."""
-    standing: Standing
+    status: Status
 
 
 class Matrix(Struct, frozen=True):
     columns: Sequence[Column]
     entries: Sequence[Entry]
     compared: bool = False
-    """Whether the first two columns are before and after, and each standing is a change."""
+    """Whether the first two columns are before and after, and each status is a change."""
 
-    def tally(self) -> Counter[Standing]:
-        return Counter(entry.standing for entry in self.entries)
+    def tally(self) -> Counter[Status]:
+        return Counter(entry.status for entry in self.entries)
 
     def only(self, wanted: Callable[[Entry], object]) -> "Matrix":
         return replace(self, entries=[*filter(wanted, self.entries)])
@@ -77,7 +79,7 @@ def is_sweep(result: Result) -> bool:
 def matrix_of(result: Result) -> Matrix:
     if not is_sweep(result):
         return comparison(result.rows, {side: controls(result, side) for side in SIDES})
-    entries = [Entry(row, (row.build,), standing([row.build])) for row in result.rows]
+    entries = [Entry(row, (row.build,), status([row.build])) for row in result.rows]
     return Matrix([Column((_TITLES["build"],), controls(result, "build"))], entries)
 
 
@@ -100,7 +102,7 @@ def beside(sweeps: Sequence[Result], titles: Sequence[Line]) -> Matrix:
     columns = [
         Column(title, controls(sweep, "build")) for sweep, title in zip(sweeps, titles, strict=True)
     ]
-    entries = [Entry(row, tuple(found), standing(found)) for row, found in joined.values()]
+    entries = [Entry(row, tuple(found), status(found)) for row, found in joined.values()]
     return Matrix(columns, entries)
 
 

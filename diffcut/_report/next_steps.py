@@ -7,12 +7,13 @@ from difflib import get_close_matches
 
 from diffcut._common.words import count
 from diffcut._judge.acceptance import entry_for
-from diffcut._model.records import OWN_FILE, Result, accept_table
+from diffcut._judge.conclusion import JointFinding
+from diffcut._judge.results import Result
+from diffcut._model.records import OWN_FILE, accept_table
 from diffcut._probe.header import SUFFIXES
 from diffcut._report import document as doc
 from diffcut._report import finding_sections
 from diffcut._report.document import Code
-from diffcut._report.finding_sections import Shown
 
 _REASON = "Not fixed yet."
 _MOST_ENTRIES = 20
@@ -20,7 +21,7 @@ _ALIKE = 0.85
 """Enough for a wrong letter or two, and too much for ids that only share a word."""
 
 
-def accepted(results: Sequence[Result], shown: Sequence[Shown]) -> Iterator[doc.Block]:
+def accepted(results: Sequence[Result], shown: Sequence[JointFinding]) -> Iterator[doc.Block]:
     """Each with its reason. Its table is folded away, since it is no news."""
     if not shown:
         return
@@ -60,7 +61,7 @@ def _meant(entry: str, results: Sequence[Result]) -> str | None:
     return f"{probe}{slash}{close[0]}" if close else None
 
 
-def for_problems(results: Sequence[Result], shown: Sequence[Shown]) -> Iterator[doc.Block]:
+def for_problems(results: Sequence[Result], shown: Sequence[JointFinding]) -> Iterator[doc.Block]:
     """`shown` has the gravest first."""
     if not shown:
         return
@@ -84,7 +85,7 @@ def for_problems(results: Sequence[Result], shown: Sequence[Shown]) -> Iterator[
         yield doc.Collapsed("How to accept a known problem", blocks)
 
 
-def _with_reason(shown: Shown) -> doc.Line:
+def _with_reason(shown: JointFinding) -> doc.Line:
     names = doc.some([(Code(entry_for(*pair)),) for pair in shown.sightings], _MOST_ENTRIES)
     return (f"{shown.finding.title} (", *names, f"). Reason: {shown.finding.accepted}")
 

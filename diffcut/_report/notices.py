@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from diffcut._common.values import Json, same
 from diffcut._common.words import count
-from diffcut._model.records import Outcome, Result, Verification, is_unfixed, is_unmeasured
+from diffcut._judge.results import Result, Verification
+from diffcut._model.records import Outcome, is_unmeasured
 from diffcut._report import document as doc
 from diffcut._report.document import Block, Bullets, Code, Line, Paragraph, join
 from diffcut._report.excerpts import against, by_identity
@@ -35,16 +36,16 @@ def of_verification(verification: Verification) -> doc.Alerts:
     for same_reason in gather(verification.unfit, lambda each: each.reason):
         probes = doc.some([(Code(each.probe),) for each in same_reason], 4)
         lines.append(("Nothing was measured with ", *probes, f". {same_reason[0].reason}"))
-    if verification.expect_fix and not verification.fix_confirmed:
+    if verification.expect_fix and not verification.conclusion.fix_confirmed:
         why = _UNMET.get(verification.outcome, "no fix was seen")
         lines.append((_EXPECT_FIX, f" is not met: {why}."))
     return alerts(verification.results, *lines)
 
 
 def expectation(result: Result) -> Iterator[Line]:
-    if not result.expect_fix or result.fix_confirmed:
+    if not result.expect_fix or result.conclusion.fix_confirmed:
         return
-    if broken := sum(map(is_unfixed, result.rows)):
+    if broken := result.conclusion.unfixed_cuts:
         yield (_EXPECT_FIX, f" is not met: a problem remains at {count(broken, 'cut')}.")
     elif result.plan.shard:
         yield (_EXPECT_FIX, " is undecided: no cut of this shard is fixed.")

@@ -1,17 +1,18 @@
 """Sets of cuts in a few words: which they are, and where in the stream they lie."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from diffcut._common.words import count
+from diffcut._model.place import Place
 from diffcut._model.records import Row
 from diffcut._report.text import clip
 
 _MOST_RUNS = 6
 _MOST_PLACES = 2
-_EVENT = re.compile(r"(.*?)event (\d{1,9})\b(.*)", re.DOTALL)
 
 _Run = tuple[int, int]
 
@@ -27,25 +28,26 @@ def numbers(values: Iterable[int], noun: str, most: int = _MOST_RUNS) -> str:
 
 
 def places(rows: Sequence[Row]) -> str:
-    """Such as "events 2–3, inside a UTF-8 character", from each row's own phrase."""
-    events: dict[tuple[str, str], set[int]] = defaultdict(set)
-    others = []
-    for phrase in dict.fromkeys(row.where for row in rows if row.where):
-        if found := _EVENT.fullmatch(phrase):
-            events[found[1], found[3]].add(int(found[2]))
-        else:
-            others.append(phrase)
+    """Such as "events 2–3, inside a UTF-8 character"."""
+    events: dict[Place, set[int]] = defaultdict(set)
+    others: dict[str, None] = {}
+    for row in rows:
+        if row.place and row.place.event:
+            events[replace(row.place, event=0)].add(row.place.event)
+        elif row.where:
+            others[row.where] = None
     if len(events) > _MOST_PLACES:
-        events = {("in and around ", ""): set().union(*events.values())}
-    phrases = [_place(before, found, after) for (before, after), found in events.items()]
-    phrases += others[:_MOST_PLACES] + ["elsewhere"] * (len(others) > _MOST_PLACES)
+        phrases = [f"in and around {_in_events(Place('in'), set().union(*events.values()))}"]
+    else:
+        phrases = [_in_events(place, found) for place, found in events.items()]
+    phrases += [*others][:_MOST_PLACES] + ["elsewhere"] * (len(others) > _MOST_PLACES)
     return "; ".join(clip(phrase, 140) for phrase in phrases)
 
 
-def _place(before: str, events: set[int], after: str) -> str:
+def _in_events(place: Place, events: set[int]) -> str:
     if len(events) == 1:
-        return f"{before}event {min(events)}{after}"
-    return f"{before}events {numbers(events, 'event')}{after.replace(' its ', ' their ')}"
+        return str(replace(place, event=min(events)))
+    return place.describe(f"events {numbers(events, 'event')}", "their")
 
 
 def _runs(values: Sequence[int]) -> list[_Run]:

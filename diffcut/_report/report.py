@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from diffcut._common.words import count
-from diffcut._model.records import Coverage, ProjectSweep, Result, Saved, Verification
+from diffcut._judge.conclusion import Conclusion, JointFinding
+from diffcut._judge.results import ProjectSweep, Result, Saved, Verification
 from diffcut._report import (
     appendix,
     build_names,
@@ -19,7 +20,6 @@ from diffcut._report import (
 from diffcut._report import document as doc
 from diffcut._report.corpus_totals import figures
 from diffcut._report.document import Code, Line
-from diffcut._report.finding_sections import Shown
 from diffcut._report.items_by_spelling import grids
 from diffcut._report.matrix import beside, is_sweep, matrix_of
 from diffcut._report.table import table
@@ -54,40 +54,37 @@ def report(saved: Sequence[Saved], *, rerun_hint: bool = False) -> list[doc.Bloc
 
 
 def _comparison(result: Result, subject: Line) -> Iterator[doc.Block]:
-    results, shown = [result], finding_sections.gathered([result])
-    first = headline.of_comparison(results, shown, result.coverage, is_in_doubt=result.is_in_doubt)
-    yield doc.Headline(*first, subject)
+    results, conclusion = [result], result.conclusion
+    yield doc.Headline(*headline.of_comparison(conclusion), subject)
     yield notices.alerts(results, *notices.expectation(result))
-    news, old = finding_sections.news_and_old(shown)
-    if news:
-        yield from _news(results, news, result.coverage)
+    if conclusion.news:
+        yield from _news(conclusion)
         yield from faults_tried.untried(results)
     else:
-        yield from _no_news(results, result.coverage, *faults_tried.unasked(result))
-    limits = _limits(results, result.coverage) if news else ()
+        yield from _no_news(conclusion, *faults_tried.unasked(result))
+    method = appendix.method(
+        results, result.command, _limits(conclusion) if conclusion.news else ()
+    )
     yield from notices.exclusions(results)
-    yield from _rest(results, news, old, appendix.method(results, result.command, limits))
+    yield from _rest(results, conclusion.news, conclusion.known, method)
 
 
 def _verification(verification: Verification) -> Iterator[doc.Block]:
-    results, coverage = verification.results, verification.coverage
+    results, conclusion = verification.results, verification.conclusion
     if not results:
         yield from _nothing_measured(verification)
         return
-    shown = finding_sections.gathered(results)
-    is_in_doubt = verification.outcome is None or any(each.is_in_doubt for each in results)
-    first = headline.of_comparison(results, shown, coverage, is_in_doubt=is_in_doubt)
-    yield doc.Headline(*first, doc.join("; ", dict.fromkeys(map(build_names.subject, results))))
+    subject = doc.join("; ", dict.fromkeys(map(build_names.subject, results)))
+    yield doc.Headline(*headline.of_comparison(conclusion), subject)
     yield notices.of_verification(verification)
-    news, old = finding_sections.news_and_old(shown)
-    if not news and coverage is None:
+    if not conclusion.news and conclusion.coverage is None:
         yield doc.Paragraph(("It is not known whether the replays ran any changed line.",))
-    yield from _news(results, news, coverage) if news else _no_news(results, coverage)
+    yield from _news(conclusion) if conclusion.news else _no_news(conclusion)
     # A search always leaves cuts out, so beside a finding that is no news.
-    limits = [*faults_tried.untried(results), *_limits(results, coverage)] if news else []
+    limits = [*faults_tried.untried(results), *_limits(conclusion)] if conclusion.news else []
     method = appendix.method(results, verification.command, limits, verification.remarks)
     yield from notices.exclusions(results)
-    yield from _rest(results, news, old, method)
+    yield from _rest(results, conclusion.news, conclusion.known, method)
 
 
 def _nothing_measured(verification: Verification) -> Iterator[doc.Block]:
@@ -101,38 +98,38 @@ def _nothing_measured(verification: Verification) -> Iterator[doc.Block]:
         yield doc.Collapsed("How to repeat this", [doc.Command(verification.command)])
 
 
-def _news(
-    results: Sequence[Result], news: Sequence[Shown], coverage: Coverage | None
-) -> Iterator[doc.Block]:
+def _news(conclusion: Conclusion) -> Iterator[doc.Block]:
     """What the change did, and then how far that can be trusted."""
-    titled = finding_sections.without_notes(news)
-    yield from finding_sections.sections(titled or news, name_probes=len(results) > 1)
+    results, titled = conclusion.results, finding_sections.without_notes(conclusion.news)
+    yield from finding_sections.sections(titled or conclusion.news, name_probes=len(results) > 1)
     yield from notices.changed_notes(results, is_all_the_news=not titled)
     yield from _doubtful(results)
-    if coverage:
-        yield doc.Paragraph(changed_lines.lines_run(coverage))
+    if conclusion.coverage:
+        yield doc.Paragraph(changed_lines.lines_run(conclusion.coverage))
 
 
-def _no_news(
-    results: Sequence[Result], coverage: Coverage | None, *unasked: Line
-) -> Iterator[doc.Block]:
+def _no_news(conclusion: Conclusion, *unasked: Line) -> Iterator[doc.Block]:
     """To find nothing proves little, so all that was not looked at stays in view."""
+    results, coverage = conclusion.results, conclusion.coverage
     yield from notices.changed_notes(results)
     yield from _doubtful(results)
     ran = changed_lines.lines_run(coverage) if coverage else ()
     yield doc.Paragraph(doc.join(" ", [ran, (_NO_PROOF,)]))
-    yield from _limits(results, coverage)
+    yield from _limits(conclusion)
     yield from faults_tried.untried(results, *unasked, faults_tried.other_calls(results))
 
 
-def _limits(results: Sequence[Result], coverage: Coverage | None) -> Iterator[doc.Block]:
-    if coverage:
-        yield from changed_lines.lines_missed(coverage)
-    yield from faults_tried.unchecked(results)
+def _limits(conclusion: Conclusion) -> Iterator[doc.Block]:
+    if conclusion.coverage:
+        yield from changed_lines.lines_missed(conclusion.coverage)
+    yield from faults_tried.unchecked(conclusion)
 
 
 def _rest(
-    results: Sequence[Result], news: Sequence[Shown], old: Sequence[Shown], method: doc.Block
+    results: Sequence[Result],
+    news: Sequence[JointFinding],
+    old: Sequence[JointFinding],
+    method: doc.Block,
 ) -> Iterator[doc.Block]:
     several = len(results) > 1
     with_news = {id(each.result) for each in news}
@@ -158,9 +155,9 @@ def _rest(
 
 def _sweep(result: Result, subject: Line) -> Iterator[doc.Block]:
     results, matrix = [result], matrix_of(result)
-    yield doc.Headline(*headline.of_sweep(result), subject)
+    yield doc.Headline(*headline.of_sweep(result.conclusion), subject)
     yield notices.alerts(results, *notices.expectation(result))
-    yield from _swept(results)
+    yield from _swept(result.conclusion)
     yield doc.Map(("Map of the cuts",), matrix, results)
     yield appendix.every_cut(results, results)
     yield doc.Collapsed("Items handed on, for each way of writing the events", [*grids(matrix)])
@@ -173,40 +170,41 @@ def _project_sweep(sweep: ProjectSweep) -> Iterator[doc.Block]:
     results = sweep.results
     subject = doc.join("; ", dict.fromkeys(map(build_names.subject, results)))
     yield doc.Headline(
-        *headline.of_sweep(*results), (*subject, f"; {count(len(results), 'probe')}")
+        *headline.of_sweep(sweep.conclusion), (*subject, f"; {count(len(results), 'probe')}")
     )
     yield notices.alerts(results, *((caution,) for caution in sweep.cautions))
     if sweep.remarks:
         yield doc.Paragraph((" ".join(sweep.remarks),))
     if not results:
         return
-    yield from _swept(results)
-    shown = finding_sections.gathered(results)
+    yield from _swept(sweep.conclusion)
+    shown = sweep.conclusion.findings
     yield from _rest(results, shown, [], appendix.method(results, sweep.command))
 
 
-def _swept(results: Sequence[Result]) -> Iterator[doc.Block]:
+def _swept(conclusion: Conclusion) -> Iterator[doc.Block]:
     """The findings and their limits. Then what to do, of which a part is folded away."""
-    shown, accepted = finding_sections.open_and_accepted(finding_sections.gathered(results))
-    yield from finding_sections.sections(shown, name_probes=len(results) > 1)
+    results = conclusion.results
+    yield from finding_sections.sections(conclusion.news, name_probes=len(results) > 1)
     yield from _doubtful(results)
     yield from figures(results[0]) if len(results) == 1 else ()
-    yield from faults_tried.unchecked(results)
+    yield from faults_tried.unchecked(conclusion)
     yield from faults_tried.untried(results)
     yield from notices.exclusions(results)
     yield from next_steps.unseen(results)
-    yield from next_steps.accepted(results, accepted)
-    yield from next_steps.for_problems(results, [*shown, *accepted])
+    yield from next_steps.accepted(results, conclusion.known)
+    yield from next_steps.for_problems(results, [*conclusion.news, *conclusion.known])
 
 
 def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
     for sweep in sweeps:
         probe = ("; probe ", Code(sweep.probe.name)) if sweep.probe.name else ()
-        yield doc.Headline(*headline.of_sweep(sweep), (*build_names.subject(sweep), *probe))
+        yield doc.Headline(
+            *headline.of_sweep(sweep.conclusion), (*build_names.subject(sweep), *probe)
+        )
         yield notices.alerts([sweep], *notices.expectation(sweep))
-        shown, accepted = finding_sections.open_and_accepted(finding_sections.gathered([sweep]))
-        yield from map(finding_sections.title, shown)
-        yield from next_steps.accepted([sweep], accepted)
+        yield from map(finding_sections.title, sweep.conclusion.news)
+        yield from next_steps.accepted([sweep], sweep.conclusion.known)
     matrix = beside(sweeps, _titles(sweeps))
     yield table(matrix, sweeps)
     yield from grids(matrix)
@@ -214,7 +212,7 @@ def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
     for sweep, column in zip(sweeps, matrix.columns, strict=True):
         yield doc.Heading(column.title)
         yield from figures(sweep)
-        yield from faults_tried.unchecked([sweep])
+        yield from faults_tried.unchecked(sweep.conclusion)
         yield from faults_tried.untried([sweep])
         yield from notices.exclusions([sweep])
         yield appendix.inputs([sweep], [sweep])
@@ -223,7 +221,7 @@ def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
 
 def _doubtful(results: Sequence[Result]) -> Iterator[doc.Block]:
     for result in results:
-        matrix = matrix_of(result).only(lambda entry: entry.standing in _UNSURE)
+        matrix = matrix_of(result).only(lambda entry: entry.status in _UNSURE)
         if ids := [entry.row.id for entry in matrix.entries]:
             cuts = count(len(ids), "cut")
             line = (f"No sure result at {cuts}", *_with_probe(result, results), ".")

@@ -2,45 +2,45 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from diffcut._model.records import Result
+from diffcut._judge.results import Result
 from diffcut._report import cut_positions
 from diffcut._report.cells import Wording
 from diffcut._report.document import Line, Table, TableRow, Toned, text_of
 from diffcut._report.grouping import CutGroup, fold
-from diffcut._report.matrix import IN_WORDS, STANDINGS, Entry, Matrix
+from diffcut._report.matrix import IN_WORDS, STATUSES, Entry, Matrix
 
 _SHORT_CELL = 40
 
 
 def table(matrix: Matrix, results: Sequence[Result], *, of_one_finding: bool = False) -> Table:
-    """The gravest cuts first, each with its standing. One finding's are in the stream's order."""
+    """The gravest cuts first, each with its status. One finding's are in the stream's order."""
     streams, transport = [s for each in results for s in each.streams], results[0].probe.traits
     wording, places = Wording(matrix, transport), cut_positions.Positions(streams, transport)
     groups = fold(matrix, wording)
     if of_one_finding:
         groups.sort(key=_in_stream_order)
     names = {each.stream for each in streams} | {entry.row.stream for entry in matrix.entries}
-    has_standing = matrix.compared and not of_one_finding
+    has_status = matrix.compared and not of_one_finding
 
     def row(group: CutGroup) -> TableRow:
-        rows, standing = [entry.row for entry in group.entries], group.entries[0].standing
-        said = IN_WORDS.get(standing, standing)
+        rows, status = [entry.row for entry in group.entries], group.entries[0].status
+        said = IN_WORDS.get(status, status)
         cells = [places.describe(rows, name_stream=len(names) > 1)]
         outcomes = [_cell(group, at, wording) for at in range(len(matrix.columns))]
         cells += _shortened(outcomes, group, matrix)
-        cells += [(Toned(said, STANDINGS[standing]),)] * has_standing
+        cells += [(Toned(said, STATUSES[status]),)] * has_status
         return TableRow(cells, {said: len(rows)})
 
     header: list[Line] = [
         (f"the {transport.noun} stops",),
         *(column.title for column in matrix.columns),
     ]
-    return Table(header + [("change",)] * has_standing, [*map(row, groups)])
+    return Table(header + [("change",)] * has_status, [*map(row, groups)])
 
 
 def _shortened(cells: list[Line], group: CutGroup, matrix: Matrix) -> Iterator[Line]:
     """A reader should not have to compare two long sentences to see that they are equal."""
-    is_alike = group.entries[0].standing in ("unchanged", "still-broken") and not group.changes
+    is_alike = group.entries[0].status in ("unchanged", "still-broken") and not group.changes
     for at, line in enumerate(cells):
         is_long = sum(len(text_of(span)) for span in line) > _SHORT_CELL
         if not (matrix.compared and at and is_long):

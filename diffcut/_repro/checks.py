@@ -11,12 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
-from diffcut._cases.scenario import Scenario
+from diffcut._cases.case import Case as Scenario
 from diffcut._common import limits
 from diffcut._common.values import Json, is_listed, same
 from diffcut._judge import symptoms
 from diffcut._judge.error_signs import ErrorSigns
-from diffcut._judge.observation import differences, without_durations
+from diffcut._model.observed import differences, without_durations
 from diffcut._model.records import Outcome, Row
 from diffcut._repro.choice import Chosen, UnscriptableError
 from diffcut._streams import framings

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from diffcut._common.errors import UsageError
 from diffcut._judge import symptoms
-from diffcut._judge.standing import controls
+from diffcut._judge.cut_status import controls
+from diffcut._judge.results import Result
 from diffcut._judge.symptoms import Symptom
-from diffcut._model.records import Build, Finding, Outcome, Result, Row, Side
+from diffcut._model.records import Build, Finding, Outcome, Row
+from diffcut._model.verdicts import Side
 
 _GRAVITY = ("regressed", None, "still-broken", "fixed", "changed")
 

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from diffcut._cases.scenario import Scenario
+from diffcut._cases.case import Case as Scenario
 from diffcut._common.errors import UsageError
+from diffcut._judge.results import Result
 from diffcut._model.endings import Extra
-from diffcut._model.records import AS_RECORDED, Result, Row, Sent
+from diffcut._model.records import AS_RECORDED, Row, Sent
 from diffcut._probe.header import Header
 from diffcut._probe.loading import function_of
 from diffcut._probe.probe import Probe
 from diffcut._probe.replies import read_reply
 from diffcut._streams import framings
 from diffcut._streams.placeholders import has_placeholder, is_template
-from diffcut._streams.spellings import SIZED
 from diffcut._streams.stream import Framing, Stream
 
 MEASURE_AGAIN = "Measure again with this version of diffcut, and give the new file."

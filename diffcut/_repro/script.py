@@ -10,10 +10,11 @@ from itertools import pairwise
 
 import jinja2
 
-from diffcut._cases.scenario import Scenario
+from diffcut._cases.case import Case as Scenario
 from diffcut._common.errors import UsageError
 from diffcut._common.values import Json, strings_in
-from diffcut._model.records import AS_RECORDED, Result, Row
+from diffcut._judge.results import Result
+from diffcut._model.records import AS_RECORDED, Row
 from diffcut._model.transport_traits import FAILURE
 from diffcut._probe.header import LANGUAGES, SUFFIXES, Header, block_lines, read_header
 from diffcut._report import build_names

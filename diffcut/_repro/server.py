@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from diffcut._cases.case import Case as Scenario
 from diffcut._cases.requests import MESSAGE, OPEN, Request
-from diffcut._cases.scenario import Scenario
 from diffcut._common.values import Json
 from diffcut._model.records import Answered
 from diffcut._probe.probe import Reply

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
-from diffcut._cases import scenario
+from diffcut._cases import case
 from diffcut._model.endings import Move
 from diffcut._repro.choice import UnscriptableError
 from diffcut._streams import websocket_frames
@@ -45,16 +45,16 @@ class Step(NamedTuple):
     """For PAD, how many writes. For REPEAT, the seconds between two."""
 
 
-_Group: TypeAlias = tuple[bytes, int] | Move | scenario.Repeat
+_Group: TypeAlias = tuple[bytes, int] | Move | case.Repeat
 
 
-def written_steps(steps: Sequence[scenario.Step], stream: Stream, *, holds: bool) -> list[Step]:
+def written_steps(steps: Sequence[case.Step], stream: Stream, *, holds: bool) -> list[Step]:
     """Without `holds`, a consumer that has stopped is sent the rest after a pause."""
     sent = b"".join(step for step in steps if isinstance(step, bytes))
     found: list[Step] = []
     extras, at = stream.extras.values(), 0
     for step in _grouped(steps):
-        if isinstance(step, scenario.Repeat):
+        if isinstance(step, case.Repeat):
             pieces = _pieces(step.data, range(len(step.data)), stream, fills=True)
             found.append(Step("REPEAT", pieces, round(step.seconds, 3)))
         elif isinstance(step, tuple):
@@ -92,9 +92,9 @@ def refuse_inside_placeholder(offset: int, stream: Stream) -> None:
         raise UnscriptableError(*_IN_PLACEHOLDER)
 
 
-def _grouped(steps: Sequence[scenario.Step]) -> Iterator[_Group]:
+def _grouped(steps: Sequence[case.Step]) -> Iterator[_Group]:
     """Each write with how often it comes in a row. A large event is hundreds of equal ones."""
-    writes: list[list[scenario.Step]] = []
+    writes: list[list[case.Step]] = []
     for step in steps:
         if step is Move.WAIT_FOR_READ and writes:
             writes[-1].append(step)

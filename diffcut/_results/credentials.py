@@ -11,7 +11,10 @@ import msgspec
 from msgspec import Struct, structs
 
 from diffcut._common.values import Json
-from diffcut._model.records import OBSERVED, SIDES, Control, Raised, Row, Saved
+from diffcut._judge.results import Saved
+from diffcut._model.observed import OBSERVED, Raised
+from diffcut._model.reasons import Reason
+from diffcut._model.records import SIDES, Control, Row
 from diffcut._secrets.known import SECRETS
 from diffcut._streams.credentials import hide_body, learn_body
 
@@ -21,9 +24,10 @@ S = TypeVar("S", bound=Saved)
 _NAMES = {
     *("name", "stream", "spelling", "transport", "ecosystem", "guard", "accept", "unseen"),
     *("version", "latest", "before", "after", "measured", "steps", "coverage"),
+    *("start", "untried_names"),
     *("sha256", "digest", "contents", "commit", "diffcut", "created"),
 }
-_OF_AN_OUTCOME = (*OBSERVED, "reason")
+_OF_AN_OUTCOME = (*OBSERVED, "reason", "cause")
 _REMEMBERED = 8
 
 
@@ -99,6 +103,8 @@ def _hidden(value: Any) -> Any:
         return hide_body(SECRETS, value)
     if isinstance(value, Raised):
         return Raised(*(_hidden(each) for each in structs.astuple(value)))
+    if isinstance(value, Reason):
+        return structs.replace(value, detail=_hidden(value.detail))
     # As JSON, a value stands beside its name, and the pieces of an answer stand in a row.
     with suppress(msgspec.DecodeError):
         return msgspec.json.decode(hide_body(SECRETS, _encoded(value)))

@@ -13,21 +13,11 @@ from msgspec import Raw, structs
 from diffcut._common.errors import UsageError
 from diffcut._common.limits import NESTING
 from diffcut._common.values import is_deeper, json_without_commands
-from diffcut._model.records import (
-    OBSERVED,
-    SCHEMA,
-    SIDES,
-    Control,
-    Flip,
-    Outcome,
-    ProjectSweep,
-    Result,
-    Results,
-    Row,
-    Saved,
-    Side,
-    Verification,
-)
+from diffcut._judge.results import ProjectSweep, Result, Results, Saved, Verification
+from diffcut._model.observed import OBSERVED
+from diffcut._model.records import SCHEMA, SIDES, Control, Flip, Outcome, Row
+from diffcut._model.verdicts import Side
+from diffcut._results import earlier_files
 
 T = TypeVar("T")
 
@@ -179,7 +169,7 @@ class _Reader:
 
     def result(self, fields: dict[str, Raw], key: str = "$") -> Result:
         rows, flips = fields.pop("rows", b"[]"), fields.pop("flips", b"null")
-        result = _parse(_dump(fields), Result, key)
+        result = earlier_files.with_typed_facts(_parse(_dump(fields), Result, key))
         sides = _sides(result)
         if sides not in (_PAIR, (*_PAIR, "release"), ("build",)):
             raise _Fault("it must have `baseline` and `candidate`, or `build` alone")
@@ -224,6 +214,7 @@ class _Reader:
                 stream=name(row.stream, row.stream),
                 spelling=name(row.spelling, row.spelling),
                 where=name(row.where, row.where),
+                place=row.place or earlier_files.place_of(row.where),
                 **self._outcomes(row, key),
             )
         return list(rows.values())
@@ -239,7 +230,7 @@ class _Reader:
             for field in (*OBSERVED, "reason")
             if (value := getattr(outcome, field)) is not None
         }
-        return structs.replace(outcome, **shared)
+        return structs.replace(outcome, **shared, cause=earlier_files.cause_of(outcome))
 
     def _shared(self, value: T, owner: str, field: str) -> T:
         # Keyed by its text, since Python would call `true`, `1` and `1.0` equal.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from diffcut._common import limits
 from diffcut._common.errors import UsageError
-from diffcut._model.records import Saved
+from diffcut._judge.results import Saved
 from diffcut._results.credentials import without_secrets
 from diffcut._results.resultfile import decode, encode
 from diffcut._results.shards import merge

@@ -8,17 +8,9 @@ from typing import NamedTuple, TypeVar
 from msgspec import structs
 
 from diffcut._common.errors import UsageError
+from diffcut._judge.results import Result, Results, Saved
 from diffcut._model.endings import ENDINGS
-from diffcut._model.records import (
-    CUT_KINDS,
-    SIDES,
-    Build,
-    Coverage,
-    CutPoint,
-    Result,
-    Results,
-    Saved,
-)
+from diffcut._model.records import CUT_KINDS, SIDES, Build, Coverage, CutPoint
 
 T = TypeVar("T")
 
@@ -165,7 +157,10 @@ def _join(plan: list[_Shard]) -> Result:
         expect_fix=any(result.expect_fix for result in results),
         accept={k: v for k, v in first.accept.items() if all(k in r.accept for r in results)},
         plan=structs.replace(
-            first.plan, shard=None, untried=_united(r.plan.untried for r in results)
+            first.plan,
+            shard=None,
+            untried=_united(r.plan.untried for r in results),
+            untried_names=_united(r.plan.untried_names for r in results),
         ),
         coverage=_joined_coverage([result.coverage for result in results]),
         rows=[row for row, _ in owned],

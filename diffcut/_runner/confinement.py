@@ -10,7 +10,7 @@ from typing import IO
 
 from diffcut._builds.environments import Environment
 from diffcut._common import limits
-from diffcut._model.records import Side
+from diffcut._model.verdicts import Side
 from diffcut._sandbox import paths
 from diffcut._sandbox.sandbox import Child, Ports, Sandbox, limits_for
 from diffcut._sandbox.supervisor.policy import Policy

@@ -1,4 +1,4 @@
-"""Standing clocks and counters in what the controls observe, so that they decide no verdict.
+"""Finding clocks and counters in what the controls observe, so that they decide no verdict.
 
 A clock that ticks between a control and a cut makes the cut settle "differently", which reads as
 a report. Two controls in the same second agree, so a control is run again when the cuts are over.
@@ -10,9 +10,11 @@ from collections.abc import Iterator, Mapping
 
 from diffcut._judge import counters
 from diffcut._judge.observation import Observation
+from diffcut._judge.rows import Runs
 from diffcut._judge.verdicts import variation
-from diffcut._model.records import CutPoint, Exclusion, Side
-from diffcut._runner.rows import Runs, together
+from diffcut._model.records import CutPoint, Exclusion
+from diffcut._model.verdicts import Side
+from diffcut._runner.repeats import together
 from diffcut._runner.side import Shared, SideRunner
 
 _TICK = 1.05
@@ -50,23 +52,26 @@ class CounterSearch:
             raise CounterFoundError
 
     async def _has_risen(self, cut: CutPoint, runs: Runs) -> bool:
-        body = self._shared.plan.streams[cut.stream, cut.spelling].body
-        numbers = {side: counters.own_numbers(runs[side][0], body) for side in _sound(runs)}
+        case = self._shared.plan.case(cut)
+        numbers = {
+            side: counters.own_numbers(runs[side][0], case.stream.body) for side in _sound(runs)
+        }
         suspect = [side for side in numbers if numbers[side]]
         # One digit is mostly a count, which is not worth a second of every short run.
         if any(len(number) > 1 for side in suspect for number in numbers[side]):
             await self._tick(cut)
-        later = await together(self._runners[side].run(cut) for side in suspect)
+        later = await together(self._runners[side].run(case) for side in suspect)
         moved = map(variation, (runs[side][0] for side in suspect), later)
         return any(moved) and await self._find(cut, runs)
 
     async def _find(self, cut: CutPoint, runs: Runs) -> bool:
         """Fresh processes, since a count that only rises within one is a state leak."""
+        case = self._shared.plan.case(cut)
 
         async def series(side: Side) -> list[Observation]:
-            soon = await self._runners[side].run(cut, fresh=True)
+            soon = await self._runners[side].run(case, fresh=True)
             await self._tick(cut)
-            return [runs[side][0], soon, await self._runners[side].run(cut, fresh=True)]
+            return [runs[side][0], soon, await self._runners[side].run(case, fresh=True)]
 
         sides = _sound(runs)
         found = dict(

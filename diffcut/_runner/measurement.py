@@ -6,32 +6,27 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from diffcut._builds.environments import Environment
 from diffcut._builds.loaded import check_loaded, check_not_vendored
-from diffcut._cases import search
-from diffcut._cases.plan import Plan, whole_cut
-from diffcut._cases.sample import further_cuts
+from diffcut._cases.plan import Plan, Untried, whole_cut
+from diffcut._cases.sample import refining
+from diffcut._cases.search import Search, untried
 from diffcut._common.errors import MeasureError
 from diffcut._common.words import count
 from diffcut._coverage.changed_code import Changes
 from diffcut._coverage.lines_run import LinesRun
 from diffcut._judge import changes, costs
 from diffcut._judge.controls import assess
-from diffcut._model.records import (
-    AS_RECORDED,
-    Control,
-    CutPoint,
-    Exclusion,
-    Row,
-    Side,
-    is_unmeasured,
-)
+from diffcut._judge.rows import Runs, fails_whole
+from diffcut._model.records import AS_RECORDED, Control, CutPoint, Exclusion, Row
+from diffcut._model.verdicts import MOVES, Side
 from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
 from diffcut._runner.audit import Audit
 from diffcut._runner.counter_search import CounterSearch
-from diffcut._runner.rows import FINDINGS, RowMaker, Runs, StateLeakError, fails_whole, together
+from diffcut._runner.repeats import CaseRunner, StateLeakError, together
 from diffcut._runner.side import SideRunner
 from diffcut._streams.stream import Stream
 
@@ -59,7 +54,6 @@ class Budget:
 
 @dataclass(frozen=True)
 class Task:
-    probe: Probe
     plan: Plan
     choose: Callable[[list[CutPoint]], list[CutPoint]]
     """This run's share of the plan."""
@@ -72,6 +66,10 @@ class Task:
     budget: Budget | None = None
     changes: Changes | None = None
     """The lines to trace once the cuts have been measured."""
+
+    @property
+    def probe(self) -> Probe:
+        return self.plan.probe
 
 
 @dataclass
@@ -86,7 +84,7 @@ class Measured:
     """As in `Shared`."""
     cautions: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    untried: list[str] = field(default_factory=list)
+    untried: list[Untried] = field(default_factory=list)
     loaded: dict[Side, set[str]] = field(default_factory=dict)
     out_of_time: bool = False
     lines_run: LinesRun | None = None
@@ -96,15 +94,14 @@ class Measured:
 class Measurement:
     """One go at the whole task. A state leak or a clock ends it, and another begins."""
 
-    maker: RowMaker
+    cases: CaseRunner
     environments: Mapping[Side, Environment]
     task: Task
     measured: Measured
     counters: CounterSearch
     _control_runs: dict[CutPoint, Runs] = field(default_factory=dict)
     _failing_baselines: int = 0
-    _cuts_ahead: int = 0
-    """Those of the later stages of a search."""
+    _search: Search = field(init=False)
 
     async def measure(self) -> None:
         try:
@@ -126,66 +123,47 @@ class Measurement:
         if self._show_logs():
             wholes = {}  # The chosen row must run with its logs on, even if it has run already.
         done = wholes | {row.cut: row for row in task.known}
-        audit, stages = Audit(self.maker, measured.rows), search.stages(task.plan, items)
-        self._cuts_ahead = sum(map(len, stages))
-        while cuts:
-            measured.rows.update((cut, done[cut]) for cut in cuts if cut in done)
-            await self._rows([cut for cut in cuts if cut not in done], audit)
-            cuts = [*further_cuts(measured.rows.values())] if task.plan.sampled else []
-        await self._search(stages, items)
+        audit = Audit(self.cases, measured.rows)
+        self._search = Search(task.plan, items, measured.rows)
+        for batch in chain([cuts], refining(measured.rows) if task.plan.sampled else ()):
+            measured.rows.update((cut, done[cut]) for cut in batch if cut in done)
+            await self._rows([cut for cut in batch if cut not in done], audit)
+        if task.budget:
+            await self._run_search(self._search, task.budget)
         await self.counters.look_again(self._control_runs)
         await together(
             [audit.control_again(*next(iter(self._control_runs.items()))), audit.sample()]
         )
         await self._doubt_findings()
         self._allow_for_noise()
-        measured.untried += [
-            f"the spelling {name}, as a request did not accept gzip and was answered without it"
-            for name in sorted(self.maker.shared.refused_gzip)
-        ]
+        for spelling, encoding in sorted(self.cases.shared.refused):
+            why = f"as a request did not accept {encoding} and was answered without it"
+            measured.untried.append(Untried(f"the spelling {spelling}, {why}", (spelling,)))
 
-    async def _search(self, stages: Sequence[Sequence[CutPoint]], items: Mapping[str, int]) -> None:
-        rows, budget, own = self.measured.rows, self.task.budget, {*self.measured.rows}
-        if budget is None:
-            return
-        for cuts in stages:
-            self._cuts_ahead -= len(cuts)
-            while cuts and not budget.is_spent:
-                await self._rows(cuts, budget=budget)
-                cuts = [*search.cuts_around(rows, self.task.plan, items)]
-        missed = [cut for stage in stages for cut in stage if cut not in rows]
-        missed += search.cuts_around(rows, self.task.plan, items)
+    async def _run_search(self, search: Search, budget: Budget) -> None:
+        for batch in search.batches():
+            if budget.is_spent:
+                break
+            await self._rows(batch, budget=budget)
+        missed, spent = search.missed(), f"as the budget of {budget.seconds:g} s was spent"
         self.measured.out_of_time = bool(missed)
-        spent = f"as the budget of {budget.seconds:g} s was spent"
-        self.measured.untried += search.untried(missed, rows, spent)
-        # A probe need not cope with a fault that it was not written for. That faults no build.
-        reasons: dict[str, str | None] = {}
-        for cut, row in [*rows.items()]:
-            pair = [each for each in (row.baseline, row.candidate) if each and is_unmeasured(each)]
-            if cut not in own and len(pair) == 2:
-                reasons.setdefault(search.fault(cut), pair[0].reason)
-                del rows[cut]
-        self.measured.untried += [
-            f"some cuts with {fault}, where on both builds {why}" for fault, why in reasons.items()
-        ]
+        self.measured.untried += [*untried(missed, self.measured.rows, spent), *search.drop_unfit()]
 
     async def _rows(
         self, cuts: Sequence[CutPoint], audit: Audit | None = None, budget: Budget | None = None
     ) -> None:
-        rows, maker, scheduler = self.measured.rows, self.maker, self.maker.shared.scheduler
+        rows, cases, scheduler = self.measured.rows, self.cases, self.cases.shared.scheduler
         pending, total, under_way = iter(cuts), len(rows) + len(cuts), asyncio.Event()
 
         def report() -> None:
-            scheduler.backlogs |= {each.pool: total - len(rows) for each in maker.runners.values()}
-            self.task.progress(len(rows), total + self._cuts_ahead)
+            scheduler.backlogs |= {each.pool: total - len(rows) for each in cases.runners.values()}
+            self.task.progress(len(rows), total + self._search.cuts_ahead)
 
         async def work() -> None:
             for cut in pending:
                 if budget and budget.is_spent:
                     return
-                is_spelled_whole = cut.is_complete and cut.cuts == "events" and not cut.is_control
-                make = maker.make_whole if is_spelled_whole else maker.make
-                rows[cut] = await make(cut, is_searched=budget is not None)
+                rows[cut] = await cases.run(self.task.plan.case(cut), is_searched=bool(budget))
                 report()
                 if len(rows) >= total / 3:
                     under_way.set()
@@ -210,20 +188,20 @@ class Measurement:
             if isinstance(result, Exclusion):
                 self.measured.excluded.append(result)
                 continue
-            standards = self.maker.standards[stream.name]
+            standards = self.cases.judge.standards[stream.name]
             self.measured.controls.append(result)
             self.measured.cautions += [*standards.cautions, *self.counters.cautions(stream.name)]
             compared = (c for side, c in standards.against.items() if side != "release")
             items[stream.name] = max(len(control.delivered) for control in compared)
         if not items:
             if streams and self._show_logs():
-                await self.maker.run(whole_cut(streams[0], AS_RECORDED), 1)
+                await self.cases.observe(self.task.plan.case(whole_cut(streams[0], AS_RECORDED)), 1)
             is_unfit = self._failing_baselines == len(streams)
             kind = UnfitProbeError if is_unfit else MeasureError
             raise _nothing_left(
-                next(iter(self.maker.runners.values())), self.measured.excluded, kind
+                next(iter(self.cases.runners.values())), self.measured.excluded, kind
             )
-        for side, runner in self.maker.runners.items():
+        for side, runner in self.cases.runners.items():
             self.measured.loaded[side] = runner.loaded or set()
             if runner.loaded is not None:
                 name, environment = self.task.probe.name, self.environments[side]
@@ -232,26 +210,27 @@ class Measurement:
         return items
 
     async def _control(self, stream: Stream, list_files: bool) -> Control | Exclusion:
-        cut, runners = whole_cut(stream, AS_RECORDED), self.maker.runners
+        cut, runners = whole_cut(stream, AS_RECORDED), self.cases.runners
         if stream.name in self.counters.excluded:
             return self.counters.excluded[stream.name]
-        first = await together(runner.run(cut, files=list_files) for runner in runners.values())
-        second = await self.maker.run(cut, 1)
+        case = self.task.plan.case(cut)
+        first = await together(runner.run(case, files=list_files) for runner in runners.values())
+        second = await self.cases.observe(case, 1)
         runs = {side: [seen, *second[side]] for side, seen in zip(runners, first, strict=True)}
         self._failing_baselines += all(run.failure for run in runs.get("baseline", ()))
         await self.counters.look(cut, runs)
         if stream.name in self.counters.excluded:
             return self.counters.excluded[stream.name]
-        await self.maker.rule_out_leaks(cut, runs)
+        await self.cases.rule_out_leaks(case, runs)
         standards = assess(stream, runs)
         if isinstance(standards, Exclusion):
             return standards
-        self.maker.standards[stream.name] = standards
+        self.cases.judge.standards[stream.name] = standards
         self._control_runs[cut] = runs
         for side, runner in runners.items():
             sound = runs[side][1] if side not in standards.broken else standards.against[side]
             runner.learn(stream.name, runs[side][1], sound)
-        outcomes = {side: self.maker.outcome(side, cut, runs[side]) for side in runners}
+        outcomes = {side: self.cases.judge.outcome(side, case, runs[side]) for side in runners}
         return Control(stream.name, **{str(side): each for side, each in outcomes.items()})
 
     async def _whole_spellings(self, items: Mapping[str, int]) -> dict[CutPoint, Row]:
@@ -263,24 +242,24 @@ class Measurement:
             if name in items
             if (self._control_is_odd(name) if spelling == AS_RECORDED else spelling in asked)
         ]
-        rows = await together(map(self.maker.make_whole, cuts))
+        rows = await together(self.cases.run(self.task.plan.case(cut)) for cut in cuts)
         return dict(zip(cuts, rows, strict=True))
 
     def _control_is_odd(self, stream: str) -> bool:
-        standards = self.maker.standards[stream]
+        standards = self.cases.judge.standards[stream]
         return bool(standards.broken or standards.cautions or standards.error)
 
     async def _doubt_findings(self) -> None:
         rows = self.measured.rows
         outcomes = (each for row in rows.values() for _, each in row.outcomes())
         if any(each.verdicts or "weak" in each.flaky for each in outcomes):
-            cuts = [cut for cut, row in rows.items() if row.change in FINDINGS][:_MOST_DOUBTED]
-            doubted = await together(self.maker.doubt(rows[cut]) for cut in cuts)
+            cuts = [cut for cut, row in rows.items() if row.change in MOVES][:_MOST_DOUBTED]
+            doubted = await together(self.cases.doubt(rows[cut]) for cut in cuts)
             rows.update(zip(cuts, doubted, strict=True))
 
     def _allow_for_noise(self) -> None:
-        rows, noise = self.measured.rows, self.maker.connection_noise
-        if noise and "build" not in self.maker.runners:
+        rows, noise = self.measured.rows, self.cases.judge.connection_noise
+        if noise and "build" not in self.cases.runners:
             doubted = costs.within_noise([*rows.values()], [*noise.values()])
             rows.update({row.cut: changes.without_connections(row) for row in doubted})
             self.measured.remarks.append(
@@ -292,7 +271,7 @@ class Measurement:
     def _show_logs(self) -> bool:
         """Turn the SDK's logs on, if they were asked for."""
         if show := self.task.show_log:
-            for side, runner in self.maker.runners.items():
+            for side, runner in self.cases.runners.items():
                 runner.show_log = partial(show, side)
         return show is not None
 

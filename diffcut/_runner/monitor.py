@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from diffcut._common import limits
 from diffcut._judge.journal import without_keep_alives
-from diffcut._judge.timing import Served
+from diffcut._model.observed import Served
+from diffcut._model.reasons import Reason
 from diffcut._runner.workers import Worker
 from diffcut._system import process
 from diffcut._transports.base import is_set
@@ -86,7 +87,7 @@ class Monitor:
             if served.requests <= limits.USUAL_REQUESTS and self._patience.awaits_retries:
                 self._last_request = self._loop.time()
             if served.requests > limits.REQUESTS:
-                self._give_up(f"it asked for the stream more than {limits.REQUESTS} times")
+                self._give_up(Reason("reconnect-loop", str(limits.REQUESTS)))
         self._open_responses += 1
         self._all_closed.clear()
         try:
@@ -155,7 +156,7 @@ class Monitor:
     async def until_over(self) -> None:
         """Return when `replay` has ended, or must be ended."""
         await self._wait_for(self._over, self._patience.kill_after)
-        self._give_up("it had to be killed")
+        self._give_up(Reason("killed"))
 
     async def look_for_leak(self, seconds: float) -> None:
         """If the client has given up on the stream, see whether it closes it within that time."""
@@ -237,7 +238,7 @@ class Monitor:
             self.reusable, self.died = text == "true", kind == "closed"
             self._stop()
 
-    def _give_up(self, why: str) -> None:
+    def _give_up(self, why: Reason) -> None:
         if not self._over.is_set():
             self.served.killed, self._killed_at = why, self._worker.journal_length()
             self._stop()

@@ -13,14 +13,14 @@ from diffcut._common.errors import MeasureError
 from diffcut._common.words import some
 from diffcut._guard.current import Permit
 from diffcut._judge.blame import DENIAL
-from diffcut._model.records import Side
+from diffcut._model.verdicts import Side
 from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
 from diffcut._runner.confinement import Confinement
 from diffcut._runner.counter_search import CounterFoundError, CounterSearch
 from diffcut._runner.measurement import Measured, Measurement, Task, UnfitProbeError
 from diffcut._runner.pool import LoadError, Pool
-from diffcut._runner.rows import RowMaker, StateLeakError, together
+from diffcut._runner.repeats import CaseRunner, StateLeakError, together
 from diffcut._runner.scheduler import MOST_IN_FLIGHT, Scheduler
 from diffcut._runner.side import Shared, SideRunner
 from diffcut._runner.tracing import trace
@@ -118,7 +118,7 @@ def _runners(
 ) -> dict[Side, SideRunner]:
     task, probe = run.task, run.task.probe
     scratch.mkdir(parents=True)
-    shared = Shared(probe, task.plan, scheduler, TRANSPORTS[probe.transport.name](), scratch)
+    shared = Shared(task.plan, scheduler, TRANSPORTS[probe.transport.name](), scratch)
     runners = {}
     for side, environment in run.environments.items():
         runners[side] = SideRunner(shared, run.ecosystem, environment, confinements[side])
@@ -149,9 +149,9 @@ async def _until_sound(run: Run, runners: Mapping[Side, SideRunner]) -> None:
     run.measured.answered = shared.answered
     while True:
         try:
-            maker = RowMaker(shared, runners)
+            cases = CaseRunner(shared, runners)
             return await Measurement(
-                maker, run.environments, task, run.measured, counters
+                cases, run.environments, task, run.measured, counters
             ).measure()
         except CounterFoundError:
             task = replace(task, known=())

@@ -15,14 +15,14 @@ from msgspec.structs import replace
 
 from diffcut._builds.ecosystem import Ecosystem
 from diffcut._builds.environments import Environment
+from diffcut._cases.case import Case
 from diffcut._cases.plan import Plan, whole_cut
 from diffcut._cases.responder import Responder
-from diffcut._cases.scenario import Scenario
 from diffcut._common import limits
 from diffcut._judge.blame import DENIAL
 from diffcut._judge.counters import NumberPaths, hide
 from diffcut._judge.journal import Journal, Values
-from diffcut._judge.observation import STILL_READING, Observation, Scrubber
+from diffcut._judge.observation import Observation, Scrubber
 from diffcut._judge.timing import observe
 from diffcut._model.records import AS_RECORDED, CutPoint
 from diffcut._probe.probe import Probe
@@ -58,7 +58,6 @@ _TOO_SLOW = (
 class Shared:
     """What all sides of a run share."""
 
-    probe: Probe
     plan: Plan
     scheduler: Scheduler
     transport: Transport
@@ -66,14 +65,15 @@ class Shared:
     values: Values = field(default_factory=Values)
     counters: dict[str, NumberPaths] = field(default_factory=dict)
     """By stream, the clocks and counters that are taken out of every observation."""
-    refused_gzip: set[str] = field(default_factory=set)
-    """The spellings that were sent plain, as the request did not accept gzip."""
+    refused: set[tuple[str, str]] = field(default_factory=set)
+    """The spellings that were sent plain, each with the encoding that was not accepted."""
     answered: dict[int, bool] = field(default_factory=dict)
     """The conversation's responses that were asked for, each with whether it is asked twice."""
     _payload_files: dict[tuple[str, str], str] = field(default_factory=dict)
 
-    def scenario(self, cut: CutPoint) -> Scenario:
-        return Scenario(self.probe, self.plan.streams[cut.stream, cut.spelling], cut)
+    @property
+    def probe(self) -> Probe:
+        return self.plan.probe
 
     def payloads(self, cut: CutPoint) -> str:
         """A file, so that only a probe which reads `cut.events` pays for them."""
@@ -101,9 +101,9 @@ def _outline(seen: Observation) -> object:
     return len(seen.delivered), seen.error and seen.error.type
 
 
-def _was_denied(seen: Observation, scenario: Scenario) -> bool:
+def _was_denied(seen: Observation, case: Case) -> bool:
     """The server's own error may use the same words."""
-    sent = scenario.stream.body, *scenario.stream.extras.values()
+    sent = case.stream.body, *case.stream.extras.values()
     sign = DENIAL.search(seen.blame.denied or "")
     return sign is not None and not any(sign[0].encode() in each for each in sent)
 
@@ -181,7 +181,9 @@ class SideRunner:
         if cut.stream in self._never_asks and not cut.is_control:
             return True
         for alone in (False, False, True):
-            run = await self._once(cut, fresh=False, alone=alone, files=False)
+            run = await self._once(
+                self.shared.plan.case(cut), fresh=False, alone=alone, files=False
+            )
             if run.inherited:
                 self._fatal.add(cut)
             elif not run.disturbed or cut.stream in self._never_asks:
@@ -198,16 +200,17 @@ class SideRunner:
         if own.before_request:
             self._never_asks[stream] = own
 
-    async def run(self, cut: CutPoint, *, fresh: bool = False, files: bool = False) -> Observation:
+    async def run(self, case: Case, *, fresh: bool = False, files: bool = False) -> Observation:
         """One sound run of a cut. A run that something else may have spoiled is made again."""
+        cut = case.cut
         if cut.stream in self._never_asks and not cut.is_control:
             return self._never_asks[cut.stream]  # It fails before any cut could show.
         has_asked = cut.stream in self._controls and cut.stream not in self._never_asks
         for alone in (False, True, True):
-            run = await self._once(cut, fresh, alone, files)
+            run = await self._once(case, fresh, alone, files)
             if run.inherited or run.unchecked:
                 self._fatal.add(cut)
-                again = await self._once(cut, fresh, alone, files, exact=run.unchecked)
+                again = await self._once(case, fresh, alone, files, exact=run.unchecked)
                 # Checking every value in full may be so slow that it is killed sooner.
                 if run.inherited or len(again.seen.delivered) >= len(run.seen.delivered):
                     run = again
@@ -226,9 +229,9 @@ class SideRunner:
         return run.seen
 
     async def _once(
-        self, cut: CutPoint, fresh: bool, alone: bool, files: bool, *, exact: bool = False
+        self, case: Case, fresh: bool, alone: bool, files: bool, *, exact: bool = False
     ) -> _Run:
-        shared, scenario = self.shared, self.shared.scenario(cut)
+        shared, cut = self.shared, case.cut
         fresh, exact = fresh or not self.reuses or cut in self._fatal, exact or self._edits_in_place
         async with shared.scheduler.turn(self.pool, fresh=fresh, alone=alone) as turn:
             worker = turn.worker or await self.pool.fresh()
@@ -237,16 +240,16 @@ class SideRunner:
             folder.mkdir()
             monitor = Monitor(
                 worker,
-                self._patience(scenario),
+                self._patience(case),
                 lambda w: shared.scheduler.report(turn, is_waiting=w),
             )
-            responder = Responder(scenario, asks_twice=self._asks_twice.get(cut.stream, False))
+            responder = Responder(case, asks_twice=self._asks_twice.get(cut.stream, False))
             server = shared.transport.serve(responder, monitor, for_server)
             job = {
                 **server.address._asdict(),
-                "timeout": scenario.timeout,
+                "timeout": case.timeout,
                 "events": shared.payloads(cut),
-                "count": scenario.events_sent,
+                "count": case.events_sent,
                 "adds_error": cut.traits.sends_error,
                 "holds": cut.traits.holds and shared.probe.wire,
                 "stop_after": cut.k if cut.traits.counts_items else None,
@@ -262,7 +265,7 @@ class SideRunner:
                 with self.within.ports.open(server.address.port):
                     worker.send({"cut": job})
                     await monitor.until_over()
-                    await monitor.look_for_leak(min(_MOMENT, scenario.timeout / 2))
+                    await monitor.look_for_leak(min(_MOMENT, case.timeout / 2))
                     if monitor.served.unclosed:  # To close it now could crash the client.
                         await monitor.until_done()
             finally:
@@ -272,8 +275,7 @@ class SideRunner:
             check_room(self.within.folder)
             self.denied |= dict.fromkeys(worker.child.denied if worker.child else ())
             folders = {str(folder): "<folder>", str(for_server): "<folder>.server", **self._folders}
-            is_padded = scenario.stream.padded_at is not None
-            scrub = Scrubber(server.address.port, folders, is_padded=is_padded)
+            scrub = Scrubber(server.address.port, folders, is_padded=case.is_large)
             journal = Journal(monitor.take_journal(), scrub)
             if self.show_log:
                 self.show_log(worker.output())
@@ -291,23 +293,22 @@ class SideRunner:
             turn_of = shared.probe.conversation[number].stream
             is_twice = responder.asks_twice and turn_of is not None and turn_of.name == cut.stream
             shared.answered[number] = shared.answered.get(number, False) or is_twice
-        if responder.refused_gzip:
-            shared.refused_gzip.add(cut.spelling)
+        shared.refused.update((cut.spelling, encoding) for encoding in responder.refused)
         if monitor.files is not None:
             local = {file for file in monitor.files if self._copy.match(file)}
             self.loaded = {*(self.loaded or ()), *monitor.files} - local
             self.loaded_locally.update(map(self.with_real_paths, local))
         if "stale" in journal.marks:
             self._edits_in_place = True
-            return await self._once(cut, fresh, alone, files)
-        seen, disturbed = observe(journal, monitor.served, scenario, shared.values, time.time())
-        if self.within.sandbox.confines and _was_denied(seen, scenario):
+            return await self._once(case, fresh, alone, files)
+        seen, disturbed = observe(journal, monitor.served, case, shared.values, time.time())
+        if self.within.sandbox.confines and _was_denied(seen, case):
             # The build might be sound, and unconfined it might do anything.
             seen = replace(seen, unmeasured=f"{_DENIED} ({seen.blame.denied}); {_WAY_OUT}")
         if is_looping := bool(seen.killed and seen.requests > limits.USUAL_REQUESTS):
             self._looping.add(cut)
         # A timer that an earlier cut left behind can end the process, or block it.
-        is_blocked = seen.killed not in (None, STILL_READING) and not is_looping
+        is_blocked = bool(seen.killed) and not (seen.is_still_reading or is_looping)
         was_ended = monitor.died or is_blocked
         seen = replace(seen, is_warm=turn.worker is not None)
         return _Run(
@@ -317,8 +318,8 @@ class SideRunner:
             unchecked=was_ended and "skipped" in journal.marks,
         )
 
-    def _patience(self, scenario: Scenario) -> Patience:
-        cut, timeout = scenario.cut, scenario.timeout
+    def _patience(self, case: Case) -> Patience:
+        cut, timeout = case.cut, case.timeout
         control, busy = self._controls.get(cut.stream), min(_LONGEST_BUSY, timeout / 4)
         if control is None:
             return Patience(2 * timeout + _CONTROL_GRACE, busy=busy)
@@ -335,7 +336,7 @@ class SideRunner:
         # Under abort the server waits several times over, and all of that counts as the client's.
         longest_quiet = timeout / (10 if cut.traits.counts_items else 3)
         # The large event's timeout is long enough as it is.
-        times = 2 if scenario.stream.padded_at is None else 1
+        times = 1 if case.is_large else 2
         return Patience(
             kill_after=times * (timeout + control.elapsed_ms / 1000) + _GRACE,
             quiet=min(max(3 * control.lag, _LEAST_QUIET), longest_quiet),

@@ -11,14 +11,15 @@ from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from diffcut._cases.wire_forms import is_large
 from diffcut._common.errors import MeasureError
 from diffcut._coverage.changed_code import Changes
 from diffcut._coverage.lines_run import LinesRun
 from diffcut._coverage.package import Line, Mark
-from diffcut._model.records import CutPoint, Outcome, Row, Side
+from diffcut._model.records import CutPoint, Outcome, Row
+from diffcut._model.verdicts import Side
 from diffcut._runner.pool import Tracing
 from diffcut._runner.side import SideRunner
-from diffcut._streams.spellings import LARGE
 
 _SIDES: tuple[Side, ...] = ("baseline", "candidate")
 _NO_NEWS = ("unchanged", "still-broken")
@@ -71,7 +72,7 @@ def in_order(
             continue
         if outcome.verdict == "hung" or outcome.elapsed_ms >= _WAITED * timeout * 1000:
             waiting.add(row.cut)
-        place = row.where and row.where.rpartition(", ")[2].rstrip("0123456789")
+        place = row.place and (row.place.part or row.place.relation)
         seen = outcome.verdict, outcome.told, outcome.error and outcome.error.type, outcome.requests
         kinds.setdefault((row.series, row.change, seen, place), []).append(row)
     # Where the sides differ, a changed line is sure to have run.
@@ -189,7 +190,7 @@ class _SideTrace:
             others = [*dict.fromkeys(controls + working)][len(controls[:1]) :]
             # A large event costs as much as fifty other cuts. Where it made no difference, it is
             # traced only so that "no changed line ran" is never said in error.
-            dear = {row.cut for row in rows if LARGE in row.spelling and row.change in _NO_NEWS}
+            dear = {row.cut for row in rows if is_large(row.spelling) and row.change in _NO_NEWS}
             await self._run_all(tracer, [cut for cut in others if cut not in dear], _AT_ONCE)
             tracer.pool.adopt_idle()
             await self._run_all(tracer, [c for c in waiting if c not in dear], _WAITING_AT_ONCE)

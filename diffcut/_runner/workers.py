@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from diffcut._common.errors import MeasureError
+from diffcut._model.reasons import Reason
 from diffcut._sandbox.sandbox import Child
 from diffcut._system import process
 
@@ -90,14 +91,14 @@ class Worker:
         if self.child:
             self.child.check_limits(os.fstat(self.output_file.fileno()).st_size)
 
-    async def how_it_ended(self) -> str:
+    async def how_it_ended(self) -> Reason:
         for _ in range(200):
             if self.has_exited() and (code := self.status) is not None:
                 if code >= 0:
-                    return f"the process exited with status {code}"
-                return f"the process died of a signal ({signal.strsignal(-code)})"
+                    return Reason("exit-status", str(code))
+                return Reason("signal", str(signal.strsignal(-code)))
             await asyncio.sleep(0.01)
-        return "the process closed its channel"
+        return Reason("closed-channel")
 
     def is_asleep(self) -> bool:
         """On a busy machine the main thread may sleep while the one that it awaits has no core."""

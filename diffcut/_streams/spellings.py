@@ -1,8 +1,7 @@
 """Other legal ways to write the same events.
 
-Most spellings are a list of edits to the body. Steps move with the bytes around them, so k means
-the same in every spelling, even where a step is a comment or ends in mid-frame. The others set a
-field of the stream, which a scenario acts on as it sends the body.
+Each is a list of edits to the body. Steps move with the bytes around them, so k means the same in
+every spelling, even where a step is a comment or ends in mid-frame.
 """
 
 import json
@@ -14,7 +13,6 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
-from diffcut._model.transport_traits import TransportTraits
 from diffcut._streams import framings, ndjson, sse, websocket_frames
 from diffcut._streams.payloads import is_json, well_formed
 from diffcut._streams.placeholders import placeholder_spans
@@ -28,7 +26,7 @@ class _Edit(NamedTuple):
 
 
 _Edits: TypeAlias = Callable[[Stream], Iterable[_Edit]]
-_Spelling: TypeAlias = Callable[[Stream], Stream | None]
+_Spelling: TypeAlias = Callable[[Stream], Stream]
 
 _OPENING = re.compile(rb"(?:data:)?\s*[{\[](?!\{request\.)")
 
@@ -162,78 +160,46 @@ def _as_next(stream: Stream, event: bytes, edits_of: _Edits) -> bytes:
     return b"".join(_edited(longer.body, edits))[next(_moved([start], edits)) :]
 
 
-def _large(stream: Stream) -> Stream | None:
-    """Pad the first object or array, inside its opening bracket."""
+def first_bracket(stream: Stream) -> int | None:
+    """The offset just inside the first JSON object or array, where spaces change nothing."""
     for lines in _json_lines(stream):
         if found := _OPENING.match(lines[0].text):
-            return replace(stream, padded_at=lines[0].start + found.end())
+            return lines[0].start + found.end()
     return None
 
 
-class _Row(NamedTuple):
+class Rewrite(NamedTuple):
     spell: _Spelling
     phrase: str
     """How a report names it, as in "a stream with a byte order mark"."""
     framings: tuple[Framing, ...]
-    needs_response: bool = False
 
 
 _SSE: tuple[Framing, ...] = ("sse",)
 _LINES: tuple[Framing, ...] = ("sse", "ndjson")
 _JSON: tuple[Framing, ...] = (*_LINES, "websocket")
-_BODIES: tuple[Framing, ...] = (*_LINES, "eventstream")
-LARGE = "large"
-SIZED = "sized"
 FRAGMENTS = "fragments"
-_TABLE = {
-    "lf": _Row(_editing(_lf), "an LF line end", _LINES),
-    "crlf": _Row(_editing(_crlf), "a CRLF line end", _LINES),
-    "cr": _Row(_editing(_cr), "a CR line end", _SSE),
-    "crlf-lf": _Row(_editing(_crlf_lf), "a mix of CRLF and LF", _SSE),
-    "bom": _Row(_editing(_bom), "a byte order mark", _SSE),
-    "comments": _Row(_editing(_comments), "a comment between events", _SSE),
-    "no-space": _Row(_editing(_no_space), "a field with no space after its colon", _SSE),
-    "multiline-data": _Row(_editing(_multiline_data), "data on several lines", _SSE),
-    "ids": _Row(_editing(_ids), "an id on each event", _SSE),
-    "retry": _Row(_editing(_retry), "a block that only sets the retry time", _SSE),
-    "raw-unicode": _Row(_editing(_raw_unicode), "unescaped Unicode", _JSON),
-    FRAGMENTS: _Row(_editing(_fragments), "a message in two fragments", ("websocket",)),
-    "pings": _Row(_editing(_pings), "a ping between frames", ("websocket",)),
-    "gzip": _Row(lambda it: replace(it, gzip=True), "gzip compression", _BODIES, True),
-    SIZED: _Row(lambda it: replace(it, sized=True), "a Content-Length header", _BODIES, True),
-    LARGE: _Row(_large, "an event of 9 MiB", _JSON),
+REWRITES = {
+    "lf": Rewrite(_editing(_lf), "an LF line end", _LINES),
+    "crlf": Rewrite(_editing(_crlf), "a CRLF line end", _LINES),
+    "cr": Rewrite(_editing(_cr), "a CR line end", _SSE),
+    "crlf-lf": Rewrite(_editing(_crlf_lf), "a mix of CRLF and LF", _SSE),
+    "bom": Rewrite(_editing(_bom), "a byte order mark", _SSE),
+    "comments": Rewrite(_editing(_comments), "a comment between events", _SSE),
+    "no-space": Rewrite(_editing(_no_space), "a field with no space after its colon", _SSE),
+    "multiline-data": Rewrite(_editing(_multiline_data), "data on several lines", _SSE),
+    "ids": Rewrite(_editing(_ids), "an id on each event", _SSE),
+    "retry": Rewrite(_editing(_retry), "a block that only sets the retry time", _SSE),
+    "raw-unicode": Rewrite(_editing(_raw_unicode), "unescaped Unicode", _JSON),
+    FRAGMENTS: Rewrite(_editing(_fragments), "a message in two fragments", ("websocket",)),
+    "pings": Rewrite(_editing(_pings), "a ping between frames", ("websocket",)),
 }
-SPELLINGS: tuple[str, ...] = tuple(_TABLE)
 LINE_ENDS = ("lf", "crlf", "cr", "crlf-lf")
 """Each of these would undo the others."""
-_LAST = {FRAGMENTS: 1, "pings": 2, LARGE: 3}
-"""These need the bytes as the others leave them. The padding's place, for one, is an offset."""
 
 
-def has_meaning(name: str, transport: TransportTraits) -> bool:
-    """Whether any stream on this transport could have that spelling, which may be `A+B`."""
-    return all(
-        {*row.framings} & {*transport.framings}
-        and not (row.needs_response and transport.has_messages)
-        for part in name.split("+")
-        if (row := _TABLE.get(part))
-    )
-
-
-def respell(stream: Stream, name: str) -> Stream | None:
-    """The stream in one of SPELLINGS or in `A+B`, or None where it has no such spelling."""
-    for part in sorted(name.split("+"), key=lambda part: _LAST.get(part, 0)):
-        fits = stream.framing in _TABLE[part].framings and has_meaning(part, stream.transport)
-        if not fits or (spelled := _TABLE[part].spell(stream)) is None:
-            return None
-        stream = spelled
-    return stream
-
-
-def spelling_phrase(name: str) -> str:
-    """A result file may name a spelling that this table lacks."""
-    parts = name.split("+")
-    return " and ".join(_TABLE[p].phrase if p in _TABLE else f"the spelling {p}" for p in parts)
+LAST = {FRAGMENTS: 1, "pings": 2}
+"""These need the bytes as the others leave them."""
 
 
 def _insert(offset: int, text: bytes) -> _Edit:

@@ -46,11 +46,6 @@ class Stream:
     """Whether `{{request.…}}` in the body is a placeholder to fill, and not just text."""
     extras: Mapping[Extra, bytes] = field(default_factory=dict)
     """The events that endings may add, in this stream's framing and spelling."""
-    gzip: bool = False
-    """This and the next two are applied as the body is sent, so offsets do not count them."""
-    sized: bool = False
-    padded_at: int | None = None
-    """Where `limits.PADDING_BYTES` of white space go."""
     transport: TransportTraits = HTTP
     cautions: tuple[str, ...] = ()
     """Why its verdicts may mislead. Unlike remarks, a report never folds these away."""

@@ -1,7 +1,7 @@
-"""Transports play a cut's scenario to the client under test.
+"""Transports play a cut's case to the client under test.
 
 A transport is one module with a class that fits `base.Transport`, and a row of TRANSPORTS. It finds
-out when the client asks for the stream, and lets `base.play` send the scenario's steps down its
+out when the client asks for the stream, and lets `base.play` send the case's steps down its
 `Outlet`. Where both ends send messages, `messages.converse` does the finding out. A transport knows
 no ending by name, and judges nothing. What the other stages need to know of it is a row in
 `_model/transport_traits.py`.

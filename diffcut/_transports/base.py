@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from diffcut._cases.responder import Responder
-from diffcut._cases.scenario import Repeat, Step
-from diffcut._model.endings import Move
+from diffcut._model.endings import Move, Repeat, Step
 
 
 class Client(Protocol):

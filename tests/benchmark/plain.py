@@ -11,7 +11,7 @@ from pathlib import Path
 
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import judge
-from diffcut._model.records import OBSERVED, Raised
+from diffcut._model.observed import OBSERVED, Raised
 from diffcut._system.files import ENVS
 
 HERE = Path(__file__).parent

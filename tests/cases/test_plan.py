@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffcut._cases import requests
+from diffcut._cases.case import Case
 from diffcut._cases.plan import make_plan, select, share
-from diffcut._cases.scenario import Scenario
 from diffcut._model.endings import Move
 from diffcut._model.records import CutPoint
 from diffcut._probe.loading import load_probe
@@ -80,9 +80,7 @@ def test_byte_cuts_of_an_echoed_stream_are_growing_prefixes(probe, request_id):
     whole, size = requests.fill(stream.body, request), len(stream.body)
 
     def writes(cuts, k):
-        steps = Scenario(probe, stream, CutPoint("s", "lf", cuts, "clean", k, size)).respond(
-            request
-        )[1]
+        steps = Case(probe, stream, CutPoint("s", "lf", cuts, "clean", k, size)).respond(request)[1]
         return tuple(step for step in steps if isinstance(step, bytes))
 
     sent = [writes("bytes", k)[0] for k in range(size + 1)]
@@ -103,7 +101,7 @@ def test_byte_cuts_of_an_echoed_stream_are_growing_prefixes(probe, request_id):
     ],
 )
 def test_a_cut_compiles_to_its_bytes_and_its_endings_moves(probe, ending, moves):
-    scenario = Scenario(probe, probe.streams[0], CutPoint("s", "lf", "events", ending, 1, 2))
+    case = Case(probe, probe.streams[0], CutPoint("s", "lf", "events", ending, 1, 2))
     request = requests.Request("POST", "/", {}, b'{"id": 7}')
-    assert scenario.respond(request) == ({}, [b'data: {"id":7}\n\n', *moves])
-    assert scenario.events_sent == 1
+    assert case.respond(request) == ({}, [b'data: {"id":7}\n\n', *moves])
+    assert case.events_sent == 1

@@ -14,7 +14,7 @@ from support.streams import HTTP_SPELLINGS
 
 def planned(name, *streams):
     probe = load_probe(name, streams)
-    plan = search.with_search(make_plan(probe), probe)
+    plan = search.with_search(make_plan(probe))
     items = {stream.name: len(stream.steps) for stream in probe.streams}
     return plan, items, search.stages(plan, items)
 
@@ -31,7 +31,7 @@ def test_every_kind_of_fault_is_tried_once_and_in_few_cuts():
     assert len(cuts) == len(set(cuts)) < 120
     assert {cut.ending for cut in cuts} == set(ENDINGS)
     assert {cut.spelling for cut in cuts if cut.is_complete} >= set(HTTP_SPELLINGS)
-    where = [places(plan.streams[c.stream, c.spelling])(c.k) for c in cuts if c.cuts == "splits"]
+    where = [str(places(plan.case(c).stream)(c.k)) for c in cuts if c.cuts == "splits"]
     assert all(any(kind in place for place in where) for kind in SPECIAL_PLACES)
     assert stages == planned("openai")[2]
 
@@ -103,7 +103,7 @@ def test_in_a_long_stream_the_place_where_a_difference_begins_is_found(long_answ
 def test_what_the_budget_left_out_is_named():
     *_, stages = planned("openai")
     done, missed = [*stages[0][:-1]], [stages[0][-1], *stages[1], *stages[-2]]
-    lines = search.untried(missed, done, "for want of time")
+    lines = [each.text for each in search.untried(missed, done, "for want of time")]
     assert lines[:2] == [f"the ending {name}, for want of time" for name in ("stall", "trickle")]
     assert lines[2].startswith("the spellings lf, crlf, ")
     assert lines[3:] == ["some cuts with the ending error, for want of time"]

@@ -13,7 +13,8 @@ import pytest
 from msgspec.structs import replace
 
 import diffcut
-from diffcut._model.records import ProbeInfo, Raised
+from diffcut._model.observed import Raised
+from diffcut._model.records import ProbeInfo
 from diffcut._system import machine
 from support import results
 from support.kit import only, run

@@ -67,7 +67,7 @@ class Builds:
 
     async def _trace(self, probe, sides, changes, hung):
         plan, scratch = make_plan(probe), self._new_folder()
-        shared = Shared(probe, plan, Scheduler(), TRANSPORTS[probe.transport.name](), scratch)
+        shared = Shared(plan, Scheduler(), TRANSPORTS[probe.transport.name](), scratch)
         control, runners = whole_cut(probe.streams[0], AS_RECORDED), {}
         try:
             for side, env in sides.items():

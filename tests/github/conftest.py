@@ -1,15 +1,7 @@
 import pytest
 
-from diffcut._model.records import (
-    Build,
-    Guard,
-    Outcome,
-    Package,
-    ProbeInfo,
-    Result,
-    Row,
-    Verification,
-)
+from diffcut._judge.results import Result, Verification
+from diffcut._model.records import Build, Guard, Outcome, Package, ProbeInfo, Row
 from diffcut._results.saved import read, save
 from support.github import USER, GitHub
 

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffcut._judge.bisection import find_pairs, flips
-from diffcut._model.records import Outcome, Raised
+from diffcut._model.observed import Raised
+from diffcut._model.records import Outcome
 
 
 @given(st.integers(2, 80), st.data())

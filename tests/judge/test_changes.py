@@ -3,9 +3,12 @@ from typing import get_args
 
 import pytest
 
-from diffcut._judge.changes import change, without_connections
+from diffcut._judge.changes import Pair, change, without_connections
 from diffcut._judge.costs import within_noise
-from diffcut._model.records import CutPoint, Outcome, Package, Raised, Result, Row, Verdict
+from diffcut._judge.results import Result
+from diffcut._model.observed import Raised
+from diffcut._model.records import CutPoint, Outcome, Package, Row
+from diffcut._model.verdicts import Verdict
 from support.results import changed
 
 INNER = CutPoint("s", "crlf", "events", "drop", 1, 3)
@@ -18,7 +21,7 @@ WEAK = Outcome("reported", told="implied", weak=True)
 
 def between(before, after, cut=INNER, **options):
     sides = (Outcome(side) if isinstance(side, str) else side for side in (before, after))
-    return change(*sides, cut, **options)
+    return change(Pair(*sides, cut, **options))
 
 
 @pytest.mark.parametrize(
@@ -166,8 +169,8 @@ def test_how_far_two_killed_runs_got_is_no_change():
     def waiting(*items, reason="it was still waiting"):
         return Outcome("unjudged", reason=reason, delivered=[*items])
 
-    assert change(waiting("a"), waiting(), INNER) == "unchanged"
-    assert change(waiting("a", reason=None), waiting(reason=None), INNER) == "changed"
+    assert change(Pair(waiting("a"), waiting(), INNER)) == "unchanged"
+    assert change(Pair(waiting("a", reason=None), waiting(reason=None), INNER)) == "changed"
 
 
 @pytest.mark.parametrize(
@@ -183,7 +186,7 @@ def test_how_far_two_killed_runs_got_is_no_change():
 )
 def test_a_broken_stream_that_loses_further_items_has_regressed(before, after, expected):
     sides = (Outcome("broken", delivered=[*items]) for items in (before, after))
-    assert change(*sides, WHOLE, items=3) == expected
+    assert change(Pair(*sides, WHOLE, items=3)) == expected
 
 
 def test_failing_on_a_keep_alive_is_no_fix_for_waiting_and_mending_that_is_no_regression():
@@ -193,5 +196,11 @@ def test_failing_on_a_keep_alive_is_no_fix_for_waiting_and_mending_that_is_no_re
         Outcome("reported", error=Raised("Error"), told="raised", elapsed_ms=ms)
         for ms in (420, 2_000)
     )
-    assert (change(waits, fails, cut), change(fails, waits, cut)) == ("changed", "changed")
-    assert (change(waits, gives_up, cut), change(gives_up, waits, cut)) == ("fixed", "regressed")
+    assert (change(Pair(waits, fails, cut)), change(Pair(fails, waits, cut))) == (
+        "changed",
+        "changed",
+    )
+    assert (change(Pair(waits, gives_up, cut)), change(Pair(gives_up, waits, cut))) == (
+        "fixed",
+        "regressed",
+    )

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from diffcut._judge.controls import assess
 from diffcut._judge.observation import Observation
-from diffcut._model.records import Exclusion, Raised
+from diffcut._model.observed import Raised
+from diffcut._model.reasons import Reason
+from diffcut._model.records import Exclusion
 from diffcut._streams.stream import Event, Stream
 
 EVENTS = tuple(Event({"text": text}, 0) for text in ("ha", "ha", " hello", "pay"))
@@ -15,8 +17,8 @@ STREAM = Stream("s", "text/event-stream", "sse", b"", (0,), EVENTS)
 GOOD = Observation(settled="done", content={"text": "haha hello", "calls": ["pay"]})
 FAILS = [
     Observation(error=Raised("E")),
-    Observation(killed="why"),
-    Observation(crash="why"),
+    Observation(killed=Reason("killed")),
+    Observation(crash=Reason("signal", "why")),
     replace(GOOD, waited_out=True),
     replace(GOOD, announced=True),
 ]

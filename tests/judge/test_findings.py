@@ -10,7 +10,8 @@ from msgspec.structs import replace
 import diffcut
 from diffcut._judge.changes import change
 from diffcut._judge.first_difference import Mismatch, gap
-from diffcut._model.records import Control, Outcome, Raised
+from diffcut._model.observed import Raised
+from diffcut._model.records import Control, Outcome
 from support.results import HUNG, INTACT, REPORTED, SILENT, changed, comparison, row, sent, sweep
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "schema-1"

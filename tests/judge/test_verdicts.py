@@ -4,8 +4,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from diffcut._judge.observation import Observation
-from diffcut._judge.verdicts import Judgement, conclude, judge
-from diffcut._model.records import DEFECTS, CutPoint, Raised
+from diffcut._judge.verdicts import Judgement, judge, outcome_of
+from diffcut._model.observed import Raised
+from diffcut._model.reasons import Reason
+from diffcut._model.records import CutPoint
+from diffcut._model.verdicts import DEFECTS
 
 CONTROL = Observation(settled="done", delivered=["a", "b", "END"], content="ab", requests=1)
 ERROR = Raised("Error", "cut")
@@ -24,8 +27,8 @@ def judged(control=CONTROL, *, k=1, ending="clean", cuts="events", **seen):
 
 LADDER = [
     ("unmeasured", {"unmeasured": "why"}),
-    ("crashed", {"crash": "why"}),
-    ("hung", {"killed": "why"}),
+    ("crashed", {"crash": Reason("signal", "why")}),
+    ("hung", {"killed": Reason("killed")}),
     ("violated", {"violation": ""}),
     ("altered", {"delivered": ["b"]}),
     ("unsaved", {"declared_saved": True, "saved": "other"}),
@@ -73,8 +76,8 @@ def test_how_the_caller_is_told(seen, told, weak):
 
 def test_a_weak_point_holds_only_if_every_repeat_has_it():
     weak, raised = Judgement("reported", None, "implied", True), Judgement("reported")
-    assert conclude([CONTROL] * 2, [weak, weak]).weak
-    mixed = conclude([CONTROL] * 2, [weak, raised])
+    assert outcome_of([CONTROL] * 2, [weak, weak]).weak
+    mixed = outcome_of([CONTROL] * 2, [weak, raised])
     assert (mixed.weak, mixed.flaky) == (False, ("weak",))
 
 
@@ -97,8 +100,8 @@ def test_a_terminal_item_of_the_stream_itself_announces_nothing():
 def test_under_stall_waiting_is_right():
     assert verdict(ending="stall", waited_out=True, error=ERROR) == "reported"
     assert verdict(ending="drop", waited_out=True, error=ERROR) == "hung"
-    assert verdict(ending="stall", killed="why") == "unjudged"
-    assert verdict(ending="stall", killed="why", read_timeout=True) == "hung"
+    assert verdict(ending="stall", killed=Reason("killed")) == "unjudged"
+    assert verdict(ending="stall", killed=Reason("killed"), read_timeout=True) == "hung"
 
 
 def test_under_abort_nothing_is_silent_but_the_rest_applies():
@@ -139,8 +142,8 @@ def test_a_sound_client_is_never_condemned(items, settled, content, ending, data
 
 def test_repeats_give_the_usual_verdict_and_name_what_varied():
     runs = [replace(CONTROL, error=ERROR), CONTROL, CONTROL]
-    outcome = conclude(runs, [*map(Judgement, ["reported", "intact", "intact"])])
+    outcome = outcome_of(runs, [*map(Judgement, ["reported", "intact", "intact"])])
     assert (outcome.verdict, outcome.error) == ("intact", None)
     assert (outcome.flaky, outcome.verdicts) == (("error", "verdict"), ("intact", "reported"))
-    slower = conclude([CONTROL, replace(CONTROL, elapsed_ms=900)], [Judgement("intact")] * 2)
+    slower = outcome_of([CONTROL, replace(CONTROL, elapsed_ms=900)], [Judgement("intact")] * 2)
     assert (slower.flaky, slower.verdicts) == ((), ())

@@ -12,19 +12,10 @@ from msgspec.structs import replace
 
 from diffcut._common.errors import UsageError
 from diffcut._common.limits import NESTING
+from diffcut._judge.results import Result
 from diffcut._model import records as records
-from diffcut._model.records import (
-    Build,
-    Control,
-    Flip,
-    Outcome,
-    Package,
-    Raised,
-    Result,
-    Row,
-    Search,
-    Sent,
-)
+from diffcut._model.observed import Raised
+from diffcut._model.records import Build, Control, Flip, Outcome, Package, Row, Search, Sent
 from diffcut._results import saved
 from diffcut._results.resultfile import decode, encode
 

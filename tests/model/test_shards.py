@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from diffcut._common.errors import UsageError
+from diffcut._judge.results import Result
 from diffcut._model.records import (
     CUT_KINDS,
     ENDINGS,
@@ -16,7 +17,6 @@ from diffcut._model.records import (
     Package,
     PlanInfo,
     ProbeInfo,
-    Result,
     Row,
     Sent,
 )

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from diffcut._model.records import Flip, Outcome, Package, ProbeInfo, Raised
+from diffcut._model.observed import Raised
+from diffcut._model.records import Flip, Outcome, Package, ProbeInfo
 from diffcut._report.formats import terms
 from diffcut._report.formats.html import html
 from diffcut._report.text import one_line

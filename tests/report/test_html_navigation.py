@@ -2,7 +2,8 @@
 
 import pytest
 
-from diffcut._model.records import Flip, ProbeInfo, Search, Verification
+from diffcut._judge.results import Verification
+from diffcut._model.records import Flip, ProbeInfo, Search
 from diffcut._report import document as doc
 from diffcut._report.formats.html import html
 from diffcut._report.report import report

@@ -6,7 +6,8 @@ import pytest
 from cmarkgfm.cmark import Options
 from hypothesis import given
 
-from diffcut._model.records import Difference, Flip, Outcome, ProbeInfo, Raised
+from diffcut._model.observed import Raised
+from diffcut._model.records import Difference, Flip, Outcome, ProbeInfo
 from diffcut._report.formats.markdown import markdown
 from diffcut._report.text import one_line
 from support.any_result import any_saved, hostile_text

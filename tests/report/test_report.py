@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from msgspec.structs import replace
 
-from diffcut._model.records import Build, Exclusion, Guard, PlanInfo, ProbeInfo, Result
+from diffcut._judge.results import Result
+from diffcut._model.records import Build, Exclusion, Guard, PlanInfo, ProbeInfo
 from diffcut._report.formats.html import html
 from diffcut._report.formats.markdown import markdown
 from diffcut._report.formats.terminal import terminal

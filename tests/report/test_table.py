@@ -3,7 +3,8 @@ import re
 import pytest
 from msgspec.structs import replace
 
-from diffcut._model.records import Control, Outcome, Raised
+from diffcut._model.observed import Raised
+from diffcut._model.records import Control, Outcome
 from diffcut._report.formats.markdown import markdown
 from support.results import (
     HUNG,

@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from diffcut._judge.results import Verification
 from diffcut._model.records import (
     Build,
     Coverage,
@@ -13,7 +14,6 @@ from diffcut._model.records import (
     ProbeInfo,
     Unfit,
     Untold,
-    Verification,
 )
 from diffcut._report.formats.html import html
 from diffcut._report.formats.markdown import markdown

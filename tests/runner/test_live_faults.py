@@ -6,7 +6,7 @@ import re
 import pytest
 
 import diffcut
-from diffcut._cases import scenario
+from diffcut._cases import case
 from support.kit import STREAM, TEXTS, changes, only, rows, verdicts
 from support.recordings import conversation
 
@@ -213,7 +213,7 @@ def test_a_large_event_shows_a_slow_parser_as_a_change_and_no_regression(kit):
 
 
 def test_a_client_that_is_too_slow_for_a_large_event_has_no_defect(kit, monkeypatch):
-    monkeypatch.setattr(scenario, "_TIMEOUT_WHEN_LARGE", 0)
+    monkeypatch.setattr(case, "_TIMEOUT_WHEN_LARGE", 0)
     result = kit.sweep(probe(kit, "", "dawdles"), spellings="large", endings="clean")
     [row] = rows(result, spelling="large")
     assert (row.build.verdict, row.build.weak, result.exit_code) == ("unjudged", False, 0)

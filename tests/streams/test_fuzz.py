@@ -9,11 +9,11 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from diffcut._cases.wire_forms import SPELLINGS, respell
 from diffcut._common.errors import UsageError
 from diffcut._probe.loading import load_probe
 from diffcut._streams.places import places
 from diffcut._streams.recordings.formats import FORMATS
-from diffcut._streams.spellings import SPELLINGS, respell
 from support.inputs import write_probe
 from support.recordings import AWS, SECRET, SSE, cassette, curl, har
 from support.streams import json_values, sse_bodies

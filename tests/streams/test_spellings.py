@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffcut._streams.spellings import respell
+from diffcut._cases.wire_forms import padded_at, respell
 from support.streams import (
     HTTP_SPELLINGS,
     aws_message,
@@ -44,7 +44,7 @@ def test_a_spelling_applies_only_to_framings_that_have_it():
     lines, binary = stream_of(b"{}\n", "ndjson"), stream_of(aws_message(b"{}"), "eventstream")
     assert [name for name in SPELLED if respell(lines, name)] == ["lf", "crlf", "raw-unicode"]
     assert [name for name in HTTP_SPELLINGS if respell(binary, name)] == ["gzip", "sized"]
-    assert respell(lines, "large").padded_at == 1
+    assert padded_at(respell(lines, "large"), "large") == 1
     assert respell(stream_of(b"data: text\n\n"), "large") is None
 
 

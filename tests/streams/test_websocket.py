@@ -13,8 +13,9 @@ from wsproto import ConnectionType, events
 from wsproto.connection import Connection
 
 from diffcut import UsageError
+from diffcut._cases.case import Case
 from diffcut._cases.requests import Request
-from diffcut._cases.scenario import Scenario
+from diffcut._cases.wire_forms import respell
 from diffcut._common import limits
 from diffcut._model.records import CutPoint
 from diffcut._model.transport_traits import TRANSPORT_TRAITS
@@ -24,7 +25,6 @@ from diffcut._streams.loading import written_stream
 from diffcut._streams.places import places
 from diffcut._streams.recordings.formats import load_recording
 from diffcut._streams.settings import StreamSettings
-from diffcut._streams.spellings import respell
 
 SOCKET = StreamSettings(transport=TRANSPORT_TRAITS["websocket"])
 STDIO = StreamSettings(transport=TRANSPORT_TRAITS["stdio"])
@@ -59,11 +59,11 @@ def as_item(message, like):
     return json.loads(message) if "t" in like else {"$binary": base64.b64encode(message).decode()}
 
 
-def sent(stream, cuts, k, asked=b"{}"):
+def sent(stream, cuts, k, asked=b"{}", spelling="any"):
     probe = Probe("p", Path(), "", "pypi", "p", (stream,))
     of = len(stream.steps if cuts == "events" else stream.body)
-    scenario = Scenario(probe, stream, CutPoint(stream.name, "any", cuts, "clean", k, of))
-    steps = scenario.respond(Request("MESSAGE", "", {}, asked)).steps
+    case = Case(probe, stream, CutPoint(stream.name, spelling, cuts, "clean", k, of))
+    steps = case.respond(Request("MESSAGE", "", {}, asked)).steps
     return [step for step in steps if isinstance(step, bytes)]
 
 
@@ -103,7 +103,7 @@ def test_a_filled_placeholder_changes_its_frames_length(value, spelling):
 
 def test_the_large_message_is_one_frame():
     stream = respell(written_stream("s", ["hello", {"a": 1}, "bye"], SOCKET), "large")
-    hello, large, bye = heard(b"".join(sent(stream, "events", 3)))[0]
+    hello, large, bye = heard(b"".join(sent(stream, "events", 3, spelling="large")))[0]
     assert (hello, json.loads(large), bye) == ("hello", {"a": 1}, "bye")
     assert len(large) > limits.PADDING_BYTES
 
@@ -111,7 +111,7 @@ def test_the_large_message_is_one_frame():
 def test_fragments_part_inside_a_character_and_places_say_so():
     stream = respell(written_stream("s", ["aé", "b"], SOCKET), "fragments")
     assert stream.body[:7] == b"\x01\x02a\xc3\x80\x01\xa9"
-    assert [*map(places(stream), (1, 3, 4, 7))] == [
+    assert [str(places(stream)(offset)) for offset in (1, 3, 4, 7)] == [
         "event 1, inside a frame's header",
         "event 1, inside its data",
         "event 1, between its fragments",

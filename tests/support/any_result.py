@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from diffcut._model.records import Result, Verification
+from diffcut._judge.results import Result, Verification
 from support.results import HOSTILE
 
 _MARKS = [*"`|\\*_~<>[]()!#@:$&-+=.,;\"' \n\t\r\x00é1a", "```", "~~~", "---", "1. ", "    ", "www."]

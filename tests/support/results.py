@@ -2,6 +2,8 @@
 
 from msgspec.structs import replace
 
+from diffcut._judge.results import Result
+from diffcut._model.observed import Raised
 from diffcut._model.records import (
     AS_RECORDED,
     Build,
@@ -10,12 +12,11 @@ from diffcut._model.records import (
     Outcome,
     Package,
     ProbeInfo,
-    Raised,
-    Result,
     Row,
     Runtime,
     Sent,
 )
+from diffcut._results.earlier_files import place_of
 
 INTACT = Outcome("intact", settled="done", content="Hello world", requests=1, elapsed_ms=5)
 SILENT = replace(INTACT, verdict="silent", content="Hello")
@@ -46,7 +47,8 @@ HOSTILE = (
 
 
 def row(k, of=4, *, stream="call", spelling=AS_RECORDED, cuts="events", ending="clean", **fields):
-    return Row(stream, spelling, cuts, ending, k, of, **fields)
+    place = place_of(fields.get("where"))
+    return Row(stream, spelling, cuts, ending, k, of, place=place, **fields)
 
 
 def changed(change, k, of=4, **fields):

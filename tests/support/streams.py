@@ -8,8 +8,8 @@ from zlib import crc32
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from diffcut._cases.wire_forms import SPELLINGS
 from diffcut._streams import framings
-from diffcut._streams.spellings import SPELLINGS
 from diffcut._streams.stream import Stream
 
 HTTP_SPELLINGS = [name for name in SPELLINGS if name not in ("fragments", "pings")]

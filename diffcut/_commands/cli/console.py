@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from diffcut._api import Format, render
 from diffcut._common.words import count
-from diffcut._model.records import Saved
+from diffcut._judge.results import Saved
 from diffcut._report.text import printable, without_commands
 from diffcut._results.resultfile import encode
 from diffcut._secrets.known import SECRETS

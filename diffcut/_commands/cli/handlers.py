@@ -17,7 +17,8 @@ import msgspec
 import diffcut
 from diffcut._commands.cli import console
 from diffcut._common.errors import DiffcutError, UsageError
-from diffcut._model.records import ProjectSweep, Result, Results, Saved, gravest
+from diffcut._judge.conclusion import gravest
+from diffcut._judge.results import ProjectSweep, Result, Results, Saved
 from diffcut._results import saved
 
 INTERRUPTED = 130

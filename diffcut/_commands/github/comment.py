@@ -12,7 +12,7 @@ from diffcut._commands.github.target import require_same_pull, require_same_repo
 from diffcut._commands.github.tokens import find_access, host_of_pull
 from diffcut._common.errors import MeasureError, UsageError
 from diffcut._common.redact import redact
-from diffcut._model.records import ProjectSweep, Saved, Verification
+from diffcut._judge.results import ProjectSweep, Saved, Verification
 from diffcut._report.formats.markdown import markdown
 from diffcut._results.saved import load
 from diffcut._system.files import digest

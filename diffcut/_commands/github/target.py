@@ -9,7 +9,8 @@ from itertools import pairwise
 from diffcut._builds.pulls import GITHUB, Pull, host_of, parse_pull, server_url
 from diffcut._commands.github.tokens import host_of_pull
 from diffcut._common.errors import UsageError
-from diffcut._model.records import Build, Result, Results, Saved
+from diffcut._judge.results import Result, Results, Saved
+from diffcut._model.records import Build
 
 _SUFFIX = re.compile(r"#(subdirectory|egg)=.*| \(as merged.*")
 _BRANCH = re.compile(r"(?P<server>\w+://[^/]+/|\w+@[\w.-]+:)(?P<path>[^@]+)(@(?P<ref>.*))?")

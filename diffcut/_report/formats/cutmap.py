@@ -6,21 +6,21 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import quote
 
+from diffcut._cases.wire_forms import spelling_phrase
 from diffcut._common.values import Json, json_without_commands
-from diffcut._model.records import AS_RECORDED, DEFECTS, OBSERVED, Cost, Outcome, Row, Sent
+from diffcut._model.records import AS_RECORDED, Cost, Outcome, Row, Sent
+from diffcut._model.verdicts import CHANGES, DEFECTS, VERDICTS
 from diffcut._report import document as doc
 from diffcut._report.formats import rerun, terms
 from diffcut._report.formats.texts import Texts
 from diffcut._report.grouping import gather
-from diffcut._report.matrix import IN_WORDS, RANK, STANDINGS, Entry
+from diffcut._report.matrix import IN_WORDS, RANK, STATUSES, Entry
 from diffcut._report.text import clip, one_line
 from diffcut._streams import framings
-from diffcut._streams.spellings import spelling_phrase
 from diffcut._streams.stream import Stream
 
 T = TypeVar("T", bound=Hashable)
 
-_FIELDS = {**terms.FIELDS, **{name: name for name in OBSERVED if name not in terms.FIELDS}}
 
 _BLANK_LINES = (b"\n\n", b"\r\r", b"\n\r\n")
 
@@ -104,16 +104,19 @@ class CutMaps:
     def as_json(self) -> str:
         """Safe inside a script element, which only a `<` could end."""
         data = {
-            "standings": list(STANDINGS),
+            "statuses": list(STATUSES),
             "inWords": IN_WORDS,
             "defects": sorted(DEFECTS),
-            "verdicts": {name: term._asdict() for name, term in terms.VERDICTS.items()},
-            "changes": {name: term._asdict() for name, term in terms.CHANGES.items()},
+            "verdicts": {name: traits._asdict() for name, traits in VERDICTS.items()},
+            "changes": {
+                **{str(name): traits._asdict() for name, traits in CHANGES.items()},
+                "not compared": terms.NOT_COMPARED._asdict(),
+            },
             "weak": terms.WEAK._asdict(),
             "repeats": terms.REPEATS._asdict(),
             "afterTheAnswer": terms.AFTER_THE_ANSWER,
             "told": terms.TOLD,
-            "fields": _FIELDS,
+            "fields": terms.FIELDS,
             "texts": self._texts.written,
             "outcomes": list(self._outcomes.indexes),
             "bodies": [
@@ -169,9 +172,9 @@ class CutMaps:
         }
 
     def _cut(self, entry: Entry) -> Iterator[int | None]:
-        """k, standing and place, then for each column its outcome and how long that took."""
+        """k, status and place, then for each column its outcome and how long that took."""
         row = entry.row
-        yield from (row.k, RANK[entry.standing], self._texts.of_text(row.where))
+        yield from (row.k, RANK[entry.status], self._texts.of_text(row.where))
         for column, outcome in enumerate(entry.outcomes):
             yield self._outcome(outcome, column, row.costs) if outcome else None
             yield outcome.elapsed_ms if outcome else 0
@@ -183,7 +186,7 @@ class CutMaps:
             self._texts.of_text(words[name], (name, column))
             if name in words
             else self._texts.of_value(getattr(outcome, name), (name, column))
-            for name in _FIELDS
+            for name in terms.FIELDS
         )
         verdicts = tuple(dict.fromkeys((outcome.verdict, *outcome.verdicts)))
         is_weak = outcome.weak and outcome.verdict not in DEFECTS
@@ -212,7 +215,7 @@ def _in_words(outcome: Outcome, costs: Sequence[Cost]) -> dict[str, str | None]:
 def _gravest_first(entries: Sequence[Entry]) -> tuple[int, bool]:
     outcomes = (outcome for entry in entries for outcome in entry.outcomes if outcome)
     has_fault = any(outcome.weak or outcome.may_be_defect for outcome in outcomes)
-    return min(RANK[entry.standing] for entry in entries), not has_fault
+    return min(RANK[entry.status] for entry in entries), not has_fault
 
 
 def _added(row: Row, sent: Sent | None) -> str:

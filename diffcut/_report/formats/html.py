@@ -7,7 +7,7 @@ from html import escape
 from importlib.resources import files
 from itertools import chain, groupby, repeat
 
-from diffcut._model.records import Saved
+from diffcut._judge.results import Saved
 from diffcut._report import document as doc
 from diffcut._report.formats.cutmap import CutMaps
 from diffcut._report.formats.terms import ABOUT, GLOSSARY

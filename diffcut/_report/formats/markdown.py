@@ -7,7 +7,7 @@ from itertools import groupby
 from tabulate import tabulate
 
 from diffcut._common.words import count
-from diffcut._model.records import Saved
+from diffcut._judge.results import Saved
 from diffcut._report import document as doc
 from diffcut._report.report import report
 

@@ -3,7 +3,8 @@
 import shlex
 from collections.abc import Sequence
 
-from diffcut._model.records import CutPoint, Result, Row
+from diffcut._judge.results import Result
+from diffcut._model.records import CutPoint, Row
 
 _LONGEST = 4_000
 _LEFT_OUT = {

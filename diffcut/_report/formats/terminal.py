@@ -7,7 +7,7 @@ from unicodedata import east_asian_width
 
 from tabulate import tabulate
 
-from diffcut._model.records import Saved
+from diffcut._judge.results import Saved
 from diffcut._report import document as doc
 from diffcut._report.report import report
 from diffcut._report.text import without_commands

@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-from diffcut._model.records import Told, Unclosed, Verdict
+from diffcut._model.observed import OBSERVED, Unclosed
+from diffcut._model.records import Told
 
 
 class Term(NamedTuple):
     sign: str
     meaning: str
-    expected: str = ""
-    """For a fault, what a sound SDK does in its place."""
 
 
 ABOUT = (
@@ -17,76 +16,14 @@ ABOUT = (
     "many points. Each such replay is a cut."
 )
 
-# A defect's sign is a capital letter, so that no one has to tell colours apart.
-VERDICTS: dict[Verdict, Term] = {
-    "intact": Term("✓", "The caller gets the complete answer."),
-    "reported": Term(
-        "i", "The caller is informed of the failure, as it should be if the answer is cut short."
-    ),
-    "unjudged": Term("–", "There is nothing to hold this run against."),
-    "unmeasured": Term("?", "The cut could not be run, so nothing is known of it."),
-    "silent": Term(
-        "S",
-        "The call ends as if all were well, but its content is not the whole stream's.",
-        "The SDK should raise an error, or show in another way that the answer is incomplete.",
-    ),
-    "swallowed": Term(
-        "W",
-        "The server sends an error, and the caller is not told.",
-        "The SDK should raise the server's error, or hand it on.",
-    ),
-    "leaked": Term(
-        "L",
-        "The SDK gives up on the stream, and leaves its connection open or its process running.",
-        "The SDK should close the connection, or end the process.",
-    ),
-    "unsaved": Term(
-        "U",
-        "What is saved is not what the caller was shown.",
-        "The SDK should save the content that it has shown.",
-    ),
-    "altered": Term(
-        "A",
-        "The caller gets items that are not the first ones of the whole stream.",
-        "The SDK should deliver the start of what the whole stream gives, in the same order.",
-    ),
-    "broken": Term(
-        "B",
-        "The whole stream arrives, yet the call fails or gives a wrong result.",
-        "The SDK should give the stream's usual result, with no error.",
-    ),
-    "violated": Term(
-        "V",
-        "A check in the probe, the script that calls the SDK, fails.",
-        "The probe's check should hold.",
-    ),
-    "hung": Term(
-        "H",
-        "The call keeps waiting until it times out or has to be killed.",
-        "The call should end promptly.",
-    ),
-    "crashed": Term(
-        "C",
-        "The process dies, or the SDK's own code fails.",
-        "The call should end with a result, or with an error that the SDK means to raise.",
-    ),
-}
 
 WEAK = Term(
     "!",
     "It is no defect, but a better SDK avoids it. An example is a loss that raises no error.",
 )
 
-CHANGES: dict[str, Term] = {
-    "regressed": Term("▼", "The newer build does worse."),
-    "fixed": Term("▲", "The newer build does better, and has no defect."),
-    "still-broken": Term("✕", "Both builds have a defect."),
-    "changed": Term("≠", "The builds differ, and neither counts as better."),
-    "flaky": Term("~", "Repeats of the cut on one build disagree."),
-    "unmeasured": Term("?", "One of the builds could not be run, so they were not compared."),
-    "not compared": Term("·", "The result holds no comparison for this cut."),
-    "unchanged": Term("", "Both builds do the same."),
-}
+
+NOT_COMPARED = Term("·", "The result holds no comparison for this cut.")
 
 REPEATS = Term(
     "↳",
@@ -108,18 +45,14 @@ UNCLOSED: dict[Unclosed, str] = {
 
 RELAYED = {True: "reached the caller", False: "did not reach the caller"}
 
+
+_OBSERVED = {name: observable.label for name, observable in OBSERVED.items()}
 FIELDS = {
-    "error": "Exception",
+    "error": _OBSERVED["error"],
     "reason": "Why",
     "flaky": "Repeats differ in",
     "relayed": "The server's error message",
-    "content": "Content shown to the caller",
-    "delivered": "Items that the SDK delivered",
-    "settled": "Value that the probe returned",
-    "saved": "Content saved",
-    "notes": "Values that the probe noted",
-    "requests": "Requests for the stream",
-    "unclosed": "The stream was",
+    **{name: _OBSERVED[name] for name in ("content", "delivered", *_OBSERVED)},
     "connections": "Connections opened",
     "cpu_ms": "Processor time in ms",
 }

@@ -58,7 +58,7 @@ function inGroups(cuts, size) {
 
 function worst(cuts) {
   const rank = (cut) =>
-    3 * WORST_FIRST.indexOf(cut.standing) - (hasDefect(cut) ? 2 : Number(hasWeakPoint(cut)));
+    3 * WORST_FIRST.indexOf(cut.status) - (hasDefect(cut) ? 2 : Number(hasWeakPoint(cut)));
   return cuts.reduce((found, cut) => (rank(cut) < rank(found) ? cut : found));
 }
 
@@ -87,7 +87,7 @@ function stack(cuts, isShared, view) {
   const cut = worst(cuts);
   const node = element("div", "stack", ...cut.outcomes.map(verdictBox));
   if (cut.strip.map.compared)
-    node.children[1].after(showsRepeats(cut) ? repeatsBox() : changeBox(cut.standing));
+    node.children[1].after(showsRepeats(cut) ? repeatsBox() : changeBox(cut.status));
   node.title = describe(cut);
   if (isShared) {
     // Lest one bad cut pass for thousands.

@@ -47,13 +47,13 @@ const outcomes = data.outcomes.map(([verdicts, isWeak, told, ...texts]) => {
   };
 });
 
-function readCut([k, standing, place, ...sides], index, strip) {
+function readCut([k, status, place, ...sides], index, strip) {
   return {
     strip,
     index,
     k,
     place,
-    standing: data.standings[standing],
+    status: data.statuses[status],
     outcomes: sides.filter((_, at) => at % 2 === 0).map((each) => outcomes[each]),
     times: sides.filter((_, at) => at % 2 === 1),
     /** Whether all of the stream arrives and ends properly, so that the call has to succeed. */
@@ -65,7 +65,7 @@ function readCut([k, standing, place, ...sides], index, strip) {
 
 const hasDefect = (cut) => cut.outcomes.some((outcome) => outcome?.hasDefect);
 const hasWeakPoint = (cut) => cut.outcomes.some((outcome) => outcome?.isWeak);
-const isUncounted = (cut) => ["changed", "unchanged"].includes(cut.standing);
+const isUncounted = (cut) => ["changed", "unchanged"].includes(cut.status);
 
 /** Gives each strip the cut at which its stream, in its spelling, fails although it is whole. */
 function findFailedWholes(map) {
@@ -109,4 +109,4 @@ const verdictsAt = (cut) => cut.outcomes.map((outcome) => outcome?.name ?? "not 
 
 /** Equal for cuts whose boxes look the same. */
 const lookOf = (cut) =>
-  String([cut.standing, cut.repeatsWhole, verdictsAt(cut), cut.outcomes.map((o) => o?.isUnsteady)]);
+  String([cut.status, cut.repeatsWhole, verdictsAt(cut), cut.outcomes.map((o) => o?.isUnsteady)]);

@@ -2,9 +2,9 @@
 
 const NEIGHBOUR_BOX = 30;
 
-function standingNote({ standing }) {
-  const { meaning } = data.changes[standing];
-  return element("ul", "verdicts", legendEntry(changeBox(standing), inWords(standing), meaning));
+function statusNote({ status }) {
+  const { meaning } = data.changes[status];
+  return element("ul", "verdicts", legendEntry(changeBox(status), inWords(status), meaning));
 }
 
 function repeatsNote(cut) {
@@ -15,7 +15,7 @@ function repeatsNote(cut) {
     "repeats",
     "This cut only repeats ",
     whole ? linkTo(fragmentOf(whole), failure) : failure,
-    isUncounted(cut) ? `. That is counted there, so this cut counts as ${cut.standing}.` : ".",
+    isUncounted(cut) ? `. That is counted there, so this cut counts as ${cut.status}.` : ".",
   );
 }
 
@@ -56,7 +56,7 @@ function account(cut) {
     element("p", "hint link", "Link to this cut: ", link),
     place && element("p", "hint", `Where it lies: ${place}.`),
     ...cut.findings.map(findingNote),
-    strip.map.compared && standingNote(cut),
+    strip.map.compared && statusNote(cut),
     cut.repeatsWhole && repeatsNote(cut),
     verdictList(cut),
     expectation(cut),

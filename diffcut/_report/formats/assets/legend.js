@@ -26,7 +26,7 @@ function verdictEntries(cuts) {
 }
 
 function changeEntries(cuts) {
-  const used = new Set(cuts.filter((cut) => !showsRepeats(cut)).map((cut) => cut.standing));
+  const used = new Set(cuts.filter((cut) => !showsRepeats(cut)).map((cut) => cut.status));
   return [
     ...Object.entries(data.changes)
       .filter(([name]) => used.has(name))

@@ -13,7 +13,7 @@ const isMarked = (cut) => cut.findings.includes(markedFinding);
 
 function isQuiet(strip) {
   const isSound = (cut) => !hasDefect(cut) && !hasWeakPoint(cut) && !cut.findings.length;
-  const isSame = (cut) => ["unchanged", "with no defect"].includes(cut.standing);
+  const isSame = (cut) => ["unchanged", "with no defect"].includes(cut.status);
   return strip.cuts.every((cut) => isSame(cut) && isSound(cut));
 }
 

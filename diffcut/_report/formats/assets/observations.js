@@ -1,7 +1,6 @@
 // What each build did at the chosen cut, and what was expected of it.
 
-/** The verdicts that come from holding a run against the whole stream's, and in which fields. */
-const AGAINST_CONTROL = ["broken", "altered", "silent"];
+/** The fields in which a run is held against the whole stream's. */
 const CONTROL_FIELDS = ["content", "delivered", "settled"];
 /** Where a build has none of these, there is nothing to say. */
 const REMARK_FIELDS = ["reason", "flaky", "relayed", "unclosed"];
@@ -30,8 +29,8 @@ function verdictList(cut) {
 }
 
 /** The one case in which a report counts against a build: it follows a complete answer. */
-function reportsNeedlessly({ k, strip, standing, outcomes: [before, after] }) {
-  const worse = { regressed: after, fixed: before }[standing];
+function reportsNeedlessly({ k, strip, status, outcomes: [before, after] }) {
+  const worse = { regressed: after, fixed: before }[status];
   return k === strip.of && worse?.name === "reported";
 }
 
@@ -52,7 +51,7 @@ function standardsOf(cut) {
   const fellShort = ({ verdicts, hasDefect, isWeak, fields }) =>
     (cut.isComplete && hasDefect) ||
     (isWeak && !fields.reason) ||
-    verdicts.some((verdict) => AGAINST_CONTROL.includes(verdict));
+    verdicts.some((verdict) => data.verdicts[verdict].is_wrong_answer);
   return sidesOf(cut)
     .filter(({ outcome, column }) => outcome && fellShort(outcome) && cut.strip.controls[column])
     .map((side) => ({ of: side, outcome: cut.strip.controls[side.column] }));

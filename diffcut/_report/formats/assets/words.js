@@ -2,7 +2,7 @@
 
 const unitOf = (strip) => (strip.countsItems ? "item" : strip.kind === "events" ? "event" : "byte");
 
-const inWords = (standing) => data.inWords[standing] ?? standing;
+const inWords = (status) => data.inWords[status] ?? status;
 
 function stripTitle(strip) {
   if (strip.kind === "splits") return "The whole stream arrives in two reads";
@@ -33,5 +33,5 @@ function cutTitle({ strip, k, isComplete }) {
 function describe(cut) {
   const { columns } = cut.strip.map;
   const verdicts = verdictsAt(cut).map((verdict, column) => `${columns[column]} ${verdict}`);
-  return `${cutTitle(cut)}: ${[...verdicts, inWords(cut.standing)].join(", ")}`;
+  return `${cutTitle(cut)}: ${[...verdicts, inWords(cut.status)].join(", ")}`;
 }

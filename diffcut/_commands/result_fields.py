@@ -2,37 +2,34 @@
 
 import hashlib
 import platform
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
 from msgspec.structs import replace
 
-from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.environments import differing
+from diffcut._cases.wire_forms import padded_at
 from diffcut._commands.job import Job
 from diffcut._commands.options import Options
 from diffcut._commands.sides import Sides
+from diffcut._commands.targets import Target
 from diffcut._common import limits
-from diffcut._coverage.changed_code import Changes
 from diffcut._coverage.lines_run import coverage_of
 from diffcut._guard.current import Permit
 from diffcut._judge.probe_warnings import probe_warnings
+from diffcut._judge.results import Result
 from diffcut._model.endings import Extra
 from diffcut._model.records import (
     Answered,
     Build,
-    CutPoint,
     Package,
     PlanInfo,
     ProbeInfo,
-    Result,
     Runtime,
     Sent,
-    Side,
 )
+from diffcut._model.verdicts import Side
 from diffcut._probe.imports import counted
 from diffcut._probe.probe import Exchange
 from diffcut._results.shards import row_order
@@ -40,22 +37,6 @@ from diffcut._runner.measurement import Measured
 from diffcut._sandbox.sandbox import Sandbox
 from diffcut._streams.stream import Stream
 from diffcut._system.files import digest
-
-Chooser = Callable[[list[CutPoint]], list[CutPoint]]
-
-
-@dataclass(frozen=True)
-class Setup:
-    """One probe, with all that it takes to measure it."""
-
-    permit: Permit
-    job: Job
-    context: BuildContext
-    built: Sides
-    command: str
-    choose: Chooser | None = None
-    changes: Changes | None = None
-    may_be_unfit: bool = False
 
 
 def made_now(options: Options) -> dict[str, Any]:
@@ -66,22 +47,19 @@ def made_now(options: Options) -> dict[str, Any]:
     }
 
 
-def blank_result(setup: Setup) -> Result:
+def blank_result(target: Target, job: Job, built: Sides, permit: Permit, command: str) -> Result:
     """The result as far as it is known before any cut has run."""
-    permit, job, context, built = setup.permit, setup.job, setup.context, setup.built
-    probe, options, environments = job.probe, job.options, built.environments
+    probe, environments = job.probe, built.environments
+    options, context = target.options, target.context
     builds = {side: _build(side, built) for side in environments}
     interpreter = next(iter(environments.values())).recipe.interpreter
     streams = [(stream.name, stream.content_type, stream.body) for stream in probe.streams]
-    # These and the extras count only where they are used, so that earlier files can be resumed.
     further = [(each.method, each.path, each.reply) for each in probe.conversation]
-    call = [probe.function] * (":" in probe.name)
     local = [(name, hashlib.sha256(data).digest()) for name, data in counted(probe.imports)]
-    probe_digest = digest(probe.text, streams, probe.timeout, *call, *further, *local)
+    probe_digest = digest(probe.text, streams, probe.timeout, probe.function, further, local)
     contents = sorted((side, build.contents) for side, build in builds.items())
-    extras = [stream.name for stream in probe.streams if stream.fails]
-    extras += ["sampled"] * job.plan.sampled
-    plan_digest = digest(probe_digest, job.plan.series, contents, interpreter.version, *extras)
+    cuts = job.plan.series, job.plan.sampled, [each.name for each in probe.streams if each.fails]
+    plan_digest = digest(probe_digest, cuts, contents, interpreter.version)
     left_out = [path for env in environments.values() for path in env.contents.left_out]
     remarks = [f"{stream.name}: {text}" for stream in probe.streams for text in stream.remarks]
     if probe.later == "resume":
@@ -107,7 +85,7 @@ def blank_result(setup: Setup) -> Result:
     is_pair, latest = "baseline" in environments, context.releases.latest
     return Result(
         **made_now(options),
-        command=setup.command,
+        command=command,
         package=Package(
             probe.ecosystem, context.package, latest.version if latest else "", options.line
         ),
@@ -146,7 +124,6 @@ def blank_result(setup: Setup) -> Result:
             shard=options.share,
             only=options.only,
             sampled=job.plan.sampled or bool(job.plan.searched),
-            untried=tuple(job.plan.untried()),
         ),
         streams=tuple(
             _sent(stream, spelling) for (_, spelling), stream in job.plan.streams.items()
@@ -155,6 +132,7 @@ def blank_result(setup: Setup) -> Result:
 
 
 def _sent(stream: Stream, spelling: str) -> Sent:
+    padded = padded_at(stream, spelling)
     return Sent(
         stream.name,
         spelling,
@@ -164,7 +142,7 @@ def _sent(stream: Stream, spelling: str) -> Sent:
         stream.fails,
         error_event=stream.extras.get(Extra.ERROR, b""),
         keep_alive=stream.extras.get(Extra.KEEP_ALIVE, b""),
-        padding=None if stream.padded_at is None else (stream.padded_at, limits.PADDING_BYTES),
+        padding=None if padded is None else (padded, limits.PADDING_BYTES),
     )
 
 
@@ -185,6 +163,7 @@ def _build(side: Side, built: Sides) -> Build:
     build = built.origins[side].describe(contents.version)
     return replace(
         build,
+        start=built.start if side == "baseline" else None,
         patch=patch.name if patch and contents.patched else None,
         sha256=environment.recipe.package.sha256,
         contents=digest(contents.files, contents.version, contents.dependencies),
@@ -194,7 +173,7 @@ def _build(side: Side, built: Sides) -> Build:
 
 def filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> Result:
     blind = probe_warnings(job.probe, measured.controls, [*measured.rows.values()])
-    untried = (*blank.plan.untried, *measured.untried)
+    untried = (*job.plan.untried(), *measured.untried)
     return replace(
         blank,
         cautions=tuple(dict.fromkeys((*blank.cautions, *measured.cautions, *blind))),
@@ -203,7 +182,8 @@ def filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> Re
             blank.plan,
             size=measured.size,
             complete=complete,
-            untried=untried,
+            untried=tuple(each.text for each in untried),
+            untried_names=tuple(dict.fromkeys(name for it in untried for name in it.names)),
             out_of_time=measured.out_of_time,
         ),
         coverage=measured.lines_run and coverage_of([measured.lines_run]),

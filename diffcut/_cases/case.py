@@ -1,16 +1,17 @@
-"""One cut as the steps that a transport plays."""
+"""A case is all that decides one replay. It turns a request into the steps that a server takes."""
 
-import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from diffcut._cases import requests
+from diffcut._cases import requests, wire_forms
 from diffcut._cases.requests import Request
+from diffcut._cases.transforms import Transform
 from diffcut._common import limits
-from diffcut._model.endings import Extra, Move
+from diffcut._model.endings import Extra, Move, Repeat, Step
 from diffcut._model.records import CutPoint
 from diffcut._probe.probe import Probe
 from diffcut._streams import framings, sse, websocket_frames
@@ -23,27 +24,33 @@ _TIMEOUT_WHEN_LARGE = 30.0
 _KEEP_ALIVES_PER_TIMEOUT = 5
 
 
-class Repeat(NamedTuple):
-    """Send these bytes again and again, until the client closes the stream."""
-
-    data: bytes
-    seconds: float
-
-
-Step: TypeAlias = bytes | Move | Repeat
-
-
 class Response(NamedTuple):
     headers: dict[str, str]
     """Only those that the spelling calls for."""
     steps: Sequence[Step]
+    refused: tuple[str, ...] = ()
+    """The spelling's encodings that the request did not accept."""
 
 
 @dataclass(frozen=True)
-class Scenario:
+class Case:
     probe: Probe
     stream: Stream
+    """With its bytes as the cut's spelling writes them."""
     cut: CutPoint
+    """Where the stream stops and how it ends. Its id is the case's."""
+
+    @property
+    def transforms(self) -> tuple[Transform, ...]:
+        return wire_forms.transforms_of(self.cut.spelling)
+
+    @cached_property
+    def padded_at(self) -> int | None:
+        return wire_forms.padded_at(self.stream, self.cut.spelling)
+
+    @property
+    def is_large(self) -> bool:
+        return self.padded_at is not None
 
     @property
     def offset(self) -> int:
@@ -61,8 +68,7 @@ class Scenario:
 
     @property
     def timeout(self) -> float:
-        is_large = self.stream.padded_at is not None
-        return max(self.probe.timeout, _TIMEOUT_WHEN_LARGE * is_large)
+        return max(self.probe.timeout, _TIMEOUT_WHEN_LARGE * self.is_large)
 
     def respond(self, request: Request) -> Response:
         """The answer to a request for the stream. A later one has `began` set."""
@@ -77,16 +83,13 @@ class Scenario:
         is_inside = self.cut.cuts == "bytes" and self.cut.traits.completes
         if is_inside and stream.framing == "websocket":
             steps = [websocket_frames.closable(s) if isinstance(s, bytes) else s for s in steps]
-        if stream.sized:
-            steps = _sized(steps, is_complete=not unsent)
-        headers = {}
-        if stream.gzip and _accepts_gzip(request):
-            headers["content-encoding"] = "gzip"
-            steps = [*_compressed(steps, is_complete=not unsent)]
-        if stream.sized:
-            sent = sum(len(step) for step in steps if isinstance(step, bytes))
-            headers["content-length"] = str(sent + unsent)
-        return Response(headers, steps)
+        accepted = [each for each in self.transforms if each.is_accepted(request)]
+        for transform in accepted:
+            steps = [*transform.steps(steps, not unsent)]
+        length = unsent + sum(len(step) for step in steps if isinstance(step, bytes))
+        headers = {name: text for each in accepted for name, text in each.headers(length).items()}
+        refused = tuple(str(each.encoding) for each in self.transforms if each not in accepted)
+        return Response(headers, steps, refused)
 
     def _steps(self, request: Request) -> Iterator[Step]:
         end = len(self.stream.body)
@@ -105,8 +108,8 @@ class Scenario:
                 yield Move.FAIL
                 return
             else:
-                extra = replace(self.stream, body=self.stream.extras[move], padded_at=None)
-                data = _as_sent(replace(extra, echoes=True), [], request)[0]
+                extra = replace(self.stream, body=self.stream.extras[move], echoes=True)
+                data = _as_sent(extra, [], None, request)[0]
                 interval = self.timeout / _KEEP_ALIVES_PER_TIMEOUT
                 yield Repeat(data, interval) if move is Extra.KEEP_ALIVE else data
 
@@ -123,14 +126,14 @@ class Scenario:
         return [*map(self.stream.offset, counts), len(self.stream.body)]
 
     def _writes(self, start: int, stop: int, request: Request) -> Iterator[Step]:
-        """A part of the body. To be compressed, it comes in a piece for each event."""
-        stream = self.stream
-        inner = {*(stream.steps if stream.gzip else ()), stream.padded_at or 0}
+        """A part of the body. To be encoded, it comes in a piece for each event."""
+        stream, is_encoded = self.stream, any(each.encoding for each in self.transforms)
+        inner = {*(stream.steps if is_encoded else ()), self.padded_at or 0}
         marks = [start, *sorted(at for at in inner if start < at < stop), stop]
-        body, ends = _as_sent(stream, marks, request)
+        body, ends = _as_sent(stream, marks, self.padded_at, request)
         for mark, (first, last) in zip(marks[1:], pairwise(ends), strict=True):
             yield body[first:last]
-            if mark == stream.padded_at:
+            if mark == self.padded_at:
                 count = limits.PADDING_BYTES // len(_SMALL_WRITE)
                 yield from (_SMALL_WRITE, Move.WAIT_FOR_READ) * count
 
@@ -157,10 +160,12 @@ class Scenario:
         return next((end for end, block in blocks if named and block.id == named), 0)
 
 
-def _as_sent(stream: Stream, offsets: list[int], request: Request) -> tuple[bytes, list[int]]:
+def _as_sent(
+    stream: Stream, offsets: list[int], padded_at: int | None, request: Request
+) -> tuple[bytes, list[int]]:
     """The body with its placeholders filled, and where these offsets then lie."""
-    if stream.framing == "websocket" and (stream.echoes or stream.padded_at is not None):
-        return _reframed(stream, offsets, request)
+    if stream.framing == "websocket" and (stream.echoes or padded_at is not None):
+        return _reframed(stream, offsets, padded_at, request)
     return _filled(stream.body, offsets, request) if stream.echoes else (stream.body, offsets)
 
 
@@ -169,7 +174,9 @@ def _filled(data: bytes, offsets: list[int], request: Request) -> tuple[bytes, l
     return requests.fill(data, request), moved
 
 
-def _reframed(stream: Stream, offsets: list[int], request: Request) -> tuple[bytes, list[int]]:
+def _reframed(
+    stream: Stream, offsets: list[int], padded_at: int | None, request: Request
+) -> tuple[bytes, list[int]]:
     """A frame's header has to give the length that its data has once it is filled or padded."""
     body, moved = bytearray(), {}
     for frame in websocket_frames.frames(stream.body):
@@ -178,7 +185,7 @@ def _reframed(stream: Stream, offsets: list[int], request: Request) -> tuple[byt
         inner = [at - frame.payload for at in in_data]
         if stream.echoes:
             data, inner = _filled(data, inner, request)
-        is_padded = frame.payload < (stream.padded_at or 0) < frame.end
+        is_padded = frame.payload < (padded_at or 0) < frame.end
         size = len(data) + limits.PADDING_BYTES * is_padded
         header = websocket_frames.header(frame.opcode, size, is_final=frame.is_final)
         for at in (at for at in offsets if frame.start <= at < frame.payload):
@@ -186,34 +193,3 @@ def _reframed(stream: Stream, offsets: list[int], request: Request) -> tuple[byt
         moved |= {at: len(body) + len(header) + new for at, new in zip(in_data, inner, strict=True)}
         body += header + data
     return bytes(body), [moved.get(at, len(body)) for at in offsets]
-
-
-def _accepts_gzip(request: Request) -> bool:
-    choices = request.headers.get("accept-encoding", "").lower().replace(" ", "").split(",")
-    weights = {name: weight for name, _, weight in (each.partition(";q=") for each in choices)}
-    weight = weights.get("gzip", weights.get("*", "0"))
-    return not weight or bool(weight.strip("0."))
-
-
-def _compressed(steps: Sequence[Step], *, is_complete: bool) -> Iterator[Step]:
-    """A stream that is cut short gets no trailer, as when a proxy loses its upstream."""
-    packer = zlib.compressobj(wbits=zlib.MAX_WBITS | 16)
-    for step in steps:
-        if isinstance(step, bytes):
-            yield packer.compress(step) + packer.flush(zlib.Z_SYNC_FLUSH)
-        elif isinstance(step, Repeat):
-            # After a full flush nothing refers to earlier bytes, so these can be sent again.
-            yield packer.flush(zlib.Z_FULL_FLUSH)
-            yield step._replace(data=packer.compress(step.data) + packer.flush(zlib.Z_FULL_FLUSH))
-        elif step is Move.FINISH and is_complete:
-            yield from (packer.flush(), step)
-        else:
-            yield step
-
-
-def _sized(steps: list[Step], *, is_complete: bool) -> list[Step]:
-    """A body with a length is over at its last byte. Before that, only closing can end it."""
-    if is_complete:
-        last = max(at for at, step in enumerate(steps) if isinstance(step, bytes))
-        return [*steps[: last + 1], Move.FINISH]
-    return [*steps[:-1], Move.WAIT_FOR_CONSUMER, Move.CLOSE] if steps[-1] is Move.FINISH else steps

@@ -1,17 +1,16 @@
-"""What reports need to know of a saved result, beyond its verdicts and changes."""
+"""What holds of one saved cut or control, beyond its verdicts and its change."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
 from diffcut._common.values import same
-from diffcut._model.records import SIDES, Change, Control, Outcome, Result, Side, is_unmeasured
+from diffcut._model.records import SIDES, Control, Outcome, ResultRecord, Row, is_unmeasured
+from diffcut._model.verdicts import Change, Side
 
-Standing: TypeAlias = (
-    Change | Literal["with a defect", "not compared", "differing", "with no defect"]
-)
+Status: TypeAlias = Change | Literal["with a defect", "not compared", "differing", "with no defect"]
 
 
-def standing(outcomes: Sequence[Outcome | None]) -> Standing:
+def status(outcomes: Sequence[Outcome | None]) -> Status:
     """The gravest that holds of one cut in one sweep or several."""
     found = [outcome for outcome in outcomes if outcome]
     if any(outcome.is_defect for outcome in found):
@@ -23,7 +22,32 @@ def standing(outcomes: Sequence[Outcome | None]) -> Standing:
     return "differing" if len({outcome.verdict for outcome in found}) > 1 else "with no defect"
 
 
-def controls(result: Result, side: Side) -> dict[str, Outcome]:
+def status_of(row: Row) -> Status:
+    return row.change or status([row.build])
+
+
+def is_unfixed(row: Row) -> bool:
+    """Whether the candidate keeps a defect of the baseline's, if only in some repeats."""
+    if row.change != "flaky" or row.baseline is None or row.candidate is None:
+        return row.change == "still-broken"
+    return row.baseline.may_be_defect and row.candidate.may_be_defect
+
+
+def is_fixed_in_release(row: Row) -> bool:
+    before, after, release = row.baseline, row.candidate, row.release
+    if not (before and after and release) or release.weak or release.flaky:
+        return False
+    return before.verdict != release.verdict == after.verdict
+
+
+def is_unlike_release(row: Row) -> bool:
+    """Whether the change leaves the cut alone, and users of the release see something else."""
+    if row.change != "unchanged" or not (row.release and row.candidate):
+        return False
+    return row.release.verdict != row.candidate.verdict
+
+
+def controls(result: ResultRecord, side: Side) -> dict[str, Outcome]:
     """By stream, the side's own control or, where that failed, another side's."""
     found = {}
     for control in result.controls:

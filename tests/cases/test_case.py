@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from diffcut._cases.plan import make_plan, select
 from diffcut._cases.requests import Request
 from diffcut._cases.responder import Responder, UnanswerableError
-from diffcut._cases.scenario import Repeat, Scenario
 from diffcut._common import limits
-from diffcut._model.endings import Move
+from diffcut._model.endings import Move, Repeat
 from diffcut._probe.loading import load_probe
 from diffcut._streams import framings
 from diffcut._streams.spellings import LINE_ENDS
@@ -38,7 +37,7 @@ def responder(probe, ending="clean", k=None, spelling="as-recorded", stream=None
     name = stream or probe.streams[0].name
     cuts = [cut for cut in plan.cuts({name: 3}) if cut.spelling == spelling]
     cut = cuts[-1] if k is None else select(cuts, str(k))[0]
-    return Responder(Scenario(probe, plan.streams[name, spelling], cut))
+    return Responder(plan.case(cut))
 
 
 def body(answer, repeats=0):
@@ -92,7 +91,7 @@ def test_gzip_is_sent_only_if_it_is_accepted(probe, accepted, is_zipped):
     request = Request("POST", "/", {"accept-encoding": accepted}, ASK.body)
     server = responder(probe, spelling="gzip")
     assert ("content-encoding" in server.answer(request).headers) == is_zipped
-    assert server.refused_gzip != is_zipped
+    assert server.refused == (set() if is_zipped else {"gzip"})
 
 
 @pytest.mark.parametrize("spelling", ["crlf", "gzip+crlf"])
@@ -116,7 +115,7 @@ def test_an_error_event_takes_the_framing_of_its_stream(tmp_path, name, data, fr
     (tmp_path / name).write_bytes(data)
     probe = load_probe(write_probe(tmp_path, "error_event.message = 'oh'"), [tmp_path / name])
     assert payloads(responder(probe, "error").answer(ASK), framing) == [{"n": 1}, {"message": "oh"}]
-    untried = [*make_plan(probe, thorough=True).untried()]
+    untried = [each.text for each in make_plan(probe, thorough=True).untried()]
     assert "the ending trickle, as the probe's header has no keep_alive" in untried
     assert any("the spelling ids+comments" in text for text in untried)
 

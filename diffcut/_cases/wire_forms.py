@@ -1,0 +1,55 @@
+"""The spelling in a cut's id, such as `crlf+gzip`: rewrites of the bytes, and wire transforms."""
+
+from functools import lru_cache
+
+from diffcut._cases.transforms import TRANSFORMS, Transform
+from diffcut._model.transport_traits import TransportTraits
+from diffcut._streams.spellings import LAST, REWRITES, Rewrite
+from diffcut._streams.stream import Stream
+
+_PARTS: dict[str, Rewrite | Transform] = {**REWRITES, **TRANSFORMS}
+SPELLINGS = tuple(_PARTS)
+
+
+@lru_cache
+def transforms_of(spelling: str) -> tuple[Transform, ...]:
+    """In the order in which they apply. An encoding has to know where the body ends."""
+    found = (each for name, each in TRANSFORMS.items() if name in spelling.split("+"))
+    return tuple(sorted(found, key=lambda each: each.encoding is not None))
+
+
+def is_large(spelling: str) -> bool:
+    return any(each.pads_at for each in transforms_of(spelling))
+
+
+def has_length(spelling: str) -> bool:
+    return any(each.has_length for each in transforms_of(spelling))
+
+
+def padded_at(stream: Stream, spelling: str) -> int | None:
+    return next((each.pads_at(stream) for each in transforms_of(spelling) if each.pads_at), None)
+
+
+def has_meaning(spelling: str, transport: TransportTraits) -> bool:
+    """Whether any stream on this transport could have that spelling."""
+    if transport.has_messages and any(each.needs_response for each in transforms_of(spelling)):
+        return False
+    parts = (_PARTS[name] for name in spelling.split("+") if name in _PARTS)
+    return all({*each.framings} & {*transport.framings} for each in parts)
+
+
+def respell(stream: Stream, spelling: str) -> Stream | None:
+    """The stream with its bytes rewritten, or None if it has no such spelling."""
+    names = sorted(spelling.split("+"), key=lambda name: LAST.get(name, 0))
+    fits = all(stream.framing in _PARTS[name].framings for name in names)
+    if not (fits and has_meaning(spelling, stream.transport)):
+        return None
+    for name in filter(REWRITES.__contains__, names):
+        stream = REWRITES[name].spell(stream)
+    return None if is_large(spelling) and padded_at(stream, spelling) is None else stream
+
+
+def spelling_phrase(spelling: str) -> str:
+    """A result file may name a spelling that these tables lack."""
+    names = spelling.split("+")
+    return " and ".join(_PARTS[n].phrase if n in _PARTS else f"the spelling {n}" for n in names)

@@ -1,0 +1,168 @@
+"""What a run comes to. The API, the reports and `repro` read this, and decide nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from diffcut._judge.cut_status import is_unfixed
+from diffcut._judge.doubts import Doubts, doubts_of, may_hide_a_problem
+from diffcut._judge.findings import gravity
+from diffcut._judge.symptoms import aspects
+from diffcut._model.records import Coverage, Finding, Row, RunOutcome
+
+if TYPE_CHECKING:
+    from diffcut._judge.results import Result
+
+_FOUND_SOMETHING, _CANNOT_SAY = 1, 4
+
+
+class Sighting(NamedTuple):
+    result: "Result"
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class JointFinding:
+    """One finding, with every probe that shows it."""
+
+    sightings: Sequence[Sighting]
+    unfixed_with: Sequence["Result"]
+    """For a fix, the results of other probes in which the same problem remains."""
+    is_of_notes: bool
+    """Whether only values that the probe notes have changed."""
+
+    @property
+    def finding(self) -> Finding:
+        return self.sightings[0].finding
+
+    @property
+    def result(self) -> "Result":
+        return self.sightings[0].result
+
+    @property
+    def differs(self) -> bool:
+        return any(each.finding.differs for each in self.sightings)
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    results: Sequence["Result"]
+    coverage: Coverage | None = None
+    expect_fix: bool = False
+    is_search: bool = False
+    """A search meets old problems that nobody asked about, and has to know which lines it ran."""
+
+    @cached_property
+    def findings(self) -> list[JointFinding]:
+        """The gravest first."""
+        return sorted(_joined(self.results), key=lambda each: gravity(each.finding))
+
+    @cached_property
+    def news(self) -> list[JointFinding]:
+        """What the change did. In a sweep, the findings that are not accepted."""
+        found = [each for each in self.findings if not each.finding.accepted]
+        new = [each for each in found if each.finding.change != "still-broken"]
+        # A defect that shows in another way is news only if nothing else accounts for that.
+        return new or [each for each in found if each.differs]
+
+    @property
+    def known(self) -> list[JointFinding]:
+        """The problems that the change left alone. In a sweep, those that are accepted."""
+        news = set(map(id, self.news))
+        return [each for each in self.findings if id(each) not in news]
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        return doubts_of(self.results)
+
+    @property
+    def sure_cuts(self) -> int:
+        return sum(1 for _ in self._rows()) - self.doubts.unsteady - self.doubts.unmeasured
+
+    @cached_property
+    def is_in_doubt(self) -> bool:
+        """Whether a part of the run failed, and might have shown a problem."""
+        return self._has_gaps or (self.is_search and self.outcome is None)
+
+    @cached_property
+    def outcome(self) -> RunOutcome | None:
+        """None where nothing was found, but a part of the run failed and might have shown it."""
+        if not self.results:
+            return "nothing-shipped"
+        found = {"changed" if each.differs else each.change for each in self._own_findings()}
+        for name in ("regressed", "fixed", "changed"):
+            if name in found:
+                return name
+        if self.coverage is None or self._has_gaps:
+            return None
+        return "not-reached" if self.coverage.is_unreached else "no-change"
+
+    @property
+    def unfixed_cuts(self) -> int:
+        return sum(map(is_unfixed, self._rows()))
+
+    @property
+    def fix_confirmed(self) -> bool:
+        """What `--expect-fix` asks: something is fixed, and nothing of it is left."""
+        if self.is_search:
+            return self.outcome == "fixed" and not any(f.remaining for f in self._own_findings())
+        return any(row.change == "fixed" for row in self._rows()) and not self.unfixed_cuts
+
+    @property
+    def exit_code(self) -> int:
+        if any(map(_fails, self.results)):
+            return _FOUND_SOMETHING
+        if self.is_in_doubt:
+            return _CANNOT_SAY
+        # One shard cannot know whether another holds the fix; the merged result decides.
+        if any(result.plan.shard for result in self.results):
+            return int(self.expect_fix and bool(self.unfixed_cuts))
+        return int(self.expect_fix and not self.fix_confirmed)
+
+    @cached_property
+    def _has_gaps(self) -> bool:
+        return any(map(may_hide_a_problem, self.results))
+
+    def _rows(self) -> Iterator[Row]:
+        return (row for result in self.results for row in result.rows)
+
+    def _own_findings(self) -> Iterator[Finding]:
+        return (finding for result in self.results for finding in result.findings)
+
+
+def gravest(exit_codes: Iterable[int]) -> int:
+    """A problem that was found outweighs a doubt."""
+    codes = {0, *exit_codes}
+    return _FOUND_SOMETHING if _FOUND_SOMETHING in codes else max(codes)
+
+
+def _fails(result: "Result") -> bool:
+    found = result.findings if result.accept else ()
+    accepted = {name for each in found if each.accepted for name in each.rows}
+    return any(
+        row.id not in accepted
+        for row in result.rows
+        if row.change == "regressed" or (row.build and row.build.is_defect)
+    )
+
+
+def _joined(results: Sequence["Result"]) -> Iterator[JointFinding]:
+    groups: dict[tuple[str, str, object, str | None], list[Sighting]] = defaultdict(list)
+    changed = {}
+    for result in results:
+        changed[id(result)] = {row.id: row for row in result.rows if row.change == "changed"}
+        left = {name for finding in result.findings for name in finding.remaining}
+        for each in result.findings:
+            # What a partial fix leaves belongs to that fix, and is no old problem besides.
+            if each.change != "still-broken" or not left.issuperset(each.rows):
+                key = result.package.name, each.id, each.change, each.accepted
+                groups[key].append(Sighting(result, each))
+    for (package, name, change, _), group in groups.items():
+        # Where one probe shows that a fix is partial, its table is the one to see.
+        group.sort(key=lambda each: not (each.finding.remaining or each.finding.differs))
+        unfixed = groups.get((package, name, "still-broken", None), []) if change == "fixed" else []
+        example = changed[id(group[0].result)].get(group[0].finding.example)
+        kinds = {each.kind for each in aspects(example)} if example else None
+        yield JointFinding(group, [each.result for each in unfixed], kinds == {"note"})
