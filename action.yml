@@ -1,14 +1,13 @@
 name: diffcut
 description: Replay a stream through an SDK with a pull request and without it, cut at every point, and comment on what changed.
 
-# docs/github.md has the workflows. Inputs reach the scripts through `env` alone: an expression
+# docs/ci.md has the workflows. Inputs reach the scripts through `env` alone: an expression
 # inside a script would let a branch's name run as code.
 inputs:
   mode:
-    description: "`verify` finds out what a change does, `measure` runs one probe's fixed plan, `report` merges saved results and exits as they say, `comment` posts them."
-    default: measure
+    description: "`verify` finds out what a change does, `measure` runs `diffcut compare` with one probe, `report` merges saved results and exits as they say, and `comment` posts them. Defaults to `verify`, or to `measure` if `probe` is given."
   probe:
-    description: A probe's file or a built-in's name. To measure, give one. To verify, give any number, one a line.
+    description: A probe's file or a built-in's name. To measure, give one. To verify, give any number, one on each line.
   candidate:
     description: To verify or measure, the source of the build under test.
     default: .
@@ -21,16 +20,16 @@ inputs:
     description: To measure, `true` lays the candidate's change on the latest release.
     default: "false"
   expect-fix:
-    description: To verify or measure, `true` fails unless a fix is seen and nothing of it is left.
+    description: To verify or measure, `true` fails unless a problem is fixed, at all of its cuts.
     default: "false"
   shard:
-    description: To measure, one share of the plan, as I/N.
+    description: To measure, this job's share of the cuts, as I/N.
   as-of:
     description: To verify or measure, the date or time at which to freeze dependencies.
   index-url:
     description: To verify or measure, the registry of the package.
   args:
-    description: Further arguments of `diffcut verify`, or to measure of `diffcut compare`, one a line.
+    description: Further arguments of `diffcut verify` or `diffcut compare`, one on each line and unquoted.
   results:
     description: The folder of result files. Defaults to `diffcut-results` in the runner's temporary folder.
   pr:
@@ -69,6 +68,9 @@ runs:
         RESULTS: ${{ inputs.results }}
       run: |
         refuse() { echo "::error::$1"; exit 2; }
+        if [[ -z $MODE ]]; then
+          [[ $PROBE ]] && MODE=measure || MODE=verify
+        fi
         RESULTS=${RESULTS:-$RUNNER_TEMP/diffcut-results}
         [[ $RESULTS != *$'\n'* ]] || refuse "results must be one folder."
         [[ $RESULTS == /* ]] || RESULTS=$PWD/$RESULTS
@@ -95,13 +97,14 @@ runs:
             ;;
           *) refuse "mode must be verify, measure, report or comment." ;;
         esac
+        echo "mode=$MODE" >> "$GITHUB_OUTPUT"
         echo "results=$RESULTS" >> "$GITHUB_OUTPUT"
 
     - id: install
       name: Install diffcut
       shell: bash
       env:
-        MODE: ${{ inputs.mode }}
+        MODE: ${{ steps.prepare.outputs.mode }}
       run: |
         # -I keeps the working folder, which may hold a pull request's files, off the import path.
         if ! python3 -I -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
@@ -122,12 +125,12 @@ runs:
 
     - id: measure
       name: Measure
-      if: inputs.mode == 'verify' || inputs.mode == 'measure'
+      if: steps.prepare.outputs.mode == 'verify' || steps.prepare.outputs.mode == 'measure'
       shell: bash
       env:
         DIFFCUT: ${{ steps.install.outputs.diffcut }}
         RESULTS: ${{ steps.prepare.outputs.results }}
-        MODE: ${{ inputs.mode }}
+        MODE: ${{ steps.prepare.outputs.mode }}
         PROBE: ${{ inputs.probe }}
         CANDIDATE: ${{ inputs.candidate }}
         BASELINE: ${{ inputs.baseline }}
@@ -205,7 +208,7 @@ runs:
 
     - id: report
       name: Report
-      if: inputs.mode == 'report'
+      if: steps.prepare.outputs.mode == 'report'
       shell: bash
       env:
         DIFFCUT: ${{ steps.install.outputs.diffcut }}
@@ -219,7 +222,7 @@ runs:
 
     - id: comment
       name: Comment
-      if: inputs.mode == 'comment'
+      if: steps.prepare.outputs.mode == 'comment'
       shell: bash
       env:
         DIFFCUT: ${{ steps.install.outputs.diffcut }}

@@ -312,6 +312,12 @@ def test_several_probes_make_one_file_and_one_comment(github, runner, checkout, 
     assert (runner.use({"mode": "comment"}), len(github.comments)) == (0, 1), runner.log
 
 
+def test_without_a_mode_or_a_probe_it_verifies_as_the_examples_do(runner, checkout):
+    inputs = checkout(LAX, STRICT, unreleased={"diffcut.toml": 'probes = ["my probe.py"]'})
+    assert runner.use({**inputs, "probe": "", "budget": "0.1"}) == 0, runner.log
+    assert runner.outputs["outcome"] == "fixed"
+
+
 def test_a_fix_is_measured_and_posted(github, runner, checkout):
     inputs = {**checkout(LAX, STRICT), "expect-fix": "true", "onto-release": "true"}
     assert runner.use(inputs) == 0, runner.log
@@ -411,7 +417,7 @@ def test_inputs_are_not_run_and_a_failed_run_leaves_no_result(runner, saved):
     ("inputs", "event", "message"),
     [
         ({"mode": "post"}, "push", "mode must be"),
-        ({}, "push", "Give probe"),
+        ({"mode": "measure"}, "push", "Give probe"),
         ({"probe": "p", "expect-fix": "yes"}, "push", "expect-fix must be true or false"),
         ({"probe": "p", "onto-release": ""}, "push", "onto-release must be true or false"),
         ({"probe": "p", "results": "a\nb"}, "push", "results must be one folder"),
