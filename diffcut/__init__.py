@@ -1,6 +1,6 @@
 """Replay a stream through two builds of an SDK, cut at every point.
 
-The names in `__all__` are the whole public interface. docs/python-api.md describes them.
+The names in `__all__` are the whole public interface. docs/reference.md describes them.
 """
 
 from diffcut._api import bisect, check, compare, load, render, save, sweep, verify

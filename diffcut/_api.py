@@ -24,7 +24,7 @@ def verify(
     baseline: str | Path | None = None,
     **options: Any,
 ) -> Verification:
-    """Find out what a change does: by default the current folder's, or with `patch` that patch's.
+    """Find out what a change does: by default, the change in the current folder or in `patch`.
 
     The options are those of `diffcut verify`, with underscores. Look at the result's `outcome`.
     """
@@ -79,7 +79,7 @@ def sweep(
 
 @publishable
 def bisect(probe: str | Path, *, first: str, last: str = "latest", **options: Any) -> Result:
-    """Find the releases from `first` to `last` at which outcomes flip."""
+    """Find the releases from `first` to `last` at which behaviour changes."""
     from diffcut._commands import bisect as job
 
     return job.bisect(probe, first, last, _project().options(options, "bisect"))
@@ -116,7 +116,7 @@ def render(
     colour: bool = False,
     width: int = 100,
 ) -> str:
-    """A report. Several sweeps of the same stream are set side by side."""
+    """Return a report as text. Several sweeps of the same stream are set side by side."""
     results = [result] if isinstance(result, Result | Results) else [*result]
     if format == "terminal":
         from diffcut._report.formats.terminal import terminal

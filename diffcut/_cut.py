@@ -20,23 +20,23 @@ class Cut(Protocol):
 
     @property
     def events(self) -> list[Any]:
-        """The prefix's payloads, parsed where they are JSON, for probes with `wire = false`."""
+        """The payloads before the cut, parsed where they are JSON, for `wire = false`."""
 
     @property
     def aborted(self) -> bool:
-        """Whether the abort ending wants the consumer to stop now."""
+        """Whether the abort ending wants the probe to stop now."""
 
     def deliver(self, item: object) -> None:
-        """The consumer was handed this item. Once `aborted` is true, this raises."""
+        """Call it with each item that the SDK hands over. Once `aborted` is true, this raises."""
 
     def content(self, value: object) -> None:
-        """What the consumer has been shown so far. The last call counts."""
+        """Call it with all that a user has been shown so far. The last call counts."""
 
     def saved(self, value: object) -> None:
-        """What was persisted, in the same form as the content."""
+        """Call it with what the SDK has stored, such as a history, in the content's form."""
 
     def note(self, name: str, value: object) -> None:
-        """A further column, such as whether a callback fired."""
+        """Record anything else to compare, such as whether a callback fired."""
 
     def violate(self, reason: str) -> None:
-        """An invariant of the probe's own does not hold."""
+        """Say that a rule which the probe checks does not hold."""

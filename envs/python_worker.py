@@ -162,7 +162,7 @@ def _tree_json(tree: Any) -> str:
 
 
 class Cut:
-    """What a probe's `replay` is given. docs/probes.md describes each member."""
+    """What a probe's `replay` is given. docs/reference.md describes each member."""
 
     def __init__(self, job: Mapping[str, Any], channel: Channel, journal: int) -> None:
         self._job = job

@@ -1,6 +1,7 @@
 """The manual says what the program does."""
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from support.kit import DIFFCUT, run
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OTHER_PAGES = [ROOT / "CHANGELOG.md", ROOT / "envs" / "README.md"]
 FROZEN = ["--as-of", "2026-12-24", "--allow-stale"]
 
 
@@ -27,7 +29,7 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES + OTHER_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -42,9 +44,34 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
 
+def test_the_code_names_only_pages_that_exist():
+    files = [ROOT / "action.yml", *ROOT.glob("diffcut/**/*.py"), *ROOT.glob("envs/*.py")]
+    named = {name for it in files for name in re.findall(r"docs/[\w-]+\.md", it.read_text("utf-8"))}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_the_reference_is_up_to_date():
+    page = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]()
+    assert text("reference.md") == page, "Run: python docs/make_reference.py"
+
+
+@pytest.mark.parametrize("command", ["verify", "compare", "sweep", "bisect", "check", "report"])
+def test_help_lists_a_dozen_options_and_help_all_every_one(command):
+    brief, whole = (
+        set(re.findall(r"(?m)^  (--[\w-]+)", run(command, flag).stdout))
+        for flag in ("--help", "--help-all")
+    )
+    specs = [it for it in SPECS.values() if command in it.commands]
+    assert {it.flag for it in specs if it.is_common} <= brief
+    assert len(brief - {"--help-all"}) <= 12
+    assert {it.flag for it in specs} | (brief - {"--help-all"}) <= whole
+    assert ("--help-all" in brief) == bool(whole - brief)
+
+
 def test_every_option_and_header_key_is_documented():
-    assert [it.flag for it in SPECS.values() if f"`{it.flag}" not in text("commands.md")] == []
-    assert [key for key in header._KEYS if f"`{key}`" not in text("probes.md")] == []
+    assert [it.flag for it in SPECS.values() if f"`{it.flag}" not in text("reference.md")] == []
+    assert [name for name, key in header.KEYS.items() if not key.meaning] == []
 
 
 def part_of_the_guide(title):
@@ -168,6 +195,6 @@ def test_the_javascript_example_runs(tmp_path):
 
 @pytest.mark.real
 def test_the_websocket_example_runs(tmp_path):
-    (tmp_path / "probe.py").write_text(*blocks(text("transports.md"), "python"))
+    (tmp_path / "probe.py").write_text(*blocks(text("probes.md"), "python"))
     argv = [*DIFFCUT, "sweep", "probe.py", "--build", "17.4", *FROZEN]
     assert "No defect" in subprocess.check_output(argv, cwd=tmp_path, text=True)

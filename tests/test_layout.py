@@ -73,7 +73,7 @@ def test_the_workers_use_the_standard_library_alone():
 
 def test_the_public_names_are_the_documented_ones():
     assert {name for name in dir(diffcut) if not name.startswith("_")} == set(diffcut.__all__)
-    page = (ROOT / "docs" / "python-api.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     assert [name for name in diffcut.__all__ if f"`{name}" not in page] == []
 
 

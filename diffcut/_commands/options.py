@@ -30,7 +30,7 @@ _ALL = (*_MEASURING, "check")
 
 class Spec(NamedTuple):
     group: str
-    """The heading under which `--help` lists it."""
+    """The heading under which the help lists it."""
     value: str | None
     """The placeholder for its value. A switch has none."""
     help: str
@@ -38,6 +38,8 @@ class Spec(NamedTuple):
     many: Literal["commas", "repeated"] | None = None
     type: Callable[[str], object] = str
     is_path: bool = False
+    is_common: bool = False
+    """Whether most people need it, so that `--help` lists it. `--help-all` lists the others too."""
     is_shown: bool = True
     """Whether it bears on the result, and so belongs in the command that repeats a run."""
     flag: str = ""
@@ -63,8 +65,8 @@ def _option(group: str, value: str | None, help: str, *commands: str, **details:
 class Options:
     # fmt: off
     streams: Sequence[str] = _option(
-        "cuts", "FILE", "a recording to use in place of the probe's streams",
-        many="repeated", is_path=True, flag="--stream")
+        "cuts", "FILE", "a recording, a glob or stock:NAME, in place of the probe's streams",
+        many="repeated", is_path=True, flag="--stream", is_common=True)
     conversation: str | None = _option(
         "cuts", "FILE", "a HAR file or cassette whose responses answer the requests in order",
         is_path=True)
@@ -74,27 +76,28 @@ class Options:
         "cuts", "KINDS", "events, bytes, splits (default: events)", *_PLANNED, many="commas")
     endings: Sequence[str] = _option(
         "cuts", "NAMES", f"{', '.join(ENDINGS)} (default: the probe's, else clean,drop)",
-        *_PLANNED, many="commas")
+        *_PLANNED, many="commas", is_common=True)
     spellings: Sequence[str] = _option(
         "cuts", "NAMES", "other ways to send the same events, such as crlf, gzip, A+B or all",
         *_PLANNED, many="commas")
     thorough: bool = _option(
-        "cuts", None, "all cuts, endings and spellings, in a sensible combination", *_PLANNED)
+        "cuts", None, "try every kind of cut, ending and spelling", *_PLANNED, is_common=True)
     budget: float | None = _option(
         "cuts", "SECONDS", "how long to search for a difference (default: 120)", "verify",
-        type=float)
+        type=float, is_common=True)
     sample: bool = _option(
-        "cuts", None, "for a long stream: only the cuts near which something changes", *_ONE_RUN)
+        "cuts", None, "for a long stream: only the cuts near which something changes", *_ONE_RUN,
+        is_common=True)
     timeout: float | None = _option("cuts", "SECONDS", "replaces the probe's timeout", type=float)
     patch: str | None = _option(
-        "unreleased changes", "FILE", "lay a patch over the installed candidate or build",
-        *_ONE_RUN, is_path=True, for_one_run=True)
+        "unreleased changes", "FILE", "patch the installed files of the build under test",
+        *_ONE_RUN, is_path=True, for_one_run=True, is_common=True)
     onto_release: bool = _option(
         "unreleased changes", None, "put the candidate's commits onto the release's tag", "compare",
         for_one_run=True)
     base: str | None = _option(
-        "unreleased changes", "BRANCH", "the branch that the candidate is meant for",
-        *_TWO_SIDES)
+        "unreleased changes", "BRANCH", "the branch that the change will be merged into",
+        *_TWO_SIDES, is_common=True)
     release_tag: str | None = _option(
         "unreleased changes", "TAG", "the release's tag, if it is unusual; may hold {version}",
         *_ONE_RUN)
@@ -105,27 +108,30 @@ class Options:
     line: str | None = _option(
         "guard", "SPEC", "take 'latest' within a maintained line, such as '<2'", *_ALL)
     allow_stale: bool = _option(
-        "guard", None, "go on although no side is the latest release", *_ONE_RUN, "check",
+        "guard", None, "go on although no build is the latest release", *_ONE_RUN, "check",
         for_one_run=True)
     allow_unproven_order: bool = _option(
-        "guard", None, "go on although nothing shows which side is newer", *_ONE_RUN,
+        "guard", None, "go on although nothing shows which build is newer", *_ONE_RUN,
         for_one_run=True)
     unpublished: bool = _option(
         "guard", None, "go on although the registry does not have the package", *_ONE_RUN)
     with_: Sequence[str] = _option(
-        "environments", "REQ", "add or pin a dependency", many="repeated", flag="--with")
+        "environments", "REQ", "add or pin a dependency", many="repeated", flag="--with",
+        is_common=True)
     baseline_with: Sequence[str] = _option(
-        "environments", "REQ", "the same, for the baseline alone", *_TWO_SIDES,
+        "environments", "REQ", "like --with, for the baseline alone", *_TWO_SIDES,
         many="repeated", for_one_run=True)
     candidate_with: Sequence[str] = _option(
-        "environments", "REQ", "the same, for the candidate alone", *_TWO_SIDES,
+        "environments", "REQ", "like --with, for the candidate alone", *_TWO_SIDES,
         many="repeated", for_one_run=True)
     as_of: str | None = _option(
         "environments", "DATE", "freeze dependencies at a date, or each release's with 'release'")
     installer: str | None = _option(
-        "environments", "uv|pip", "pip means virtualenv and pip, with pip's configuration", *_ALL)
-    python: str | None = _option("environments", "PYTHON", "a version or path", *_ALL, is_path=True)
-    node: str | None = _option("environments", "NODE", "a version or path", is_path=True)
+        "environments", "uv|pip", "what installs Python packages (default: uv)", *_ALL)
+    python: str | None = _option(
+        "environments", "PYTHON", "the Python to use, as a version or a path", *_ALL, is_path=True)
+    node: str | None = _option(
+        "environments", "NODE", "the Node to use, as a version or a path", is_path=True)
     install_scripts: bool = _option("environments", None, "let npm run install scripts")
     sandbox: bool = _option(
         "confinement", None, "let measured code use your files and the network, if you trust it",
@@ -140,21 +146,21 @@ class Options:
         "confinement", "SECONDS", f"how long one build may take (default: {limits.BUILD_SECONDS})",
         type=float, for_one_run=True)
     expect_fix: bool = _option(
-        "result", None, "fail unless a fix is seen, and nothing of it is left", *_TWO_SIDES,
-        "report", for_one_run=True)
+        "result", None, "fail unless a problem is fixed, at all of its cuts", *_TWO_SIDES,
+        "report", for_one_run=True, is_common=True)
     isolate: bool = _option("running", None, "a fresh process for every cut, however slow")
     jobs: int | None = _option(
         "running", "N", "the most cuts at once (default: one a core, plus those that only wait)",
         type=int, is_shown=False)
     only: str | None = _option(
-        "running", "ROW", "one row, with the SDK's logs: its whole name, or just drop/2",
+        "running", "ROW", "run one cut, such as drop/2, and show the SDK's logs",
         *_ONE_PLAN, for_one_run=True)
     shard: str | None = _option(
-        "running", "I/N", "one share of the plan; diffcut report merges the shares", *_ONE_PLAN,
-        for_one_run=True)
+        "running", "I/N", "make one share of the cuts; diffcut report merges the shares",
+        *_ONE_PLAN, for_one_run=True)
     resume: str | None = _option(
-        "running", "FILE", "reuse the rows of an interrupted run", *_ONE_PLAN, is_shown=False,
-        for_one_run=True)
+        "running", "FILE", "continue an interrupted run from its result file", *_ONE_PLAN,
+        is_shown=False, for_one_run=True)
     # fmt: on
     on_message: Callable[[str], None] = lambda _: None
     on_progress: Callable[[int, int], None] = lambda _done, _total: None

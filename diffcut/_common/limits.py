@@ -1,9 +1,9 @@
-"""The sizes past which diffcut refuses. docs/limits.md states each one."""
+"""The sizes past which diffcut refuses. Each docstring goes into docs/reference.md."""
 
 MIB = 1024 * 1024
 
 RECORDING_BYTES = 64 * MIB
-"""A recording on disk. A HAR file or a cassette holds much besides its streams."""
+"""A recording or a patch on disk. A HAR file or a cassette holds much besides its streams."""
 
 STREAM_BYTES = 16 * MIB
 """One stream's body, once unzipped."""
@@ -12,32 +12,37 @@ PADDING_BYTES = 9 * MIB
 """What the spelling `large` adds. Servers and clients commonly cap a message at 8 MiB."""
 
 PROBE_BYTES = MIB
+"""A probe's file."""
 
 IMPORTED_BYTES = 128 * MIB
+"""All that a probe's `imports` name. It is held in memory, and copied for each build."""
+
 IMPORTED_FILES = 20_000
-"""All that a probe's `imports` name. It is held in memory, and copied for each side."""
+"""The number of those files."""
 
 UNPACKED_BYTES = 512 * MIB
-"""A compressed result file, which may come from a fork's CI job."""
+"""A compressed result file, once unpacked. It may come from a fork's CI job."""
 
 NESTING = 100
 """Levels of JSON, YAML or TOML in a stream, a header or an observation."""
 
 YAML_ALIASES = 1_000
+"""Aliases in one cassette."""
 
 CUTS = 500_000
-"""Rows in one plan."""
+"""Cuts for one probe, unless they are sampled."""
 
 OBSERVATION_BYTES = 32 * MIB
-"""All that one cut delivers, shows, saves and notes, as JSON."""
+"""All that one cut delivers, shows, saves and notes, as JSON. Past it, the cut is `unmeasured`."""
 
 REQUESTS = 50
-"""Requests for the stream in one cut. A client that makes more is in a reconnect loop."""
+"""Requests for the stream in one cut. A client that makes more is `hung`."""
 
 USUAL_REQUESTS = 6
 """A first try and five retries. A client that makes more is given no extra time for them."""
 
 TIMEOUT_SECONDS = 600
+"""The longest timeout that a probe may have."""
 
 BUILD_SECONDS = 1200
 """All the steps of one build, resolution or install. Large monorepos take a few minutes."""
@@ -46,16 +51,28 @@ LOG_BYTES = 64 * MIB
 """What one step of a build, or one cut, prints."""
 
 BUILD_SCRATCH_BYTES = 16 * 1024 * MIB
+"""A build's tree and scratch folder."""
+
 REPLAY_SCRATCH_BYTES = 1024 * MIB
+"""The files of one build's running cuts."""
 
 BUILD_MEMORY_BYTES = 16 * 1024 * MIB
+"""All of a build's processes."""
+
 REPLAY_MEMORY_BYTES = 2 * 1024 * MIB
+"""One cut's processes."""
 
 PROCESSES = 1_000
+"""The processes of one build, or of one probe on one build."""
+
 THREADS = 10_000
+"""Their threads."""
 
 FREE_BYTES = 4 * MIB
 """With less room than this, a disk counts as full."""
 
 CACHE_BYTES = 10 * 1024 * MIB
+"""The size to which a run prunes the cache."""
+
 CACHE_DAYS = 30
+"""How long an unused entry stays in the cache."""

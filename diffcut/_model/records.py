@@ -93,12 +93,15 @@ class Observed(Struct, frozen=True, gc=False, kw_only=True):
     """What is seen of one run and compared between runs. All that handles them reads this list."""
 
     settled: Json = None
+    """What the probe's `replay` returned."""
     error: Raised | None = None
     delivered: list[Json] = []
+    """The items given to `cut.deliver`. `content`, `saved` and `notes` come from `cut` too."""
     content: Json = None
     saved: Json = None
     notes: dict[str, Json] = {}
     requests: Count = 0
+    """How often the client asked for the stream."""
     unclosed: Unclosed | None = None
     """Set if the client gave up on a response, and left it open or to garbage collection."""
 
@@ -169,7 +172,9 @@ class CutPoint(Struct, frozen=True, gc=False):
     cuts: CutKind
     ending: Ending
     k: Count
+    """How many events or bytes come before the cut, or under `abort` how many items."""
     of: Count
+    """How many the whole stream has."""
 
     @property
     def id(self) -> str:
@@ -434,6 +439,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     change: Change | None
     title: str
     example: str
+    """The id of its plainest row."""
     rows: tuple[str, ...]
     weak: bool = False
     consequences: tuple[str, ...] = ()
@@ -484,6 +490,7 @@ class Result(Struct, frozen=True, kw_only=True, dict=True):
     """Those of them that this run could have shown, and did not."""
     plan: PlanInfo = field(default_factory=PlanInfo)
     excluded: tuple[Exclusion, ...] = ()
+    """The streams that were left out."""
     streams: tuple[Sent, ...] = ()
     conversation: tuple[Answered, ...] = ()
     controls: tuple[Control, ...] = ()

@@ -39,6 +39,11 @@ class Key(NamedTuple):
     type: object
     wanted: str
     """The type, as an error message puts it."""
+    meaning: str = ""
+    """For the reference."""
+
+    def means(self, meaning: str) -> "Key":
+        return self._replace(meaning=meaning)
 
 
 _Word = Annotated[str, Meta(pattern=r"\S")]
@@ -49,42 +54,69 @@ TABLE = Key(dict[str, Any], "a table")
 TEXTS = Key(tuple[_Word, ...], 'an array of strings, such as ["a", "b"]')
 _ITEM = Key(Annotated[str, Meta(min_length=1)] | dict[str, Any], "a table or a string")
 _CallName = Annotated[str, Meta(pattern=rf"\A{CALL_NAME}\Z")]
-_KEYS = {
-    "package": TEXT,
-    "description": TEXT,
-    "imports": TEXTS,
-    "transport": Key(TransportName, f"one of {', '.join(map(json.dumps, TRANSPORT_TRAITS))}"),
-    "streams": TEXTS,
-    "events": Key(Annotated[tuple[Any, ...], Meta(min_length=1)], "an array of one item or more"),
-    "conversation": TEXT,
-    "error_event": _ITEM,
-    "keep_alive": _ITEM,
-    "exclude": TEXTS,
-    "fails": TEXTS,
-    "terminal": Key(tuple[Any, ...], "an array"),
-    "failure": Key(tuple[Any, ...], 'an array, such as ["error"]'),
-    "endings": Key(
-        Annotated[tuple[Ending, ...], Meta(min_length=1)],
-        f"an array of one or more of {', '.join(map(json.dumps, ENDINGS))}",
+_ENDINGS = Key(
+    Annotated[tuple[Ending, ...], Meta(min_length=1)],
+    f"an array of one or more of {', '.join(map(json.dumps, ENDINGS))}",
+)
+_TIMEOUT = Key(
+    Annotated[float, Meta(gt=0, le=limits.TIMEOUT_SECONDS)],
+    f"a number of seconds above 0 and up to {limits.TIMEOUT_SECONDS}",
+)
+KEYS = {
+    "package": TEXT.means("The package to measure."),
+    "description": TEXT.means("One line about the probe."),
+    "imports": TEXTS.means("Local folders and files that the probe may import."),
+    "transport": Key(
+        TransportName,
+        f"one of {', '.join(map(json.dumps, TRANSPORT_TRAITS))}",
+        '`"http"` (the default), `"websocket"` or `"stdio"`.',
     ),
-    "timeout": Key(
-        Annotated[float, Meta(gt=0, le=limits.TIMEOUT_SECONDS)],
-        f"a number of seconds above 0 and up to {limits.TIMEOUT_SECONDS}",
+    "streams": TEXTS.means("The recordings to replay, as paths, globs or `stock:NAME`."),
+    "events": Key(
+        Annotated[tuple[Any, ...], Meta(min_length=1)],
+        "an array of one item or more",
+        "A stream written in the header itself.",
     ),
-    "wire": FLAG,
-    "final_event": FLAG,
-    "later": Key(Later, '"same", "whole" or "resume"'),
-    "event_names": TEXT,
-    "done": FLAG,
-    "comments": FLAG,
-    "placeholders": FLAG,
+    "conversation": TEXT.means("A HAR file or a cassette to replay request by request."),
+    "error_event": _ITEM.means('What the ending `error` sends, such as `{ error = "Busy" }`.'),
+    "keep_alive": _ITEM.means("What `trickle` repeats, in place of an SSE comment or a ping."),
+    "exclude": TEXTS.means("Globs of streams to leave out."),
+    "fails": TEXTS.means("Globs of streams whose right outcome is an error."),
+    "terminal": Key(
+        tuple[Any, ...],
+        "an array",
+        "Items that end a run. An entry also matches an object with that `type` or those keys.",
+    ),
+    "failure": Key(
+        tuple[Any, ...],
+        'an array, such as ["error"]',
+        'Returned values that mean failure, such as `["error"]`.',
+    ),
+    "endings": _ENDINGS.means("The default for `--endings`."),
+    "timeout": _TIMEOUT.means("The seconds in `cut.timeout`, by default 2."),
+    "wire": FLAG.means("`false` if the probe hands `cut.events` to the SDK, with no server."),
+    "final_event": FLAG.means("`false` if no event tells a client that the answer is complete."),
+    "later": Key(
+        Later, '"same", "whole" or "resume"', "What a further request for the stream gets."
+    ),
+    "event_names": TEXT.means("The field of each JSON item that becomes its `event:` line."),
+    "done": FLAG.means("`true` ends a stream of JSON items with `data: [DONE]`."),
+    "comments": FLAG.means("`true` also cuts after each SSE comment."),
+    "placeholders": FLAG.means("`true` fills in every `{{request.…}}`, and `false` none."),
     "content_type": Key(
-        Annotated[HeaderValue, Meta(min_length=1)], 'a content type, such as "text/event-stream"'
+        Annotated[HeaderValue, Meta(min_length=1)],
+        'a content type, such as "text/event-stream"',
+        "The response's content type. `application/x-ndjson` sends JSON items as lines.",
     ),
-    "replies": Key(tuple[dict[str, Any], ...], "an array of tables: [[tool.diffcut.replies]]"),
+    "replies": Key(
+        tuple[dict[str, Any], ...],
+        "an array of tables: [[tool.diffcut.replies]]",
+        "Answers to other requests.",
+    ),
     "calls": Key(
         dict[_CallName, dict[str, Any]],
         "a table for each call, named in letters, digits and dashes: [tool.diffcut.calls.NAME]",
+        "Further ways to call the SDK, each with keys of its own.",
     ),
 }
 _OF_THE_FILE = ("package", "imports", "calls")
@@ -120,7 +152,7 @@ class Header(NamedTuple):
 
 def read_header(text: str, language: Language) -> Header:
     document = _parse(_block(text, language.comment))
-    if misplaced := sorted(document.keys() & _KEYS.keys()):
+    if misplaced := sorted(document.keys() & KEYS.keys()):
         raise UsageError(f"'{misplaced[0]}' is in the wrong place.", "Put it under [tool.diffcut].")
     top = checked(document, {"dependencies": TEXTS, language.requires: TEXT, "tool": TABLE})
     table = top.get("tool", {}).get("diffcut")
@@ -130,10 +162,10 @@ def read_header(text: str, language: Language) -> Header:
         )
     if misplaced := sorted(table.keys() & {"dependencies", language.requires}):
         raise UsageError(f"'{misplaced[0]}' is in the wrong place.", "Put it above [tool.diffcut].")
-    keys = checked(table, _KEYS)
+    keys = checked(table, KEYS)
     if "package" not in keys:
         raise UsageError("The header names no package.", 'Add package = "NAME" to [tool.diffcut].')
-    of_a_call = {name: key for name, key in _KEYS.items() if name not in _OF_THE_FILE}
+    of_a_call = {name: key for name, key in KEYS.items() if name not in _OF_THE_FILE}
     for name, call in keys.get("calls", {}).items():
         with about(f"call {name}"):
             keys["calls"][name] = checked(call, of_a_call)

@@ -1,4 +1,4 @@
-"""Keeping credentials out of all that diffcut writes. docs/secrets.md has the rules.
+"""Keeping credentials out of all that diffcut writes. docs/confinement.md has the rules.
 
 `finding` recognises a credential by its name or its shape, and `headers` by its place in an HTTP
 exchange. `known` remembers those and replaces each with its mask from `masks`, also where it is

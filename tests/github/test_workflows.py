@@ -14,7 +14,7 @@ from diffcut._builds.npm.conda import _rattler
 from diffcut._system.cache import Cache
 
 ROOT = Path(__file__).parents[2]
-DOC = (ROOT / "docs" / "github.md").read_text(encoding="utf-8")
+DOC = (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
 WORKFLOWS = re.findall(r"```yaml\n(.*?)```", DOC, re.S)
 ACTION_TEXT = (ROOT / "action.yml").read_text(encoding="utf-8")
 ACTION = yaml.safe_load(ACTION_TEXT)
@@ -80,7 +80,7 @@ def action_as_workflow():
 
 @pytest.mark.real
 def test_actionlint_passes_the_workflows_and_the_action(lint):
-    assert [lint(text) for text in [*WORKFLOWS, action_as_workflow()]] == [""] * 5
+    assert [lint(text) for text in [*WORKFLOWS, action_as_workflow()]] == [""] * 4
 
 
 @pytest.mark.real
@@ -102,7 +102,7 @@ def test_only_the_commenting_step_gets_the_token():
     assert holders == ["comment"]
 
 
-@pytest.mark.parametrize("text", WORKFLOWS, ids=["branches", "forks", "comment", "shards"])
+@pytest.mark.parametrize("text", WORKFLOWS, ids=["branches", "forks", "shards"])
 def test_no_job_has_both_the_code_and_a_right_to_write(text):
     workflow = yaml.safe_load(text)
     assert workflow["permissions"] == {}
@@ -113,13 +113,14 @@ def test_no_job_has_both_the_code_and_a_right_to_write(text):
         assert not (checkouts and "write" in job["permissions"].values())
 
 
-def test_the_workflow_for_forks_is_the_first_without_its_comment_job():
-    branches, forks = map(yaml.safe_load, WORKFLOWS[:2])
-    del branches["jobs"]["comment"]
-    assert branches == forks
+def test_the_workflow_for_forks_waits_for_the_others_by_their_name():
+    branches, forks, shards = map(yaml.safe_load, WORKFLOWS)
+    trigger = forks[True]["workflow_run"]  # YAML reads the key `on` as true.
+    assert trigger["workflows"] == [branches["name"]] == [shards["name"]]
 
 
 def test_every_input_and_output_is_documented():
-    section = DOC.partition("## The action")[2]
-    names = re.findall(r"^\| `([\w-]+)` \|", section, re.M)
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    section = reference.partition("## The Action")[2].partition("\n## ")[0]
+    names = re.findall(r"^- `([\w-]+)`:", section, re.M)
     assert sorted(names) == sorted([*ACTION["inputs"], *ACTION["outputs"]])

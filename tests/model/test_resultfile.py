@@ -28,7 +28,7 @@ from diffcut._model.records import (
 from diffcut._results import saved
 from diffcut._results.resultfile import decode, encode
 
-DOC = (Path(__file__).parents[2] / "docs" / "result-file.md").read_text(encoding="utf-8")
+DOC = (Path(__file__).parents[2] / "docs" / "reference.md").read_text(encoding="utf-8")
 MINIMAL = re.search(r"```json\n(.*?)```", DOC, re.S)[1]
 
 HUNG = Outcome(

@@ -10,11 +10,11 @@ from diffcut._streams.recordings import formats
 from support.inputs import load_file, refusal, write_probe
 from support.recordings import SSE, cassette
 
-PAGE = Path(__file__).parents[2] / "docs" / "limits.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
 
 
 def test_the_page_states_every_limit_as_the_code_has_it():
-    stated = dict(re.findall(r"^\| `([A-Z_]+)` \| ([^|]+) \|", PAGE.read_text(), re.MULTILINE))
+    stated = dict(re.findall(r"^- `([A-Z_]+)`, ([^:]+):", PAGE.read_text(), re.MULTILINE))
     assert stated == {
         name: f"{value // limits.MIB:,} MiB" if name.endswith("_BYTES") else f"{value:,}"
         for name, value in vars(limits).items()

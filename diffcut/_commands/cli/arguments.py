@@ -1,7 +1,7 @@
 """The commands and their options."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -16,23 +16,24 @@ PROBE is a file or a built-in's name (see: diffcut probes). SOURCE is latest, pr
 the path or URL of a wheel, sdist or npm tarball, a folder, git+URL@REF[#subdirectory=DIR], or a
 pull request's URL.
 """
-_OUTCOMES = """\
-outcomes:
-  regressed        a problem is new or worse
-  fixed            a problem is gone
-  changed          behaviour differs, and diffcut does not say which is better
-  no-change        changed lines ran, and no difference showed
-  not-reached      no changed line ran
-  nothing-shipped  both sides install the same files
-"""
-_EXITS = """\
-exit codes:
-  0  measured, nothing regressed
-  1  a cut regressed, --expect-fix was not met, or sweep found a defect that is not accepted
-  2  bad usage or a bad input file
-  3  the guard refused, or the registry could not be asked
-  4  could not measure
-"""
+OUTCOMES = {
+    "regressed": "a problem is new or worse",
+    "fixed": "a problem is gone, and none is new",
+    "changed": "behaviour differs, and diffcut does not say which is better",
+    "no-change": "changed lines ran, and no difference showed",
+    "not-reached": "no changed line ran, so the change was not tested",
+    "nothing-shipped": "both builds install the same files",
+}
+EXIT_CODES = {
+    "0": "the run was measured, and nothing regressed",
+    "1": "a cut regressed, --expect-fix was not met, or sweep found a defect that is not accepted",
+    "2": "the command or an input file is wrong",
+    "3": "the guard refused, the registry could not be asked, or the code cannot be confined",
+    "4": "diffcut could not measure, or a part that failed may hide a problem",
+    "130": "you interrupted the run",
+}
+_SHORT_LIST = 12
+"""With no more options than this, a command's `--help` lists them all."""
 
 
 class _Once(argparse.Action):
@@ -45,10 +46,12 @@ class _Once(argparse.Action):
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, lists_all: bool, **settings: Any) -> None:
         # With abbreviations, every new option could break someone's script.
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(allow_abbrev=False, formatter_class=formatter, **settings)
+        self._lists_all = lists_all
+        self._help_all = self.add_argument("--help-all", action="help", help=argparse.SUPPRESS)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[0].upper()}{message[1:]}.", f"See: {self.prog} --help")
@@ -58,25 +61,37 @@ class _Parser(argparse.ArgumentParser):
         if command != "check":
             text = "also save the result file; FILE.json.xz is compressed"
             group("result").add_argument("--output", metavar="FILE", type=Path, help=text)
-        for name, spec in SPECS.items():
+        specs = {name: spec for name, spec in SPECS.items() if command in spec.commands}
+        is_shortened = len(specs) > _SHORT_LIST and not self._lists_all
+        if is_shortened:
+            self._help_all.help = "also show the options that are needed less often"
+        for name, spec in specs.items():
             kind: dict[str, Any] = {"action": "store_const", "const": not spec.default}
             if spec.value:
                 action = "append" if spec.many else _Once if name == "patch" else "store"
                 kind = {"action": action, "metavar": spec.value, "type": spec.type}
-            if command in spec.commands:
-                text = spec.help + " (repeatable)" * (spec.many == "repeated")
-                group(spec.group).add_argument(spec.flag, dest=name, help=text, **kind)
-                if spec.off:
-                    kind = {"action": "store_false", "default": None, "help": argparse.SUPPRESS}
-                    self.add_argument(spec.off, dest=name, **kind)
+            text = spec.help + " (repeatable)" * (spec.many == "repeated")
+            if is_shortened and not spec.is_common:
+                text = argparse.SUPPRESS
+            group(spec.group).add_argument(spec.flag, dest=name, help=text, **kind)
+            if spec.off:
+                kind = {"action": "store_false", "default": None, "help": argparse.SUPPRESS}
+                self.add_argument(spec.off, dest=name, **kind)
 
     def formats(self, *names: str) -> None:
         names = names or ("terminal", "markdown", "json", "html")
         self.add_argument("--format", choices=names, default="terminal", help="what goes to stdout")
 
 
-def parse(argv: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(prog="diffcut", description=_ABOUT, epilog=_EXITS)
+def _listed(title: str, meanings: Mapping[str, str]) -> str:
+    width = max(map(len, meanings))
+    return f"{title}:\n" + "".join(f"  {name:{width}}  {text}\n" for name, text in meanings.items())
+
+
+def parsers(*, lists_all: bool) -> tuple[_Parser, Mapping[str, _Parser]]:
+    """The program's parser, and that of each command."""
+    outcomes, exits = _listed("outcomes", OUTCOMES), _listed("exit codes", EXIT_CODES)
+    parser = _Parser(lists_all, prog="diffcut", description=_ABOUT, epilog=exits)
     parser.add_argument(
         "--version", action="store_true", dest="show_version", help="show the version"
     )
@@ -84,28 +99,36 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
     def command(name: str, about: str, epilog: str | None = None) -> _Parser:
         made = commands.add_parser(
-            name, help=about, description=f"{about.capitalize()}.", epilog=epilog
+            name,
+            help=about,
+            description=f"{about.capitalize()}.",
+            epilog=epilog,
+            lists_all=lists_all,
         )
         assert isinstance(made, _Parser)
         return made
 
-    _verify(command("verify", "find out what a change does", f"{_SOURCES}\n{_OUTCOMES}\n{_EXITS}"))
-    _compare(command("compare", "measure a baseline and a candidate", f"{_SOURCES}\n{_EXITS}"))
-    _sweep(command("sweep", "measure one build alone", f"{_SOURCES}\n{_EXITS}"))
-    _bisect(command("bisect", "find the releases at which outcomes flip"))
+    _verify(command("verify", "find out what a change does", f"{_SOURCES}\n{outcomes}\n{exits}"))
+    _compare(command("compare", "measure a baseline and a candidate", f"{_SOURCES}\n{exits}"))
+    _sweep(command("sweep", "measure one build alone", f"{_SOURCES}\n{exits}"))
+    _bisect(command("bisect", "find the releases at which behaviour changes"))
     _record(command("record", "save the responses that a command gets from a server"))
     _check(command("check", "refuse a version that is not the latest release"))
-    _report(command("report", "render saved results, and merge shards"))
+    _report(command("report", "show saved results again, and merge shards"))
     _repro(command("repro", "write a script that shows one problem without diffcut"))
     _comment(command("comment", "post a result to a pull request, or update it there"))
     command("probes", "list the built-in probes").formats("terminal", "json")
     _new(command("new", "write a probe to start from"))
     _cache(command("cache", "show or prune the cache"))
+    return parser, commands.choices
 
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser, _ = parsers(lists_all="--help-all" in argv)
     arguments, unknown = parser.parse_known_args(argv)
     if unknown:
         prog = f"diffcut {arguments.command or ''}".strip()
-        word, see = unknown[0].partition("=")[0], f"See: {prog} --help"
+        word, see = unknown[0].partition("=")[0], f"See: {prog} --help-all"
         flags = [*(spec.flag for spec in SPECS.values()), "--output", "--format"]
         hint = see if word in flags else did_you_mean(word, flags, see)
         raise UsageError(f"{prog} does not take {word}.", hint)
@@ -119,7 +142,7 @@ def _verify(parser: _Parser) -> None:
     parser.add_argument("source", metavar="SOURCE", nargs="?", help=text)
     text = "a probe to use (repeatable; default: the project's, else the built-in ones that fit)"
     parser.add_argument("--probe", dest="probes", metavar="PROBE", action="append", help=text)
-    text = "or merge-base, or HEAD (default: whichever shows the change alone)"
+    text = "the older build, merge-base or HEAD (default: whichever shows the change alone)"
     parser.add_argument("--baseline", metavar="SOURCE", help=text)
     parser.formats()
     parser.options("verify")
@@ -129,7 +152,7 @@ def _compare(parser: _Parser) -> None:
     parser.add_argument("probe", metavar="PROBE")
     text = "the newer build (with --baseline HEAD, by default the current folder)"
     parser.add_argument("--candidate", metavar="SOURCE", help=text)
-    text = "or merge-base, or HEAD for a folder's last commit (default: latest)"
+    text = "the older build, merge-base, or HEAD for a folder's last commit (default: latest)"
     parser.add_argument("--baseline", metavar="SOURCE", default="latest", help=text)
     parser.formats()
     parser.options("compare")
