@@ -342,8 +342,8 @@ nothing, and `Interrupted` is a `KeyboardInterrupt`.
 
 ## The result file
 
-`--output FILE` saves a run as JSON, compressed if the name ends in `.json.xz`. Later releases may add
-keys, but never rename or remove one. This small file has one cut, after 1 of 4 events:
+`--output FILE` saves a run as JSON, compressed if the name ends in `.json.xz`. Later releases may
+add keys, but never rename or remove one. This small file has one cut, after 1 of 4 events:
 
 ```json
 {{
