@@ -7,12 +7,15 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from uv import find_uv_bin
 
 import diffcut
 from diffcut._model.endings import ENDINGS
+from diffcut._model.place import PARTS, Part
+from diffcut._model.verdicts import CHANGES, VERDICTS, Change, Verdict
 
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "diffcut"
@@ -24,6 +27,27 @@ def imports(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield node.module
+
+
+def test_each_folder_imports_only_those_above_it_in_the_docs():
+    page = (ROOT / "docs" / "developing.md").read_text(encoding="utf-8")
+    layers = re.findall(r"^\| `(_\w+)/` \|", page, re.MULTILINE)
+    assert sorted(layers) == sorted(path.parent.name for path in SOURCE.glob("*/__init__.py"))
+    for at, layer in enumerate(layers):
+        for path in (SOURCE / layer).rglob("*.py"):
+            used = {name.split(".")[1] for name in imports(path) if name.startswith("diffcut.")}
+            assert not used & {*layers[at + 1 :]}, path
+
+
+def test_wire_transforms_are_named_only_in_their_table():
+    name = re.compile(r"""["'](sized|large)["']""")
+    found = {path.name for path in SOURCE.rglob("*.py") if name.search(path.read_text("utf-8"))}
+    assert found == {"transforms.py"}
+
+
+def test_the_tables_have_a_row_for_every_name():
+    for table, names in ((VERDICTS, Verdict), (CHANGES, Change), (PARTS, Part)):
+        assert table.keys() == {*get_args(names)}
 
 
 @pytest.mark.parametrize("folder", ["_cases", "_judge", "_guard"])
@@ -38,7 +62,7 @@ def test_the_rules_reach_neither_the_shell_nor_the_system(folder):
 
 def test_nothing_outside_the_ecosystems_asks_which_one_it_is_in():
     for path in SOURCE.rglob("*.py"):
-        if not {"pypi", "npm", "ecosystems.py"} & set(path.relative_to(SOURCE).parts):
+        if not {"pypi", "npm", "ecosystems.py", "header.py"} & set(path.relative_to(SOURCE).parts):
             text = path.read_text(encoding="utf-8")
             assert not re.search(r"""["'](pypi|npm)["']|_builds\.(pypi|npm)""", text), path
 
@@ -53,8 +77,9 @@ def test_endings_are_named_only_in_their_tables():
 
 
 def test_a_format_only_lays_out_what_the_report_says():
+    deciding = r"diffcut\._judge(?!\.results)"
     for path in (SOURCE / "_report" / "formats").glob("*.py"):
-        assert not [name for name in imports(path) if name.startswith("diffcut._judge")], path
+        assert not [name for name in imports(path) if re.match(deciding, name)], path
 
 
 def test_every_stage_says_how_it_works():
@@ -73,7 +98,7 @@ def test_the_workers_use_the_standard_library_alone():
 
 def test_the_public_names_are_the_documented_ones():
     assert {name for name in dir(diffcut) if not name.startswith("_")} == set(diffcut.__all__)
-    page = (ROOT / "docs" / "python-api.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     assert [name for name in diffcut.__all__ if f"`{name}" not in page] == []
 
 

@@ -93,6 +93,7 @@ class Observed(Struct, frozen=True, gc=False, kw_only=True):
             "Value that the probe returned", "what the probe returned", "returns another value"
         ),
     ] = None
+    """What the probe's `replay` returned."""
     error: Annotated[
         Raised | None,
         Observable("Exception", "the error", "raises its error with another message", _same_error),
@@ -100,6 +101,7 @@ class Observed(Struct, frozen=True, gc=False, kw_only=True):
     delivered: Annotated[
         list[Json], Observable("Items that the SDK delivered", "what it handed on")
     ] = []
+    """The items given to `cut.deliver`. `content`, `saved` and `notes` come from `cut` too."""
     content: Annotated[
         Json, Observable("Content shown to the caller", "the answer", "hands on something else")
     ] = None
@@ -113,6 +115,7 @@ class Observed(Struct, frozen=True, gc=False, kw_only=True):
         Count,
         Observable("Requests for the stream", "the requests", from_server=lambda it: it.requests),
     ] = 0
+    """How often the client asked for the stream."""
     unclosed: Annotated[
         Unclosed | None,
         Observable(

@@ -61,6 +61,8 @@ _RELATIONS: dict[Relation, str] = {
 
 
 class Place(Struct, frozen=True, gc=False, omit_defaults=True):
+    """Where a byte offset lies, such as `in` event 3, with the part `data`."""
+
     relation: Relation
     event: int = 0
     """Counted from 1. It is 0 where the relation needs none."""

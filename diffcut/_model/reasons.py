@@ -61,6 +61,8 @@ _REASONS: dict[ReasonKind, _Words] = {
 
 
 class Reason(Struct, frozen=True, omit_defaults=True):
+    """Why a run crashed or was killed."""
+
     kind: ReasonKind
     detail: str = ""
     """A number or an exception. For `other`, on which no rule depends, it is the whole sentence."""

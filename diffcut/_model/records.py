@@ -108,7 +108,9 @@ class CutPoint(Struct, frozen=True, gc=False):
     cuts: CutKind
     ending: Ending
     k: Count
+    """How many events or bytes come before the cut, or under `abort` how many items."""
     of: Count
+    """How many the whole stream has."""
 
     @property
     def id(self) -> str:
@@ -385,6 +387,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     change: Change | None
     title: str
     example: str
+    """The id of its plainest row."""
     rows: tuple[str, ...]
     weak: bool = False
     consequences: tuple[str, ...] = ()
@@ -435,6 +438,7 @@ class ResultRecord(Struct, frozen=True, kw_only=True):
     """Those of them that this run could have shown, and did not."""
     plan: PlanInfo = field(default_factory=PlanInfo)
     excluded: tuple[Exclusion, ...] = ()
+    """The streams that were left out."""
     streams: tuple[Sent, ...] = ()
     conversation: tuple[Answered, ...] = ()
     controls: tuple[Control, ...] = ()

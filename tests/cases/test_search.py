@@ -6,9 +6,10 @@ from msgspec.structs import asdict
 from diffcut._cases import search
 from diffcut._cases.plan import make_plan, series_of
 from diffcut._model.endings import ENDINGS
+from diffcut._model.place import SPECIAL_PARTS
 from diffcut._model.records import Row
 from diffcut._probe.loading import load_probe
-from diffcut._streams.places import SPECIAL_PLACES, places
+from diffcut._streams.places import places
 from support.streams import HTTP_SPELLINGS
 
 
@@ -31,8 +32,8 @@ def test_every_kind_of_fault_is_tried_once_and_in_few_cuts():
     assert len(cuts) == len(set(cuts)) < 120
     assert {cut.ending for cut in cuts} == set(ENDINGS)
     assert {cut.spelling for cut in cuts if cut.is_complete} >= set(HTTP_SPELLINGS)
-    where = [str(places(plan.case(c).stream)(c.k)) for c in cuts if c.cuts == "splits"]
-    assert all(any(kind in place for place in where) for kind in SPECIAL_PLACES)
+    where = [places(plan.case(c).stream)(c.k) for c in cuts if c.cuts == "splits"]
+    assert {place.part for place in where} >= {*SPECIAL_PARTS}
     assert stages == planned("openai")[2]
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import diffcut
-from diffcut._judge.changes import change
+from diffcut._judge.changes import Pair, change
 from diffcut._judge.first_difference import Mismatch, gap
 from diffcut._model.observed import Raised
 from diffcut._model.records import Control, Outcome
@@ -36,7 +36,7 @@ def swept(*rows, **fields):
 
 def pair(k, before, after, of=4, **fields):
     made = row(k, of, baseline=before, candidate=after, **fields)
-    return replace(made, change=change(before, after, made))
+    return replace(made, change=change(Pair(before, after, made)))
 
 
 def split(k, outcome, where="event 1, inside its data", **fields):

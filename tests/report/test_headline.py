@@ -176,7 +176,7 @@ def test_names_the_line():
     "order", ["isolated", "contains-release", "newer-version", "unproven", None]
 )
 def test_only_an_isolated_change_is_credited_alone(order):
-    text = markdown([comparison(guard=Guard(order, evidence="this change alone"))])
+    text = markdown([comparison(guard=Guard(order))])
     assert ("this change alone" in text) == (order == "isolated")
 
 

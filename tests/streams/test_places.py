@@ -9,7 +9,7 @@ from support.streams import aws_message, sse_bodies, stream_of
 def runs(body, framing="sse"):
     """Each phrase, with the offset at which its run starts."""
     groups = groupby(range(len(body) + 1), places(stream_of(body, framing)))
-    return [(next(offsets), phrase) for phrase, offsets in groups]
+    return [(next(offsets), str(place)) for place, offsets in groups]
 
 
 def test_sse():
@@ -69,5 +69,5 @@ def test_after_an_event_means_that_it_has_arrived(body):
     stream = stream_of(body)
     place = places(stream)
     for number, event in enumerate(stream.events, 1):
-        assert place(event.end) == f"after event {number}"
-        assert place(event.end - 1).startswith(f"event {number}, ")
+        assert str(place(event.end)) == f"after event {number}"
+        assert str(place(event.end - 1)).startswith(f"event {number}, ")
