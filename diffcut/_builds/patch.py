@@ -12,7 +12,7 @@ from diffcut._common import limits
 from diffcut._common.errors import MeasureError, UsageError
 from diffcut._system import git, process
 from diffcut._system.cache import remove
-from diffcut._system.text_files import about, decode, read_bytes, utf16_codec
+from diffcut._system.text_files import about, as_utf8, read_bytes
 
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 NEVER_SHIPPED = re.compile(
@@ -157,9 +157,7 @@ class Patch:
     @classmethod
     def read(cls, path: Path) -> "Patch":
         with about(path):
-            data = read_bytes(path, limits.RECORDING_BYTES)
-            # PowerShell's `>` writes UTF-16.
-            data = decode(data).encode() if utf16_codec(data) else data.removeprefix(BOM_UTF8)
+            data = as_utf8(read_bytes(path, limits.RECORDING_BYTES)).removeprefix(BOM_UTF8)
         # A header that ends in CRLF means that the whole patch was converted, not its target.
         if any(line[:4] == b"+++ " and line.endswith(b"\r") for line in data.split(b"\n")):
             data = data.replace(b"\r\n", b"\n")

@@ -30,7 +30,7 @@ from diffcut._probe.bounds import Bounds, check_link
 from diffcut._probe.header import CALL_NAME, FLAG, SUFFIXES, TABLE, TEXT, TEXTS, Key
 from diffcut._probe.loading import Listing, check_within, is_builtin, listing
 from diffcut._system.files import expanded
-from diffcut._system.text_files import about, clean_text, read_bytes
+from diffcut._system.text_files import about, as_utf8, clean_text, read_bytes
 
 _NUMBERS: dict[object, Key] = {
     int: Key(int, "a whole number, without quotes"),
@@ -161,9 +161,9 @@ def _check_runtime(value: str, flag: str) -> None:
 def _table(folder: Path, name: str) -> dict[str, Any] | None:
     if not (path := folder / name).is_file():
         return None
-    data = read_bytes(path, limits.PROBE_BYTES)
-    # A fault in a file that says nothing to diffcut is no reason to stop. UTF-16 has the zeros.
-    if name == PYPROJECT and b"diffcut" not in data.replace(b"\0", b""):
+    data = as_utf8(read_bytes(path, limits.PROBE_BYTES))
+    # A fault in a file that says nothing to diffcut is no reason to stop.
+    if name == PYPROJECT and b"diffcut" not in data:
         return None
     check_link(path)
     try:

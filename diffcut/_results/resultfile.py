@@ -28,6 +28,7 @@ from diffcut._model.records import (
     Side,
     Verification,
 )
+from diffcut._system.text_files import NotTextError, as_utf8
 
 T = TypeVar("T")
 
@@ -35,7 +36,6 @@ _ONE_ITEM_A_LINE = ("excluded", "streams", "controls", "findings", "rows")
 # Legal in JSON as they are, but a terminal or an editor would act on them.
 _CONTROLS = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _PAIR: tuple[Side, ...] = ("baseline", "candidate")
 _DEEPEST = NESTING + 1  # An observation, inside `delivered` or `notes`.
 _LONGEST_CAUSE = 200
@@ -104,12 +104,12 @@ def _line(value: object) -> bytes:
 def decode(data: bytes, name: str) -> Saved:
     """The result in a file's bytes. `name` stands for the file in messages."""
     try:
-        fields = _parse(_as_utf8(data), dict[str, Raw], "$")
+        fields = _parse(_json_in(data), dict[str, Raw], "$")
         _check_schema(fields, name)
         return _Reader().results(fields) if "results" in fields else _Reader().result(fields)
     except _Fault as fault:
         cause = str(fault)
-    except UnicodeError:
+    except (NotTextError, UnicodeError):
         cause = "its text is neither UTF-8 nor UTF-16"
     except RecursionError:
         cause = f"it is nested more than {NESTING} levels deep"
@@ -120,9 +120,9 @@ class _Fault(Exception):
     """What is wrong with a file, and at which key."""
 
 
-def _as_utf8(data: bytes) -> bytes | memoryview:
-    if data.startswith(_WIDE_MARKS):
-        return data.decode("utf-16").encode()
+def _json_in(data: bytes) -> bytes | memoryview:
+    """A view, since the file may be large."""
+    data = as_utf8(data)
     if not data or data.isspace():
         raise _Fault("it is empty")
     return memoryview(data)[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data

@@ -1,12 +1,16 @@
 """Reading a user's file: within a size, in any usual encoding, with errors that name it."""
 
-import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
+from json import detect_encoding
 from pathlib import Path
 
 from diffcut._common import limits
 from diffcut._common.errors import UsageError
+
+
+class NotTextError(UsageError):
+    pass
 
 
 @contextmanager
@@ -36,24 +40,19 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def utf16_codec(data: bytes) -> str | None:
-    """The codec of a file that has UTF-16's BOM, or starts with two ASCII characters in UTF-16."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    zeros = [byte == 0 for byte in data[:4]]
-    if zeros == [False, True, False, True]:
-        return "utf-16-le"
-    return "utf-16-be" if zeros == [True, False, True, False] else None
-
-
 def decode(data: bytes) -> str:
     """The text without its BOM."""
     try:
-        return data.decode(utf16_codec(data) or "utf-8").removeprefix("\ufeff")
+        return data.decode(detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise UsageError(
+        raise NotTextError(
             f"It is not UTF-8 or UTF-16 text (byte {error.start}).", "Save it as UTF-8."
         ) from None
+
+
+def as_utf8(data: bytes) -> bytes:
+    """UTF-16, which PowerShell's `>` writes, is converted. Any other `data` is returned itself."""
+    return decode(data).encode() if detect_encoding(data).startswith("utf-16") else data
 
 
 def clean_text(data: bytes) -> str:

@@ -332,3 +332,9 @@ def test_a_nock_recording_gives_its_streamed_bodies_alone(tmp_path, fields):
     turns = load_probe(write_probe(tmp_path), conversation=tmp_path / "x.json").conversation
     assert [(turn.path, turn.reply.body) for turn in turns] == [("/v1", b'{"ok":1}'), ("/v1", b"")]
     assert SECRET not in repr(turns)
+
+
+def test_a_long_aws_message_is_not_taken_for_utf_16(tmp_path):
+    body = aws_message(json.dumps("a" * 70_000).encode())
+    assert body[:2] == b"\0\1"
+    assert load_file(tmp_path, "x.bin", body)[0].body == body

@@ -1,6 +1,7 @@
 """The recording formats. A new one is a module with a `read`, and a row of FORMATS."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +13,7 @@ from diffcut._common import limits
 from diffcut._common.errors import UsageError
 from diffcut._secrets.headers import learn_headers, learn_url
 from diffcut._secrets.known import SECRETS
+from diffcut._streams.eventstream import has_prelude
 from diffcut._streams.framings import framing_of
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.recordings import (
@@ -27,7 +29,7 @@ from diffcut._streams.recordings import (
 from diffcut._streams.recordings.responses import Response
 from diffcut._streams.settings import Body, Items, StreamSettings, to_stream
 from diffcut._streams.stream import Stream
-from diffcut._system.text_files import decode, read_bytes, too_large, utf16_codec
+from diffcut._system.text_files import as_utf8, read_bytes, too_large
 
 Reader: TypeAlias = Callable[[bytes], Sequence[Body | Items | Response]]
 
@@ -91,24 +93,31 @@ def _streamed(exchanges: Sequence[Response], wire: StreamSettings) -> Sequence[B
 
 
 def read_recording(path: Path) -> Sequence[Body | Items | Response]:
-    data = read_bytes(path, limits.RECORDING_BYTES)
-    if not data.strip():
+    saved = read_bytes(path, limits.RECORDING_BYTES)
+    if not saved or saved.isspace():
         raise UsageError("The file is empty.", "Record the stream again.")
-    if encoding := compression.marked(data):
+    if encoding := compression.marked(saved):
         raise UsageError(f"The file is compressed with {encoding}.", "Unzip it first.")
     suffix = _suffix(path)
+    # An AWS event stream starts with zeros too. In other files, a shell or an editor wrote them.
+    data = saved if suffix == ".eventstream" or has_prelude(saved) else as_utf8(saved)
     # Reading every line of a file that is too large anyway would take half a minute.
-    size = len(data) // (2 if utf16_codec(data) else 1)
-    is_long = size > limits.STREAM_BYTES + _ROOM_FOR_A_HEAD
+    is_long = len(data) > limits.STREAM_BYTES + _ROOM_FOR_A_HEAD
     if is_long and (suffix or _sniff(data)) not in (".har", ".yaml", ".yml", ".json"):
         raise too_large("The stream", limits.STREAM_BYTES)
     if suffix not in (".har", ".yaml", ".yml", ".eventstream"):
-        mistakes.refuse_screen_text(decode(data).encode() if utf16_codec(data) else data)
+        mistakes.refuse_screen_text(data)
     recorded = FORMATS[suffix or _sniff(data)](data)
     for each in recorded:
         if isinstance(each, Response):
             _learn_credentials(each)
-    return recorded
+    if data is saved:
+        return recorded
+    remark = "The file is UTF-16. It is sent as UTF-8."
+    return [
+        replace(each, remarks=(remark, *each.remarks)) if isinstance(each, Body) else each
+        for each in recorded
+    ]
 
 
 def _learn_credentials(response: Response) -> None:
@@ -141,15 +150,14 @@ def _suffix(path: Path) -> str | None:
 
 def _sniff(data: bytes) -> str:
     """The suffix that the contents call for."""
-    if utf16_codec(data):
-        data = decode(data).encode()
+    data = data.removeprefix(BOM_UTF8)
     if raw.has_head(data):
         return ".sse"
     if framing := responses.sniff(data):
         return ".jsonl" if framing == "ndjson" else f".{framing}"
-    if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[")):
+    if data.lstrip().startswith((b"{", b"[")):
         return ".json"
-    if _CASSETTE.search(data.removeprefix(b"\xef\xbb\xbf")):
+    if _CASSETTE.search(data):
         return ".yaml"
     raise UsageError(
         "Neither its name nor its contents show a format that diffcut reads.",

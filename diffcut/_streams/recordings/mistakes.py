@@ -1,6 +1,7 @@
 """Files that look like a recording but are not what the server sent. Each is refused by name."""
 
 import re
+from codecs import BOM_UTF8
 
 from diffcut._common.errors import UsageError
 from diffcut._streams import sse
@@ -9,21 +10,22 @@ from diffcut._streams.stream import DONE
 
 _RECORD = "Record it with: curl -sN URL > FILE"
 _CURL_OUTPUT = re.compile(
-    rb"(?:\A|[\r\n])(?:\xef\xbb\xbf)? *% Total +% Received"
+    rb"(?:\A|[\r\n]) *% Total +% Received"
     rb"|(?:\A|[\r\n]) *+(?:[\d.]++[kMG]? ++){8}[ \d:-]{0,20}[\d-]:[\d-]{2}:[\d-]{2} "
     rb"|(?:\A|[\r\n])[ =O-]{0,200}+#[ #=O-]{8,200}+(?:\r(?!\n)|\d+\.\d%)"  # With -#.
     rb"|(?:\A|[\r\n])curl: \(\d+\) "
 )
 # The tab's columns are Id, Type, Data and Time.
 _DEVTOOLS_ROW = re.compile(
-    rb"^(?:\xef\xbb\xbf)?(?:[\w.:-]{0,80}\t)?[A-Za-z][\w.-]{0,80}\t(?:[{\[\"]|Data\b)"
+    rb"^(?:[\w.:-]{0,80}\t)?[A-Za-z][\w.-]{0,80}\t(?:[{\[\"]|Data\b)"
     rb"|^(?:[\w.:-]{0,80}\t)?message\t|\t\r?\n?\d\d:\d\d:\d\d\.\d{3}\r?$",
     re.MULTILINE,
 )
-_DATA_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])data:")
+_DATA_LINE = re.compile(rb"(?:\A|[\r\n])data:")
 
 
 def refuse_screen_text(data: bytes) -> None:
+    data = data.removeprefix(BOM_UTF8)
     if _CURL_OUTPUT.search(data):
         raise UsageError(
             "It has curl's progress meter or error messages among its lines, as `&>` or `2>&1` "

@@ -12,13 +12,12 @@ from diffcut._streams.framings import framing_of
 from diffcut._streams.recordings import compression, mistakes, responses
 from diffcut._streams.settings import Body
 from diffcut._streams.stream import Framing
-from diffcut._system.text_files import decode, utf16_codec
 
 _FIELDS = (b"data", b"event", b"id", b"retry", b"")
 _STATUS = re.compile(rb"\s*HTTP/\d(?:\.\d)? (\d{3})")
 _HEAD_END = re.compile(rb"\n\r*\n|\r\r(?![\r\n])")
 _TRANSCRIPT = re.compile(
-    rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])(?:[<>] )?"
+    rb"(?:\A|[\r\n])(?:[<>] )?"
     rb"(?:HTTP/\d|(?:GET|POST) \S++ HTTP/\d|(?i:(?:set-)?cookie|authorization|(?:x-)?api-key):)"
 )
 _CHUNK = re.compile(rb"([0-9a-fA-F]{1,8})(?:;[^\r\n]*)?\r\n")
@@ -26,10 +25,6 @@ _CHUNK = re.compile(rb"([0-9a-fA-F]{1,8})(?:;[^\r\n]*)?\r\n")
 
 def read(framing: Framing, data: bytes) -> list[Body]:
     remarks = []
-    if framing != "eventstream" and utf16_codec(data):
-        # No server sent this: a shell or an editor did it, and no client could read it.
-        data = decode(data).encode()
-        remarks.append("The file is UTF-16. It is sent as UTF-8.")
     body = _last_response(data, framing) if has_head(data) else Body(data, framing)
     if body.framing != "eventstream":
         refuse_transcript(body.data)
@@ -56,7 +51,7 @@ def has_head(data: bytes) -> bool:
 
 def refuse_transcript(content: bytes) -> None:
     """A reader would skip these lines, but they would be sent, and they hold the user's key."""
-    if _TRANSCRIPT.search(content):
+    if _TRANSCRIPT.search(content.removeprefix(BOM_UTF8)):
         raise UsageError(
             "It has HTTP headers or a request among its lines, as `curl -v` prints them.",
             "Save one response with `curl -iN`, or keep only the body.",
