@@ -205,9 +205,12 @@ class _Comparison:
             shared = was.sources.keys() & now.sources.keys()
             pairs.update((name, was.sources[name], name, now.sources[name]) for name in shared)
         wanted: list[dict[tuple[str, str], set[int]]] = [{}, {}]
+        unequal = [*{(before, after) for _, before, _, after in pairs if before != after}]
+        remove = self.generated.remove
+        found = differing_lines([(remove(before), remove(after)) for before, after in unequal])
+        lines = dict(zip(unequal, found, strict=True))
         for a, before, b, after in sorted(pairs, key=lambda pair: (pair[0] or "", pair[2] or "")):
-            lines = (self.generated.remove(text).split("\n") for text in (before, after))
-            removed, added = (set(), set()) if before == after else differing_lines(*lines)
+            removed, added = lines.get((before, after), (set(), set()))
             wanted[0][a or "", before], wanted[1][b or "", after] = removed, added
         return wanted
 

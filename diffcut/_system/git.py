@@ -20,6 +20,9 @@ TRUNKS = (
 READ_ONLY = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 """Reading a checkout must not make git fetch into it."""
 
+NO_REPOSITORY = {"GIT_DIR": os.devnull}
+"""For work on plain files, which a repository above them must not affect."""
+
 # A fixed author and date, so that the same change gives the same commit and its build is cached.
 _PRIVATE = {
     "GIT_CONFIG_GLOBAL": os.devnull,

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from diffcut._coverage.changed_code import language_of
@@ -131,16 +131,33 @@ def test_builds_far_apart_are_compared_in_part_and_that_is_said(builds):
     assert ({line.path for line in found.lines}, len(found.untold)) == ({"a.py", "b.py"}, 1)
 
 
-@pytest.mark.parametrize("times", [1, 150])
-@given(*[st.lists(st.sampled_from("abcdefg"), max_size=12)] * 2)
-def test_what_a_diff_keeps_is_the_same_on_both_sides(times, old, new):
-    old, new = ([f"{line}{n % 50}" for n in range(times) for line in side] for side in (old, new))
-    removed, added = differing_lines(old, new)
-    kept = [line for number, line in enumerate(old, 1) if number not in removed]
-    assert kept == [line for number, line in enumerate(new, 1) if number not in added]
+@pytest.fixture(scope="module", params=["git", "no git"])
+def differ(request):
+    def differ(*pairs):
+        with pytest.MonkeyPatch.context() as patch:
+            if request.param == "no git":
+                patch.setenv("PATH", "/nowhere")
+            return [*differing_lines([("\n".join(old), "\n".join(new)) for old, new in pairs])]
+
+    return differ
 
 
-def test_a_long_file_differs_only_where_it_was_edited():
+LINES = ["a", "b", "\0", "\r", "\ud800", "@@ -1 +1 @@", "diff --git a/old/0 b/new/0"]
+
+
+@settings(max_examples=30, deadline=None)
+@given(*[st.lists(st.sampled_from(LINES), min_size=1, max_size=12)] * 2)
+def test_what_a_diff_keeps_is_the_same_on_both_sides(differ, old, new):
+    pairs = [
+        [[f"{line}{n % 50}" for n in range(times) for line in side] for side in (old, new)]
+        for times in (1, 150)
+    ]
+    for (old, new), (removed, added) in zip(pairs, differ(*pairs), strict=True):
+        kept = [line for number, line in enumerate(old, 1) if number not in removed]
+        assert kept == [line for number, line in enumerate(new, 1) if number not in added]
+
+
+def test_a_long_file_differs_only_where_it_was_edited(differ):
     old = [line for n in range(10_000) for line in (f"call({n % 5000})", "}", "")]
     new = ["first", *old[:15_000], "middle", *old[15_001:], "last"]
-    assert differing_lines(old, new) == ({15_001}, {1, 15_002, 30_002})
+    assert differ((old, old), (old, new)) == [(set(), set()), ({15_001}, {1, 15_002, 30_002})]
