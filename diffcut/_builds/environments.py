@@ -153,7 +153,7 @@ def _build(wanted: Wanted, lock: Lock, context: BuildContext) -> Environment:
         except (OSError, msgspec.DecodeError):
             return False
 
-    key = digest(_identity(recipe, context), lock.text, patch and patch.sections)
+    key = digest(_identity(recipe, context), lock.text, patch and patch.text)
     folder = context.cache.entry("environments", key, install, is_untouched)
     return Environment(folder, recipe, _manifest(folder))
 

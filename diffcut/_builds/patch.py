@@ -1,6 +1,8 @@
-"""`--patch`: a change laid over the installed files of a release."""
+"""`--patch`: a change laid over the installed files of a release. Git reads and applies it."""
 
+import os
 import re
+import shutil
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -14,7 +16,8 @@ from diffcut._system import git, process
 from diffcut._system.cache import remove
 from diffcut._system.text_files import about, as_utf8, read_bytes
 
-_HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_MOST_STRIPPED = 8
+_SUMMARY = re.compile(r"^ (create|delete|rename|copy) (?:mode \d+ )?(.*)", re.MULTILINE)
 NEVER_SHIPPED = re.compile(
     r"(^|/)(tests?|__tests__|testing|docs?|examples?|\.changeset|\.github|changelog\.d|news)/"
     r"|(^|/)(test_[^/]*|[^/]*_test\.py|conftest\.py|[^/]*\.(test|spec)\.\w+|LICENSE|CHANGE\w+)$"
@@ -27,16 +30,13 @@ _AS_SOURCE = "Give the change as a folder or a branch, which diffcut builds."
 class Section:
     """The part of a patch that concerns one file."""
 
-    path: str
-    hunks: bytes
-    creates: bool = False
-    deletes: bool = False
+    listed: str
+    """Its path as git lists it, with any spaces that an editor left after it."""
+    creates: bool
 
-    def at(self, path: str) -> bytes:
-        """As a patch of its own for `path`."""
-        old = "/dev/null" if self.creates else f"a/{path}"
-        new = "/dev/null" if self.deletes else f"b/{path}"
-        return f"--- {old}\t\n+++ {new}\t\n".encode() + self.hunks
+    @property
+    def path(self) -> str:
+        return self.listed.rstrip()
 
 
 @dataclass(frozen=True)
@@ -47,27 +47,61 @@ class Fitted:
     """Tests and docs, which no package ships."""
 
 
-def parse(data: bytes, name: str) -> list[Section]:
-    lines = data.split(b"\n")
-    sections, at = [], 0
-    while at < len(lines):
-        line, following = lines[at], b"".join(lines[at + 1 : at + 2])
-        if line.startswith((b"rename from ", b"copy from ", b"GIT binary patch", b"Binary files ")):
-            raise UsageError(f"{name} renames a file or changes a binary one.", _AS_SOURCE)
-        if line.startswith(b"new file mode") and following.startswith(b"index 0000000"):
-            sections += _empty_file(lines[at - 1], following)
-        if line.startswith(b"--- ") and following.startswith(b"+++ "):
-            old, new = _path(line), _path(following)
-            end = _end_of_hunks(lines, at + 2, name)
-            hunks = b"".join(text + b"\n" for text in lines[at + 2 : end])
-            sections.append(Section(new or old or "", hunks, old is None, new is None))
-            at = end - 1
-        at += 1
-    if not sections:
+@dataclass(frozen=True)
+class Patch:
+    name: str
+    text: str
+    strip: int
+    """How many leading parts git takes off each path, as with `git apply -pN`."""
+    sections: tuple[Section, ...]
+
+    @classmethod
+    def read(cls, path: Path) -> "Patch":
+        with about(path):
+            data = as_utf8(read_bytes(path, limits.RECORDING_BYTES)).removeprefix(BOM_UTF8)
+        # A header that ends in CRLF means that the whole patch was converted, not its target.
+        if re.search(rb"(?m)^\+\+\+ .*\r$", data):
+            data = data.replace(b"\r\n", b"\n")
+        # An editor may have dropped the last line end, or a blank last line.
+        text, name = os.fsdecode(data + b"\n"), path.name
+        # Strip only what git cannot work with: a leading `/` or `../`, or the `a/` and `b/` that
+        # give a file two names. In that case the reversed patch lists other paths.
+        for strip in range(_MOST_STRIPPED):
+            sections = _sections(text, name, f"-p{strip}")
+            paths = {section.path for section in sections}
+            if not paths or any({"", ".", ".."} & {*each.split("/")} for each in paths):
+                continue
+            if strip or paths == {each.path for each in _sections(text, name, "-p0", "-R")}:
+                return cls(name, text, strip, sections)
+        cause = process.tail(_git_apply(text, "--numstat").stderr)
         raise UsageError(
-            f"{name} is not a patch: it has no change in it.", "Make one with git diff --no-color."
+            f"{name} is not a patch of a folder's files, or it is damaged.\n{cause}".rstrip(),
+            "Make one with git diff --no-color.",
         )
-    return sections
+
+    def apply(self, package: Installed, scratch: Path) -> Fitted:
+        """Git works on copies in `scratch`, which lie where the patch expects its files."""
+        fitted = fit(self.sections, frozenset(package.files), self.name)
+        copies = {package.root / path: scratch / it.listed for path, it in fitted.sections.items()}
+        for file, copy in copies.items():
+            _copy(file, copy)
+        wanted = (re.sub(r"[*?[\\]", r"\\\g<0>", it.listed) for it in fitted.sections.values())
+        options = (f"-p{self.strip}", *(f"--include={pattern}" for pattern in wanted))
+        if (finished := _git_apply(self.text, *options, folder=scratch)).status:
+            raise MeasureError(
+                f"{self.name} does not apply to {package.name} {package.version}:\n"
+                f"{process.tail(finished.stderr)}",
+                "The release may have the change already. If not, make the patch against it.",
+            )
+        if all(_contents(file) == _contents(copy) for file, copy in copies.items()):
+            raise MeasureError(
+                f"{self.name} changes nothing in {package.name} {package.version}.",
+                "Check that it is the right patch.",
+            )
+        for file, copy in copies.items():
+            _copy(copy, file)
+            remove(file.parent / "__pycache__")  # Bytecode is checked by size and second alone.
+        return fitted
 
 
 def fit(sections: Sequence[Section], files: Collection[str], name: str) -> Fitted:
@@ -92,11 +126,7 @@ def fit(sections: Sequence[Section], files: Collection[str], name: str) -> Fitte
         )
         if path in fitted:
             raise UsageError(f"{name} changes {path} twice.", "Give one diff, not a series.")
-        if (
-            section.path.startswith(prefix)
-            and (path in files or is_new)
-            and ".." not in path.split("/")
-        ):
+        if section.path.startswith(prefix) and (path in files or is_new):
             fitted[path] = section
         elif NEVER_SHIPPED.search(section.path):
             left_out.append(re.sub("^[ab]/", "", section.path))
@@ -114,85 +144,38 @@ def _prefix(path: str, files: Collection[str]) -> str | None:
     return next((path[:start] for start in starts if path[start:] in files), None)
 
 
-def _path(header: bytes) -> str | None:
-    text = header[4:].split(b"\t")[0].rstrip()
-    if text.startswith(b'"'):
-        text = (
-            text.strip(b'"').decode("unicode_escape", errors="replace").encode("latin-1", "replace")
-        )
-    return None if text == b"/dev/null" else text.decode(errors="replace")
+def _sections(text: str, name: str, *options: str) -> tuple[Section, ...]:
+    """There are none if git cannot read the patch with these options."""
+    *rows, summary = _git_apply(text, "--numstat", "--summary", "-z", *options).stdout.split("\0")
+    actions = {path: action for action, path in _SUMMARY.findall(summary)}
+    if {"rename", "copy"} & {*actions.values()} or any(row.startswith("-") for row in rows):
+        raise UsageError(f"{name} renames a file or changes a binary one.", _AS_SOURCE)
+    return tuple(
+        Section(path, creates=actions.get(path) == "create")
+        for added, removed, path in (row.split("\t", 2) for row in rows)
+        if int(added) or int(removed) or path in actions  # Otherwise only its mode changes.
+    )
 
 
-def _empty_file(diff_line: bytes, index_line: bytes) -> list[Section]:
-    """Git writes no hunk for a new, empty file, such as an `__init__.py`."""
-    if b"..e69de29" not in index_line:
-        return []
-    return [Section(diff_line.split()[-1].decode(errors="replace"), b"", creates=True)]
-
-
-def _end_of_hunks(lines: Sequence[bytes], at: int, name: str) -> int:
-    """Hunks are measured by their counts, as a removed line can look like a header."""
-    while at < len(lines) and (hunk := _HUNK.match(lines[at])):
-        old, new = (int(count or 1) for count in hunk.groups())
-        at += 1
-        while old > 0 or new > 0:
-            mark = lines[at].rstrip(b"\r")[:1] if at < len(lines) else b"?"
-            if mark not in (b" ", b"", b"-", b"+", b"\\"):
-                raise UsageError(
-                    f"{name} is cut short or damaged at line {at + 1}.",
-                    "Make it anew with git diff.",
-                )
-            old -= mark in (b" ", b"", b"-")
-            new -= mark in (b" ", b"", b"+")
-            at += 1
-        at += at < len(lines) and lines[at].startswith(b"\\")
-    return at
-
-
-@dataclass(frozen=True)
-class Patch:
-    name: str
-    sections: tuple[Section, ...]
-
-    @classmethod
-    def read(cls, path: Path) -> "Patch":
-        with about(path):
-            data = as_utf8(read_bytes(path, limits.RECORDING_BYTES)).removeprefix(BOM_UTF8)
-        # A header that ends in CRLF means that the whole patch was converted, not its target.
-        if any(line[:4] == b"+++ " and line.endswith(b"\r") for line in data.split(b"\n")):
-            data = data.replace(b"\r\n", b"\n")
-        return cls(path.name, tuple(parse(data, path.name)))
-
-    def apply(self, package: Installed, scratch: Path) -> Fitted:
-        fitted = fit(self.sections, frozenset(package.files), self.name)
-        files = [package.root / path for path in fitted.sections]
-        before = [_contents(file) for file in files]
-        for file, (path, section) in zip(files, fitted.sections.items(), strict=True):
-            if section.creates and not section.hunks:
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.touch()
-            else:
-                self._apply_one(section.at(path), package, scratch / "section.patch")
-            remove(file.parent / "__pycache__")  # Bytecode is checked by size and second alone.
-        if before == [_contents(file) for file in files]:
-            raise MeasureError(
-                f"{self.name} changes nothing in {package.name} {package.version}.",
-                "Check that it is the right patch.",
-            )
-        return fitted
-
-    def _apply_one(self, text: bytes, package: Installed, file: Path) -> None:
-        file.write_bytes(text)
-        # Inside someone's repository, git would skip these paths and report success.
-        outside = {"GIT_CEILING_DIRECTORIES": str(package.root.parent)}
-        finished = git.run(package.root, "apply", "--whitespace=nowarn", str(file), extra=outside)
-        if finished.status:
-            raise MeasureError(
-                f"{self.name} does not apply to {package.name} {package.version}:\n"
-                f"{process.tail(finished.stderr)}",
-                "The release may have the change already. If not, make the patch against it.",
-            )
+def _git_apply(text: str, *options: str, folder: Path = Path("/")) -> process.Finished:
+    # A link in a patch becomes a plain file, so that it leads nowhere.
+    command = ("-c", "core.symlinks=false", "apply", "--whitespace=nowarn", *options)
+    # Inside someone's repository, git would skip these paths and report success.
+    return git.run(folder, *command, extra=git.NO_REPOSITORY, stdin=text)
 
 
 def _contents(file: Path) -> bytes | None:
     return file.read_bytes() if file.is_file() else None
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Where there is no source, there will be no target. Nothing is written through a link."""
+    try:
+        target.unlink(missing_ok=True)
+        if source.is_file():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, target)
+    except OSError as error:
+        raise MeasureError(
+            f"The patch cannot write {target.name}: {error.strerror}.", _AS_SOURCE
+        ) from None
