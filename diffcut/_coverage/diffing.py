@@ -1,9 +1,9 @@
 """The lines by which two texts differ, as git finds them."""
 
-from difflib import unified_diff
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from difflib import unified_diff
 from pathlib import Path
 from tempfile import TemporaryDirectory
 

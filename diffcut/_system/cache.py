@@ -24,8 +24,6 @@ _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _MOVE_IT = "Set DIFFCUT_CACHE_DIR to a folder that you can write to."
 # The folder may be one that the user also keeps other things in, so all of ours go one level down.
 _LAYOUT = "diffcut-v2"
-_UNTRUSTED_LAYOUT = "diffcut-v1"
-"""Code that was not confined could write to it. It is never read, and pruning removes it."""
 _RESULTS = "results"
 _DAY = 86_400
 
@@ -182,12 +180,11 @@ class Cache:
 
     def prune(self, unused_days: float) -> int:
         """Remove what no run has used for that long, and return the bytes freed."""
-        layouts = self.root / _LAYOUT, self.root / _UNTRUSTED_LAYOUT
         with self._hold(fcntl.LOCK_EX | fcntl.LOCK_NB):
-            before, now = sum(map(_size, layouts)), time.time()
+            before, now = _size(self.root / _LAYOUT), time.time()
             self._prune(now - unused_days * _DAY, now)
             remove(self.folder("scratch"))
-            return max(0, before - sum(map(_size, layouts)))
+            return max(0, before - _size(self.root / _LAYOUT))
 
     def _prune(self, oldest: float, newest: float, keep: Collection[str] = ()) -> None:
         """Remove all that is older than `oldest`, and while the cache is too large, `newest`."""
@@ -205,11 +202,6 @@ class Cache:
                 entry.path.with_suffix(".done").unlink(missing_ok=True)
                 remove(entry.path)
                 total -= entry.size
-        with suppress(OSError), (self.root / _UNTRUSTED_LAYOUT / "in-use").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            for kind in (self.root / _UNTRUSTED_LAYOUT).iterdir():
-                if kind.name != _RESULTS:
-                    remove(kind)
 
     @contextmanager
     def _hold(self, mode: int) -> Iterator[None]:

@@ -29,12 +29,6 @@ _LONGEST_PAUSE = 30
 _PASSING = (408, 420, 429)
 """With any status from 500 on, those after which uv or npm tries again."""
 _CONNECT_SECONDS = 5
-# Where Python's own build names no file of certificates, the system has one of these.
-_SYSTEM_AUTHORITIES = (
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/cert.pem",
-)
 
 
 def variable(name: str) -> str:
@@ -148,13 +142,6 @@ def get(
                     raise
                 time.sleep(min(max(error.pause, _FIRST_PAUSE * 2**tries), _LONGEST_PAUSE))
         return _get_once(session, url, read, login, secrets)
-
-
-def usual_authorities() -> str:
-    """The text of the certificates that are trusted when no setting adds any."""
-    named = os.environ.get("SSL_CERT_FILE"), ssl.get_default_verify_paths().openssl_cafile
-    files = (Path(name) for name in (*named, *_SYSTEM_AUTHORITIES) if name)
-    return next((file.read_text("ascii", "ignore") for file in files if file.is_file()), "")
 
 
 def _get_once(

@@ -1,7 +1,5 @@
 """Nothing that a candidate does changes a later run."""
 
-import os
-
 import pytest
 
 from support.kit import changes, only
@@ -56,7 +54,6 @@ def test_the_cache_of_an_older_diffcut_is_not_read(kit, cache):
     messages = []
     kit.sweep(only="clean/4", on_message=messages.append)
     assert "Installing toy 2.0.0" in messages
-    assert sorted(os.listdir(old)) == ["results"]  # noqa: PTH208
     assert (old / "results/kept.json").exists()
 
 

@@ -1,4 +1,8 @@
-"""Standing and reading the user's .npmrc files, in npm's order of precedence."""
+"""Finding and reading the user's .npmrc files, in npm's order of precedence.
+
+npm cannot be asked instead. It withholds logins, takes over 100 ms to start, and would obey the
+.npmrc that a branch has committed.
+"""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Standing a package in a source tree, and the workspace siblings that it needs."""
+"""Finding a package in a source tree, and the workspace siblings that it needs."""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""The indexes that pip's variables and configuration files name."""
+"""The indexes that pip's variables and configuration files name.
+
+Every run needs these, and pip may not be installed. Asking it would also take about 300 ms.
+"""
 
 import configparser
 import functools

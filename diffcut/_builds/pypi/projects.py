@@ -1,4 +1,4 @@
-"""Standing a package and its siblings in a source tree, running none of its code."""
+"""Finding a package and its siblings in a source tree, running none of its code."""
 
 import ast
 import configparser

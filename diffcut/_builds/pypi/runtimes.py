@@ -1,4 +1,4 @@
-"""Standing a Python on this machine, and what it can install. None is ever downloaded."""
+"""Finding a Python on this machine, and what it can install. None is ever downloaded."""
 
 import functools
 import os

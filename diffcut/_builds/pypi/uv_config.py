@@ -1,4 +1,8 @@
-"""The indexes that uv's variables and its user and system files name. No project's file counts."""
+"""The indexes that uv's variables and its user and system files name. No project's file counts.
+
+uv cannot be asked instead. `--emit-index-url` gives the addresses, but not the logins in variables,
+which indexes are flat, the strategy, or the hosts that need no certificate.
+"""
 
 import os
 import re

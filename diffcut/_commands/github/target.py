@@ -11,7 +11,8 @@ from diffcut._commands.github.tokens import host_of_pull
 from diffcut._common.errors import UsageError
 from diffcut._model.records import Build, Result, Results, Saved
 
-_SUFFIX = re.compile(r"#(subdirectory|egg)=.*| \(as merged.*")
+_SUFFIX = re.compile(r"#(subdirectory|egg)=.*| \(.*")
+"""A source may end in a subdirectory, and its label in a remark in brackets."""
 _BRANCH = re.compile(r"(?P<server>\w+://[^/]+/|\w+@[\w.-]+:)(?P<path>[^@]+)(@(?P<ref>.*))?")
 _PULL_REF = re.compile(r"(?:refs/)?pull/(\d{1,10})/(?:head|merge)")
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
