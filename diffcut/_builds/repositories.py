@@ -23,7 +23,7 @@ _REACH = "Check the address, and that git itself can reach it without a prompt."
 
 
 @dataclass(frozen=True)
-class Store:
+class ObjectStore:
     """The objects that have been fetched from one address, kept in the cache."""
 
     url: str
@@ -83,14 +83,14 @@ class Store:
 
 @dataclass
 class Remote:
-    store: Store
+    store: ObjectStore
     url: str
     refs: Mapping[str, str] = field(default_factory=dict)
     peeled: Mapping[str, str] = field(default_factory=dict)
     is_local: bool = False
 
     @classmethod
-    def open(cls, store: Store) -> "Remote":
+    def open(cls, store: ObjectStore) -> "Remote":
         finished = store.run("ls-remote", "--", store.url)
         if finished.status:
             raise _unreachable(store.url, finished, _REACH)
@@ -187,14 +187,14 @@ class Local:
         )
 
     @cached_property
-    def _promisor(self) -> tuple[str, Store] | None:
+    def _promisor(self) -> tuple[str, ObjectStore] | None:
         """The remote from which a partial clone gets the rest."""
         found = (re.fullmatch(r"remote\.(.+)\.promisor", key) for key, _ in self.settings)
         name = next((it[1] for it in found if it), self.setting("extensions.partialclone"))
         if not (name and (url := self.setting(f"remote.{name}.url"))):
             return None
         url = str(beside) if (beside := (self.top or self.folder) / url).is_dir() else url
-        return name, Store(url, self.cache, self.access)
+        return name, ObjectStore(url, self.cache, self.access)
 
     @property
     def access(self) -> list[tuple[str, str]]:
@@ -203,7 +203,7 @@ class Local:
 
 def open_url(url: str, cache: Cache, settings: Sequence[tuple[str, str]] = ()) -> Local | Remote:
     """A repository on this disk is read in place, also where `insteadOf` leads to it."""
-    store = Store(url, cache, settings)
+    store = ObjectStore(url, cache, settings)
     real = store.run("ls-remote", "--get-url", "--", url).stdout.rstrip("\n")
     path = unquote(urlsplit(real).path) if real.startswith("file://") else real
     for end in ("/.git", "", ".git/.git", ".git") if path.startswith("/") else ():  # As git does.

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from diffcut._common.errors import MeasureError, UsageError
 from diffcut._common.words import count
-from diffcut._record.archive import Archive
-from diffcut._record.exchange import Exchange
+from diffcut._record.archive import HarFile
+from diffcut._record.exchange import ProxiedExchange
 from diffcut._record.proxy import HOST, Proxy
 from diffcut._record.upstream import Upstream
 from diffcut._results.saved import check_writable
@@ -37,7 +37,7 @@ def record(
 class _Recording:
     def __init__(self, upstream: Upstream, output: Path, port: int, say: _Say) -> None:
         _check_output(output)
-        self._output, self._say, self._archive = output, say, Archive(upstream)
+        self._output, self._say, self._archive = output, say, HarFile(upstream)
         self._written: tuple[int, ...] | None = None
         """The state in which the last save left the file."""
         self._failure = ""
@@ -73,7 +73,7 @@ class _Recording:
     def _has_response(self) -> bool:
         return any(exchange.status and exchange.ended for exchange in self._proxy.exchanges)
 
-    def _on_change(self, exchange: Exchange) -> None:
+    def _on_change(self, exchange: ProxiedExchange) -> None:
         if self._archive.add(exchange):
             with suppress(OSError):  # The client must not suffer. The last save reports it.
                 self._save()

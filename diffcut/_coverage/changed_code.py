@@ -7,7 +7,7 @@ from pathlib import Path
 
 from diffcut._builds.ecosystem import Ecosystem, Installed, Interpreter
 from diffcut._builds.environments import Environment, has_unpublished_dependency
-from diffcut._coverage.language import Language
+from diffcut._coverage.language import TracedLanguage
 from diffcut._coverage.languages.python import Python
 from diffcut._coverage.package import Copy, PackageChanges, TraceAllowance, compare_copies
 from diffcut._system.files import file_digest
@@ -42,7 +42,7 @@ def changes_between(ecosystem: Ecosystem, baseline: Environment, candidate: Envi
     return Changes(candidate.recipe.package.name, packages, language.tracer_variables)
 
 
-def language_of(interpreter: Interpreter) -> Language:
+def language_of(interpreter: Interpreter) -> TracedLanguage:
     # The parser for JavaScript takes a while to import.
     if interpreter.name == "Node":
         from diffcut._coverage.languages.javascript import JavaScript

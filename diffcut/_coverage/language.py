@@ -17,7 +17,7 @@ class UntoldError(Exception):
 
 
 @dataclass(frozen=True)
-class Place:
+class LineMarks:
     """Where a line's code is in one file that runs."""
 
     marks: frozenset[int]
@@ -27,14 +27,14 @@ class Place:
     """The path and line to name, where a source map gives them but lacks the source's text."""
 
 
-class Code(Protocol):
+class CodeFile(Protocol):
     """One file that can run. Its methods may raise UntoldError."""
 
     @property
     def sources(self) -> Mapping[str, str]:
         """The texts that it was made from, by path. Without a source map, that is itself."""
 
-    def places(self, wanted: Mapping[str, Collection[int]]) -> Mapping[tuple[str, int], Place]:
+    def places(self, wanted: Mapping[str, Collection[int]]) -> Mapping[tuple[str, int], LineMarks]:
         """Of the wanted lines of each source, those that can run."""
 
     def shape(self) -> str:
@@ -44,16 +44,16 @@ class Code(Protocol):
         """What the tracer needs to report these marks, ready for JSON."""
 
 
-class Language(Protocol):
+class TracedLanguage(Protocol):
     @property
     def tracer_variables(self) -> Mapping[str, str]:
         """What a worker's environment needs for tracing, beside the plan."""
 
     def kind(self, path: str) -> Kind: ...
 
-    def read(self, root: Path, path: str, *, use_map: bool) -> Code: ...
+    def read(self, root: Path, path: str, *, use_map: bool) -> CodeFile: ...
 
-    def twin_key(self, path: str) -> str:
+    def module_key(self, path: str) -> str:
         """Equal for files that are the same module, built for different module systems."""
 
     def entry_points(self, root: Path) -> Mapping[str, object]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from diffcut._coverage.changed_code import Changes
-from diffcut._coverage.package import Changed, File, Line, PackageChanges
+from diffcut._coverage.package import ChangedLine, Occurrences, PackageChanges, PackageFile
 from diffcut._model.records import Coverage, Missed, Untold
 
 
@@ -14,12 +14,12 @@ class LinesRun:
     """What one probe's replays made of the changed lines."""
 
     changes: Changes
-    ran: frozenset[Line] = frozenset()
-    imported: frozenset[Line] = frozenset()
+    ran: frozenset[ChangedLine] = frozenset()
+    imported: frozenset[ChangedLine] = frozenset()
     """Lines within functions that ran because of an import."""
-    doubted: Mapping[Line, str] = field(default_factory=dict)
+    doubted: Mapping[ChangedLine, str] = field(default_factory=dict)
     """Lines that were not seen to run, though they may have, each with the reason."""
-    loaded: frozenset[File] = frozenset()
+    loaded: frozenset[PackageFile] = frozenset()
 
 
 def coverage_of(traces: Iterable[LinesRun]) -> Coverage:
@@ -36,7 +36,7 @@ def coverage_of(traces: Iterable[LinesRun]) -> Coverage:
         is_plain = measured == {package} or path.startswith(package.replace("-", "_") + "/")
         return path if is_plain else f"{package}/{path}"
 
-    lines: dict[Line, Changed] = {
+    lines: dict[ChangedLine, Occurrences] = {
         line: changed
         for package in packages
         for line, changed in package.lines.items()
@@ -45,12 +45,12 @@ def coverage_of(traces: Iterable[LinesRun]) -> Coverage:
     counted = {line for line in lines if not (lines[line].on_import or line in imported)}
     unknown = (counted - ran) & doubted.keys()
     missed = sorted(counted - ran - unknown)
-    untold = {File(line.package, line.path): doubted[line] for line in sorted(unknown)}
+    untold = {PackageFile(line.package, line.path): doubted[line] for line in sorted(unknown)}
     untold |= {
         f: why for package in packages for f, why in package.untold.items() if f not in spare
     }
     holding = {file for changed in lines.values() for file in changed.files}
-    holding |= {File(line.package, line.path) for line in lines}
+    holding |= {PackageFile(line.package, line.path) for line in lines}
     others = spare.union(*(package.other_files for package in packages)) - holding - untold.keys()
     return Coverage(
         changed=len(counted - unknown),
@@ -66,10 +66,12 @@ def coverage_of(traces: Iterable[LinesRun]) -> Coverage:
     )
 
 
-def _formats_not_loaded(packages: Sequence[PackageChanges], loaded: set[File]) -> set[File]:
+def _formats_not_loaded(
+    packages: Sequence[PackageChanges], loaded: set[PackageFile]
+) -> set[PackageFile]:
     """Of the builds of one module, the loaded ones count. If none was, one stands for all."""
     untold = {file for package in packages for file in package.untold}
-    spare: set[File] = set()
+    spare: set[PackageFile] = set()
     for files in (files for package in packages for files in package.format_groups):
         spare |= files - (files & loaded or {min(files, key=lambda file: (file in untold, file))})
     return spare

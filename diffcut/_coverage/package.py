@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from diffcut._coverage.diffing import differing_lines
 from diffcut._coverage.generated_text import GeneratedText, without_hash
-from diffcut._coverage.language import Code, Language, Place, UntoldError
+from diffcut._coverage.language import CodeFile, LineMarks, TracedLanguage, UntoldError
 from diffcut._coverage.module_formats import group_formats
 from diffcut._coverage.pairing import Pair, pair_up
 
@@ -27,26 +27,26 @@ _ENTRY_POINTS = "it changes which files an import loads"
 _NOT_COMPARED = "the builds differ in too much code to compare these files"
 
 
-class Line(NamedTuple):
+class ChangedLine(NamedTuple):
     package: str
     path: str
     removed: bool
     number: int
 
 
-class File(NamedTuple):
+class PackageFile(NamedTuple):
     package: str
     path: str
 
 
 @dataclass
-class Changed:
+class Occurrences:
     """One changed line, in all the files that hold it."""
 
     function: str = ""
     on_import: bool = False
     marks: set[Mark] = field(default_factory=set)
-    files: set[File] = field(default_factory=set)
+    files: set[PackageFile] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,11 @@ class TraceAllowance:
 
 @dataclass
 class PackageChanges:
-    lines: dict[Line, Changed] = field(default_factory=dict)
-    untold: dict[File, str] = field(default_factory=dict)
-    other_files: set[File] = field(default_factory=set)
-    format_groups: list[frozenset[File]] = field(default_factory=list)
-    locations: dict[str, File] = field(default_factory=dict)
+    lines: dict[ChangedLine, Occurrences] = field(default_factory=dict)
+    untold: dict[PackageFile, str] = field(default_factory=dict)
+    other_files: set[PackageFile] = field(default_factory=set)
+    format_groups: list[frozenset[PackageFile]] = field(default_factory=list)
+    locations: dict[str, PackageFile] = field(default_factory=dict)
     """The changed files of code, by their paths on this machine."""
     watch: dict[str, object] = field(default_factory=dict)
     """By path on this machine, what the tracer needs."""
@@ -97,13 +97,17 @@ class PackageChanges:
 class _Module:
     """A changed file of code. Each pair has the baseline's and then the candidate's."""
 
-    file: File
+    file: PackageFile
     paths: Pair
-    codes: tuple[Code | None, ...]
+    codes: tuple[CodeFile | None, ...]
 
 
 def compare_copies(
-    language: Language, old: Copy, new: Copy, versions: tuple[str, str], budget: TraceAllowance
+    language: TracedLanguage,
+    old: Copy,
+    new: Copy,
+    versions: tuple[str, str],
+    budget: TraceAllowance,
 ) -> PackageChanges:
     """`versions` are those of the measured package, with which a sibling may be stamped too."""
     own = [(old.version, new.version)] if old.version and new.version else []
@@ -113,7 +117,7 @@ def compare_copies(
 
 @dataclass
 class _Comparison:
-    language: Language
+    language: TracedLanguage
     copies: tuple[Copy, Copy]
     generated: GeneratedText
     budget: TraceAllowance
@@ -136,20 +140,22 @@ class _Comparison:
                 self.found.untold[module.file] = str(error)
         untold = [file.path for file in self.found.locations.values() if file in self.found.untold]
         for group in group_formats(
-            {**self._words, **dict.fromkeys(untold)}, self.language.twin_key
+            {**self._words, **dict.fromkeys(untold)}, self.language.module_key
         ):
-            self.found.format_groups.append(frozenset(File(new.name, path) for path in group))
+            self.found.format_groups.append(
+                frozenset(PackageFile(new.name, path) for path in group)
+            )
         if old.version and new.version:
             were, are = (self.language.entry_points(copy.root) for copy in self.copies)
             for path in were.keys() | are.keys():
                 if were.get(path) != are.get(path):
-                    self.found.untold[File(new.name, path)] = _ENTRY_POINTS
+                    self.found.untold[PackageFile(new.name, path)] = _ENTRY_POINTS
         return self.found
 
     def _sort(self, paths: Pair) -> _Module | None:
         """Put a file where it belongs, unless it is code whose lines have to be looked at."""
         (old, new), found = self.copies, self.found
-        file = File(new.name, paths[1] or paths[0] or "")
+        file = PackageFile(new.name, paths[1] or paths[0] or "")
         kind = self.language.kind(file.path)
         if kind == "compiled":
             found.untold[file] = _COMPILED
@@ -163,7 +169,7 @@ class _Comparison:
         else:
             places = [c.root / path for c, path in zip(self.copies, paths, strict=True) if path]
             if not self.budget.allows(sum(place.stat().st_size for place in places)):
-                found.untold[File(new.name, "*")] = _NOT_COMPARED
+                found.untold[PackageFile(new.name, "*")] = _NOT_COMPARED
                 return None
             found.locations.update((str(place), file) for place in places)
             try:
@@ -175,8 +181,8 @@ class _Comparison:
     def _are_equal(self, old: str, new: str) -> bool:
         return old == new or self.generated.remove(old) == self.generated.remove(new)
 
-    def _read(self, paths: Pair) -> tuple[Code | None, ...]:
-        def read(*, use_map: bool) -> tuple[Code | None, ...]:
+    def _read(self, paths: Pair) -> tuple[CodeFile | None, ...]:
+        def read(*, use_map: bool) -> tuple[CodeFile | None, ...]:
             return tuple(
                 self.language.read(copy.root, path, use_map=use_map) if path else None
                 for copy, path in zip(self.copies, paths, strict=True)
@@ -215,7 +221,7 @@ class _Comparison:
         return wanted
 
     def _add_lines(self, module: _Module, wanted: list[dict[tuple[str, str], set[int]]]) -> None:
-        places: list[Mapping[tuple[str, int], Place]] = []
+        places: list[Mapping[tuple[str, int], LineMarks]] = []
         for code, changed in zip(module.codes, wanted, strict=True):
             sources = code.sources.items() if code else ()
             lines = {
@@ -230,7 +236,11 @@ class _Comparison:
                 self._record(module, side, code, places[side])
 
     def _record(
-        self, module: _Module, side: int, code: Code, places: Mapping[tuple[str, int], Place]
+        self,
+        module: _Module,
+        side: int,
+        code: CodeFile,
+        places: Mapping[tuple[str, int], LineMarks],
     ) -> None:
         location = str(self.copies[side].root / (module.paths[side] or ""))
         texts = {name: code.sources[name].split("\n") for name in {name for name, _ in places}}
@@ -238,8 +248,8 @@ class _Comparison:
         for (name, at), place in places.items():
             words.update(_WORD.findall(texts[name][at - 1]))
             path, number = place.shown or (name, at)
-            line = Line(module.file.package, path, side == 0, number)
-            entry = self.found.lines.setdefault(line, Changed())
+            line = ChangedLine(module.file.package, path, side == 0, number)
+            entry = self.found.lines.setdefault(line, Occurrences())
             entry.function = entry.function or place.function
             entry.on_import |= not place.marks
             entry.marks.update((location, mark) for mark in place.marks)
@@ -247,7 +257,7 @@ class _Comparison:
         if marks := {mark for place in places.values() for mark in place.marks}:
             self.found.watch[location] = code.watch(marks)
 
-    def _check_nothing_is_hidden(self, old: Code | None, new: Code | None) -> None:
+    def _check_nothing_is_hidden(self, old: CodeFile | None, new: CodeFile | None) -> None:
         """A moved bracket or another compiler changes the code, though no line that counts."""
         is_comparable = old and new and len(old.sources) == len(new.sources)
         if is_comparable and old and new and not self._are_equal(old.shape(), new.shape()):

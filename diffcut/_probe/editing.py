@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import Any
 
 from diffcut._common.errors import UsageError
-from diffcut._probe.header import Language, block_lines, read_header
+from diffcut._probe.header import ProbeLanguage, block_lines, read_header
 
 _LONGEST_LINE = 96
 
 
-def edit_header(text: str, language: Language, changes: Mapping[str, Any]) -> str:
+def edit_header(text: str, language: ProbeLanguage, changes: Mapping[str, Any]) -> str:
     """`changes` has `dependencies` or keys of [tool.diffcut]. None removes a key."""
     wanted = {**_values(text, language), **changes}
     lines = text.split("\n")
@@ -36,7 +36,7 @@ def edit_header(text: str, language: Language, changes: Mapping[str, Any]) -> st
     )
 
 
-def _values(text: str, language: Language) -> dict[str, Any]:
+def _values(text: str, language: ProbeLanguage) -> dict[str, Any]:
     header = read_header(text, language)
     return {**header.keys, "dependencies": header.dependencies}
 

@@ -21,7 +21,7 @@ from diffcut._streams.payloads import check_nesting, too_deep
 from diffcut._system.text_files import about
 
 
-class Language(NamedTuple):
+class ProbeLanguage(NamedTuple):
     comment: str
     requires: str
     manifest: str | None = None
@@ -30,8 +30,8 @@ class Language(NamedTuple):
 
 CALL_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]*"
 LANGUAGES = {
-    ".py": Language("#", "requires-python"),
-    ".mjs": Language("//", "requires-node", "package.json"),
+    ".py": ProbeLanguage("#", "requires-python"),
+    ".mjs": ProbeLanguage("//", "requires-node", "package.json"),
 }
 
 
@@ -118,7 +118,7 @@ class Header(NamedTuple):
         return self._replace(keys={**keys, **own, "replies": replies})
 
 
-def read_header(text: str, language: Language) -> Header:
+def read_header(text: str, language: ProbeLanguage) -> Header:
     document = _parse(_block(text, language.comment))
     if misplaced := sorted(document.keys() & _KEYS.keys()):
         raise UsageError(f"'{misplaced[0]}' is in the wrong place.", "Put it under [tool.diffcut].")

@@ -19,7 +19,7 @@ from diffcut._probe.imports import read_imports
 from diffcut._probe.masked_streams import with_masked_streams
 from diffcut._probe.probe import Exchange, Probe, Reply
 from diffcut._probe.replies import read_reply
-from diffcut._streams.loading import Gathered, Source, find_sources, written_stream
+from diffcut._streams.loading import ProbeStreams, Source, find_sources, written_stream
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.settings import StreamSettings
 from diffcut._streams.stock import is_stock, stock_stream
@@ -70,7 +70,7 @@ def load_probe(
     if is_shared:
         _check_header(path, header, bounds, with_streams=not (streams or conversation))
     wire = stream_settings(header)
-    gathered = Gathered(keys.get("exclude", ()), (*keys.get("fails", ()), *fails))
+    gathered = ProbeStreams(keys.get("exclude", ()), (*keys.get("fails", ()), *fails))
     sources, recording = _sources(path, keys, streams, conversation)
     for file in (*sources, recording):
         if isinstance(file, Path):
@@ -179,7 +179,7 @@ def _conversation_in(folder: Path, name: str | Path) -> tuple[list[Source], Path
     return ([str(name)], None) if is_stock(name) else ([], folder / name)
 
 
-def _conversation(path: Path, wire: StreamSettings, gathered: Gathered) -> tuple[Exchange, ...]:
+def _conversation(path: Path, wire: StreamSettings, gathered: ProbeStreams) -> tuple[Exchange, ...]:
     with about(path):
         exchanges = load_conversation(path, wire)
     turns = [each.stream for each in exchanges if each.stream]

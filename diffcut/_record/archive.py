@@ -12,7 +12,7 @@ from importlib import metadata
 from diffcut._common import limits
 from diffcut._common.values import Json
 from diffcut._common.words import some
-from diffcut._record.exchange import Exchange, Message
+from diffcut._record.exchange import HttpMessage, ProxiedExchange
 from diffcut._record.upstream import Upstream
 from diffcut._secrets.headers import HARMLESS_HEADERS, learn_headers, learn_url
 from diffcut._secrets.known import Secrets
@@ -29,14 +29,14 @@ _LOGIN = re.compile(r"(?<=//)[^/]*@")
 
 @dataclass
 class _Entry:
-    exchange: Exchange
+    exchange: ProxiedExchange
     learnt: str
     """All its text, in which a later exchange may give a credential away."""
     data: bytes = b""
     warnings: list[tuple[str, str]] = field(default_factory=list)
 
 
-class Archive:
+class HarFile:
     """A header is saved only if it is known to be harmless, and a query never is."""
 
     def __init__(self, upstream: Upstream) -> None:
@@ -46,7 +46,7 @@ class Archive:
         learn_url(self._secrets, f"{upstream.path}?{upstream.query}")
         learn_headers(self._secrets, [("authorization", upstream.login)], sent=True)
 
-    def add(self, exchange: Exchange) -> bool:
+    def add(self, exchange: ProxiedExchange) -> bool:
         """Returns whether the file changes. One that has not ended only gives its credentials."""
         secrets, known = self._secrets, len(self._secrets)
         learn_url(secrets, exchange.target)
@@ -86,7 +86,7 @@ class Archive:
         """Without its login, its query, its fragment and any credential in its path."""
         return self._secrets.hide(_LOGIN.sub("", re.split("[?#]", url)[0], count=1))
 
-    def _entry(self, exchange: Exchange) -> Json:
+    def _entry(self, exchange: ProxiedExchange) -> Json:
         answered = exchange.answered or exchange.ended
         wait, receive = answered - exchange.began, exchange.ended - answered
         timings = {"send": 0, "wait": round(wait * 1000), "receive": round(receive * 1000)}
@@ -99,7 +99,7 @@ class Archive:
             "timings": timings,
         }
 
-    def _request(self, exchange: Exchange) -> Json:
+    def _request(self, exchange: ProxiedExchange) -> Json:
         message, path = exchange.request, self.url(exchange.target)
         if not exchange.target.startswith(path):
             self._warn(exchange, "request", _REPLACED)
@@ -119,7 +119,7 @@ class Archive:
             request["postData"] = {names.get(name, name): value for name, value in body.items()}
         return request
 
-    def _response(self, exchange: Exchange) -> Json:
+    def _response(self, exchange: ProxiedExchange) -> Json:
         message = exchange.response
         content, lack = self._body(exchange, "response")
         location = message.header("location")
@@ -144,7 +144,7 @@ class Archive:
             self._warn(exchange, "response", text)
         return response
 
-    def _head(self, message: Message) -> dict[str, Json]:
+    def _head(self, message: HttpMessage) -> dict[str, Json]:
         headers = [
             (name, self.url(value) if name == "location" else self._secrets.hide(value))
             for name, value in _headers(message)
@@ -157,7 +157,7 @@ class Archive:
             "bodySize": message.size,
         }
 
-    def _body(self, exchange: Exchange, place: str) -> tuple[dict[str, Json], str]:
+    def _body(self, exchange: ProxiedExchange, place: str) -> tuple[dict[str, Json], str]:
         message = getattr(exchange, place)
         data, lack = _unpacked(message)
         if self._secrets.holds(self._entries[exchange.number].learnt):
@@ -171,16 +171,16 @@ class Archive:
         except UnicodeDecodeError:
             return {**body, "text": base64.b64encode(data).decode(), "encoding": "base64"}, lack
 
-    def _warn(self, exchange: Exchange, place: str, text: str) -> None:
+    def _warn(self, exchange: ProxiedExchange, place: str, text: str) -> None:
         self._entries[exchange.number].warnings.append((place, text))
 
 
-def _headers(message: Message) -> Iterator[tuple[str, str]]:
+def _headers(message: HttpMessage) -> Iterator[tuple[str, str]]:
     for name, value in message.headers:
         yield name.decode("latin-1").lower(), value.decode("latin-1")
 
 
-def _unpacked(message: Message) -> tuple[bytes, str]:
+def _unpacked(message: HttpMessage) -> tuple[bytes, str]:
     """The body without its Content-Encoding, as HAR has it, and why it is not whole."""
     data = bytes(message.body)
     encoding = message.header("content-encoding") or compression.marked(data) or ""
@@ -193,5 +193,5 @@ def _unpacked(message: Message) -> tuple[bytes, str]:
     return data, "" if is_whole else "its compressed body is cut short"
 
 
-def _has_end_mark(message: Message) -> bool:
+def _has_end_mark(message: HttpMessage) -> bool:
     return bool(message.header("content-length") or message.header("transfer-encoding"))

@@ -10,13 +10,13 @@ from http import HTTPStatus
 
 import h11
 
-from diffcut._record.exchange import Message
+from diffcut._record.exchange import HttpMessage
 
 _BLOCK = 65536
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
-class Client:
+class ClientConnection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
         self._http = h11.Connection(h11.SERVER)
@@ -32,7 +32,7 @@ class Client:
         event = await self._next_event()
         return event if isinstance(event, h11.Request) else None
 
-    async def body(self, kept: Message) -> AsyncIterator[bytes]:
+    async def body(self, kept: HttpMessage) -> AsyncIterator[bytes]:
         if self._http.they_are_waiting_for_100_continue:
             await self.send(h11.InformationalResponse(status_code=100, headers=[]))
         while not kept.is_whole and isinstance(event := await self._next_event(), h11.Data):
@@ -41,7 +41,7 @@ class Client:
         kept.is_whole = True
         self._has_asked.set()
 
-    async def skip_body(self, kept: Message) -> None:
+    async def skip_body(self, kept: HttpMessage) -> None:
         """Closing with a body unread would reset the connection, and lose the response."""
         async for _ in self.body(kept):
             pass

@@ -11,7 +11,7 @@ Headers: TypeAlias = list[tuple[bytes, bytes]]
 
 
 @dataclass
-class Message:
+class HttpMessage:
     headers: Headers = field(default_factory=list)
     body: bytearray = field(default_factory=bytearray)
     """Its start, up to the size of the largest stream that can be replayed."""
@@ -28,13 +28,13 @@ class Message:
 
 
 @dataclass
-class Exchange:
+class ProxiedExchange:
     number: int
     method: str
     target: str
     """The path and the query."""
-    request: Message
-    response: Message = field(default_factory=Message)
+    request: HttpMessage
+    response: HttpMessage = field(default_factory=HttpMessage)
     status: int = 0
     """0 until a response begins, as in the HAR files of browsers."""
     version: str = ""

@@ -13,8 +13,8 @@ import h11
 import httpx2
 
 from diffcut._common.errors import UsageError
-from diffcut._record.client import Client
-from diffcut._record.exchange import Exchange, Headers, Message
+from diffcut._record.client import ClientConnection
+from diffcut._record.exchange import Headers, HttpMessage, ProxiedExchange
 from diffcut._record.upstream import Upstream
 from diffcut._system.http_client import direct_transport
 from diffcut._transports.base import cancel_all
@@ -34,11 +34,11 @@ class Proxy:
         self,
         upstream: Upstream,
         port: int,
-        on_change: Callable[[Exchange], None],
+        on_change: Callable[[ProxiedExchange], None],
         say: Callable[[str], None],
     ) -> None:
         """`on_change` is called when an exchange begins, and again when it has `ended`."""
-        self.exchanges: list[Exchange] = []
+        self.exchanges: list[ProxiedExchange] = []
         """In the order in which the requests began."""
         self._upstream, self._on_change, self._say = upstream, on_change, say
         self._transport = direct_transport()
@@ -59,7 +59,9 @@ class Proxy:
                 writer.get_extra_info("socket").setsockopt(
                     socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
                 )
-            self._connections.append(asyncio.create_task(self._serve(Client(reader, writer))))
+            self._connections.append(
+                asyncio.create_task(self._serve(ClientConnection(reader, writer)))
+            )
 
         server = await asyncio.start_server(accept, sock=self._listener)
         try:
@@ -73,12 +75,12 @@ class Proxy:
         if self._relays:
             await asyncio.wait(self._relays, timeout=_SECONDS_TO_END)
 
-    async def _serve(self, client: Client) -> None:
+    async def _serve(self, client: ClientConnection) -> None:
         try:
             while head := await client.next_request():
                 if refusal := _refusal(head):
                     self._say(f"Refused a request. {refusal}")
-                    await client.skip_body(Message())
+                    await client.skip_body(HttpMessage())
                     await client.refuse(
                         HTTPStatus.BAD_REQUEST, refusal, has_body=head.method != b"HEAD"
                     )
@@ -92,10 +94,10 @@ class Proxy:
         finally:
             client.close()
 
-    async def _exchange(self, client: Client, head: h11.Request) -> None:
-        request = Message(self._upstream.headers(_passed_on(head.headers.raw_items())))
+    async def _exchange(self, client: ClientConnection, head: h11.Request) -> None:
+        request = HttpMessage(self._upstream.headers(_passed_on(head.headers.raw_items())))
         target = self._upstream.target(head.target.decode())
-        exchange = Exchange(len(self.exchanges) + 1, head.method.decode(), target, request)
+        exchange = ProxiedExchange(len(self.exchanges) + 1, head.method.decode(), target, request)
         self.exchanges.append(exchange)
         self._on_change(exchange)
         relay = asyncio.create_task(self._relay(client, exchange))
@@ -113,12 +115,12 @@ class Proxy:
             self._end(exchange)
             await cancel_all([relay, leaving])
 
-    def _end(self, exchange: Exchange) -> None:
+    def _end(self, exchange: ProxiedExchange) -> None:
         if not exchange.ended:
             exchange.ended = time.monotonic()
             self._on_change(exchange)
 
-    async def _relay(self, client: Client, exchange: Exchange) -> None:
+    async def _relay(self, client: ClientConnection, exchange: ProxiedExchange) -> None:
         request = httpx2.Request(
             exchange.method,
             self._upstream.origin,
@@ -143,7 +145,9 @@ class Proxy:
         finally:
             await response.aclose()
 
-    async def _respond(self, client: Client, exchange: Exchange, response: httpx2.Response) -> None:
+    async def _respond(
+        self, client: ClientConnection, exchange: ProxiedExchange, response: httpx2.Response
+    ) -> None:
         exchange.status, exchange.version = response.status_code, response.http_version
         exchange.answered = time.monotonic()
         exchange.response.headers = response.headers.raw

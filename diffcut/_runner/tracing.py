@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 from diffcut._common.errors import MeasureError
 from diffcut._coverage.changed_code import Changes
 from diffcut._coverage.lines_run import LinesRun
-from diffcut._coverage.package import Line, Mark
+from diffcut._coverage.package import ChangedLine, Mark
 from diffcut._model.records import CutPoint, Outcome, Row, Side
 from diffcut._runner.pool import Tracing
 from diffcut._runner.side import SideRunner
@@ -125,7 +125,7 @@ class _SideTrace:
         }
         self.pending = set(self.lines)
         self._side, self._runner, self._changes = side, runner, changes
-        self._by_mark: dict[Mark, list[Line]] = {}
+        self._by_mark: dict[Mark, list[ChangedLine]] = {}
         for line, marks in self.lines.items():
             for mark in marks:
                 self._by_mark.setdefault(mark, []).append(line)
@@ -155,10 +155,10 @@ class _SideTrace:
     def loaded(self) -> set[str]:
         return self._reached.union(self._runner.loaded or ())
 
-    def imported_lines(self) -> set[Line]:
+    def imported_lines(self) -> set[ChangedLine]:
         return {line for mark in self._log.imported for line in self._by_mark.get(mark, ())}
 
-    def doubts(self) -> dict[Line, str]:
+    def doubts(self) -> dict[ChangedLine, str]:
         if self._has_failed or self._log.is_lost:
             return dict.fromkeys(self.pending, _FAILED if self._has_failed else _LOST)
         unseen = self.loaded() - self._log.watching

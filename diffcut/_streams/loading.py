@@ -65,7 +65,7 @@ def written_stream(name: str, events: Sequence[Json], wire: StreamSettings) -> S
 
 
 @dataclass
-class Gathered:
+class ProbeStreams:
     """A probe's streams and exclusions so far, no two with one name."""
 
     exclude: Sequence[str]

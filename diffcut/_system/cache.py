@@ -29,7 +29,7 @@ _DAY = 86_400
 
 
 @dataclass(frozen=True)
-class Usage:
+class DiskUsage:
     kind: str
     entries: int
     size: int
@@ -169,11 +169,13 @@ class Cache:
                 "Free some room, as with diffcut cache prune, or set DIFFCUT_CACHE_DIR.",
             ) from None
 
-    def usage(self) -> list[Usage]:
+    def usage(self) -> list[DiskUsage]:
         base = self.root / _LAYOUT
         kinds = sorted(base.iterdir()) if base.is_dir() else []
         return [
-            Usage(kind.name, sum(path.suffix != ".done" for path in kind.iterdir()), _size(kind))
+            DiskUsage(
+                kind.name, sum(path.suffix != ".done" for path in kind.iterdir()), _size(kind)
+            )
             for kind in kinds
             if kind.is_dir() and kind.name not in ("locks", "scratch")
         ]

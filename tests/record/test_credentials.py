@@ -9,8 +9,8 @@ from urllib.parse import quote, quote_plus
 import brotli
 import pytest
 
-from diffcut._record.archive import Archive
-from diffcut._record.exchange import Exchange, Message
+from diffcut._record.archive import HarFile
+from diffcut._record.exchange import HttpMessage, ProxiedExchange
 from diffcut._record.upstream import Upstream
 from diffcut._secrets.masks import mask_of
 from support.kit import only
@@ -21,14 +21,16 @@ BEARER = {"Authorization": f"Bearer {KEY}"}
 
 
 def message(headers, body):
-    made = Message([(name.encode(), value.encode()) for name, value in dict(headers).items()])
+    made = HttpMessage([(name.encode(), value.encode()) for name, value in dict(headers).items()])
     made.add(body if isinstance(body, bytes) else body.encode())
     return made
 
 
 def archive(body="", *, sent=BEARER, got=(), target="/", asked=""):
-    made = Archive(Upstream.parse("http://127.0.0.1"))
-    made.add(Exchange(1, "POST", target, message(sent, asked), message(got, body), 200, ended=1))
+    made = HarFile(Upstream.parse("http://127.0.0.1"))
+    made.add(
+        ProxiedExchange(1, "POST", target, message(sent, asked), message(got, body), 200, ended=1)
+    )
     [entry] = json.loads(b"".join(made.chunks))["log"]["entries"]
     content = entry["response"]["content"]
     return SimpleNamespace(

@@ -24,7 +24,7 @@ class Login:
 
 
 @dataclass(frozen=True)
-class Access:
+class RegistryAccess:
     registry: str | None
     """None stands for npm's default. No address here holds a login."""
     scopes: Mapping[str, str]
@@ -80,7 +80,7 @@ class Access:
         return (*(login.secret for login in self.logins.values()), *passwords)
 
 
-def parse_access(settings: Mapping[str, str], index_url: str | None) -> Access:
+def parse_access(settings: Mapping[str, str], index_url: str | None) -> RegistryAccess:
     """`index_url` replaces every registry, the scoped ones too."""
     logins = _logins(settings)
     named = {"registry": index_url} if index_url else settings
@@ -91,7 +91,7 @@ def parse_access(settings: Mapping[str, str], index_url: str | None) -> Access:
             registries[key.removesuffix("registry").rstrip(":")] = registry
             if login:
                 logins[_address(registry)] = login
-    return Access(
+    return RegistryAccess(
         registry=registries.pop("", None),
         scopes=registries,
         logins=logins,

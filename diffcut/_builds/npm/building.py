@@ -9,9 +9,9 @@ from pathlib import Path
 
 from diffcut._builds.ecosystem import Archive, Interpreter, Project, Settings
 from diffcut._builds.npm import tools
-from diffcut._builds.npm.access import Access
+from diffcut._builds.npm.access import RegistryAccess
 from diffcut._builds.npm.manifest import read_archive, read_manifest, read_tarball
-from diffcut._builds.npm.projects import Member, Workspace, nx_name
+from diffcut._builds.npm.projects import Workspace, WorkspacePackage, nx_name
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.runtimes import Nodes
 from diffcut._builds.npm.shell import Shell, open_shell
@@ -25,9 +25,9 @@ _NO_SCRIPTS = {"npm_config_ignore_scripts": "true", "pnpm_config_ignore_scripts"
 
 
 @dataclass(frozen=True)
-class Builder:
+class TarballBuilder:
     settings: Settings
-    access: Access
+    access: RegistryAccess
     registry: Registry
     nodes: Nodes
 
@@ -134,7 +134,7 @@ class Builder:
             except MeasureError as error:
                 raise (error if isinstance(error, LimitError) else failure) from None
 
-    def _take(self, tarballs: Sequence[Path], members: Sequence[Member]) -> list[Archive]:
+    def _take(self, tarballs: Sequence[Path], members: Sequence[WorkspacePackage]) -> list[Archive]:
         archives = list(map(_checked, tarballs))
         names = [archive.name for archive in archives]
         package, *siblings = (member.manifest.name for member in members)
@@ -153,14 +153,14 @@ def _run_build_scripts(workspace: Workspace, tool: Tool, shell: Shell) -> None:
     builds = [member for member in workspace.build_order() if "build" in member.manifest.scripts]
     root = read_manifest(workspace.root)
     if not builds and root and "build" in root.scripts:
-        builds = [Member(workspace.root, root)]
+        builds = [WorkspacePackage(workspace.root, root)]
     for member in builds:
         what = f"The build script of {member.manifest.name or 'the repository'} failed."
         hint = f"{_OWN_COMMAND} Its tools may also need --install-scripts."
         shell.run([tool.program, "run", "build"], member.folder, what, hint)
 
 
-def _pack(member: Member, tool: Tool, shell: Shell) -> tuple[str, Path]:
+def _pack(member: WorkspacePackage, tool: Tool, shell: Shell) -> tuple[str, Path]:
     name, scratch = member.manifest.name, Path(tempfile.mkdtemp(dir=shell.steps.results))
     what = f"{tool.program} cannot pack {name}."
     shell.run([part.format(out=scratch) for part in tool.pack], member.folder, what, _OWN_COMMAND)

@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 
 from diffcut._builds.ecosystem import Recipe
-from diffcut._builds.npm.lockfile import Tree, name_at
-from diffcut._builds.npm.locks import Wanted
+from diffcut._builds.npm.lockfile import Lockfile, name_at
+from diffcut._builds.npm.locks import RootDependencies
 from diffcut._builds.npm.manifest import node_range
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.versions import SCHEME, satisfies, split_spec
 from diffcut._common.errors import MeasureError, UsageError
 
 
-def check_not_held_back(recipe: Recipe, tree: Tree, seed: Tree | None, registry: Registry) -> None:
+def check_not_held_back(
+    recipe: Recipe, tree: Lockfile, seed: Lockfile | None, registry: Registry
+) -> None:
     """Within a range, npm passes over the releases that need another Node."""
     node = recipe.interpreter.version
-    for name, spec in Wanted.of(recipe).ranges.items():
+    for name, spec in RootDependencies.of(recipe).ranges.items():
         taken = tree.packages[f"node_modules/{name}"]["version"]
         if seed and taken in seed.versions(name):
             continue
@@ -35,7 +37,7 @@ def check_not_held_back(recipe: Recipe, tree: Tree, seed: Tree | None, registry:
             )
 
 
-def check_dated(tree: Tree, registry: Registry) -> None:
+def check_dated(tree: Lockfile, registry: Registry) -> None:
     """npm ignores `--before` on a registry that gives no dates. One package tells for each."""
     unpublished = tree.unpublished()
     samples = {
@@ -52,9 +54,9 @@ def check_dated(tree: Tree, registry: Registry) -> None:
             )
 
 
-def surprises(recipe: Recipe, tree: Tree) -> Iterator[str]:
+def surprises(recipe: Recipe, tree: Lockfile) -> Iterator[str]:
     """Where an environment is not what the requirements may lead a user to expect."""
-    wanted, node = Wanted.of(recipe), recipe.interpreter.version
+    wanted, node = RootDependencies.of(recipe), recipe.interpreter.version
     for name, spec in map(split_spec, recipe.requirements):
         versions = tree.versions(name)
         requires = node_range(tree.packages[f"node_modules/{name}"].get("engines"))

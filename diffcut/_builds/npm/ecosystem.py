@@ -14,9 +14,9 @@ from diffcut._builds.ecosystem import (
     Settings,
 )
 from diffcut._builds.npm import choices, installed, locks, manifest, projects
-from diffcut._builds.npm.access import Access, parse_access
-from diffcut._builds.npm.building import Builder
-from diffcut._builds.npm.lockfile import Tree
+from diffcut._builds.npm.access import RegistryAccess, parse_access
+from diffcut._builds.npm.building import TarballBuilder
+from diffcut._builds.npm.lockfile import Lockfile
 from diffcut._builds.npm.npmrc import read_user_settings
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.runtimes import Nodes
@@ -82,11 +82,11 @@ class Npm:
     def build_project(
         self, project: Project, interpreter: Interpreter, command: str | None, out: Path
     ) -> Sequence[Archive]:
-        builder = Builder(self._settings, self._access, self._registry, self._nodes)
+        builder = TarballBuilder(self._settings, self._access, self._registry, self._nodes)
         return builder.build(project, interpreter, command, out)
 
     def resolve(self, recipe: Recipe, prefer: Lock | None, free: frozenset[str]) -> Lock:
-        seed = locks.seed_from(Tree.from_lock(prefer), recipe, free) if prefer else None
+        seed = locks.seed_from(Lockfile.from_lock(prefer), recipe, free) if prefer else None
         scripts = self._settings.install_scripts
         who = f"Resolving {recipe.package.name}"
         with open_shell(recipe.interpreter, self._access, self._settings, who) as shell:
@@ -110,7 +110,7 @@ class Npm:
         who = f"Installing {recipe.package.name}"
         with open_shell(recipe.interpreter, self._access, self._settings, who) as shell:
             shell = shell.allowing(write=[folder])
-            locks.install(recipe, Tree.from_lock(lock), folder, shell, scripts)
+            locks.install(recipe, Lockfile.from_lock(lock), folder, shell, scripts)
 
     def compile(self, folder: Path, interpreter: Interpreter) -> None:
         """Node keeps no compiled code."""
@@ -134,7 +134,7 @@ class Npm:
         return Launch(tuple(map(str, argv)))
 
     @cached_property
-    def _access(self) -> Access:
+    def _access(self) -> RegistryAccess:
         return parse_access(read_user_settings(), self._settings.index_url)
 
     @cached_property

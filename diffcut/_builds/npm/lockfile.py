@@ -18,13 +18,13 @@ _DEPENDENCIES = ("dependencies", "optionalDependencies", "peerDependencies")
 
 
 @dataclass(frozen=True)
-class Tree:
+class Lockfile:
     packages: dict[str, dict[str, Any]]
     """npm's own entries by their folders, such as `node_modules/a/node_modules/b`."""
     as_of: datetime | None = None
 
     @classmethod
-    def from_npm(cls, text: bytes, as_of: datetime | None) -> "Tree":
+    def from_npm(cls, text: bytes, as_of: datetime | None) -> "Lockfile":
         packages = msgspec.json.decode(text, type=cls).packages
         del packages[""]
         named = _specs(packages.values())
@@ -35,7 +35,7 @@ class Tree:
         return cls(packages, as_of)
 
     @classmethod
-    def from_lock(cls, lock: Lock) -> "Tree":
+    def from_lock(cls, lock: Lock) -> "Lockfile":
         return msgspec.json.decode(lock.text, type=cls)
 
     def to_lock(self, measured: str) -> Lock:
@@ -74,14 +74,14 @@ class Tree:
             or (url and url in named)
         }
 
-    def without(self, names: set[str]) -> "Tree":
+    def without(self, names: set[str]) -> "Lockfile":
         """Without any copy of these packages, or what is nested in one."""
         kept = {
             path: entry
             for path, entry in self.packages.items()
             if names.isdisjoint(f"/{path}".split("/node_modules/"))
         }
-        return Tree(kept, self.as_of)
+        return Lockfile(kept, self.as_of)
 
 
 def name_at(path: str) -> str:

@@ -10,7 +10,7 @@ from datetime import UTC
 from pathlib import Path
 
 from diffcut._builds.ecosystem import Archive, Recipe
-from diffcut._builds.npm.lockfile import Tree
+from diffcut._builds.npm.lockfile import Lockfile
 from diffcut._builds.npm.manifest import read_tarball
 from diffcut._builds.npm.shell import Shell
 from diffcut._builds.npm.versions import SCHEME, is_range, split_spec
@@ -22,7 +22,7 @@ _LOCKFILE = "package-lock.json"
 
 
 @dataclass(frozen=True)
-class Wanted:
+class RootDependencies:
     """What an environment's own package.json asks for, by name."""
 
     archives: Mapping[str, Archive]
@@ -31,7 +31,7 @@ class Wanted:
     ranges: Mapping[str, str]
 
     @classmethod
-    def of(cls, recipe: Recipe) -> "Wanted":
+    def of(cls, recipe: Recipe) -> "RootDependencies":
         archives = {archive.name: archive for archive in (*recipe.siblings, recipe.package)}
         # A preview build names its siblings by URL.
         previews = {
@@ -50,8 +50,8 @@ class Wanted:
         return cls(archives, pinned, {n: spec for n, spec in ranges.items() if n not in replaced})
 
 
-def resolve(recipe: Recipe, seed: Tree | None, shell: Shell, scripts: bool) -> Tree:
-    wanted = Wanted.of(recipe)
+def resolve(recipe: Recipe, seed: Lockfile | None, shell: Shell, scripts: bool) -> Lockfile:
+    wanted = RootDependencies.of(recipe)
     options = ["--package-lock-only", "--lockfile-version=3"]
     if recipe.as_of:
         options.append(f"--before={recipe.as_of.astimezone(UTC).isoformat()}")
@@ -62,19 +62,19 @@ def resolve(recipe: Recipe, seed: Tree | None, shell: Shell, scripts: bool) -> T
             f"npm cannot resolve the dependencies of {_title(recipe)}.",
             "Check the probe's dependencies, --with and --as-of against npm's message above.",
         )
-        tree = Tree.from_npm((folder / _LOCKFILE).read_bytes(), recipe.as_of)
+        tree = Lockfile.from_npm((folder / _LOCKFILE).read_bytes(), recipe.as_of)
     _check_replaced(tree, wanted)
     if not scripts:
         _check_no_git(tree)
     return tree
 
 
-def seed_from(preferred: Tree, recipe: Recipe, free: frozenset[str]) -> Tree | None:
+def seed_from(preferred: Lockfile, recipe: Recipe, free: frozenset[str]) -> Lockfile | None:
     """The part of another side's tree that npm may keep wherever it fits."""
     # npm keeps a locked version whatever its date.
     if recipe.as_of and (preferred.as_of is None or preferred.as_of > recipe.as_of):
         return None
-    wanted = Wanted.of(recipe)
+    wanted = RootDependencies.of(recipe)
     # The other side's own builds would pass for releases with the same numbers, and npm takes any
     # locked version for a dist-tag. Our archives' places stay, to keep what is nested in them.
     moved = {name for name, spec in wanted.pinned.items() if preferred.versions(name) != [spec]}
@@ -82,14 +82,14 @@ def seed_from(preferred: Tree, recipe: Recipe, free: frozenset[str]) -> Tree | N
     return preferred.without({*free, *moved, *preferred.unpublished(), *wanted.archives} - places)
 
 
-def install(recipe: Recipe, tree: Tree, place: Path, shell: Shell, scripts: bool) -> None:
+def install(recipe: Recipe, tree: Lockfile, place: Path, shell: Shell, scripts: bool) -> None:
     shell = _permitting(shell, scripts)
     # Unpacking tarballs runs none of their code, so only that may use the cache that runs share.
     fetching = shell
     if tree.is_all_tarballs:
         shared = shell.steps.cache.growing("npm-cache")
         fetching = shell.allowing(write=[shared]).with_variables({"npm_config_cache": str(shared)})
-    with _project(place, Wanted.of(recipe), tree) as folder:
+    with _project(place, RootDependencies.of(recipe), tree) as folder:
         fetching.run(
             ["npm", "ci", "--ignore-scripts", "--prefer-online", "--prefix", folder],
             folder,
@@ -106,7 +106,7 @@ def install(recipe: Recipe, tree: Tree, place: Path, shell: Shell, scripts: bool
 
 
 @contextmanager
-def _project(place: Path, wanted: Wanted, tree: Tree | None) -> Iterator[Path]:
+def _project(place: Path, wanted: RootDependencies, tree: Lockfile | None) -> Iterator[Path]:
     """Write the project that npm works on. Archives go by their hashes, so none is ever stale."""
     folder = place.resolve()  # Through a link, npm would lock paths that lead out of the folder.
     copies = folder / _ARCHIVES
@@ -136,12 +136,12 @@ def _permitting(shell: Shell, scripts: bool) -> Shell:
     )
 
 
-def _is_one_file(tree: Tree, name: str) -> bool:
+def _is_one_file(tree: Lockfile, name: str) -> bool:
     sources = [entry.get("resolved", "") for entry in tree.copies(name).values()]
     return len(sources) == 1 and sources[0].startswith("file:")
 
 
-def _check_replaced(tree: Tree, wanted: Wanted) -> None:
+def _check_replaced(tree: Lockfile, wanted: RootDependencies) -> None:
     for name in (*wanted.archives, *wanted.pinned):
         copies = tree.copies(name)
         top = copies.get(f"node_modules/{name}", {})
@@ -155,7 +155,7 @@ def _check_replaced(tree: Tree, wanted: Wanted) -> None:
                 )
 
 
-def _check_no_git(tree: Tree) -> None:
+def _check_no_git(tree: Lockfile) -> None:
     for path, entry in tree.packages.items():
         if entry.get("resolved", "").startswith("git"):
             raise MeasureError(

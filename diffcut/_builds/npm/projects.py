@@ -22,7 +22,7 @@ _NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Member:
+class WorkspacePackage:
     folder: Path
     manifest: Manifest
 
@@ -32,8 +32,8 @@ class Workspace:
     """A package that stands alone is a workspace of one."""
 
     root: Path
-    package: Member
-    members: Mapping[str, Member]
+    package: WorkspacePackage
+    members: Mapping[str, WorkspacePackage]
 
     @classmethod
     def around(cls, project: Project) -> "Workspace":
@@ -48,18 +48,18 @@ class Workspace:
         members = {member.manifest.name: member for member in (*found, package)}
         return cls(root, package, members)
 
-    def needed_to_run(self, start: Member) -> list[Member]:
+    def needed_to_run(self, start: WorkspacePackage) -> list[WorkspacePackage]:
         """That package, then all the siblings that installing it would bring."""
         found = [start]
         for member in found:
             found += [s for s in self._siblings(member.manifest.dependencies) if s not in found]
         return found
 
-    def build_order(self) -> list[Member]:
+    def build_order(self) -> list[WorkspacePackage]:
         """The package last, after every sibling that it needs to run or to be built."""
-        order: list[Member] = []
+        order: list[WorkspacePackage] = []
 
-        def visit(member: Member, waiting: tuple[Member, ...]) -> None:
+        def visit(member: WorkspacePackage, waiting: tuple[WorkspacePackage, ...]) -> None:
             if member in order or member in waiting:
                 return
             waiting = (*waiting, member)
@@ -74,7 +74,7 @@ class Workspace:
         visit(self.package, ())
         return order
 
-    def _siblings(self, dependencies: Mapping[str, str]) -> Iterator[Member]:
+    def _siblings(self, dependencies: Mapping[str, str]) -> Iterator[WorkspacePackage]:
         """A range that the workspace's copy does not meet means a published release."""
         for name, spec in dependencies.items():
             member = self.members.get(name)
@@ -144,11 +144,11 @@ def _is_declared(folder: Path, top: Path) -> bool:
     return folder == top or workspace_root(folder, top) != folder
 
 
-def _packages(top: Path) -> Iterator[Member]:
+def _packages(top: Path) -> Iterator[WorkspacePackage]:
     for folder, folders, files in os.walk(top):
         folders[:] = sorted(name for name in folders if name != "node_modules" and name[0] != ".")
         if "package.json" in files and (manifest := read_manifest(Path(folder))):
-            yield Member(Path(folder), manifest)
+            yield WorkspacePackage(Path(folder), manifest)
 
 
 def _member_globs(root: Path) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from urllib.parse import urljoin, urlsplit
 import msgspec
 
 from diffcut._builds.ecosystem import Archive
-from diffcut._builds.npm.access import Access
+from diffcut._builds.npm.access import RegistryAccess
 from diffcut._builds.npm.manifest import node_range, read_archive
 from diffcut._builds.npm.versions import SCHEME, in_order, is_final
 from diffcut._common.errors import GuardError, MeasureError, UnknownPackageError, UsageError
@@ -45,7 +45,7 @@ class _Packument(msgspec.Struct, frozen=True):
 
 
 class Registry:
-    def __init__(self, access: Access, default: Callable[[], str], cache: Cache) -> None:
+    def __init__(self, access: RegistryAccess, default: Callable[[], str], cache: Cache) -> None:
         self._access = access
         self._default = default
         self._cache = cache

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from diffcut._builds.ecosystem import Interpreter, Settings
-from diffcut._builds.npm.access import Access
+from diffcut._builds.npm.access import RegistryAccess
 from diffcut._builds.npm.runtimes import npm_of
 from diffcut._sandbox import paths
 from diffcut._sandbox.steps import Steps
@@ -30,7 +30,7 @@ _NPM_SETTINGS = {
 class Shell:
     steps: Steps
     variables: Mapping[str, str]
-    access: Access
+    access: RegistryAccess
     """As a package manager may see it, with no credential."""
 
     def run(self, argv: Sequence[str | Path], cwd: Path, what: str, hint: str) -> str:
@@ -54,7 +54,9 @@ class Shell:
 
 
 @contextmanager
-def open_shell(node: Interpreter, access: Access, settings: Settings, who: str) -> Iterator[Shell]:
+def open_shell(
+    node: Interpreter, access: RegistryAccess, settings: Settings, who: str
+) -> Iterator[Shell]:
     """A shell in which `node`, `npm` and `npx` are those of this Node."""
     network = access.network()
     with Steps.open(settings.sandbox, settings.cache, who, lambda _: network) as steps:
@@ -78,7 +80,7 @@ def open_shell(node: Interpreter, access: Access, settings: Settings, who: str) 
         yield Shell(steps.allowing(read=read), variables, access)
 
 
-def _admitted(access: Access, steps: Steps) -> Access:
+def _admitted(access: RegistryAccess, steps: Steps) -> RegistryAccess:
     """The gateway gets the logins, and the package manager gets none."""
     destinations = steps.gateway.destinations
     destinations.secrets += access.secrets
@@ -94,7 +96,7 @@ def _admitted(access: Access, steps: Steps) -> Access:
     )
 
 
-def _yarnrc(access: Access, steps: Steps) -> str:
+def _yarnrc(access: RegistryAccess, steps: Steps) -> str:
     """Yarn 2 and later read no .npmrc. JSON is YAML."""
     plain = [urlsplit(url).hostname for url in access.registries if url.startswith("http:")]
     scopes = {scope[1:]: {"npmRegistryServer": url} for scope, url in access.scopes.items()}

@@ -61,7 +61,7 @@ class Index:
 
 
 @dataclass(frozen=True)
-class Connection:
+class ConnectionSettings:
     certificates: str | None = None
     """Trusted beside the usual ones, as pip does."""
     client_certificate: str | None = None
@@ -87,7 +87,7 @@ class Indexes:
     extras: tuple[Index, ...] = ()
     first_wins: bool = False
     """uv's rule: the first index that has a package hides the rest. pip pools them all."""
-    connection: Connection = Connection()
+    connection: ConnectionSettings = ConnectionSettings()
     pip_options: tuple[str, ...] = ()
 
     @property

@@ -31,7 +31,7 @@ class _Built:
 
 
 @dataclass(frozen=True)
-class Builder:
+class WheelBuilder:
     step: Step
     interpreter: Interpreter
     out: Path

@@ -15,9 +15,9 @@ from diffcut._builds.ecosystem import (
 )
 from diffcut._builds.pypi import archives, installed, locks, projects, runtimes
 from diffcut._builds.pypi.access import Indexes
-from diffcut._builds.pypi.building import Builder
+from diffcut._builds.pypi.building import WheelBuilder
 from diffcut._builds.pypi.config import choose_indexes
-from diffcut._builds.pypi.pages import File, catalog_of
+from diffcut._builds.pypi.pages import IndexFile, catalog_of
 from diffcut._builds.pypi.registry import choose_file, fetch_file, list_files
 from diffcut._builds.pypi.step import Installer, Step
 from diffcut._builds.pypi.versions import SCHEME
@@ -54,7 +54,7 @@ class PyPI:
         self._settings = settings
         self._chosen: Indexes | None = None
         self._choosing = threading.Lock()
-        self._files: dict[str, list[File]] = {}
+        self._files: dict[str, list[IndexFile]] = {}
 
     @property
     def identity(self) -> str:
@@ -97,7 +97,7 @@ class PyPI:
         def build(out: Path) -> None:
             say(f"Building {archive.name} {archive.version} from its sdist.")
             with self._step(f"The build of {archive.name}", interpreter, out) as step:
-                Builder(step, interpreter, out, say).from_sdist(archive)
+                WheelBuilder(step, interpreter, out, say).from_sdist(archive)
 
         key = digest(archive.sha256, interpreter, self.identity, self.sandbox.identity)
         folder = cache.entry("sdist-wheels", key, build, lambda it: any(it.glob("*.whl")))
@@ -109,7 +109,7 @@ class PyPI:
         out.mkdir(parents=True, exist_ok=True)
         with self._step(f"The build of {project.name}", interpreter, out, project.root) as step:
             step = step.allowing(read=borrowed_objects(project.root))
-            builder = Builder(step, interpreter, out.absolute(), self._settings.say)
+            builder = WheelBuilder(step, interpreter, out.absolute(), self._settings.say)
             return builder.from_tree(project, command)
 
     def resolve(self, recipe: Recipe, prefer: Lock | None, free: frozenset[str]) -> Lock:

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from diffcut._builds.ecosystem import Lock, Recipe
 from diffcut._builds.pypi.access import CHECK_LOGIN
 from diffcut._builds.pypi.archives import keep_wheel, requirements_of, write_stand_in
-from diffcut._builds.pypi.step import Choice, Installer, Problem, Step
+from diffcut._builds.pypi.step import Installer, ResolvedPackage, ResolverInput, Step
 from diffcut._builds.pypi.versions import SCHEME, parse_requirement
 from diffcut._common.errors import MeasureError
 from diffcut._common.redact import redact
@@ -33,7 +33,7 @@ def resolve(
         name: f"{name} @ {write_stand_in(archive, archives, step.steps.folder).as_uri()}"
         for name, archive in archives.items()
     }
-    problem = Problem(
+    problem = ResolverInput(
         recipe.interpreter,
         requirements=[
             files.pop(recipe.package.name),
@@ -111,7 +111,7 @@ def _without_folders(step: Step) -> Step:
     return replace(step, indexes=replace(indexes, extras=extras))
 
 
-def _line(choice: Choice) -> str:
+def _line(choice: ResolvedPackage) -> str:
     if choice.url:
         return f"{choice.name} @ {redact(choice.url)}"
     return f"{choice.name}=={choice.version}"

@@ -32,7 +32,7 @@ class _Page(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class File:
+class IndexFile:
     link: Link
     page: str
     version: Version
@@ -89,10 +89,10 @@ class _HtmlPage(HTMLParser):
             self.links.append(link)
 
 
-def files_of(name: str, links: Iterable[Link], page: str) -> list[File]:
+def files_of(name: str, links: Iterable[Link], page: str) -> list[IndexFile]:
     """The wheels and sdists of one package among a page's links."""
     versions = ((link, version_in(link.filename, name)) for link in links)
-    return [File(link, page, version) for link, version in versions if version]
+    return [IndexFile(link, page, version) for link, version in versions if version]
 
 
 def version_in(filename: str, name: str) -> Version | None:
@@ -109,8 +109,8 @@ def version_in(filename: str, name: str) -> Version | None:
         return None
 
 
-def catalog_of(name: str, files: Iterable[File]) -> Catalog:
-    by_version: dict[Version, list[File]] = {}
+def catalog_of(name: str, files: Iterable[IndexFile]) -> Catalog:
+    by_version: dict[Version, list[IndexFile]] = {}
     for file in files:
         by_version.setdefault(file.version, []).append(file)
     releases = {version: _release(by_version[version]) for version in sorted(by_version)}
@@ -125,7 +125,7 @@ def catalog_of(name: str, files: Iterable[File]) -> Catalog:
     return Catalog(name, tuple(releases.values()), releases[latest])
 
 
-def _release(files: Sequence[File]) -> Release:
+def _release(files: Sequence[IndexFile]) -> Release:
     kept = [file for file in files if not file.yanked] or files
     dates = (parse_date(file.link.upload_time) for file in files)
     return Release(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from diffcut._builds.pypi.access import Connection, Index, Indexes
+from diffcut._builds.pypi.access import ConnectionSettings, Index, Indexes
 from diffcut._common.errors import GuardError, UsageError
 from diffcut._system import process
 from diffcut._system.files import expanded, home
@@ -30,7 +30,7 @@ def read_pip_indexes() -> Indexes:
     return Indexes(
         default=None if no_index else Index.parse(options.get("index-url") or _public_index()),
         extras=tuple(links if no_index else links + extras),
-        connection=Connection(
+        connection=ConnectionSettings(
             certificates=_file(options.get("cert") or os.environ.get("REQUESTS_CA_BUNDLE")),
             client_certificate=_file(
                 options.get("client-cert") or os.environ.get("SSL_CLIENT_CERT")

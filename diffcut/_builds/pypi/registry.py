@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.access import CHECK_LOGIN, Index, Indexes, local_path
-from diffcut._builds.pypi.pages import File, Link, files_of, parse_html, parse_json
+from diffcut._builds.pypi.pages import IndexFile, Link, files_of, parse_html, parse_json
 from diffcut._builds.pypi.runtimes import wheel_rank
 from diffcut._builds.pypi.versions import SCHEME, accepts
 from diffcut._common.errors import GuardError, MeasureError, UnknownPackageError, UsageError
@@ -37,8 +37,8 @@ _CHECK_ADDRESS = "Check the index's address, which usually ends in /simple."
 _ALGORITHMS = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")
 
 
-def list_files(name: str, indexes: Indexes) -> list[File]:
-    files: list[File] = []
+def list_files(name: str, indexes: Indexes) -> list[IndexFile]:
+    files: list[IndexFile] = []
     known = False
     for index in indexes.ordered:
         path = index.path
@@ -56,7 +56,7 @@ def list_files(name: str, indexes: Indexes) -> list[File]:
     return files
 
 
-def _from_server(name: str, index: Index, indexes: Indexes) -> list[File] | None:
+def _from_server(name: str, index: Index, indexes: Indexes) -> list[IndexFile] | None:
     parts = urlsplit(index.url)
     own_page = parts._replace(path=f"{parts.path.rstrip('/')}/{name}/").geturl()
     url = index.url if index.flat else own_page
@@ -83,7 +83,7 @@ def _from_server(name: str, index: Index, indexes: Indexes) -> list[File] | None
     return files
 
 
-def _from_disk(name: str, index: Index, path: Path) -> list[File] | None:
+def _from_disk(name: str, index: Index, path: Path) -> list[IndexFile] | None:
     try:
         path.stat()
         if index.flat and path.is_dir():
@@ -107,7 +107,9 @@ def _not_an_index(url: str) -> GuardError:
     )
 
 
-def choose_file(name: str, version: str, files: Sequence[File], python: Interpreter) -> File:
+def choose_file(
+    name: str, version: str, files: Sequence[IndexFile], python: Interpreter
+) -> IndexFile:
     """The best wheel, else the sdist. A yanked file comes last."""
     wanted = Version(version) if SCHEME.is_version(version) else None
     released = [file for file in files if file.version == wanted]
@@ -134,7 +136,7 @@ def choose_file(name: str, version: str, files: Sequence[File], python: Interpre
     return min(usable, key=lambda it: (it.yanked, not it.is_wheel, ranks[it.link.filename] or 0))
 
 
-def fetch_file(file: File, indexes: Indexes, cache: Cache) -> Path:
+def fetch_file(file: IndexFile, indexes: Indexes, cache: Cache) -> Path:
     name = Path(file.link.filename).name
     expected = _expected_hash(file)
 
@@ -157,7 +159,7 @@ def fetch_file(file: File, indexes: Indexes, cache: Cache) -> Path:
         return cache.keep(scratch / name)
 
 
-def _expected_hash(file: File) -> tuple[str, str] | None:
+def _expected_hash(file: IndexFile) -> tuple[str, str] | None:
     hashes = file.link.hashes
     return next(((name, hashes[name].lower()) for name in _ALGORITHMS if hashes.get(name)), None)
 

@@ -116,7 +116,7 @@ def _files_of(index: Path) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Problem:
+class ResolverInput:
     interpreter: Interpreter
     requirements: Sequence[str]
     constraints: Sequence[str]
@@ -126,7 +126,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ResolvedPackage:
     name: str
     version: str | None
     """uv gives none for a package that a URL names."""
@@ -138,7 +138,7 @@ class Installer(Protocol):
     undated: str
     """What it prints about a file whose index gives no date."""
 
-    def resolve(self, step: Step, problem: Problem) -> list[Choice] | Finished:
+    def resolve(self, step: Step, problem: ResolverInput) -> list[ResolvedPackage] | Finished:
         """Every package that is needed, or the run that failed."""
 
     def install(

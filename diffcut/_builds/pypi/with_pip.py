@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 
 from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.installed import compile_all, python_in
-from diffcut._builds.pypi.step import Choice, Problem, Step
+from diffcut._builds.pypi.step import ResolvedPackage, ResolverInput, Step
 from diffcut._system import process
 from diffcut._system.files import digest
 from diffcut._system.process import Finished
@@ -56,7 +56,7 @@ class _Report(msgspec.Struct):
 class Pip:
     undated = "does not provide upload-time metadata"
 
-    def resolve(self, step: Step, problem: Problem) -> list[Choice] | Finished:
+    def resolve(self, step: Step, problem: ResolverInput) -> list[ResolvedPackage] | Finished:
         """pip knows no preferences, so they start as constraints and go once pip blames them."""
         held = dict(problem.prefer)
         report = step.steps.results / "report.json"
@@ -137,7 +137,7 @@ def _virtualenv(step: Step, interpreter: Interpreter, folder: Path, *options: st
     return process.run(argv, cwd=step.steps.folder, variables=variables)
 
 
-def _choice(item: _Item) -> Choice:
+def _choice(item: _Item) -> ResolvedPackage:
     origin = item.download_info
     url = origin.url
     if origin.vcs_info:
@@ -145,4 +145,4 @@ def _choice(item: _Item) -> Choice:
     if origin.subdirectory:
         url += f"#subdirectory={origin.subdirectory}"
     name = canonicalize_name(item.metadata.name)
-    return Choice(name, item.metadata.version, url if item.is_direct else None)
+    return ResolvedPackage(name, item.metadata.version, url if item.is_direct else None)

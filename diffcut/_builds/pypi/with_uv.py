@@ -10,14 +10,14 @@ from packaging.utils import canonicalize_name
 from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.installed import python_in
 from diffcut._builds.pypi.pages import version_in
-from diffcut._builds.pypi.step import Choice, Problem, Step
+from diffcut._builds.pypi.step import ResolvedPackage, ResolverInput, Step
 from diffcut._system.process import Finished
 
 
 class Uv:
     undated = "is missing an upload date"
 
-    def resolve(self, step: Step, problem: Problem) -> list[Choice] | Finished:
+    def resolve(self, step: Step, problem: ResolverInput) -> list[ResolvedPackage] | Finished:
         # uv keeps the versions that it finds in its output file wherever they still fit.
         output = step.steps.results / "lock.txt"
         output.write_text("".join(f"{name}=={it}\n" for name, it in problem.prefer.items()))
@@ -89,10 +89,10 @@ def _config(step: Step) -> list[str]:
     return [f"{key} = {json.dumps(value)}" for key, value in settings.items()]
 
 
-def _choice(line: str) -> Choice:
+def _choice(line: str) -> ResolvedPackage:
     requirement = Requirement(line)
     name, url = canonicalize_name(requirement.name), requirement.url
     if not url:
-        return Choice(name, next(iter(requirement.specifier)).version)
+        return ResolvedPackage(name, next(iter(requirement.specifier)).version)
     version = version_in(url.partition("#")[0].partition("?")[0].rpartition("/")[2], name)
-    return Choice(name, str(version) if version else None, url)
+    return ResolvedPackage(name, str(version) if version else None, url)

@@ -9,7 +9,7 @@ from typing import TypeVar
 import httpx2
 import msgspec
 
-from diffcut._commands.github.tokens import Access
+from diffcut._commands.github.tokens import ApiAccess
 from diffcut._common.errors import MeasureError
 from diffcut._common.redact import redact
 from diffcut._system import http_client
@@ -52,7 +52,7 @@ class _Problem(msgspec.Struct):
 
 class Api:
     def __init__(
-        self, access: Access, say: Callable[[str], None], sleep: Callable[[float], None]
+        self, access: ApiAccess, say: Callable[[str], None], sleep: Callable[[float], None]
     ) -> None:
         self.access = access
         self.say = say

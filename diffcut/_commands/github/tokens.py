@@ -18,7 +18,7 @@ _LOOPBACK = ("127.0.0.1", "[::1]", "localhost")
 
 
 @dataclass(frozen=True)
-class Access:
+class ApiAccess:
     url: str
     token_name: str
     token: str = field(repr=False)
@@ -33,7 +33,7 @@ class Access:
         return f"{self.url.removesuffix('/v3')}/graphql"
 
 
-def find_access(pull: Pull, environment: Mapping[str, str]) -> Access:
+def find_access(pull: Pull, environment: Mapping[str, str]) -> ApiAccess:
     url, host = _api_url(environment), host_of_pull(pull, environment)
     # OWNER/REPO#N on another host is another pull request.
     if not _is_relay(environment) and host_of(url) not in (host, f"api.{host}"):
@@ -42,7 +42,7 @@ def find_access(pull: Pull, environment: Mapping[str, str]) -> Access:
             "Set GH_HOST to that host, and unset GITHUB_API_URL and GITHUB_SERVER_URL if they name "
             "another.",
         )
-    return Access(url, *_token(_token_names(environment), environment))
+    return ApiAccess(url, *_token(_token_names(environment), environment))
 
 
 def host_of_pull(pull: Pull, environment: Mapping[str, str]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from diffcut._coverage.language import ONLY_BRACKETS, Kind, Place, UntoldError
+from diffcut._coverage.language import ONLY_BRACKETS, Kind, LineMarks, UntoldError
 from diffcut._coverage.languages.javascript_syntax import Script, Span, Token, Unit, insertions
 from diffcut._coverage.languages.source_maps import Segment, SourceMap, find_map
 from diffcut._system.files import ENVS
@@ -44,7 +44,7 @@ class JavaScript:
             raise UntoldError("it is not UTF-8") from None
         return Module(path, text, find_map(root, path, text) if use_map else None)
 
-    def twin_key(self, path: str) -> str:
+    def module_key(self, path: str) -> str:
         return "/".join(word for word in re.split(r"[-./]", path) if not _FORMAT.fullmatch(word))
 
     def entry_points(self, root: Path) -> Mapping[str, object]:
@@ -67,7 +67,7 @@ class Module:
         self._has_sources = source_map is not None and len(known) == len(source_map.paths)
         self.sources = known if self._has_sources else {path: text}
 
-    def places(self, wanted: Mapping[str, Collection[int]]) -> dict[tuple[str, int], Place]:
+    def places(self, wanted: Mapping[str, Collection[int]]) -> dict[tuple[str, int], LineMarks]:
         if self._has_sources:
             return self._places_in_sources(wanted)
         numbers, starts = sorted(wanted[self._path]), self._script.line_starts
@@ -105,7 +105,7 @@ class Module:
 
     def _places_in_sources(
         self, wanted: Mapping[str, Collection[int]]
-    ) -> dict[tuple[str, int], Place]:
+    ) -> dict[tuple[str, int], LineMarks]:
         paths, lines = [*self.sources], set()
         for path, numbers in wanted.items():
             text, source = self.sources[path].split("\n"), paths.index(path)
@@ -125,11 +125,11 @@ class Module:
             if tokens
         }
 
-    def _place(self, tokens: Sequence[Token], shown: tuple[str, int] | None) -> Place:
+    def _place(self, tokens: Sequence[Token], shown: tuple[str, int] | None) -> LineMarks:
         units = [token.unit for token in tokens if token.unit.in_function]
         marks = frozenset(self._marks.setdefault(unit, len(self._marks)) for unit in units)
         names = [*map(self._name, units[0].names)] if units else []
-        return Place(marks, ".".join(filter(None, names)), shown)
+        return LineMarks(marks, ".".join(filter(None, names)), shown)
 
     def _segment_at(self, offset: int) -> Segment | None:
         at = bisect_right(self._segments, offset, key=lambda each: self._span(each)[0])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from importlib.util import decode_source
 from pathlib import Path
 
-from diffcut._coverage.language import ONLY_BRACKETS, Kind, Place, UntoldError
+from diffcut._coverage.language import ONLY_BRACKETS, Kind, LineMarks, UntoldError
 
 _COMPILED = re.compile(r"\.(so(\.\d+)*|pyd|dylib|dll|pyc)$")
 _INERT = re.compile(r"\.(pyi|pyx|pxd|c|cc|cpp|h|hpp|rs)$|(^|/)py\.typed$")
@@ -41,7 +41,7 @@ class Python:
         except (SyntaxError, ValueError):
             raise UntoldError(_UNPARSABLE) from None
 
-    def twin_key(self, path: str) -> str:
+    def module_key(self, path: str) -> str:
         return path
 
     def entry_points(self, root: Path) -> Mapping[str, object]:
@@ -64,7 +64,7 @@ class Module:
         self._path = path
         self._marks: dict[tuple[str, int, int, int], int] = {}
 
-    def places(self, wanted: Mapping[str, Collection[int]]) -> dict[tuple[str, int], Place]:
+    def places(self, wanted: Mapping[str, Collection[int]]) -> dict[tuple[str, int], LineMarks]:
         numbers, text = set(wanted[self._path]), self.sources[self._path].split("\n")
         units: dict[int, list[_Unit]] = {}
         for unit in self._units(numbers):
@@ -76,7 +76,7 @@ class Module:
             inner = [unit for unit in found if unit.in_function]
             marks = (self._marks.setdefault(_position(u.node), len(self._marks)) for u in inner)
             function = ".".join(inner[0].scope) if inner else ""
-            places[self._path, number] = Place(frozenset(marks), function)
+            places[self._path, number] = LineMarks(frozenset(marks), function)
         return places
 
     def shape(self) -> str:

@@ -45,7 +45,7 @@ _ALL_BITS, _SOCKET_TYPE, _FAST_OPEN = 0xFFFFFFFF, 0xF, 0x20000000
 _NETLINK = 16
 
 
-class Has(NamedTuple):
+class ArgumentBits(NamedTuple):
     """Whether those bits of an argument have that value."""
 
     argument: int
@@ -58,21 +58,29 @@ class Rule(NamedTuple):
 
     calls: str
     action: int
-    conditions: Sequence[Has] = ()
+    conditions: Sequence[ArgumentBits] = ()
 
 
 def _rules(means: Means) -> Iterator[Rule]:
-    denied, is_stream = FAIL | errno.EACCES, Has(1, socket.SOCK_STREAM, _SOCKET_TYPE)
+    denied, is_stream = FAIL | errno.EACCES, ArgumentBits(1, socket.SOCK_STREAM, _SOCKET_TYPE)
     # Only sockets that must connect before they send, since `connect` is what gets checked.
     for family in (socket.AF_INET, socket.AF_INET6):
         for protocol in (0, socket.IPPROTO_TCP):
-            yield Rule("socket", ALLOW, [Has(0, family), is_stream, Has(2, protocol)])
+            yield Rule(
+                "socket", ALLOW, [ArgumentBits(0, family), is_stream, ArgumentBits(2, protocol)]
+            )
     for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET):
-        yield Rule("socket socketpair", ALLOW, [Has(0, socket.AF_UNIX), Has(1, kind, _SOCKET_TYPE)])
-    yield Rule("socket", ALLOW, [Has(0, _NETLINK), Has(2, 0)])  # It lists the interfaces.
+        yield Rule(
+            "socket socketpair",
+            ALLOW,
+            [ArgumentBits(0, socket.AF_UNIX), ArgumentBits(1, kind, _SOCKET_TYPE)],
+        )
+    yield Rule(
+        "socket", ALLOW, [ArgumentBits(0, _NETLINK), ArgumentBits(2, 0)]
+    )  # It lists the interfaces.
     yield Rule("socket socketpair", denied)
-    yield Rule("sendto sendmmsg", denied, [Has(3, _FAST_OPEN, _FAST_OPEN)])
-    yield Rule("sendmsg", denied, [Has(2, _FAST_OPEN, _FAST_OPEN)])
+    yield Rule("sendto sendmmsg", denied, [ArgumentBits(3, _FAST_OPEN, _FAST_OPEN)])
+    yield Rule("sendmsg", denied, [ArgumentBits(2, _FAST_OPEN, _FAST_OPEN)])
     yield Rule("connect listen", PASS_ON)
 
     # Landlock guards what is in a file, and not its mode, owner, times or attributes.
@@ -81,7 +89,7 @@ def _rules(means: Means) -> Iterator[Rule]:
     attributes = "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr"
     yield Rule(attributes, FAIL | errno.EOPNOTSUPP)
     for set_flags in (0x40086602, 0x401C5820):
-        yield Rule("ioctl", FAIL | errno.EOPNOTSUPP, [Has(1, set_flags)])
+        yield Rule("ioctl", FAIL | errno.EOPNOTSUPP, [ArgumentBits(1, set_flags)])
     yield Rule("fchmodat2 io_uring_setup", FAIL | errno.ENOSYS)
 
     # The user's keys, and memory and queues that other programs share.
@@ -90,17 +98,17 @@ def _rules(means: Means) -> Iterator[Rule]:
 
     if means.landlock < 3:  # It does not guard against truncating.
         yield Rule("truncate", denied)
-        yield Rule("open", denied, [Has(1, os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE)])
-        yield Rule("openat", denied, [Has(2, os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE)])
+        yield Rule("open", denied, [ArgumentBits(1, os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE)])
+        yield Rule("openat", denied, [ArgumentBits(2, os.O_TRUNC, os.O_TRUNC | os.O_ACCMODE)])
         yield Rule("openat2", FAIL | errno.ENOSYS)
     if not means.namespaces:  # Other processes can be named.
-        yield Rule("prlimit64", ALLOW, [Has(0, 0)])
+        yield Rule("prlimit64", ALLOW, [ArgumentBits(0, 0)])
         yield Rule("prlimit64", PASS_ON)
     if not means.namespaces and means.landlock < 6:  # Nothing else guards against signals.
         yield Rule("kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", PASS_ON)
         yield Rule("pidfd_send_signal", FAIL | errno.ENOSYS)
         for name, set_owner in (("fcntl", 8), ("fcntl", 15), ("ioctl", 0x8901), ("ioctl", 0x8902)):
-            yield Rule(name, denied, [Has(1, set_owner)])
+            yield Rule(name, denied, [ArgumentBits(1, set_owner)])
 
 
 def install(means: Means) -> int:
