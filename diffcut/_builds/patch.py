@@ -17,7 +17,8 @@ from diffcut._system.cache import remove
 from diffcut._system.text_files import about, as_utf8, read_bytes
 
 _MOST_STRIPPED = 8
-_SUMMARY = re.compile(r"^ (create|delete|rename|copy) (?:mode \d+ )?(.*)", re.MULTILINE)
+_GIT_HEADER = re.compile(r"^diff --git(?=.*\n(?:(?!diff ).*\n){0,4}--- )", re.MULTILINE)
+_SUMMARY = re.compile(r"^ (create|delete) (?:mode \d+ )?(.*)", re.MULTILINE)
 NEVER_SHIPPED = re.compile(
     r"(^|/)(tests?|__tests__|testing|docs?|examples?|\.changeset|\.github|changelog\.d|news)/"
     r"|(^|/)(test_[^/]*|[^/]*_test\.py|conftest\.py|[^/]*\.(test|spec)\.\w+|LICENSE|CHANGE\w+)$"
@@ -31,12 +32,12 @@ class Section:
     """The part of a patch that concerns one file."""
 
     listed: str
-    """Its path as git lists it, with any spaces that an editor left after it."""
+    """Its path as git lists it, which may end in spaces that an editor left, or not be UTF-8."""
     creates: bool
 
     @property
     def path(self) -> str:
-        return self.listed.rstrip()
+        return os.fsencode(self.listed).decode(errors="replace").rstrip()
 
 
 @dataclass(frozen=True)
@@ -64,14 +65,17 @@ class Patch:
             data = data.replace(b"\r\n", b"\n")
         # An editor may have dropped the last line end, or a blank last line.
         text, name = os.fsdecode(data + b"\n"), path.name
-        # Strip only what git cannot work with: a leading `/` or `../`, or the `a/` and `b/` that
-        # give a file two names. In that case the reversed patch lists other paths.
+        # Git would pass over the line in which `diff -r` tells of a binary file.
+        if re.search("(?m)^(rename from |copy from |GIT binary patch|Binary files )", text):
+            raise UsageError(f"{name} renames a file or changes a binary one.", _AS_SOURCE)
+        # As a plain diff, a file's part counts by its `---` and `+++` lines, and sets no mode.
+        text = _GIT_HEADER.sub("diff", text)
+        # Strip only `a/` and `b/`, and what would lead git out of its folder.
         for strip in range(_MOST_STRIPPED):
-            sections = _sections(text, name, f"-p{strip}")
-            paths = {section.path for section in sections}
-            if not paths or any({"", ".", ".."} & {*each.split("/")} for each in paths):
-                continue
-            if strip or paths == {each.path for each in _sections(text, name, "-p0", "-R")}:
+            sections = _sections(text, strip)
+            paths = [section.path.split("/") for section in sections]
+            has_sides = not strip and all(parts[0] in ("a", "b") for parts in paths)
+            if paths and not has_sides and all({"", ".", ".."}.isdisjoint(it) for it in paths):
                 return cls(name, text, strip, sections)
         cause = process.tail(_git_apply(text, "--numstat").stderr)
         raise UsageError(
@@ -105,7 +109,7 @@ class Patch:
 
 
 def fit(sections: Sequence[Section], files: Collection[str], name: str) -> Fitted:
-    """Find the one prefix, such as `b/src/`, below which the repository matches the package."""
+    """Find the one prefix, such as `src/`, below which the repository matches the package."""
     prefixes = Counter(
         prefix for section in sections if (prefix := _prefix(section.path, files)) is not None
     )
@@ -129,7 +133,7 @@ def fit(sections: Sequence[Section], files: Collection[str], name: str) -> Fitte
         if section.path.startswith(prefix) and (path in files or is_new):
             fitted[path] = section
         elif NEVER_SHIPPED.search(section.path):
-            left_out.append(re.sub("^[ab]/", "", section.path))
+            left_out.append(section.path)
         else:
             raise MeasureError(
                 f"{name} changes {section.path}, which is not among the package's code, "
@@ -144,16 +148,16 @@ def _prefix(path: str, files: Collection[str]) -> str | None:
     return next((path[:start] for start in starts if path[start:] in files), None)
 
 
-def _sections(text: str, name: str, *options: str) -> tuple[Section, ...]:
-    """There are none if git cannot read the patch with these options."""
-    *rows, summary = _git_apply(text, "--numstat", "--summary", "-z", *options).stdout.split("\0")
+def _sections(text: str, strip: int) -> tuple[Section, ...]:
+    """There are none if git cannot read the patch so."""
+    *rows, summary = _git_apply(text, f"-p{strip}", "--numstat", "--summary", "-z").stdout.split(
+        "\0"
+    )
     actions = {path: action for action, path in _SUMMARY.findall(summary)}
-    if {"rename", "copy"} & {*actions.values()} or any(row.startswith("-") for row in rows):
-        raise UsageError(f"{name} renames a file or changes a binary one.", _AS_SOURCE)
     return tuple(
         Section(path, creates=actions.get(path) == "create")
         for added, removed, path in (row.split("\t", 2) for row in rows)
-        if int(added) or int(removed) or path in actions  # Otherwise only its mode changes.
+        if (added, removed) != ("0", "0") or path in actions  # Otherwise only its mode changes.
     )
 
 

@@ -82,6 +82,16 @@ def test_a_plain_diff_may_have_any_prefix(apply, prefix):
     assert apply(text.encode()) == ({**FILES, "sdk/b.py": "c\n"}, ())
 
 
+def test_a_git_header_may_name_two_folders_and_lack_a_mode(apply):
+    text = (
+        b"diff --git a/old/sdk/b.py b/new/sdk/b.py\n--- a/old/sdk/b.py\n+++ b/new/sdk/b.py\n"
+        b"@@ -1 +1 @@\n-b\n+c\n"
+        b"diff --git a/new/sdk/c.py b/new/sdk/c.py\n--- /dev/null\n+++ b/new/sdk/c.py\n"
+        b"@@ -0,0 +1 @@\n+d\n"
+    )
+    assert apply(text) == ({**FILES, "sdk/b.py": "c\n", "sdk/c.py": "d\n"}, ())
+
+
 @pytest.mark.parametrize("options", [[], ["--no-prefix"]])
 def test_what_git_writes_applies(apply, tmp_path, options):
     def git(*words):
@@ -103,10 +113,8 @@ def test_what_git_writes_applies(apply, tmp_path, options):
 
 def test_what_cannot_be_applied_whole_is_refused(read, apply):
     assert "damaged" in refusal(read, PATCH.replace(b"@@ -1 +1 @@", b"@@ -1,5 +1,5 @@"))
-    renamed = b"diff --git a/x b/y\nsimilarity index 100%\nrename from x\nrename to y\n"
-    assert "renames" in refusal(read, PATCH + renamed)
-    binary = b"diff --git a/x b/x\nindex 1234567..89abcde 100644\nBinary files a/x and b/x differ\n"
-    assert "binary" in refusal(read, PATCH + binary)
+    assert "renames" in refusal(read, PATCH + b"rename from a\n")
+    assert "binary" in refusal(read, PATCH + b"Binary files old/x and new/x differ\n")
     assert "twice" in refusal(apply, PATCH * 2)
 
 

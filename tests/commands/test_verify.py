@@ -285,6 +285,16 @@ def test_a_patch_and_an_archive_find_their_probes(kit, repo, built_in):
 
 
 @only("pypi")
+def test_two_releases_are_verified_without_git(kit, monkeypatch):
+    kit.registry.publish("toy", "2.0.0", kit.files("any", "sound"))
+    with_git = verify(kit, "2.0.0", baseline="1.0.0")
+    monkeypatch.setenv("PATH", "/nowhere")
+    found = verify(kit, "2.0.0", baseline="1.0.0")
+    assert (found.outcome, found.coverage) == ("fixed", with_git.coverage)
+    assert found.coverage.on_import
+
+
+@only("pypi")
 def test_a_chosen_probe_that_does_not_fit_is_named_and_a_given_one_is_refused(kit, repo, built_in):
     repo.write("sound")
     built_in.probe(name="fits")
