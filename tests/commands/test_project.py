@@ -10,6 +10,7 @@ import pytest
 import diffcut
 from diffcut._commands.options import SPECS
 from diffcut._commands.project import ProjectFile
+from support.inputs import RESAVED
 from support.kit import only, run
 from support.repo import Repo
 
@@ -209,6 +210,12 @@ def test_a_choice_for_one_run_is_refused_with_its_flag(here, name):
         with pytest.raises(diffcut.UsageError, match="cannot have a default") as refusal:
             ProjectFile.read()
         assert f"Give {SPECS[name].flag} on" in refusal.value.hint
+
+
+@pytest.mark.parametrize("form", RESAVED)
+def test_a_project_file_reads_the_same_however_it_was_saved(here, form):
+    Path("pyproject.toml").write_bytes(RESAVED[form]('[tool.diffcut]\nprobes = ["mcp"]\n'))
+    assert ProjectFile.read().probes == ("mcp",)
 
 
 def test_pyproject_takes_the_same_keys_and_only_one_file_may_have_them(here):

@@ -47,7 +47,8 @@ class Builds:
         root = self._write(folder, name, version, files)
         own = {str((root / path).relative_to(folder)): file_digest(root / path) for path in files}
         patched = [str((root / path).relative_to(folder)) for path in patched]
-        interpreter = Interpreter("", "", Path(self.either(sys.executable, shutil.which("node"))))
+        runtime, program = self.either(("Python", sys.executable), ("Node", shutil.which("node")))
+        interpreter = Interpreter(runtime, "", Path(program))
         recipe = Recipe(interpreter, Archive(folder, name, version, ""))
         return Environment(folder, recipe, Contents(version, {}, "", own, {}, patched, (), ""))
 
