@@ -49,8 +49,6 @@ class Outcome(Observed, frozen=True, gc=False):
     elapsed_ms: Count = 0
     reason: str | None = None
     """Why, where the fields above do not show it: the violation, the crash, the kill."""
-    cause: Reason | None = None
-    """The same for programs, where the run crashed or was killed."""
     flaky: tuple[str, ...] = ()
     """The fields in which repeats disagreed."""
     verdicts: tuple[Verdict, ...] = ()
@@ -65,6 +63,8 @@ class Outcome(Observed, frozen=True, gc=False):
     """This and `cpu_ms` vary by nature. Each is the least of the repeats."""
     cpu_ms: Count | None = None
     """Only where the sides clearly differ in it."""
+    cause: Reason | None = None
+    """What `reason` says, for programs, if the run crashed or was killed."""
 
     @property
     def is_defect(self) -> bool:
@@ -153,8 +153,6 @@ class Row(CutPoint, frozen=True, gc=False, omit_defaults=True):
 
     where: str | None = None
     """For a byte offset, where it lies: "event 3, inside a UTF-8 character"."""
-    place: Place | None = None
-    """The same for programs."""
     baseline: Outcome | None = None
     candidate: Outcome | None = None
     release: Outcome | None = None
@@ -162,6 +160,8 @@ class Row(CutPoint, frozen=True, gc=False, omit_defaults=True):
     change: Change | None = None
     costs: tuple[Cost, ...] = ()
     """The costs in which baseline and candidate differ by more than chance."""
+    place: Place | None = None
+    """What `where` says, for programs."""
 
     @property
     def cut(self) -> CutPoint:

@@ -103,5 +103,5 @@ def test_byte_cuts_of_an_echoed_stream_are_growing_prefixes(probe, request_id):
 def test_a_cut_compiles_to_its_bytes_and_its_endings_moves(probe, ending, moves):
     case = Case(probe, probe.streams[0], CutPoint("s", "lf", "events", ending, 1, 2))
     request = requests.Request("POST", "/", {}, b'{"id": 7}')
-    assert case.respond(request) == ({}, [b'data: {"id":7}\n\n', *moves])
+    assert case.respond(request)[:2] == ({}, [b'data: {"id":7}\n\n', *moves])
     assert case.events_sent == 1

@@ -135,7 +135,15 @@ def test_only_stable_verdicts_decide():
 def exit_code(*pairs, **fields):
     rows = [
         Row(
-            "s", "crlf", "events", "drop", 1, 3, baseline=a, candidate=b, change=change(a, b, INNER)
+            "s",
+            "crlf",
+            "events",
+            "drop",
+            1,
+            3,
+            baseline=a,
+            candidate=b,
+            change=change(Pair(a, b, INNER)),
         )
         for a, b in ([Outcome(x) if isinstance(x, str) else x for x in pair] for pair in pairs)
     ]

@@ -11,6 +11,7 @@ import diffcut
 from diffcut._judge.changes import Pair, change
 from diffcut._judge.first_difference import Mismatch, gap
 from diffcut._model.observed import Raised
+from diffcut._model.reasons import Reason
 from diffcut._model.records import Control, Outcome
 from support.results import HUNG, INTACT, REPORTED, SILENT, changed, comparison, row, sent, sweep
 
@@ -37,6 +38,11 @@ def swept(*rows, **fields):
 def pair(k, before, after, of=4, **fields):
     made = row(k, of, baseline=before, candidate=after, **fields)
     return replace(made, change=change(Pair(before, after, made)))
+
+
+def own_code(detail):
+    cause = Reason("own-code", detail)
+    return replace(crashed(str(cause)), cause=cause)
 
 
 def split(k, outcome, where="event 1, inside its data", **fields):
@@ -115,7 +121,7 @@ TWO_CAUSES = {
     "two verdicts": [row(1, build=HUNG), row(2, build=SILENT)],
     "a timeout and a kill": [row(1, build=HUNG), row(2, build=replace(HUNG, reason="killed"))],
     "two unknown names": [
-        row(k, build=crashed(f"its own code failed: NameError: name '{name}' is not defined"))
+        row(k, build=own_code(f"NameError: name '{name}' is not defined"))
         for k, name in enumerate(("a", "b"))
     ],
     "two rules": [

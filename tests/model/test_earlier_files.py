@@ -59,8 +59,7 @@ def test_every_place_is_recognised(part):
 
 
 def test_the_byte_cuts_of_a_sample_get_their_places():
-    rows = [row for row in diffcut.load(SAMPLES / "verify.json").results[0].rows if row.where]
-    rows += [row for row in diffcut.load(SAMPLES / "websocket.json").rows if row.where]
+    rows = [row for row in diffcut.load(SAMPLES / "splits.json").rows if row.where]
     assert rows
     assert [str(row.place) for row in rows] == [row.where for row in rows]
 

@@ -55,7 +55,8 @@ def test_a_probe_with_no_connection_is_not_told_to_drop_one():
 
 def test_what_could_not_be_tried_is_said_once_with_its_reason():
     reasons = ("the ending error, for a reason", "the spelling crlf, for another")
-    text = untried([changed("unchanged", 1)], plan=PlanInfo(untried=reasons))
+    plan = PlanInfo(untried=reasons, untried_names=("error", "crlf"))
+    text = untried([changed("unchanged", 1)], plan=plan)
     assert "- the ending error, for a reason.\n- the spelling crlf, for another.\n" in text
     assert ENDINGS["error"].clause not in text
     assert "(lf, cr, crlf-lf, " in text
