@@ -1,8 +1,8 @@
 """Writing a script that shows one finding with the SDK alone. No probe is run or imported here.
 
+A script is a header, the probe's code, some data, and one of the `players`, which reads that data.
 `choice` picks the finding, and orders its cuts from the smallest. `restore` makes a cut's scenario
-again from the result. `server` turns that into routes and steps, and `checks` turns the symptom
-into one condition. `python` and `javascript` know their language: its literals, its install line,
-and how to fit a probe into a script. `script` hands all of that to the language's `templates`,
-which hold the server of each transport and leave out what the cut does not need.
+again from the result. `server` and `steps` turn that into data, and `checks` adds the values to
+expect. `python` and `javascript` know their language: its literals, its header, and how to fit a
+probe into a script. `script` puts it all together.
 """

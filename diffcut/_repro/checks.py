@@ -1,300 +1,361 @@
-"""The one condition by which a script tells that a finding's symptom is there.
+"""What a script compares its observations with, taken from the saved rows.
 
-A script keeps what its call showed in a record whose fields the tests here name. The judge needs
-the control and many runs to weigh one symptom against another. A script needs neither: it knows
-which symptom to look for, and has the sound values as literals.
+A check has two lists of alternatives, each of which is a list of tests. Those under `problem`
+describe the run that had the problem, and those under `sound` the runs that do not have it. A
+player that sees neither cannot tell.
 """
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from diffcut._cases.scenario import Scenario
 from diffcut._common import limits
 from diffcut._common.values import Json, is_listed, same
 from diffcut._judge import symptoms
+from diffcut._judge.blame import Thrown, blame
 from diffcut._judge.error_signs import ErrorSigns
-from diffcut._judge.observation import differences, without_durations
+from diffcut._judge.observation import without_durations
 from diffcut._model.records import Outcome, Row
 from diffcut._repro.choice import Chosen, UnscriptableError
+from diffcut._repro.players.player import passes
 from diffcut._streams import framings
 
-_SHOWN = ("content", "delivered", "settled")
-_NEARLY, _NOTICEABLE = 0.9, 0.3
-"""Of a timeout. A call has hung if it took the first, and the second after the stream's end."""
+_NAMES = {"settled": "returned", "delivered": "items"}
+"""A script's reader does not know diffcut's words."""
+_NEARLY, _NOTICEABLE, _NEARLY_TWICE = 0.9, 0.3, 1.9
+"""Of a timeout. A call has hung if it took the first, and the second after the stream's end. On a
+stream that stays open, it has to wait for the third."""
 _STAND_IN = re.compile(r"<(varies|port|folder|scratch|env|address|duration|\d+ spaces)>")
 """What diffcut writes in place of a value that differs from run to run."""
 _USE_THE_REPORT = "Quote the report instead, whose command runs this cut with diffcut."
 
 
 class Test(NamedTuple):
+    name: str
     how: str
-    """The templates say what each kind means."""
-    field: str = ""
-    value: Json = None
-    holds: bool = True
+    """One of the players' `COMPARISONS`, perhaps with a "not" in it."""
+    value: Json
 
     def __invert__(self) -> "Test":
-        return self._replace(holds=not self.holds)
+        verb, _, rest = self.how.partition(" ")
+        how = self.how.replace(" not", "") if " not" in self.how else f"{verb} not {rest}"
+        return self._replace(how=how.strip())
 
 
-Clause: TypeAlias = Sequence[Test]
+Alternatives: TypeAlias = Sequence[Sequence[Test]]
+_NO_ERROR, _ENDS = Test("error", "is", None), Test("running", "is", False)
+_UNTOLD = (_NO_ERROR, Test("announced", "is", False))
 
 
 @dataclass(frozen=True)
 class Check:
     expected: str
-    """What a sound build does, in words that lead up to `values`."""
-    any_of: Sequence[Clause]
-    """The symptom is there if all the tests of one clause hold."""
-    values: Mapping[str, Json] = field(default_factory=dict)
-    shown: Sequence[str] = ("settled", "content")
-    """The fields to print, beside the error."""
-    process_ends: bool = False
-    """Whether the symptom is that the process dies, which only another process can see."""
+    """What a sound build does, in words."""
+    problem: Alternatives
+    sound: Alternatives
+    allowed: Sequence[str] = ()
+    """Those of the players' `DOUBTS` that are part of the symptom."""
     needs_open_stream: bool = False
     """Whether it takes a server that holds the rest back once the consumer has stopped."""
-    may_wait: bool = False
-    """Otherwise a call that never ends has another problem, and the script cannot tell."""
-    may_not_ask: bool = False
-    """Whether the symptom comes before the request for the stream."""
-
-    @property
-    def tests(self) -> list[Test]:
-        return [test for clause in self.any_of for test in clause]
-
-    @property
-    def fields(self) -> set[str]:
-        notes = ["notes"] * any(test.how == "mentions" for test in self.tests)
-        return {*self.shown, *notes, *(test.field for test in self.tests)}
+    linger: float = 0
+    """The seconds for which to watch a call that has ended."""
 
 
-class _Case(NamedTuple):
+@dataclass(frozen=True)
+class Measured:
+    """The saved runs that bear on one cut."""
+
+    chosen: Chosen
     row: Row
     scenario: Scenario
-    own: Outcome
-    better: Outcome | None
-    whole: Outcome | None
+    has_stray_errors: bool
+
+    @property
+    def own(self) -> Outcome:
+        return self.chosen.outcome(self.row)
+
+    @property
+    def better(self) -> Outcome | None:
+        return self.chosen.better(self.row)
+
+    @property
+    def whole(self) -> Outcome:
+        if (whole := self.chosen.whole(self.row)) is None:
+            raise UnscriptableError(
+                "No build took the whole stream, so the result does not say what to expect.",
+                "Compare with a release that takes it, and give that result.",
+            )
+        return whole
+
+    @property
+    def failing_items(self) -> list[Json]:
+        """The final items with which neither this run nor the whole stream ends."""
+        runs = (self.own, self.chosen.whole(self.row))
+        usual = [item for run in runs if run for item in run.delivered[-1:]]
+        final = self.scenario.probe.terminal
+        return [each for each in final if not any(is_listed(item, [each]) for item in usual)]
+
+    @property
+    def raises_its_crash(self) -> bool:
+        """Whether the crash is the error that the caller got, and nothing beside it."""
+        if (error := self.own.error) is None:
+            return False
+        thrown = Thrown(error.type, error.message, builtin=True)
+        return not self.has_stray_errors or blame([thrown]).client is not None
+
+    def facts(self, run: Outcome) -> dict[str, Json]:
+        """What a player would see of a saved run."""
+        probe, is_late = self.scenario.probe, run.verdict == "hung" or run.was_killed
+        last_is_failure = any(is_listed(item, self.failing_items) for item in run.delivered[-1:])
+        times = ("seconds", "since_first_end", "since_last_end")
+        return {
+            "error": run.error and f"{run.error.type}: {run.error.message}",
+            "returned": run.settled,
+            "items": run.delivered,
+            "inner_items": [item for item in run.delivered if not is_listed(item, probe.terminal)],
+            "output": [run.settled, run.delivered, run.content, run.notes],
+            "announced": last_is_failure or is_listed(run.settled, probe.failure),
+            "looked_at_store": run.saved is not None,
+            "violation": run.reason if run.verdict == "violated" else None,
+            "crash": run.reason if run.verdict == "crashed" else None,
+            "left_open": run.unclosed == "open",
+            "running": run.was_killed,
+            **dict.fromkeys(times, run.elapsed_ms / 1000 * is_late),
+            **{
+                n: getattr(run, n) for n in ("content", "saved", "notes", "requests", "connections")
+            },
+        }
+
+    def as_in(self, run: Outcome, *names: str) -> list[Test]:
+        facts = self.facts(run)
+        return [
+            Test(name, "is like", _start(run))
+            if name == "error" and run.error
+            else Test(name, "is", facts[name])
+            for name in names
+        ]
+
+    def is_steady(self, test: Test) -> bool:
+        """Whether its value is the same in every run."""
+        text = json.dumps(test.value, ensure_ascii=False)
+        if _STAND_IN.search(without_durations(text) if test.name == "notes" else text):
+            return False
+        # Such a value would differ from itself, and so pass for a change.
+        flaky = {_NAMES.get(name, name) for name in self.own.flaky} - {"error"}
+        return not (test.how == "is not" and test.name in flaky)
 
 
-def check_for(chosen: Chosen, row: Row, scenario: Scenario) -> Check:
-    case = _Case(row, scenario, chosen.outcome(row), chosen.better(row), chosen.whole(row))
-    check = _check(chosen, case)
-    shown = _as_json(
-        [*check.values.values(), without_durations(_as_json(check.values.get("notes")))]
-    )
-    if found := _STAND_IN.search(shown):
-        raise UnscriptableError(
-            f"What the probe observes holds a value that differs from run to run: {found[0]}.",
-            "Leave that value out in the probe, and measure again.",
-        )
-    is_killed = any(each and each.was_killed for each in (case.own, case.better))
-    return replace(check, may_wait=check.may_wait or is_killed)
+def check_for(measured: Measured) -> Check:
+    own, better = measured.own, measured.better
+    check = _changed(measured) if measured.chosen.finding.change == "changed" else _of(measured)
+    for test in (test for tests in (*check.problem, *check.sound) for test in tests):
+        if not measured.is_steady(test):
+            raise UnscriptableError(
+                "What the probe observes holds a value that differs from run to run, under "
+                f"'{test.name}'.",
+                "Leave that value out in the probe, and measure again.",
+            )
+    if "running" not in check.allowed and any(run and run.was_killed for run in (own, better)):
+        problem = [[*tests, *[_ENDS] * (not own.was_killed)] for tests in check.problem]
+        check = replace(check, problem=problem, allowed=[*check.allowed, "running"])
+    return _with_the_other_build(check, measured, better) if better else check
 
 
-def _check(chosen: Chosen, case: _Case) -> Check:
-    if chosen.finding.change == "changed":
-        return _changed(case, chosen.difference(case.row))
-    symptom = symptoms.problem(case.own)
+def check_data(check: Check, measured: Measured) -> Json:
+    probe, error = measured.scenario.probe, measured.own.error
+    is_change = measured.chosen.finding.change == "changed"
+    names = [test.name for tests in (*check.problem, *check.sound) for test in tests]
+    return {
+        "expected": check.expected,
+        "problem": check.problem,
+        "sound": check.sound,
+        "allowed": check.allowed,
+        "shown": [*dict.fromkeys(["error", *names])],
+        "verdicts": ["It behaves as the baseline does.", "It differs from the baseline."]
+        if is_change
+        else ["The problem is gone.", "The problem is there."],
+        "failing_values": probe.failure,
+        "failing_items": measured.failing_items,
+        "final_items": probe.terminal,
+        "saved_error": error and error.type,
+    }
+
+
+def _with_the_other_build(check: Check, measured: Measured, better: Outcome) -> Check:
+    """Make sure that the script exits with 0 on the build that lacks the problem."""
+    facts = measured.facts(better)
+    if any(passes(tests, facts.get) for tests in check.problem):
+        raise UnscriptableError("A script would see the same on both builds.", _USE_THE_REPORT)
+    if any(passes(tests, facts.get) for tests in check.sound):
+        return check
+    names = [t.name for tests in check.problem for t in tests if not passes([t], facts.get)]
+    own_way = measured.as_in(better, *dict.fromkeys(["error", *names]))
+    return replace(check, sound=[*check.sound, own_way])
+
+
+def _of(measured: Measured) -> Check:
+    symptom = symptoms.problem(measured.own)
     kind = f"{symptom.kind} {symptom.detail}".strip() if symptom.kind == symptoms.WEAK else None
     if (make := _CHECKS.get(kind or symptom.kind)) is None:
         raise UnscriptableError(f"No check is known for '{symptom.kind}'.", _USE_THE_REPORT)
-    return make(case)
+    return make(measured)
 
 
-def _whole(case: _Case) -> Outcome:
-    if case.whole is None:
-        raise UnscriptableError(
-            "No build took the whole stream, so the result does not say what to expect.",
-            "Compare with a release that takes it, and give that result.",
-        )
-    return case.whole
+def _by_signs(
+    expected: str, signs: Sequence[Test], details: Sequence[Test] = (), sound: Alternatives = ()
+) -> Check:
+    """The problem is gone once one of its `signs` is. Other `details` alone prove nothing."""
+    return Check(expected, [[*signs, *details]], [*([~sign] for sign in signs), *sound])
 
 
-def _untold(case: _Case) -> list[Test]:
-    """The call raises nothing, and gives no sign of failure that the probe's header names."""
-    probe, whole = case.scenario.probe, case.whole
-    usual = [*case.own.delivered[-1:], *(whole.delivered[-1:] if whole else ())]
-    ends = [each for each in probe.terminal if not any(is_listed(it, [each]) for it in usual)]
-    return [
-        ~Test("set", "error"),
-        *[~Test("listed", "settled", [*probe.failure])] * bool(probe.failure),
-        *[~Test("last", "delivered", ends)] * bool(ends),
-    ]
-
-
-def _silent(case: _Case) -> Check:
-    whole = _whole(case)
-    return Check(
-        "an error, or another sign that this is less than the whole answer:",
-        [[*_untold(case), Test("same", "settled"), ~Test("same", "content")]],
-        {"settled": case.own.settled, "content": whole.content},
+def _silent(it: Measured) -> Check:
+    return _by_signs(
+        "an error, or another sign that this is less than the whole answer",
+        [*_UNTOLD, *it.as_in(it.own, "returned")],
+        it.as_in(it.own, "content"),
+        [it.as_in(it.whole, "content")],
     )
 
 
-def _implied(case: _Case) -> Check:
-    whole = _whole(case)
-    name = "delivered" if same(case.own.content or None, whole.content or None) else "content"
-    return Check(
-        "an error, as this is less than the whole answer:",
-        [[*_untold(case), ~Test("same", name)]],
-        {name: getattr(whole, name)},
-        ("settled", name),
-    )
+def _implied(it: Measured) -> Check:
+    name = "items" if same(it.own.content or None, it.whole.content or None) else "content"
+    expected = "an error, as this is less than the whole answer"
+    return _by_signs(expected, _UNTOLD, it.as_in(it.own, name), [it.as_in(it.whole, name)])
 
 
-def _broken(case: _Case) -> Check:
-    own, better = case.own, case.better
-    if (
-        own.error
-        and not own.requests
-        and ((better and better.requests) or case.scenario.stream.fails)
-    ):
-        tests = [Test("raises", "error", _start(own))]
-        return Check("a request for the stream", [tests], may_not_ask=True)
-    right = better if better and not (better.error or better.is_defect) else _whole(case)
-    wrong = [name for name in _SHOWN if name in differences(own, right)]
-    if not (wrong or own.error):
-        raise UnscriptableError("The result does not show what is wrong.", _USE_THE_REPORT)
-    usual = "delivered" if right.content is None else "content"
-    names = [usual, "settled"] if own.error else [*dict.fromkeys([wrong[0], usual])]
-    if right.delivered and same(right.settled, right.delivered[-1]) and names[1:] == ["settled"]:
-        names.pop()  # The probe only returns the last item.
-    return Check(
-        "no error, and",
-        [[Test("set", "error")], *([~Test("same", name)] for name in names)],
-        {name: getattr(right, name) for name in names},
-        names,
-    )
-
-
-def _altered(case: _Case) -> Check:
-    whole, terminal = _whole(case), [*case.scenario.probe.terminal]
-    # Where the probe reads several streams, the items go on after a cut in one of them.
-    has_gaps = whole.requests > 1 or bool(case.scenario.probe.conversation)
-    return Check(
-        "only these items, in this order:" if has_gaps else "only the first items of",
-        [[~Test("among" if has_gaps else "begins", "delivered", terminal)]],
-        {"delivered": whole.delivered},
-        ["delivered"],
-    )
-
-
-def _swallowed(case: _Case) -> Check:
-    own, stream = case.own, case.scenario.stream
-    signs = ErrorSigns.of(stream, framings.added_errors(stream) * case.row.traits.sends_error)
-    texts = {*map(_as_json, signs.whole), *(_as_json(each)[1:-1] for each in signs.within)}
-    texts |= {str(signs.code)} if signs.code else set()
-    usual = _as_json([own.settled, own.delivered, own.content, own.notes])
-    texts = {text for text in texts if text not in usual}
-    shortest = sorted(text for text in texts if not any(each in text for each in texts - {text}))
-    tests = [*_untold(case), *[~Test("mentions", value=shortest)] * bool(shortest)]
-    told = "an error, or another sign that the server has reported one"
-    if case.scenario.probe.later == "same" or case.whole is None or stream.fails:
-        return Check(told, [tests])
+def _swallowed(it: Measured) -> Check:
+    stream = it.scenario.stream
+    errors = framings.added_errors(stream) * it.row.traits.sends_error
+    message = ErrorSigns.of(stream, errors).message
+    signs = [*_UNTOLD, *[Test("output", "does not mention", message)] * bool(message)]
+    shown = it.as_in(it.own, "returned", "items", "content", "notes")
+    details = [test for test in shown if it.is_steady(~test)]
+    expected = "an error, or another sign that the server has reported one"
+    if it.scenario.probe.later == "same" or stream.fails or not it.chosen.whole(it.row):
+        return _by_signs(expected, signs, details)
     # To ask again and get the answer is no swallowing.
-    resent = [[*tests, ~Test("same", "content")], [*tests, ~Test("above", "requests", 1)]]
-    return Check(f"{told}, or the whole answer:", resent, {"content": case.whole.content})
+    resent = [Test("requests", "is above", 1), *it.as_in(it.whole, "content")]
+    details += it.as_in(it.own, "requests")
+    return _by_signs(f"{expected}, or the whole answer", signs, details, [resent])
 
 
-def _unsaved(case: _Case) -> Check:
+def _broken(it: Measured) -> Check:
+    own, better = it.own, it.better
+    should_ask = (better and better.requests) or it.scenario.stream.fails
+    if own.error and not own.requests and should_ask:
+        unasked = [Test("requests", "is", 0)]
+        check = _by_signs("a request for the stream", unasked, it.as_in(own, "error"))
+        return replace(check, allowed=["unasked"])
+    right = better if better and not (better.error or better.is_defect) else it.whole
+    got, wanted = it.facts(own), it.facts(right)
+    wrong = [n for n in ("content", "items", "returned") if not same(got[n], wanted[n])]
+    usual = "items" if right.content is None else "content"
+    if own.error:
+        problem, names = [Test("error", "is like", f"{own.error.type}:")], [usual, "returned"]
+    elif wrong:
+        problem, names = it.as_in(own, "error", wrong[0]), [*dict.fromkeys([wrong[0], usual])]
+    else:
+        raise UnscriptableError("The result does not show what is wrong.", _USE_THE_REPORT)
+    return Check("no error, and the whole answer", [problem], [it.as_in(right, "error", *names)])
+
+
+def _altered(it: Measured) -> Check:
+    # Where the probe reads several streams, the items go on after a cut in one of them.
+    has_gaps = it.whole.requests > 1 or it.chosen.result.conversation
+    how, whole = "are among" if has_gaps else "are the first of", it.facts(it.whole)["inner_items"]
+    expected = "only items of the whole answer, in their order"
+    return Check(expected, [it.as_in(it.own, "items")], [[Test("inner_items", how, whole)]])
+
+
+def _unsaved(it: Measured) -> Check:
+    own, looked = it.own, Test("looked_at_store", "is", True)
     # A probe that is stopped by an exception may never look at the store.
-    looked = [Test("set", "saves")] if case.own.error or case.row.traits.counts_items else []
-    clauses = [[Test("unsaved"), Test("set", "saves")]]
-    clauses += [] if looked else [[Test("unsaved"), ~Test("set", "error")]]
-    return Check("what is saved is what was shown", clauses, shown=["saved", "content"])
+    has_looked = own.error or it.row.traits.counts_items
+    problem = [looked if has_looked else _NO_ERROR, *it.as_in(own, "saved", "content")]
+    sound = [[Test(n, "is", v) for n in ("saved", "content")] for v in (own.content, own.saved)]
+    sound += [[~looked, *[~_NO_ERROR] * (not it.row.traits.counts_items)]]
+    return Check("what is saved is what was shown", [problem], sound)
 
 
-def _violated(case: _Case) -> Check:
-    return Check("the probe's rule holds", [[Test("set", "violation")]], shown=["violation"])
+def _violated(it: Measured) -> Check:
+    return _by_signs("the probe's rule holds", [Test("violation", "is not", None)])
 
 
-def _leaked(case: _Case) -> Check:
-    expected = (
-        f"once the call has given up, it no longer {case.scenario.probe.transport.leaves_open}"
-    )
-    return Check(
-        expected, [[Test("set", "left_open")]], shown=["left_open"], needs_open_stream=True
-    )
+def _leaked(it: Measured) -> Check:
+    expected = f"once the call has given up, it no longer {it.scenario.probe.transport.leaves_open}"
+    check = _by_signs(expected, [Test("left_open", "is", True)])
+    # The client's own timeout would close a leaked stream, so the script looks before that.
+    return replace(check, needs_open_stream=True, linger=min(1, round(it.scenario.timeout / 2, 3)))
 
 
-def _waiting(case: _Case) -> Check:
-    expected = f"the call ends, as its timeout is {case.scenario.timeout:g} s"
-    return Check(expected, [[Test("set", "running")]], shown=["seconds"], may_wait=True)
+def _waiting(it: Measured) -> Check:
+    timeout = it.scenario.timeout
+    long = Test("since_last_end", "is above", round(_NEARLY_TWICE * timeout, 2))
+    expected = f"the call ends, as its timeout is {timeout:g} s"
+    return Check(expected, [[~_ENDS], [long]], [[_ENDS, ~long]], allowed=["running"])
 
 
-def _hung(case: _Case) -> Check:
-    own, timeout = case.own, case.scenario.timeout
-    if case.row.traits.stays_open:
-        return _waiting(case)
+def _hung(it: Measured) -> Check:
+    own, timeout = it.own, it.scenario.timeout
+    if it.row.traits.stays_open:
+        return _waiting(it)
     # A probe that does not read `cut.timeout` may have set a lower limit of its own.
-    limit = timeout if own.reason else min(timeout, own.elapsed_ms / 1000)
-    tests = [
-        Test("above", "seconds", round(_NEARLY * limit, 2)),
-        Test("above", "waited", round(_NOTICEABLE * limit, 2)),
+    limit = timeout if own.was_killed else min(timeout, own.elapsed_ms / 1000)
+    late = [
+        Test("seconds", "is above", round(_NEARLY * limit, 2)),
+        Test("since_first_end", "is above", round(_NOTICEABLE * limit, 2)),
     ]
-    loops = [[Test("above", "requests", limits.REQUESTS)]] * (own.requests > limits.REQUESTS)
-    shown = ["seconds", *["requests"] * (own.requests > 1)]
-    expected = "the call ends promptly, with no timeout"
-    clauses = [tests, *loops, *[[Test("set", "running")]] * own.was_killed]
-    return Check(expected, clauses, shown=shown, needs_open_stream=True, may_wait=True)
+    loops = [Test("requests", "is above", limits.REQUESTS)] * (own.requests > limits.REQUESTS)
+    other_error = [~test for test in it.as_in(own, "error") if own.error]
+    return Check(
+        "the call ends promptly, with no timeout",
+        [late, *[loops] * bool(loops), *[[~_ENDS]] * own.was_killed],
+        [[_ENDS, ~late[0]], [_ENDS, ~late[1], *other_error]],
+        allowed=["running"],
+        needs_open_stream=True,
+    )
 
 
-def _crashed(case: _Case) -> Check:
-    own, reason = case.own, case.own.reason or ""
-    if reason.startswith("the process"):
-        return Check("the process lives on", [], process_ends=True)
-    if reason.startswith("it called sys.exit"):
-        return Check("the process lives on", [[Test("raises", "error", "SystemExit")]])
-    if reason.startswith("its own code failed") and own.error:
-        tests = [Test("raises", "error", _start(own))]
-        return Check("no failure in the SDK's own code", [tests])
-    return Check("no error that nothing can catch", [[Test("set", "uncaught")]], shown=["uncaught"])
+def _crashed(it: Measured) -> Check:
+    calm = [Test("crash", "is", None)]
+    if it.raises_its_crash:
+        calm += [~test for test in it.as_in(it.own, "error")]
+    expected = "no failure in the SDK's own code, and no error that nothing can catch"
+    return Check(expected, [[~test] for test in calm], [calm], allowed=["crash"], linger=1)
 
 
-def _changed(case: _Case, difference: symptoms.Symptom) -> Check:
-    own, before, kind = case.own, case.better, difference.kind
+def _changed(it: Measured) -> Check:
+    own, before, kind = it.own, it.better, it.chosen.difference(it.row).kind
     assert before
-    expected = "as on the baseline,"
-    if kind in ("raises", "stops raising", "error"):
-        if before.error is None:
-            return Check(f"{expected} no error", [[Test("set", "error")]])
-        start = _start(before) if kind == "error" or _is_same_type(own, before) else None
-        start = start or f"{before.error.type}:"
-        if own.error and f"{own.error.type}: {own.error.message}".startswith(start):
-            raise UnscriptableError("The two errors begin alike.", _USE_THE_REPORT)
-        return Check(f"{expected} {start.removesuffix(':')}", [[~Test("raises", "error", start)]])
-    name = {"note": "notes"}.get(kind, kind)
-    if kind == "content" and same(own.content, before.content):
-        name = "delivered"
-    if name not in (*_SHOWN, "saved", "notes", "requests", "connections"):
+    name = {"note": "notes", "raises": "error", "stops raising": "error", **_NAMES}.get(kind, kind)
+    if name == "content" and same(own.content, before.content):
+        name = "items"
+    if name not in it.facts(own):
         what = {"cpu_ms": "processor time", "unclosed": "when garbage is collected"}
         raise UnscriptableError(
             f"The builds differ only in {what.get(kind, 'how diffcut judges them')}, which one run "
             "of a script cannot show.",
             _USE_THE_REPORT,
         )
-    return Check(expected, [[~Test("same", name)]], {name: getattr(before, name)}, [name])
+    [as_before] = it.as_in(before, name)
+    if name == "error" and before.error and before.error.type != (own.error and own.error.type):
+        as_before = as_before._replace(value=f"{before.error.type}:")
+    if passes([as_before], it.facts(own).get):
+        raise UnscriptableError("The two errors begin alike.", _USE_THE_REPORT)
+    return _by_signs("as on the baseline", [~as_before])
 
 
-def _is_same_type(one: Outcome, other: Outcome) -> bool:
-    return bool(one.error and other.error and one.error.type == other.error.type)
+def _start(run: Outcome) -> str:
+    """An error as a player spells it, up to the first part that may differ from run to run."""
+    assert run.error
+    message = "" if "error" in run.flaky else re.split(r"<|…|[0-9]", run.error.message)[0]
+    return f"{run.error.type}: {message[:120]}".rstrip()
 
 
-def _start(outcome: Outcome) -> str:
-    """An error as a script spells it, up to the first part that may differ from run to run."""
-    error = outcome.error
-    assert error
-    return f"{error.type}: {re.split(r'<|…|[0-9]', error.message)[0][:120]}".rstrip()
-
-
-def _as_json(value: Json) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-_CHECKS: dict[str, Callable[[_Case], Check]] = {
+_CHECKS: dict[str, Callable[[Measured], Check]] = {
     "crashed": _crashed,
     "hung": _hung,
     "violated": _violated,

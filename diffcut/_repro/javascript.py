@@ -10,12 +10,11 @@ from tree_sitter import Node
 
 from diffcut._common.errors import UsageError
 from diffcut._common.values import Json
-from diffcut._repro.language import Language, ProbeCode, malformed, quoted, unused
+from diffcut._repro.language import Language, Parts, comment, malformed, quoted, unused
 
 _NAME = r"(?:@[\w.-]+/)?\w[\w.-]*"
 _PIN = re.compile(rf"{_NAME}@\w[\w.+-]*", re.ASCII)
 _UNSAFE_BYTE = re.compile(rb"[^ -~]|['\\#]")
-_MODULES = ("child_process", "crypto", "fs", "http", "module", "net", "os", "util")
 _FUNCTIONS = ("function_declaration", "generator_function_declaration")
 
 
@@ -44,7 +43,33 @@ def _key(key: str) -> str:
     return key if key.isascii() and key.isidentifier() else _literal(key)
 
 
-def _probe_code(text: str, function: str) -> ProbeCode:
+def _script(parts: Parts) -> str:
+    how = "No registry has that build. Install it, and then run:"
+    if parts.is_released:
+        how = "Run it with these commands. To try a fix, install that build instead."
+    runtime = f"It was measured on {parts.runtime}, and may not run on an older one."
+    lines = [
+        comment(parts.about, "//"),
+        "//",
+        comment(how, "//"),
+        *[f"//   npm install {' '.join(parts.requirements)}"] * bool(parts.requirements),
+        f"//   node {parts.file}",
+        *[comment(runtime, "//")] * bool(parts.runtime),
+        comment(parts.notice, "//"),
+        f"Object.assign(process.env, {_literal(parts.variables)});",
+        "\n// The call, in a function that keeps its names from the rest",
+        "async function loadCall() {",
+        _probe_code(parts.probe, parts.function),
+        f"\nreturn {parts.function};\n}}",
+        "\n// What is sent and expected, and the code that plays it",
+        f"const DATA = {parts.data};\n",
+        parts.player,
+        "await play(loadCall);\n",
+    ]
+    return "\n".join(lines)
+
+
+def _probe_code(text: str, function: str) -> str:
     """Node exits 1 on a failed `import` statement before any code runs, so each becomes a call."""
     source = text.encode()
     root = (
@@ -73,7 +98,7 @@ def _probe_code(text: str, function: str) -> ProbeCode:
     functions = {name: code for name, _, code in statements if name}
     idle = unused(functions, [function, *(code for name, _, code in statements if not name)])
     kept = "".join(space + code for name, space, code in statements if name not in idle)
-    return ProbeCode(("\n".join(imports) + kept).strip("\n"), is_async=True)
+    return ("\n".join(imports) + kept).strip("\n")
 
 
 def _import(node: Node) -> Iterator[str]:
@@ -125,8 +150,4 @@ def _pin(name: str, version: str) -> str:
     return pin
 
 
-def _part(code: str, start: int | None, stop: int | None) -> str:
-    return f"{code}.subarray({start or 0}{'' if stop is None else f', {stop}'})"
-
-
-JAVASCRIPT = Language("javascript", _literal, _probe_code, _package_of, _pin, _part, _MODULES)
+JAVASCRIPT = Language(_literal, _script, _package_of, _pin, has_stray_errors=True)

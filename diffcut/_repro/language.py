@@ -2,37 +2,68 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from diffcut._common.errors import UsageError
 from diffcut._common.values import Json
+from diffcut._report.text import one_line, without_commands
+
+_WIDTH = 97
 
 
-class ProbeCode(NamedTuple):
-    text: str
-    """The probe without its header, and without the functions that only its other calls use."""
-    first_lines: str = ""
-    """What the language wants before all other code."""
-    is_async: bool | None = None
-    """None where only running the function would tell."""
+class Parts(NamedTuple):
+    """What a language puts together into a script."""
+
+    about: str
+    notice: str
+    file: str
+    """The script's name, quoted for a shell."""
+    is_released: bool
+    requirements: Sequence[str]
+    requires: str | None
+    """The versions of the runtime that will do."""
+    runtime: str | None
+    """The one that was measured."""
+    variables: Mapping[str, str]
+    folders: Sequence[str]
+    """Where the probe's local files are."""
+    probe: str
+    """Its text, without its header."""
+    function: str
+    data: str
+    player: str
 
 
 class Language(NamedTuple):
-    name: str
-    """The folder of its templates."""
     literal: Callable[[Json], str]
     """Source text for a JSON value or for bytes, on one line, with nothing invisible in it."""
-    probe_code: Callable[[str, str], ProbeCode]
-    """From a probe's text below its header, and the name of its function."""
+    script: Callable[[Parts], str]
     package_of: Callable[[str], tuple[str, str]]
     """A requirement's package as results name it, and as an installer is to be given it."""
     pin: Callable[[str, str], str]
     """A requirement for one version of a package. UsageError unless both are well-formed."""
-    part: Callable[[str, int | None, int | None], str]
-    """From an expression for bytes, one for a slice of them."""
-    modules: Sequence[str]
-    """Those of the standard library that the templates may use."""
+    has_stray_errors: bool
+    """Whether an error that the caller never gets can end the program."""
+
+
+def laid_out(value: Json, literal: Callable[[Json], str]) -> str:
+    """A list or a table that is too long for a line gets one for each of its entries."""
+    line = literal(value)
+    if len(line) < _WIDTH or not isinstance(value, dict | list | tuple):
+        return line
+    if isinstance(value, dict):
+        keys = (literal({key: 0})[1:-1].strip().removesuffix("0") for key in value)
+        entries = [k + laid_out(v, literal) for k, v in zip(keys, value.values(), strict=True)]
+    else:
+        entries = [laid_out(item, literal) for item in value]
+    return f"{line[0]}\n" + textwrap.indent(",\n".join(entries), "  ") + f",\n{line[-1]}"
+
+
+def comment(text: str, mark: str) -> str:
+    lines = textwrap.wrap(without_commands(one_line(text)), _WIDTH, break_on_hyphens=False)
+    return "\n".join(f"{mark} {line}" for line in lines)
 
 
 def quoted(text: str, escape: Callable[[int], str]) -> str:

@@ -2,21 +2,17 @@
 
 import ast
 import re
+import textwrap
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from diffcut._common.errors import UsageError
 from diffcut._common.values import Json
-from diffcut._repro.language import Language, ProbeCode, malformed, mentions, quoted, unused
+from diffcut._repro.language import Language, Parts, comment, malformed, quoted, unused
 
 _PIN = re.compile(r"\w[\w.-]*(\[[\w.,-]+\])?==\w[\w.!+-]*", re.ASCII)
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
-_MODULES = """
-    asyncio base64 collections contextlib enum gc hashlib http.server importlib.metadata inspect
-    itertools json pathlib re select shlex socket socketserver struct subprocess tempfile threading
-    time types urllib.parse
-""".split()  # noqa: SIM905 (a list would take a line for each)
 _STAND_IN = 'import sys, types\nsys.modules["diffcut"] = types.SimpleNamespace(Cut=object)'
 
 
@@ -35,7 +31,40 @@ def _literal(value: Json) -> str:
     raise TypeError(f"a {type(value).__name__} has no literal")
 
 
-def _probe_code(text: str, function: str) -> ProbeCode:
+def _script(parts: Parts) -> str:
+    future, code = _probe_code(parts.probe, parts.function)
+    run = f"`python {parts.file}`"
+    if parts.is_released:
+        how = f"Run it with `uv run {parts.file}`, which installs that version. To try a fix, run "
+        how += f"{run} where that build is installed."
+    else:
+        how = f"No registry has that build. Install it and the dependencies above, and run {run}."
+    search = f"[os.path.join(sys.path[0], each) for each in {_literal(parts.folders)}]"
+    lines = [
+        "# /// script",
+        *[f"# requires-python = {_literal(parts.requires)}"] * bool(parts.requires),
+        f"# dependencies = {_literal(parts.requirements)}",
+        "# ///\n",
+        comment(parts.about, "#"),
+        "#",
+        comment(how, "#"),
+        comment(parts.notice, "#"),
+        *future,
+        "import os, sys, traceback\n",
+        f"os.environ.update({_literal(parts.variables)})",
+        "sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(2))",
+        *[f"sys.path += {search}"] * bool(parts.folders),
+        f"\n# The call\n\n{code}\n\n",
+        "# What is sent and expected, and the code that plays it, with names of their own",
+        "def reproduce(call):",
+        textwrap.indent(f"DATA = {parts.data}\n\n{parts.player}\n\nplay(call)", "    "),
+        f"\n\nreproduce({parts.function})\n",
+    ]
+    return "\n".join(lines)
+
+
+def _probe_code(text: str, function: str) -> tuple[list[str], str]:
+    """Its `__future__` imports, and the rest without the functions that only other calls use."""
     try:
         body = ast.parse(text).body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
@@ -55,11 +84,11 @@ def _probe_code(text: str, function: str) -> ProbeCode:
     idle = unused(
         {name: ast.unparse(node) for name, node in functions.items()}, [function, *others]
     )
-    first_lines, kept = [], dict(enumerate(lines, 1))
+    future, kept = [], dict(enumerate(lines, 1))
     for node in body:
         module = node.module if isinstance(node, ast.ImportFrom) else None
         is_type = module == "diffcut" and re.fullmatch(r"from diffcut import Cut", source(node))
-        first_lines += [ast.unparse(node)] * (module == "__future__")
+        future += [ast.unparse(node)] * (module == "__future__")
         is_idle = isinstance(node, _FUNCTIONS) and node.name in idle
         if (
             is_idle
@@ -75,10 +104,7 @@ def _probe_code(text: str, function: str) -> ProbeCode:
     code = "\n".join(line for _, line in sorted(kept.items())).strip("\n")
     if re.search(r"\b(from|import) diffcut\b", code):
         code = f"{_STAND_IN}\n{code}"
-    own = functions.get(function)
-    is_async = isinstance(own, ast.AsyncFunctionDef)
-    is_known = is_async or (own is not None and not mentions(code, "async"))
-    return ProbeCode(code, "\n".join(first_lines), is_async if is_known else None)
+    return future, code
 
 
 def _is_main(node: ast.stmt) -> bool:
@@ -109,8 +135,4 @@ def _pin(name: str, version: str) -> str:
     return pin
 
 
-def _part(code: str, start: int | None, stop: int | None) -> str:
-    return f"{code}[{start or ''}:{'' if stop is None else stop}]"
-
-
-PYTHON = Language("python", _literal, _probe_code, _package_of, _pin, _part, _MODULES)
+PYTHON = Language(_literal, _script, _package_of, _pin, has_stray_errors=False)

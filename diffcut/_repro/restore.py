@@ -1,5 +1,6 @@
 """A cut's scenario, made again from the result alone. No other file is read."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from diffcut._cases.scenario import Scenario
@@ -48,14 +49,21 @@ def restored_probe(result: Result, header: Header) -> Probe:
     )
 
 
-def restored_cases(result: Result, probe: Probe, row: Row) -> Scenario:
+def restored_case(result: Result, probe: Probe, row: Row) -> Scenario:
     recorded = {stream.name: stream for stream in probe.streams}.get(row.stream)
     for sent in result.streams:
         is_its = (sent.stream, sent.spelling) == (row.stream, row.spelling)
         is_counted = row.cuts == "events" and not row.traits.counts_items
         if is_its and recorded and sent.steps and (row.k <= len(sent.steps) or not is_counted):
-            return Scenario(probe, _stream(sent, result, recorded.echoes), row.cut)
+            return _case(probe, _stream(sent, result, recorded.echoes), sent, row)
     raise UsageError(f"The result does not hold what was sent at {row.id}.", MEASURE_AGAIN)
+
+
+def _case(probe: Probe, stream: Stream, sent: Sent, row: Row) -> Scenario:
+    """With what the spelling does to the stream on its way out."""
+    spellings, padded_at = sent.spelling.split("+"), sent.padding[0] if sent.padding else None
+    wire = replace(stream, gzip="gzip" in spellings, sized=SIZED in spellings, padded_at=padded_at)
+    return Scenario(probe, wire, row.cut)
 
 
 def _stream(
@@ -64,7 +72,7 @@ def _stream(
     if placeholders is None:
         is_written = is_written and result.probe.name.partition(":")[0] == sent.stream
         placeholders = is_written or is_template(sent.body)
-    framing, spellings = _framing(sent, result), sent.spelling.split("+")
+    framing = _framing(sent, result)
     extras = {Extra.ERROR: sent.error_event, Extra.KEEP_ALIVE: sent.keep_alive}
     return Stream(
         sent.stream,
@@ -76,9 +84,6 @@ def _stream(
         fails=sent.fails,
         echoes=placeholders and has_placeholder(sent.body),
         extras={name: data for name, data in extras.items() if data},
-        gzip="gzip" in spellings,
-        sized=SIZED in spellings,
-        padded_at=sent.padding[0] if sent.padding else None,
         transport=result.probe.traits,
     )
 

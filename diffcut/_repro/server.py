@@ -1,28 +1,28 @@
-"""What a script's server does: which request gets which answer, and the steps of the stream."""
+"""A script's server, as data: which request gets which answer, and the steps of each stream.
+
+A rule has tests under `when`, a `status`, and either a `body` or the number of a `stream`. A stream
+is a list of responses, of which a request gets the first whose tests it passes.
+"""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from itertools import pairwise, product
 
 from diffcut._cases.requests import MESSAGE, OPEN, Request
-from diffcut._cases.scenario import Scenario
+from diffcut._cases.scenario import Response, Scenario
 from diffcut._common.values import Json
+from diffcut._model.endings import Move
 from diffcut._model.records import Answered
+from diffcut._model.transport_traits import FAILURE
 from diffcut._probe.probe import Reply
+from diffcut._repro.checks import Test
 from diffcut._repro.choice import UnscriptableError
-from diffcut._repro.steps import (
-    Data,
-    Step,
-    literal_pieces,
-    refuse_inside_placeholder,
-    written_steps,
-)
+from diffcut._repro.steps import WRITE_THE_VALUES, pieces, refuse_inside_placeholder, written_steps
 from diffcut._secrets.masks import has_mask
 from diffcut._streams import sse
-from diffcut._streams.placeholders import has_placeholder, placeholder_spans
-from diffcut._streams.stream import Stream
+from diffcut._streams.placeholders import has_placeholder
 
 _REFUSING = 300
 _ALWAYS = ("method", "*")
@@ -34,149 +34,57 @@ _IDLE_HEADER = re.compile(
 _GLOB = re.compile(r"\[!?+.[^\]]*\]|.", re.DOTALL)
 
 
-class Test(NamedTuple):
-    field: str
-    value: Json
-    how: str = "equals"
-    """Or `matches`, for a regular expression, or `ends`, if the field is the end of the value."""
-
-
-class Response(NamedTuple):
-    """The stream, as some of the requests for it get it."""
-
-    when: str
-    """`later`, `gzip`, both, or neither."""
-    headers: Mapping[str, Data]
-    steps: Sequence[Step]
-    echoed: bytes = b""
-    """Its placeholders, if its content-length leaves them out."""
-    resumes: Mapping[str, int] | None = None
-    """By the client's last event id, how many bytes of the stream it is not sent."""
-
-
-class Turn(NamedTuple):
-    """A stream that is cut. Under `abort`, each turn of a conversation is one."""
-
-    name: str
-    responses: Sequence[Response]
-    """The first that fits is sent."""
-    status: int = 200
-
-
-class Route(NamedTuple):
-    tests: Sequence[Test]
-    times: int | None = None
-    status: int = 200
-    headers: Mapping[str, Data] = {}
-    body: Sequence[Data] = ()
-    turn: Turn | None = None
-    """It is sent in place of a body."""
-
-    @property
-    def refuses(self) -> bool:
-        return self.status >= _REFUSING
-
-
-@dataclass
-class Server:
-    turns: list[Turn] = field(default_factory=list)
-    requests: list[Route] = field(default_factory=list)
-    """Plain HTTP requests."""
-    openings: list[Route] = field(default_factory=list)
-    messages: list[Route] = field(default_factory=list)
-    first_recorded: int | None = None
-    """In a conversation, where among `requests` its own begin."""
-    retried: bool = False
-    """In a conversation, whether an equal request after the turn under test is a retry."""
-    waits: bool = False
-    """Whether the stream waits for a message of the client's."""
-
-    @property
-    def is_conversation(self) -> bool:
-        return self.first_recorded is not None
-
-    @property
-    def routes(self) -> list[Route]:
-        return [*self.requests, *self.openings, *self.messages]
-
-    @property
-    def uses(self) -> set[str]:
-        """The kinds of step, and the other parts of a server, that it needs."""
-        responses = [response for turn in self.turns for response in turn.responses]
-        steps = [step for response in responses for step in response.steps]
-        pieces = [
-            *(piece for step in steps for piece in step.pieces),
-            *(piece for route in self.routes for piece in route.body),
-            *(value for response in responses for value in response.headers.values()),
-            *(value for route in self.routes for value in route.headers.values()),
-        ]
-        fills = any(piece.fills for piece in pieces)
-        further = {
-            "fill": fills,
-            "request": fills
-            or bool(self.routes)
-            or any("gzip" in each.when or each.resumes for each in responses),
-            "field": fills or any(route.tests for route in self.routes),
-            "matches": any(t.how == "matches" for route in self.routes for t in route.tests),
-            "times": any(route.times for route in self.routes),
-            "reply": any(route.turn is None for route in self.requests)
-            or any(route.refuses for route in self.openings),
-            "say": any(route.body for route in (*self.openings, *self.messages)),
-            "head": any(r.turn and (r.headers or r.status != 200) for r in self.requests),
-        }
-        return {step.kind for step in steps} | {name for name, used in further.items() if used}
-
-
 class _AnyRequest(Request):
-    """Fills each placeholder with itself, and so leaves the filling to the script."""
+    """Fills each placeholder with itself, and so leaves the filling to the player."""
 
     def field(self, name: str) -> Json:
         return f"{{{{request.{name}}}}}"
 
 
-def server_for(scenario: Scenario, conversation: Sequence[Answered], *, holds: bool) -> Server:
+def server_for(scenario: Scenario, conversation: Sequence[Answered], *, holds: bool) -> Json:
+    """With `holds`, it keeps the rest of the stream back once the consumer has stopped."""
     refuse_inside_placeholder(scenario.offset, scenario.stream)
-    probe, turn = scenario.probe, Turn("stream", [*_responses(scenario, {}, holds=holds)])
-    server = Server([turn], waits=any(rule.stream for rule in probe.replies))
-    for rule in probe.replies:
-        route = _route(rule, turn)
-        if probe.transport.has_messages:
-            _add_to_link(server, rule, route, has_requests=not probe.transport.has_exit)
-        elif not (conversation and rule.stream):
-            server.requests.append(route)
-    if conversation:
-        _add_conversation(server, scenario, conversation, holds=holds)
-    return server
+    probe, traits = scenario.probe, scenario.cut.traits
+    server: Json = {"transport": probe.transport.name}
+    if probe.transport.has_messages:
+        server |= _for_messages(probe.replies, has_requests=not probe.transport.has_exit)
+        server["keeps_answering"] = traits.counts_items or traits.keeps_alive
+        server["failure"] = FAILURE.encode()
+    elif conversation:
+        server["requests"] = [_rule(reply) for reply in probe.replies if not reply.stream]
+        return server | _for_conversation(scenario, conversation, holds=holds)
+    else:
+        server["requests"] = [*map(_rule, (*probe.replies, Reply({}, stream=True)))]
+    return server | {"streams": [[*_responses(scenario, holds=holds)]]}
 
 
-def _responses(
-    scenario: Scenario, headers: Mapping[str, str], *, holds: bool
-) -> Iterator[Response]:
-    stream, first = scenario.stream, _AnyRequest("", "", {})
-    if stream.gzip and any(map(has_placeholder, _filled_parts(scenario))):
-        raise UnscriptableError(
-            "Its stream is compressed and has placeholders, which a script cannot fill there.",
-            "Write the values into the stream in place of the placeholders, and measure again.",
-        )
-    usual = {"content-type": stream.content_type, **headers}
-    for is_later in (True, False) if scenario.probe.later != "same" else (False,):
-        for is_zipped in (True, False) if stream.gzip else (False,):
-            asked = {"accept-encoding": "gzip"} if is_zipped else {}
-            request = replace(first, headers=asked, began=first if is_later else None)
-            spelled, steps = _unresumed(scenario).respond(request)
-            written = written_steps(steps, replace(stream, gzip=is_zipped), holds=holds)
-            echoed = b"".join(
-                piece.data[span.start : span.stop]
-                for step in written
-                for piece in step.pieces
-                for span in placeholder_spans(piece.data)
-                if piece.fills and stream.sized
+def _responses(scenario: Scenario, *, holds: bool) -> Iterator[Json]:
+    """One for each kind of request that gets something of its own, the most special first."""
+    probe, stream = scenario.probe, scenario.stream
+    # The player itself leaves out what a resuming client has had.
+    resumes = probe.later == "resume"
+    whole = replace(scenario, probe=replace(probe, later="whole")) if resumes else scenario
+    first = _AnyRequest("", "", {})
+    laters = (True, False) if probe.later != "same" else (False,)
+    for is_later, takes_gzip in product(laters, (True, False)):
+        asked = {"accept-encoding": "gzip"} if takes_gzip else {}
+        sent = whole.respond(replace(first, headers=asked, began=first if is_later else None))
+        is_zipped = "content-encoding" in sent.headers
+        if takes_gzip and not is_zipped:
+            continue
+        if is_zipped and any(map(has_placeholder, _filled_parts(scenario))):
+            raise UnscriptableError(
+                "Its stream is compressed and has placeholders, which a script cannot fill there.",
+                WRITE_THE_VALUES,
             )
-            if echoed:
-                spelled["content-length"] = str(int(spelled["content-length"]) - len(echoed))
-            when = " ".join(["later"] * is_later + ["gzip"] * is_zipped)
-            resumes = _resumes(scenario) if is_later else None
-            yield Response(when, _headers(usual | spelled), written, echoed, resumes)
+        when = [Test("later", "is", True)] * is_later
+        when += [Test("headers.accept-encoding", "does mention", "gzip")] * is_zipped
+        yield {
+            "when": when,
+            "headers": {"content-type": stream.content_type, **sent.headers},
+            "steps": written_steps(sent.steps, stream, holds=holds),
+            **(_resumable(scenario, sent) if resumes and is_later else {}),
+        }
 
 
 def _filled_parts(scenario: Scenario) -> Iterator[bytes]:
@@ -185,39 +93,45 @@ def _filled_parts(scenario: Scenario) -> Iterator[bytes]:
     yield stream.extras.get(extra, b"") if extra else b""
 
 
-def _unresumed(scenario: Scenario) -> Scenario:
-    """The script itself leaves out what a resuming client has had."""
-    is_resumed = scenario.probe.later == "resume"
-    return (
-        replace(scenario, probe=replace(scenario.probe, later="whole")) if is_resumed else scenario
-    )
-
-
-def _resumes(scenario: Scenario) -> dict[str, int] | None:
+def _resumable(scenario: Scenario, whole: Response) -> Json:
+    """Steps that begin wherever a client may resume and, by its last id, how many to skip."""
     stream = scenario.stream
-    if scenario.probe.later != "resume":
-        return None
     ids = ["", *(block.id for block in sse.blocks(stream.body) if block.id)]
     starts = {each: scenario.resume_at(Request("", "", {"last-event-id": each})) for each in ids}
-    if any(starts.values()) and (stream.gzip or stream.sized or stream.padded_at is not None):
+    if not any(starts.values()):
+        return {}
+    if whole.headers or [*whole.steps] != [stream.body, Move.FINISH]:
         raise UnscriptableError(
             f"A script cannot resume a stream in the spelling {scenario.cut.spelling}.",
             'Set later = "same" in the probe\'s header, and measure again.',
         )
-    return {name: start for name, start in starts.items() if start} or None
+    steps: list[Json] = []
+    skipped = {0: 0}
+    for start, stop in pairwise(sorted({0, *starts.values(), len(stream.body)})):
+        steps += pieces(stream.body[start:stop], stream.framing, fills=stream.echoes)
+        skipped[stop] = len(steps)
+    resumes = {name: skipped[start] for name, start in starts.items() if start}
+    return {"steps": [*steps, ["finish"]], "resumes": resumes}
 
 
-def _route(rule: Reply, turn: Turn) -> Route:
-    tests = [_test(name, value) for name, value in rule.when.items() if (name, value) != _ALWAYS]
-    body = [Data(rule.body, has_placeholder(rule.body))] * bool(rule.body)
-    headers = _headers(rule.headers)
-    return Route(tests, rule.times, rule.status, headers, body, turn if rule.stream else None)
+def _rule(reply: Reply) -> Json:
+    further = {
+        "times": reply.times,
+        "headers": dict(reply.headers),
+        "body": pieces(reply.body, None, fills=True),
+    }
+    return {
+        "when": [_test(*each) for each in reply.when.items() if each != _ALWAYS],
+        "status": reply.status,
+        **{name: value for name, value in further.items() if value},
+        **({"stream": 0} if reply.stream else {}),
+    }
 
 
 def _test(name: str, value: Json) -> Test:
     if not (isinstance(value, str) and re.search(r"[*?\[]", value)):
-        return Test(name, value)
-    return Test(name, "".join(map(_as_pattern, _GLOB.findall(value))), "matches")
+        return Test(name, "is", value)
+    return Test(name, "matches", "".join(map(_as_pattern, _GLOB.findall(value))))
 
 
 def _as_pattern(part: str) -> str:
@@ -228,28 +142,53 @@ def _as_pattern(part: str) -> str:
     return {"*": ".*", "?": "."}.get(part) or re.sub(r"[\\^$.|+(){}\[\]]", r"\\\g<0>", part)
 
 
-def _headers(headers: Mapping[str, str]) -> dict[str, Data]:
-    values = {name: value.encode() for name, value in headers.items()}
-    return {name: Data(value, has_placeholder(value)) for name, value in values.items()}
-
-
-def _add_to_link(server: Server, rule: Reply, route: Route, *, has_requests: bool) -> None:
+def _for_messages(replies: Sequence[Reply], *, has_requests: bool) -> Json:
     """Where both ends send messages, a rule is for the opening, a message or a plain request."""
-    method, refuses = rule.when.get("method"), route.refuses
-    known = route._replace(tests=[test for test in route.tests if test.field != "method"])
-    if method == OPEN:
-        server.openings.append(known)
-        return
-    if not refuses and fnmatchcase(MESSAGE, method or "*"):
-        server.messages.append(known)
-    is_about_a_message = method is None and any(re.match("json|body", key) for key in rule.when)
-    if has_requests and refuses:
-        server.openings.append(route)
-    is_about_a_socket = "headers.upgrade" in rule.when
-    if has_requests and not (
-        rule.stream or is_about_a_message or is_about_a_socket or method == MESSAGE
-    ):
-        server.requests.append(route)
+    rules: dict[str, list[Json]] = {"openings": [], "messages": [], "requests": []}
+    starts_at_once = {} if any(reply.stream for reply in replies) else {"stream": 0}
+    for reply in (*replies, Reply({"method": OPEN})):
+        method, refuses = reply.when.get("method"), reply.status >= _REFUSING
+        of_any_method = _rule(replace(reply, when={**reply.when, "method": "*"}))
+        if method == OPEN:
+            rules["openings"].append(of_any_method | starts_at_once)
+            continue
+        if not refuses and fnmatchcase(MESSAGE, method or "*"):
+            rules["messages"].append(of_any_method)
+        if has_requests and refuses:
+            rules["openings"].append(_rule(reply))
+        names_a_body = any(re.match("json|body", key) for key in reply.when)
+        is_about_a_message = method == MESSAGE or (method is None and names_a_body)
+        is_about_a_socket = reply.stream or "headers.upgrade" in reply.when
+        if has_requests and not (is_about_a_message or is_about_a_socket):
+            rules["requests"].append(_rule(reply))
+    return rules
+
+
+def _for_conversation(scenario: Scenario, answers: Sequence[Answered], *, holds: bool) -> Json:
+    """Each recorded response is a rule that answers once. Under `abort`, every turn is cut."""
+    turns = {stream.name: stream for stream in scenario.probe.streams}
+    rules: list[Json] = []
+    streams: list[Json] = []
+    for answer in answers:
+        headers = {k: v for k, v in answer.headers.items() if not _IDLE_HEADER.fullmatch(k)}
+        tests = [Test("method", "is", answer.method), _path_test(answer.path.rstrip("/"))]
+        rule: Json = {"when": tests, "times": 1, "status": answer.status, "headers": headers}
+        turn = turns.get(answer.stream or "")
+        if turn is None:
+            rule["body"] = pieces(answer.body, None, fills=False)
+        elif turn.name == scenario.stream.name:
+            is_retried = not (answer.asked_twice or scenario.cut.is_control)
+            rule |= {"stream": len(streams), "retried": is_retried}
+            streams.append([*_responses(scenario, holds=holds)])
+        elif scenario.cut.traits.counts_items:
+            other = replace(scenario, probe=replace(scenario.probe, later="same"), stream=turn)
+            rule["stream"] = len(streams)
+            streams.append([*_responses(other, holds=holds)])
+        else:
+            rule["headers"] = {"content-type": turn.content_type, **headers}
+            rule["body"] = pieces(turn.body, turn.framing, fills=turn.echoes)
+        rules.append(rule)
+    return {"conversation": rules, "streams": streams}
 
 
 def _path_test(path: str) -> Test:
@@ -258,31 +197,3 @@ def _path_test(path: str) -> Test:
     # The probe may send anything where the recording had a credential.
     last = re.split(r"[^\w.-]", path.rpartition("/")[2])[0]
     return _test("path", "*" if has_mask(last) else f"*/{last}*")
-
-
-def _add_conversation(
-    server: Server, scenario: Scenario, answers: Sequence[Answered], *, holds: bool
-) -> None:
-    streams = {stream.name: stream for stream in scenario.probe.streams}
-    server.turns, server.first_recorded = [], len(server.requests)
-    for number, answer in enumerate(answers, 1):
-        tests = [Test("method", answer.method), _path_test(answer.path.rstrip("/"))]
-        headers = {k: v for k, v in answer.headers.items() if not _IDLE_HEADER.fullmatch(k)}
-        route = Route(tests, 1, answer.status, _headers(headers))
-        is_own = answer.stream == scenario.stream.name
-        stream: Stream | None = scenario.stream if is_own else streams.get(answer.stream or "")
-        if stream is None:
-            route = route._replace(body=[Data(answer.body)] * bool(answer.body))
-        elif is_own or scenario.cut.traits.counts_items:
-            probe = scenario.probe if is_own else replace(scenario.probe, later="same")
-            responses = [*_responses(Scenario(probe, stream, scenario.cut), headers, holds=holds)]
-            name = "stream" if is_own else f"stream_{number}"
-            turn = Turn(name, responses, answer.status)
-            server.retried |= is_own and not (answer.asked_twice or scenario.cut.is_control)
-            server.turns.append(turn)
-            route = Route(tests, 1, turn=turn)
-        else:
-            headers = {"content-type": stream.content_type, **headers}
-            body = literal_pieces(stream.body, stream, fills=stream.echoes)
-            route = route._replace(headers=_headers(headers), body=body)
-        server.requests.append(route)

@@ -48,7 +48,7 @@ def case(fault, words, *marks, **options):
         case("silent", "error: null", endings="reset"),
         case("silent", "error: null", slow, endings="clean", spellings="sized"),
         case("repeats", "items: [?Grüße ?,?Grüße ?]", endings="clean"),
-        case("exits", "Got: a process that ended with 7", endings="clean"),
+        case("exits", "the process ended with 7", endings="clean"),
         case("misspells", "TruncatedEror", endings="clean"),
         case("waits", "seconds: 1", slow, endings="drop"),
         case("reconnects", "requests: ", slow, endings="clean"),
