@@ -143,9 +143,9 @@ class Measured:
         text = json.dumps(test.value, ensure_ascii=False)
         if _STAND_IN.search(without_durations(text) if test.name == "notes" else text):
             return False
-        # Such a value would differ from itself, and so pass for a change.
+        # A value that varies while the verdict does not would pass for a change.
         flaky = {_NAMES.get(name, name) for name in self.own.flaky} - {"error"}
-        return not (test.how == "is not" and test.name in flaky)
+        return not (test.how == "is not" and test.name in flaky and not self.own.verdicts)
 
 
 def check_for(measured: Measured) -> Check:

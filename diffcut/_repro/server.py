@@ -193,7 +193,7 @@ def _for_conversation(scenario: Scenario, answers: Sequence[Answered], *, holds:
 
 def _path_test(path: str) -> Test:
     if not has_mask(path):
-        return Test("path", path, "ends")
+        return Test("path", "is the end of", path)
     # The probe may send anything where the recording had a credential.
     last = re.split(r"[^\w.-]", path.rpartition("/")[2])[0]
     return _test("path", "*" if has_mask(last) else f"*/{last}*")

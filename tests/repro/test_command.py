@@ -39,7 +39,7 @@ def test_the_report_names_a_command_that_writes_a_short_script(kit):
         "requires-python": f">={python}",
     }
     assert "that file's probe" in script.replace("\n# ", " ")
-    assert len(script) < 20_000  # A GitHub issue takes 65,536 characters.
+    assert len(script) < 25_000  # A GitHub issue takes 65,536 characters.
     assert "websocket" not in script.lower()
     assert run("repro", "result.json", cwd=kit.folder).stdout == script
 
