@@ -25,9 +25,8 @@ from diffcut._streams import framings
 
 _NAMES = {"settled": "returned", "delivered": "items"}
 """A script's reader does not know diffcut's words."""
-_NEARLY, _NOTICEABLE, _NEARLY_TWICE = 0.9, 0.3, 1.9
-"""Of a timeout. A call has hung if it took the first, and the second after the stream's end. On a
-stream that stays open, it has to wait for the third."""
+_NEARLY, _NOTICEABLE = 0.9, 0.3
+"""Of a timeout. A call has hung if it took the first, and the second after the stream's end."""
 _STAND_IN = re.compile(r"<(varies|port|folder|scratch|env|address|duration|\d+ spaces)>")
 """What diffcut writes in place of a value that differs from run to run."""
 _USE_THE_REPORT = "Quote the report instead, whose command runs this cut with diffcut."
@@ -293,7 +292,9 @@ def _leaked(it: Measured) -> Check:
 
 def _waiting(it: Measured) -> Check:
     timeout = it.scenario.timeout
-    long = Test("since_last_end", "is above", round(_NEARLY_TWICE * timeout, 2))
+    # The measured call was killed, and might have ended a little later.
+    killed_after = 2 * timeout if it.row.traits.keeps_alive else it.own.elapsed_ms / 1000
+    long = Test("since_last_end", "is above", round(killed_after, 2))
     expected = f"the call ends, as its timeout is {timeout:g} s"
     return Check(expected, [[~_ENDS], [long]], [[_ENDS, ~long]], allowed=["running"])
 

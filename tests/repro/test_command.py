@@ -138,6 +138,18 @@ def test_a_result_that_gives_no_script_is_refused(kit, result):
         assert (done.returncode, done.stdout, words in done.stderr) == (2, "", True), done.stderr
 
 
+@only("pypi")
+def test_a_fix_that_a_script_could_not_see_is_refused(kit, scripts, result):
+    rows = [
+        replace(row, candidate=replace(row.baseline, verdict="intact"))
+        if row.change == "fixed"
+        else row
+        for row in result.rows
+    ]
+    with pytest.raises(diffcut.UsageError, match="the same on both builds"):
+        scripts.write(replace(result, rows=rows))
+
+
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.json")), ids=lambda path: path.name)
 def test_every_saved_sample_gives_a_script_or_a_reason(sample):
     done = run("repro", sample)

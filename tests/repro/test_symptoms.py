@@ -216,3 +216,30 @@ def test_an_error_that_nothing_can_catch(kit, scripts):
 @only("npm")
 def test_a_leak_is_looked_for_before_the_clients_timeout_closes_it(kit, scripts):
     scripts.show_a_fix(kit.compare(live(kit, "leaks", timeout=0.8), endings="abort", only="1"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "ending", "statuses"),
+    [
+        ("silent", "clean", {"sound": 0, "shortens+silent": 2}),
+        ("repeats", "clean", {"sound": 0, "shortens": 2}),
+        ("swallows", "error", {"sound": 0}),
+    ],
+)
+def test_a_sweep_knows_a_sound_build_from_one_with_another_fault(
+    kit, scripts, fault, ending, statuses
+):
+    scripts.write(kit.sweep(kit.probe({"2.0.0": fault}, keys=ERROR), only="1", endings=ending))
+    assert scripts.run("2.0.0").returncode == 1
+    for other, status in statuses.items():
+        ran = scripts.run("3.0.0", kit.files("3.0.0", other))
+        assert ran.returncode == status, ran.stdout
+
+
+@slow
+def test_a_call_that_outlasts_its_timeout_and_then_ends_has_the_problem(kit, scripts):
+    body = kit.either(PYTHON, JAVASCRIPT).replace("ASKS", '["hello"]')
+    timeout = kit.either('(7 if FAULT == "deaf" else 1)', '(FAULT === "deaf" ? 7 : 1)')
+    body = body.replace("cut.timeout", f"cut.timeout * {timeout}")
+    probe = kit.probe({"1.0.0": "deaf"}, body=body, timeout=1)
+    scripts.show_a_fix(kit.compare(probe, endings="stall", only="1"))
