@@ -1,8 +1,8 @@
-"""A cut's scenario, made again from the result alone. No other file is read."""
+"""A cut's case, made again from the result alone. No other file is read."""
 
 from pathlib import Path
 
-from diffcut._cases.case import Case as Scenario
+from diffcut._cases.case import Case
 from diffcut._common.errors import UsageError
 from diffcut._judge.results import Result
 from diffcut._model.endings import Extra
@@ -48,13 +48,13 @@ def restored_probe(result: Result, header: Header) -> Probe:
     )
 
 
-def restored_cases(result: Result, probe: Probe, row: Row) -> Scenario:
+def restored_case(result: Result, probe: Probe, row: Row) -> Case:
     recorded = {stream.name: stream for stream in probe.streams}.get(row.stream)
     for sent in result.streams:
         is_its = (sent.stream, sent.spelling) == (row.stream, row.spelling)
         is_counted = row.cuts == "events" and not row.traits.counts_items
         if is_its and recorded and sent.steps and (row.k <= len(sent.steps) or not is_counted):
-            return Scenario(probe, _stream(sent, result, recorded.echoes), row.cut)
+            return Case(probe, _stream(sent, result, recorded.echoes), row.cut)
     raise UsageError(f"The result does not hold what was sent at {row.id}.", MEASURE_AGAIN)
 
 
@@ -64,7 +64,7 @@ def _stream(
     if placeholders is None:
         is_written = is_written and result.probe.name.partition(":")[0] == sent.stream
         placeholders = is_written or is_template(sent.body)
-    framing, spellings = _framing(sent, result), sent.spelling.split("+")
+    framing = _framing(sent, result)
     extras = {Extra.ERROR: sent.error_event, Extra.KEEP_ALIVE: sent.keep_alive}
     return Stream(
         sent.stream,
@@ -76,9 +76,6 @@ def _stream(
         fails=sent.fails,
         echoes=placeholders and has_placeholder(sent.body),
         extras={name: data for name, data in extras.items() if data},
-        gzip="gzip" in spellings,
-        sized=SIZED in spellings,
-        padded_at=sent.padding[0] if sent.padding else None,
         transport=result.probe.traits,
     )
 

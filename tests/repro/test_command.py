@@ -39,7 +39,8 @@ def test_the_report_names_a_command_that_writes_a_short_script(kit):
         "requires-python": f">={python}",
     }
     assert "that file's probe" in script.replace("\n# ", " ")
-    assert script.count("\n") < 170
+    assert len(script) < 25_000  # A GitHub issue takes 65,536 characters.
+    assert "websocket" not in script.lower()
     assert run("repro", "result.json", cwd=kit.folder).stdout == script
 
 
@@ -135,6 +136,18 @@ def test_a_result_that_gives_no_script_is_refused(kit, result):
     ]:
         done = run("repro", saved(kit, changed))
         assert (done.returncode, done.stdout, words in done.stderr) == (2, "", True), done.stderr
+
+
+@only("pypi")
+def test_a_fix_that_a_script_could_not_see_is_refused(kit, scripts, result):
+    rows = [
+        replace(row, candidate=replace(row.baseline, verdict="intact"))
+        if row.change == "fixed"
+        else row
+        for row in result.rows
+    ]
+    with pytest.raises(diffcut.UsageError, match="the same on both builds"):
+        scripts.write(replace(result, rows=rows))
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.json")), ids=lambda path: path.name)
