@@ -25,8 +25,9 @@ def for_builds(home: Path) -> dict[str, str]:
         for name, default in _TOOL_HOMES.items()
         if (path := Path(os.environ.get(name) or files.home() / default)).is_dir()
     }
-    own = {"HOME": str(home), "TMPDIR": str(home), "NO_COLOR": "1", "DO_NOT_TRACK": "1"}
-    return {**_inherited((*_BASIC, *_TOOLCHAINS)), **homes, **own}
+    own = dict.fromkeys(("HOME", "TMPDIR", "XDG_RUNTIME_DIR"), str(home))
+    quiet = {"NO_COLOR": "1", "DO_NOT_TRACK": "1"}
+    return {**_inherited((*_BASIC, *_TOOLCHAINS)), **homes, **own, **quiet}
 
 
 def for_probes(home: Path) -> dict[str, str]:

@@ -49,8 +49,9 @@ def node(request, new_npm, shared_cache_dir):
 
 
 @pytest.fixture
-def npm(new_npm, node):
-    return new_npm(node=node)
+def npm(new_npm, node, shared_cache_dir):
+    # A copy of conda's Node still looks for its files in the original.
+    return new_npm(node=node, sandbox=Sandbox(readable=[shared_cache_dir] if node else []))
 
 
 @pytest.fixture

@@ -168,23 +168,20 @@ def test_no_process_outlives_a_sweep(kit, sandbox):
     then = kit.either(
         f"""
         for detached in (False, True):
-            __import__("subprocess").Popen({argv}, start_new_session=detached)
+            child = __import__("subprocess").Popen({argv}, start_new_session=detached)
+            cut.note(f"detached: {{detached}}", child.pid > 0)
         """,
         f"""
         for (const detached of [false, true]) {{
-          (await import("node:child_process")).spawn(...{[argv[0], argv[1:]]}, {{ detached, stdio: "ignore" }}).unref();
+          const child = (await import("node:child_process")).spawn(...{[argv[0], argv[1:]]}, {{ detached, stdio: "ignore" }});
+          cut.note(`detached: ${{detached}}`, child.pid > 0);
+          child.unref();
         }}
         """,
     )
-    seen = []
-
-    def look(*_):
-        seen.append(sum(it.info["cmdline"] == argv for it in psutil.process_iter(["cmdline"])))
-
-    kit.sweep(kit.probe(then=then), only="clean/4", on_progress=look, sandbox=sandbox)
-    look()
-    assert max(seen) >= 1
-    assert seen[-1] == 0
+    (row,) = kit.sweep(kit.probe(then=then), only="clean/4", sandbox=sandbox).rows
+    assert list(row.build.notes.values()) == [True, True]
+    assert not any(it.info["cmdline"] == argv for it in psutil.process_iter(["cmdline"]))
 
 
 @pytest.mark.slow

@@ -27,6 +27,7 @@ def kit(request, ecosystem, tmp_path, monkeypatch):
         authority.cert_pem.write_to_path(tmp_path / "company.pem")
         for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"):
             monkeypatch.setenv(name, str(tmp_path / "company.pem"))
+        monkeypatch.setenv("npm_config_cafile", "null")  # The machine's own would replace them.
     if ecosystem == "pypi":
         registry = pypi_registry.Registry(tmp_path / "registry", login=login, tls=context)
     else:

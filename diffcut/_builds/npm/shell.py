@@ -74,6 +74,8 @@ def open_shell(node: Interpreter, access: Access, settings: Settings, who: str) 
             "globalconfig": str(steps.home / "no-global-npmrc"),
         }
         variables = {f"npm_config_{key}": value for key, value in chosen.items()}
+        # Yarn 1 looks for the machine's settings below this, and dies if it may not read them.
+        variables["PREFIX"] = str(steps.home)
         read = [*paths.runtime(node.executable), str(npm_of(node).parent.parent)]
         yield Shell(steps.allowing(read=read), variables, access)
 
