@@ -5,6 +5,7 @@ the login where one belongs, and passes it on with the user's own proxy and cert
 """
 
 import base64
+import re
 import secrets
 import socket
 import ssl
@@ -24,6 +25,7 @@ from diffcut._sandbox.destinations import Destinations, RefusedError, is_package
 from diffcut._system import http
 
 _HOST = "127.0.0.1"
+_SERVER = re.compile(r"\A[^/]+(//[^/]*)?")
 _OF_ONE_CONNECTION = {
     *("connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer"),
     *("transfer-encoding", "upgrade", "host", "expect"),
@@ -127,7 +129,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         if not (self._tunnel or self._is_logged_in()):
             return None
-        destinations, asked = self.server.destinations, self._tunnel + self.path
+        # On newer Nodes, npm names the server again inside the tunnel, with the wrong scheme.
+        asked = self._tunnel + _SERVER.sub("", self.path) if self._tunnel else self.path
+        destinations = self.server.destinations
         try:
             url = httpx2.URL(destinations.revealed(asked))
             login = destinations.login_for(url)

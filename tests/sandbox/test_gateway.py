@@ -1,5 +1,7 @@
 """What the proxy of a build passes on, and to whom it adds a login."""
 
+from http.client import HTTPConnection
+
 import httpx2
 import pytest
 
@@ -58,6 +60,17 @@ def test_a_token_in_the_address_goes_back_only_to_its_registry(gateway, build, s
     assert server.requests[0].path == f"/{place}"
     elsewhere = seen.replace(server.url, "https://other.example/")
     assert gateway.destinations.revealed(elsewhere) == elsewhere
+
+
+@pytest.mark.parametrize("start", ["", "http://registry.example:443", "@registry.example"])
+def test_a_request_in_a_tunnel_goes_to_the_tunnels_server(gateway, server, start):
+    url = httpx2.URL(gateway.destinations.admit(server.url))
+    tunnel = HTTPConnection(*gateway.server_address)
+    tunnel.set_tunnel(url.host, url.port, {"proxy-authorization": gateway.login})
+    tunnel.request("GET", f"{start}/npm/sdk")
+    assert tunnel.getresponse().read() == b"a page"
+    tunnel.close()
+    assert [request.path for request in server.requests] == ["/npm/sdk"]
 
 
 def test_another_user_of_the_machine_cannot_use_it(gateway, server):
