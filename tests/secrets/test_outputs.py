@@ -32,7 +32,9 @@ def outputs(file):
     result = diffcut.load(file)
     texts = [diffcut.render(result, each) for each in ("terminal", "markdown", "html", "json")]
     texts += [repr(result), run("repro", file).stdout]
-    assert "diffcut wrote this script" in " ".join(texts[-1].replace("#", "").split())
+    assert "diffcut wrote this script" in " ".join(
+        texts[-1].replace("#", "").replace("//", "").split()
+    )
     return "\n".join([*texts, run("comment", file, "--pr", "o/r#1", "--dry-run").stdout])
 
 
