@@ -173,7 +173,5 @@ def _outcomes(result: Result, side: Side) -> bisection.Outcomes:
 
 
 def _reason(error: DiffcutError) -> str:
-    """On one line, and without the path of a log on this machine."""
-    lines = [line.strip() for line in error.message.splitlines()]
-    text = " ".join(line for line in lines if not line.startswith("The whole log is in"))
+    text = " ".join(line.strip() for line in error.message.splitlines())
     return text if len(text) <= _REASON_LENGTH else f"{text[:_REASON_LENGTH]}…"

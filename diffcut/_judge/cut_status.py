@@ -47,6 +47,29 @@ def is_unlike_release(row: Row) -> bool:
     return row.release.verdict != row.candidate.verdict
 
 
+def reports_needlessly(row: Row) -> bool:
+    """The one case in which a report counts against a build: it follows a complete answer."""
+    worse = {"regressed": row.candidate, "fixed": row.baseline}.get(row.change or "")
+    if worse is None or worse.weak or row.k != row.of:
+        return False
+    return {worse.verdict, *worse.verdicts} == {"reported"}
+
+
+def fails_whole(row: Row, outcomes: Sequence[Outcome | None]) -> bool:
+    """Whether a build has a defect although the whole stream arrives at once and ends properly."""
+    return row.is_complete and row.cuts != "splits" and _may_have_defect(outcomes)
+
+
+def repeats_whole(row: Row, status: Status, compared: Sequence[Outcome | None]) -> bool:
+    """Whether a cut of a stream that `fails_whole` has a defect that is counted only there."""
+    has_to_succeed = row.is_whole and row.traits.completes
+    return status in ("changed", "unchanged") and not has_to_succeed and _may_have_defect(compared)
+
+
+def _may_have_defect(outcomes: Sequence[Outcome | None]) -> bool:
+    return any(each and each.may_be_defect for each in outcomes)
+
+
 def controls(result: ResultRecord, side: Side) -> dict[str, Outcome]:
     """By stream, the side's own control or, where that failed, another side's."""
     found = {}

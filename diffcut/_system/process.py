@@ -224,7 +224,7 @@ def failure(finished: Finished, cache: Cache, what: str, hint: str) -> MeasureEr
     log = cache.new_log("build")
     log.write_text(SECRETS.hide(finished.log), encoding="utf-8")
     output = excerpt(finished.stdout, finished.stderr) or f"  (no output, status {finished.status})"
-    return MeasureError(f"{what}\n{output}\nThe whole log is in {log}", hint)
+    return MeasureError(f"{what}\n{output}", f"The whole log is in {log}\n{hint}")
 
 
 def tail(output: str, lines: int = _TAIL_LINES) -> str:

@@ -81,7 +81,7 @@ def test_a_conflict_is_an_error_and_never_another_version(pypi, registry):
     registry.publish("sdk", "2.0", {})
     with pytest.raises(MeasureError, match=r"Cannot resolve the dependencies of sdk 2\.0") as error:
         resolve(pypi, recipe_for(pypi, "sdk", "2.0", "sdk<2"))
-    assert "The whole log is in" in error.value.message
+    assert "The whole log is in" in error.value.hint
 
 
 def test_siblings_replace_published_copies_whatever_their_version(pypi, registry, tmp_path):

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from diffcut._cases.wire_forms import spelling_phrase
 from diffcut._common.values import Json, json_without_commands
+from diffcut._judge import cut_status
 from diffcut._model.records import AS_RECORDED, Cost, Outcome, Row, Sent
 from diffcut._model.verdicts import CHANGES, DEFECTS, VERDICTS
 from diffcut._report import document as doc
@@ -69,11 +70,16 @@ class CutMaps:
                 for index, entry in enumerate(entries)
             }
         )
+        failed = {
+            (each.row.stream, each.row.spelling): self._places[-1][each.row.id]
+            for *_, each in reversed(strips)
+            if cut_status.fails_whole(each.row, each.outcomes)
+        }
         self._maps.append(
             {
                 "columns": [_label("".join(map(doc.text_of, c.title))) for c in matrix.columns],
                 "compared": matrix.compared,
-                "strips": [self._strip(block, entries, sent, commands) for entries in strips],
+                "strips": [self._strip(block, each, sent, commands, failed) for each in strips],
             }
         )
 
@@ -141,6 +147,7 @@ class CutMaps:
         entries: Sequence[Entry],
         sent: dict[tuple[str, str], Sent],
         commands: Sequence[Sequence[str]],
+        failed: dict[tuple[str, str], tuple[int, int]],
     ) -> Json:
         row, traits = entries[0].row, entries[0].row.traits
         transport = block.results[0].probe.traits
@@ -149,6 +156,14 @@ class CutMaps:
         fails = body is not None and body.fails
         controls = [None if fails else c.controls.get(row.stream) for c in block.matrix.columns]
         name = "/".join([*row.series, ""])
+        whole = body and failed.get((row.stream, row.spelling))
+        # A report may leave out the finding that lists these, as a bisection's does.
+        repeating = [
+            each.row.k
+            for each in entries
+            if whole and cut_status.repeats_whole(each.row, each.status, each.outcomes[:2])
+        ]
+        last = entries[-1].row
         number = f"map={len(self._maps) + 1}&" if self._maps else ""
         return {
             "name": "/".join(map(_label, [*row.series, ""])),
@@ -167,6 +182,9 @@ class CutMaps:
             "body": body and self._bodies.index(body),
             "adds": _added(row, body),
             "stopsEarlier": dict(_earlier_stops(entries, body)),
+            "failedWhole": whole,
+            "repeatsWhole": repeating,
+            "reportsNeedlessly": block.matrix.compared and cut_status.reports_needlessly(last),
             "controls": [each and self._outcome(each, None, ()) for each in controls],
             "cuts": [tuple(self._cut(entry)) for entry in entries],
         }

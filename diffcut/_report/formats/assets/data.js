@@ -59,43 +59,28 @@ function readCut([k, status, place, ...sides], index, strip) {
     /** Whether all of the stream arrives and ends properly, so that the call has to succeed. */
     isComplete: strip.completes && (k === strip.of || strip.kind === "splits"),
     findings: [],
-    repeatsWhole: false,
+    repeatsWhole: strip.repeatsWhole.has(k),
   };
 }
 
+const cutIn = (map, [strip, at]) => map.strips[strip].cuts[at];
 const hasDefect = (cut) => cut.outcomes.some((outcome) => outcome?.hasDefect);
 const hasWeakPoint = (cut) => cut.outcomes.some((outcome) => outcome?.isWeak);
 const isUncounted = (cut) => ["changed", "unchanged"].includes(cut.status);
 
-/** Gives each strip the cut at which its stream, in its spelling, fails although it is whole. */
-function findFailedWholes(map) {
-  const failed = new Map();
-  for (const { cuts, body, kind } of map.strips) {
-    const last = cuts.at(-1);
-    if (body !== null && kind !== "splits" && last.isComplete && hasDefect(last))
-      failed.set(body, failed.get(body) ?? last);
-  }
-  for (const strip of map.strips) {
-    strip.failedWhole = failed.get(strip.body);
-    // A report may leave out the finding that would say so, as a bisection's does.
-    for (const cut of strip.failedWhole ? strip.cuts : [])
-      cut.repeatsWhole =
-        isUncounted(cut) && !cut.isComplete && cut.outcomes.slice(0, 2).some((o) => o?.hasDefect);
-  }
-}
-
 for (const map of data.maps) {
   map.strips.forEach((strip, index) => {
     Object.assign(strip, { map, index, controls: strip.controls.map((each) => outcomes[each]) });
+    strip.repeatsWhole = new Set(strip.repeatsWhole);
     strip.cuts = strip.cuts.map((cut, at) => readCut(cut, at, strip));
   });
-  findFailedWholes(map);
+  for (const strip of map.strips) strip.failedWhole &&= cutIn(map, strip.failedWhole);
 }
 
 const findings = data.findings.map((parts, index) => {
   const finding = { title: document.getElementById(`finding-${index + 1}`), examples: [] };
   for (const { map, example, rows, consequences } of parts) {
-    const cutAt = ([strip, at]) => data.maps[map].strips[strip].cuts[at];
+    const cutAt = (place) => cutIn(data.maps[map], place);
     finding.examples.push(cutAt(example));
     for (const cut of new Set([example, ...rows, ...consequences].map(cutAt)))
       cut.findings.push(finding);

@@ -28,12 +28,6 @@ function verdictList(cut) {
   return element("ul", "verdicts", ...entries);
 }
 
-/** The one case in which a report counts against a build: it follows a complete answer. */
-function reportsNeedlessly({ k, strip, status, outcomes: [before, after] }) {
-  const worse = { regressed: after, fixed: before }[status];
-  return k === strip.of && worse?.name === "reported";
-}
-
 function expectation(cut) {
   const verdicts = new Set(cut.outcomes.flatMap((outcome) => outcome?.verdicts ?? []));
   const sentences = [...verdicts].map((verdict) => {
@@ -41,7 +35,7 @@ function expectation(cut) {
     const isUsual = cut.outcomes.some((outcome) => outcome?.verdicts[0] === verdict);
     return expected && !isUsual ? `Some repeats were ${verdict}. ${expected}` : expected;
   });
-  if (reportsNeedlessly(cut)) sentences.push(data.afterTheAnswer);
+  if (cut.strip.reportsNeedlessly && cut.k === cut.strip.of) sentences.push(data.afterTheAnswer);
   const text = sentences.filter(Boolean).join(" ");
   return text && element("p", "expected", element("b", "", "Expected: "), text);
 }
