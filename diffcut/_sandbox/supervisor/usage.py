@@ -39,8 +39,10 @@ class Family:
         with suppress(OSError):
             if pid > 0 and os.getsid(pid) == self.leader:
                 return True
+        # One whose parent dies during a look has moved to us by the next.
         return any(
             each.pid == pid or os.access(f"/proc/{each.pid}/task/{pid}", os.F_OK)
+            for _ in range(2)
             for each in self.members()
         )
 
