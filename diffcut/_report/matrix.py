@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from diffcut._judge import cut_status
 from diffcut._judge.cut_status import Status, controls, status
 from diffcut._judge.results import Result
 from diffcut._model.records import SIDES, CutPoint, Outcome, Row
@@ -55,6 +56,18 @@ class Entry(Struct, frozen=True, gc=False):
     outcomes: tuple[Outcome | None, ...]
     """One for each column."""
     status: Status
+
+    @property
+    def fails_whole(self) -> bool:
+        return cut_status.fails_whole(self.row, self.outcomes)
+
+    @property
+    def repeats_whole(self) -> bool:
+        return cut_status.repeats_whole(self.row, self.status, self.outcomes[:2])
+
+    @property
+    def reports_needlessly(self) -> bool:
+        return cut_status.reports_needlessly(self.row)
 
 
 class Matrix(Struct, frozen=True):

@@ -75,7 +75,7 @@ class Builds:
                 within = Confinement(Sandbox(), side, self._new_folder(), [scratch])
                 runner = runners[side] = SideRunner(shared, self.ecosystem, env, within)
                 await runner.pool.open()
-                seen = await runner.run(control, files=True)
+                seen = await runner.run(plan.case(control), files=True)
                 assert seen.error is None, seen.error
                 runner.learn(control.stream, seen, seen)
             rows = []

@@ -15,6 +15,7 @@ from diffcut._common.limits import NESTING
 from diffcut._judge.results import Result
 from diffcut._model import records as records
 from diffcut._model.observed import Raised
+from diffcut._model.place import Place
 from diffcut._model.records import Build, Control, Flip, Outcome, Package, Row, Search, Sent
 from diffcut._results import saved
 from diffcut._results.resultfile import decode, encode
@@ -62,7 +63,7 @@ FULL = comparison(
 SWEEP = Result(
     package=FULL.package,
     build=Build("2.0"),
-    rows=[Row("call", "lf", "bytes", "drop", 1, 2, "event 1", build=HUNG)],
+    rows=[Row("call", "lf", "bytes", "drop", 1, 2, "event 1", build=HUNG, place=Place("in", 1))],
 )
 
 

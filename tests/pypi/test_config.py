@@ -198,7 +198,7 @@ def test_logins_reach_no_lock_error_log_or_build(
     assert versions_in(pypi, install(pypi, recipe, tmp_path, lock))["dep"] == "1.0"
     with pytest.raises(MeasureError) as error:
         install(pypi, recipe_for(pypi, "sdk", "1.0", "nosy"), tmp_path)
-    log = Path(error.value.message.rpartition(" is in ")[2])
+    log = Path(error.value.hint.splitlines()[0].rpartition(" is in ")[2])
     texts = [repr(lock), pypi.identity, str(error.value), log.read_text(), log.read_text()[::-1]]
     assert "'HOME': " in texts[-1]
     assert [text for text in texts if "w0rd" in text] == []

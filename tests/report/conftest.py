@@ -12,6 +12,7 @@ FLAGS = [
     "--remote-debugging-pipe",
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--disable-background-networking",
+    "--disable-ipc-flooding-protection",  # Tests go through cuts faster than a reader does.
     "--disable-component-update",
     "--disable-gpu",
     "--disable-quic",

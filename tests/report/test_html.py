@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from diffcut._model.observed import Raised
 from diffcut._model.records import Flip, Outcome, Package, ProbeInfo
+from diffcut._model.verdicts import VERDICTS
 from diffcut._report.formats import terms
 from diffcut._report.formats.html import html
 from diffcut._report.text import one_line
@@ -74,7 +75,7 @@ def test_every_sign_in_use_is_explained(browser):
     browser.open(html([of_every_kind()]))
     key = browser.texts(".legend li")
     assert {*"".join(browser.texts(".strip .box"))} <= {entry[0] for entry in key}
-    assert f"Hhung, a defect. {terms.VERDICTS['hung'].meaning}" in key
+    assert f"Hhung, a defect. {VERDICTS['hung'].meaning}" in key
     assert not [entry for entry in key if "crashed" in entry]
     assert "Each such replay is a cut." in browser.texts("main > :first-child")[0]
     assert {"probe", "spelling", "control"} <= {*browser.texts(".glossary dt")}

@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from diffcut._cases.wire_forms import spelling_phrase
 from diffcut._common.values import Json, json_without_commands
-from diffcut._judge import cut_status
 from diffcut._model.records import AS_RECORDED, Cost, Outcome, Row, Sent
 from diffcut._model.verdicts import CHANGES, DEFECTS, VERDICTS
 from diffcut._report import document as doc
@@ -73,7 +72,7 @@ class CutMaps:
         failed = {
             (each.row.stream, each.row.spelling): self._places[-1][each.row.id]
             for *_, each in reversed(strips)
-            if cut_status.fails_whole(each.row, each.outcomes)
+            if each.fails_whole
         }
         self._maps.append(
             {
@@ -158,12 +157,7 @@ class CutMaps:
         name = "/".join([*row.series, ""])
         whole = body and failed.get((row.stream, row.spelling))
         # A report may leave out the finding that lists these, as a bisection's does.
-        repeating = [
-            each.row.k
-            for each in entries
-            if whole and cut_status.repeats_whole(each.row, each.status, each.outcomes[:2])
-        ]
-        last = entries[-1].row
+        repeating = [each.row.k for each in entries if whole and each.repeats_whole]
         number = f"map={len(self._maps) + 1}&" if self._maps else ""
         return {
             "name": "/".join(map(_label, [*row.series, ""])),
@@ -184,7 +178,7 @@ class CutMaps:
             "stopsEarlier": dict(_earlier_stops(entries, body)),
             "failedWhole": whole,
             "repeatsWhole": repeating,
-            "reportsNeedlessly": block.matrix.compared and cut_status.reports_needlessly(last),
+            "reportsNeedlessly": block.matrix.compared and entries[-1].reports_needlessly,
             "controls": [each and self._outcome(each, None, ()) for each in controls],
             "cuts": [tuple(self._cut(entry)) for entry in entries],
         }
