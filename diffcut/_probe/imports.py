@@ -24,7 +24,8 @@ _NOT_SOURCE = re.compile(
 _MARKS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 """A folder with one of these is an environment or a cache, whatever its name."""
 _RESULT = re.compile(rb'\{\s*("outcome": *"[\w-]+",\s*)?"schema": *\d+,\s*"diffcut":')
-_REPORT = re.compile(rb"installed\s+with\s+\w+,\s+diffcut\s+\d|<title>diffcut: ")
+_STAMP = re.compile(rb"diffcut\s+\d[\w.+]*,\s+(?:`|<code>)?\d{4}-\s*\d\d-\s*\d\dT\d\d:")
+"""The version and the time of a run, which a report gives in every format."""
 _MISSING = re.compile(
     r"No module named '([\w.]+)'|Cannot find (?:module|package) '([^']+)'|attempted relative import"
 )
@@ -159,7 +160,7 @@ def _is_a_tools(folder: Path) -> bool:
 
 def _is_output(data: bytes) -> bool:
     """A result or a report, which one run may leave there before the next reads the folder."""
-    return bool(_RESULT.match(data) or (b"diffcut" in data and _REPORT.search(data)))
+    return bool(_RESULT.match(data) or _STAMP.search(data) or b"<title>diffcut: " in data)
 
 
 def _too_much(limit: str, reached_at: str) -> UsageError:

@@ -1,5 +1,6 @@
 """Which files the header key `imports` takes."""
 
+import json
 import os
 from pathlib import Path
 
@@ -45,6 +46,18 @@ def test_results_and_reports_do_not_count(tmp_path):
             assert report
             (tmp_path / f"{kind}-{form}.txt").write_text(report)
     (tmp_path / "notes.md").write_text("Run diffcut sweep before a release.")
+    assert names(tmp_path) == ["notes.md"]
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "html"])
+def test_a_report_made_as_of_a_date_does_not_count(tmp_path, form):
+    saved = json.loads(next(each for each in SAMPLES if each.stem == "bisect").read_bytes())
+    saved["runtime"]["as_of"] = "2026-12-24"
+    (tmp_path / "result.json").write_text(json.dumps(saved))
+    report = run("report", tmp_path / "result.json", "--format", form).stdout
+    assert "2026-12-24" in report
+    (tmp_path / "report.txt").write_text(report)
+    (tmp_path / "notes.md").write_text("It was installed with uv, diffcut 0.1.0 and no more.")
     assert names(tmp_path) == ["notes.md"]
 
 
