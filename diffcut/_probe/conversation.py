@@ -11,6 +11,7 @@ from diffcut._probe.probe import Exchange, Reply
 from diffcut._streams.recordings.formats import numbered, read_recording, stem
 from diffcut._streams.recordings.responses import Response, streamed
 from diffcut._streams.settings import StreamSettings, to_stream
+from diffcut._streams.stream import Stream
 from diffcut._system.text_files import about, too_large
 
 # These describe the recorded connection and encoding, or would point the client to another host.
@@ -34,23 +35,15 @@ def load_conversation(path: Path, wire: StreamSettings) -> list[Exchange]:
         if response.code is not None and not 200 <= response.code < 600:
             continue  # A browser records a request that got no answer with the status 0.
         with about(f"response {number}"):
-            exchange = _exchange(response)
             stream = body and to_stream(stem(path), body, wire)
-            if stream and stream.events:
-                # The stream has the content type, which the probe's header may have replaced.
-                headers = {k: v for k, v in exchange.reply.headers.items() if k != "content-type"}
-                exchange = replace(
-                    exchange, reply=replace(exchange.reply, headers=headers), stream=stream
-                )
-            else:
-                plain = replace(exchange.reply, body=response.decoded()[0])
-                exchange = replace(exchange, reply=plain)
-                # An MCP client holds an empty GET open until it is done, which is no loss.
-                if response.fault and (plain.body or exchange.method != "GET"):
-                    cautions.append(
-                        f"Response {number} of its conversation is replayed as if it were whole, "
-                        f"but its recording is incomplete, because {response.fault}."
-                    )
+            exchange = _exchange(response, stream if stream and stream.events else None)
+        # An MCP client holds an empty GET open until it is done, which is no loss.
+        is_empty_get = exchange.method == "GET" and not exchange.reply.body
+        if response.fault and not (exchange.stream or is_empty_get):
+            cautions.append(
+                f"Response {number} of its conversation is replayed as if it were whole, "
+                f"but its recording is incomplete, because {response.fault}."
+            )
         if (size := size + len(exchange.reply.body)) > limits.RECORDING_BYTES:
             raise too_large("The recording, once unzipped,", limits.RECORDING_BYTES)
         exchanges.append(exchange)
@@ -61,7 +54,7 @@ def load_conversation(path: Path, wire: StreamSettings) -> list[Exchange]:
     return [replace(each, stream=next(named)) if each.stream else each for each in exchanges]
 
 
-def _exchange(response: Response) -> Exchange:
+def _exchange(response: Response, stream: Stream | None) -> Exchange:
     method, url, status = response.method, response.url, response.code or 200
     if not (isinstance(method, str) and isinstance(url, str)):
         raise UsageError(
@@ -77,4 +70,7 @@ def _exchange(response: Response) -> Exchange:
         for name, value in response.headers.items()
         if _SENDABLE.fullmatch(f"{name}: {value}") and not _DROPPED.fullmatch(name)
     }
-    return Exchange(method.upper(), path, Reply({}, status, headers))
+    if stream:  # It has the content type, which the probe's header may have replaced.
+        headers.pop("content-type", None)
+    body = b"" if stream else response.decoded()[0]
+    return Exchange(method.upper(), path, Reply({}, status, headers, body), stream)

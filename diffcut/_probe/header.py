@@ -33,6 +33,8 @@ LANGUAGES = {
     ".py": ProbeLanguage("#", "requires-python"),
     ".mjs": ProbeLanguage("//", "requires-node", "package.json"),
 }
+SUFFIXES = {".py": "pypi", ".mjs": "npm"}
+"""A probe's suffix says which registry its package is on."""
 
 
 class Key(NamedTuple):
@@ -248,7 +250,3 @@ def _parse(toml: str) -> dict[str, Any]:
         raise too_deep() from None
     check_nesting(document)
     return document
-
-
-SUFFIXES = {".py": "pypi", ".mjs": "npm"}
-"""A probe's suffix says which registry its package is on."""

@@ -17,7 +17,7 @@ from diffcut._probe.conversation import load_conversation
 from diffcut._probe.header import CALL_NAME, LANGUAGES, SUFFIXES, Header, read_header
 from diffcut._probe.imports import read_imports
 from diffcut._probe.masked_streams import with_masked_streams
-from diffcut._probe.probe import Exchange, Probe, Reply
+from diffcut._probe.probe import Probe, Reply
 from diffcut._probe.replies import read_reply
 from diffcut._streams.loading import ProbeStreams, Source, find_sources, written_stream
 from diffcut._streams.payloads import well_formed
@@ -63,13 +63,12 @@ def load_probe(
 ) -> Probe:
     """A file or a built-in. `streams` or `conversation` replaces its own, and `fails` adds."""
     path, call = find_probe(probe)
-    stem = well_formed(path.stem)
     text, header = read_probe(path, call)
     keys, bounds = header.keys, Bounds.of(path)
     is_shared = not is_builtin(path) and bounds.is_tracked
     if is_shared:
         _check_header(path, header, bounds, with_streams=not (streams or conversation))
-    wire = stream_settings(header)
+    wire = _stream_settings(header)
     gathered = ProbeStreams(keys.get("exclude", ()), (*keys.get("fails", ()), *fails))
     sources, recording = _sources(path, keys, streams, conversation)
     for file in (*sources, recording):
@@ -83,7 +82,7 @@ def load_probe(
             imports = read_imports(path, keys.get("imports", ()), bounds if is_shared else None)
         if not (streams or conversation) and "events" in keys:
             with about("'events'"):
-                gathered.add(written_stream(stem, keys["events"], wire))
+                gathered.add(written_stream(well_formed(path.stem), keys["events"], wire))
     # What the header says of its own streams' format may not hold for one that replaces them.
     for_stock = StreamSettings(transport=wire.transport) if streams or conversation else wire
     for source in sources:
@@ -92,7 +91,11 @@ def load_probe(
         else:
             with about(path) if for_stock is wire else nullcontext():
                 gathered.add(stock_stream(source, for_stock), source)
-    exchanges = _conversation(recording, wire, gathered) if recording else ()
+    with about(recording):
+        exchanges = tuple(load_conversation(recording, wire)) if recording else ()
+    turns = [each.stream for each in exchanges if each.stream]
+    for turn in turns:
+        gathered.add(turn, is_last=turn is turns[-1])
     if exchanges and not keys.get("wire", True):
         raise UsageError(
             f"{path}: The probe has wire = false, so it makes no request to answer.",
@@ -107,7 +110,7 @@ def load_probe(
         names = [stream.name for stream in gathered.streams]
         raise UsageError(f"--fails {unused[0]} names no stream.", did_you_mean(unused[0], names))
     loaded = Probe(
-        name=f"{stem}:{call}" if call else stem,
+        name=_name(path, call),
         path=path.absolute(),
         text=text,
         ecosystem=SUFFIXES[path.suffix],
@@ -179,19 +182,10 @@ def _conversation_in(folder: Path, name: str | Path) -> tuple[list[Source], Path
     return ([str(name)], None) if is_stock(name) else ([], folder / name)
 
 
-def _conversation(path: Path, wire: StreamSettings, gathered: ProbeStreams) -> tuple[Exchange, ...]:
-    with about(path):
-        exchanges = load_conversation(path, wire)
-    turns = [each.stream for each in exchanges if each.stream]
-    for turn in turns:
-        gathered.add(turn, is_last=turn is turns[-1])
-    return tuple(exchanges)
-
-
 def builtin_probes() -> list[Listing]:
     return [
-        listing(f"{stem}:{call}" if call else stem)
-        for stem, path in _builtins().items()
+        listing(_name(path, call))
+        for path in _builtins().values()
         for call in (None, *read_probe(path)[1].keys.get("calls", ()))
     ]
 
@@ -199,9 +193,13 @@ def builtin_probes() -> list[Listing]:
 def listing(probe: str | Path) -> Listing:
     """What a probe's header says of it, without its streams."""
     path, call = find_probe(probe)
-    keys, stem = read_probe(path, call)[1].keys, well_formed(path.stem)
-    name, description = f"{stem}:{call}" if call else stem, keys.get("description", "")
-    return Listing(name, SUFFIXES[path.suffix], keys["package"], description, path)
+    keys = read_probe(path, call)[1].keys
+    description = keys.get("description", "")
+    return Listing(_name(path, call), SUFFIXES[path.suffix], keys["package"], description, path)
+
+
+def _name(path: Path, call: str | None) -> str:
+    return well_formed(f"{path.stem}:{call}" if call else path.stem)
 
 
 def find_probe(probe: str | Path) -> tuple[Path, str | None]:
@@ -240,7 +238,7 @@ def read_probe(path: Path, call: str | None = None) -> tuple[str, Header]:
         return text, read_header(text, LANGUAGES[path.suffix]).of_call(call)
 
 
-def stream_settings(header: Header) -> StreamSettings:
+def _stream_settings(header: Header) -> StreamSettings:
     keys = {f.name: header.keys[f.name] for f in fields(StreamSettings) if f.name in header.keys}
     keys["transport"] = transport = TRANSPORT_TRAITS[keys.get("transport", HTTP.name)]
     if transport.has_messages:  # A call may have it from a file whose other calls use HTTP.
