@@ -7,14 +7,15 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from diffcut._cases import requests, wire_forms
-from diffcut._cases.requests import Request
+from diffcut._cases import wire_forms
+from diffcut._cases.requests import Request, echoes
 from diffcut._cases.transforms import Transform
 from diffcut._common import limits
 from diffcut._model.endings import Extra, Move, Repeat, Step
 from diffcut._model.records import CutPoint
 from diffcut._probe.probe import Probe
 from diffcut._streams import framings, sse, websocket_frames
+from diffcut._streams.edits import Edit, edited, moved
 from diffcut._streams.stream import Stream
 
 _SMALL_WRITE = b" " * (16 * 1024)
@@ -109,7 +110,7 @@ class Case:
                 return
             else:
                 extra = replace(self.stream, body=self.stream.extras[move], echoes=True)
-                data = _as_sent(extra, [], None, request)[0]
+                data = edited(extra.body, _edits(extra, None, request))
                 interval = self.timeout / _KEEP_ALIVES_PER_TIMEOUT
                 yield Repeat(data, interval) if move is Extra.KEEP_ALIVE else data
 
@@ -130,7 +131,9 @@ class Case:
         stream, is_encoded = self.stream, any(each.encoding for each in self.transforms)
         inner = {*(stream.steps if is_encoded else ()), self.padded_at or 0}
         marks = [start, *sorted(at for at in inner if start < at < stop), stop]
-        body, ends = _as_sent(stream, marks, self.padded_at, request)
+        # Offsets count the stream as written, so that both sides get one plan whatever their ids.
+        edits = [*_edits(stream, self.padded_at, request)]
+        body, ends = edited(stream.body, edits), moved(marks, edits)
         for mark, (first, last) in zip(marks[1:], pairwise(ends), strict=True):
             yield body[first:last]
             if mark == self.padded_at:
@@ -160,36 +163,24 @@ class Case:
         return next((end for end, block in blocks if named and block.id == named), 0)
 
 
-def _as_sent(
-    stream: Stream, offsets: list[int], padded_at: int | None, request: Request
-) -> tuple[bytes, list[int]]:
-    """The body with its placeholders filled, and where these offsets then lie."""
+def _edits(stream: Stream, padded_at: int | None, request: Request) -> Iterator[Edit]:
+    """What turns the body as written into the one that this request gets."""
     if stream.framing == "websocket" and (stream.echoes or padded_at is not None):
-        return _reframed(stream, offsets, padded_at, request)
-    return _filled(stream.body, offsets, request) if stream.echoes else (stream.body, offsets)
+        yield from _frame_edits(stream, padded_at, request)
+    elif stream.echoes:
+        yield from echoes(stream.body, request)
 
 
-def _filled(data: bytes, offsets: list[int], request: Request) -> tuple[bytes, list[int]]:
-    moved = [requests.filled_offset(data, offset, request) for offset in offsets]
-    return requests.fill(data, request), moved
-
-
-def _reframed(
-    stream: Stream, offsets: list[int], padded_at: int | None, request: Request
-) -> tuple[bytes, list[int]]:
+def _frame_edits(stream: Stream, padded_at: int | None, request: Request) -> Iterator[Edit]:
     """A frame's header has to give the length that its data has once it is filled or padded."""
-    body, moved = bytearray(), {}
     for frame in websocket_frames.frames(stream.body):
         data = stream.body[frame.payload : frame.end]
-        in_data = [at for at in offsets if frame.payload <= at < frame.end]
-        inner = [at - frame.payload for at in in_data]
-        if stream.echoes:
-            data, inner = _filled(data, inner, request)
+        filled = [*echoes(data, request, frame.payload)] if stream.echoes else []
         is_padded = frame.payload < (padded_at or 0) < frame.end
-        size = len(data) + limits.PADDING_BYTES * is_padded
+        size = len(data) + sum(edit.growth for edit in filled) + limits.PADDING_BYTES * is_padded
         header = websocket_frames.header(frame.opcode, size, is_final=frame.is_final)
-        for at in (at for at in offsets if frame.start <= at < frame.payload):
-            moved[at] = len(body) + min(at - frame.start, len(header) - 1)
-        moved |= {at: len(body) + len(header) + new for at, new in zip(in_data, inner, strict=True)}
-        body += header + data
-    return bytes(body), [moved.get(at, len(body)) for at in offsets]
+        # The last byte is an edit of its own, so that a cut inside the header stays inside it.
+        last = min(len(header), frame.payload - frame.start) - 1
+        yield Edit(frame.start, frame.payload - 1, header[:last])
+        yield Edit(frame.payload - 1, frame.payload, header[last:])
+        yield from filled

@@ -12,6 +12,7 @@ from diffcut._cases.sample import first_cuts
 from diffcut._cases.wire_forms import SPELLINGS, has_length, has_meaning, is_large, respell
 from diffcut._common import limits
 from diffcut._common.errors import UsageError
+from diffcut._common.values import is_subsequence
 from diffcut._common.words import count, did_you_mean
 from diffcut._model.endings import CLEAN, ENDINGS
 from diffcut._model.records import AS_RECORDED, CUT_KINDS, CutKind, CutPoint, Ending
@@ -147,14 +148,13 @@ def make_plan(
     wanted = meaningful(wanted, probe)
     # Whoever asks for all of them may expect those of HTTP.
     implied = [n for n in SPELLINGS if has_meaning(n, HTTP)] * (thorough or "all" in spellings)
-    left_out = [
-        n for n in dict.fromkeys([*implied, *spellings]) if not has_meaning(n, probe.transport)
-    ]
+    named = dict.fromkeys([*implied, *spellings])
+    left_out = tuple(name for name in named if not has_meaning(name, probe.transport))
     # A hopeless plan is refused before any stream is respelled.
     recorded = {(each.name, AS_RECORDED): each for each in probe.streams}
     _check_size(Plan(probe, tuple(wanted), recorded, sampled))
     streams = spelled_streams(probe, wanted)
-    plan = Plan(probe, tuple(wanted), streams, sampled, left_out=tuple(left_out))
+    plan = Plan(probe, tuple(wanted), streams, sampled, left_out=left_out)
     if {*spellings} - {AS_RECORDED, *left_out} and len(plan.streams) == len(probe.streams):
         raise UsageError(
             "None of these spellings applies to the probe's streams.",
@@ -174,7 +174,7 @@ def check_names(cuts: Sequence[str], endings: Sequence[str], spellings: Sequence
     """Refuse what would be wrong for any probe."""
     _known("--cuts", cuts, CUT_KINDS)
     _known("--endings", endings, [*ENDINGS])
-    _spellings([name for name in spellings if name != AS_RECORDED])
+    _spellings(spellings)
 
 
 def meaningful(wanted: Sequence[Series], probe: Probe) -> list[Series]:
@@ -219,7 +219,7 @@ def select(cuts: Sequence[CutPoint], only: str) -> list[CutPoint]:
     found = [cut for cut in cuts if cut.id == only]
     if not found:
         parts = only.split("/")
-        found = [cut for cut in cuts if _in_order(parts, cut.id.split("/"))]
+        found = [cut for cut in cuts if is_subsequence(parts, cut.id.split("/"))]
         # Spellings only ever run beside the recording, so naming none means that one.
         found = [cut for cut in found if cut.spelling == AS_RECORDED] or found
     if len(found) != 1:
@@ -232,18 +232,13 @@ def select(cuts: Sequence[CutPoint], only: str) -> list[CutPoint]:
     return found
 
 
-def _in_order(parts: Sequence[str], whole: Sequence[str]) -> bool:
-    rest = iter(whole)
-    return all(part in rest for part in parts)
-
-
 def _chosen(
     probe: Probe, cuts: Sequence[str], endings: Sequence[str], spellings: Sequence[str]
 ) -> list[Series]:
     kinds = _known("--cuts", cuts, CUT_KINDS) or ["events"]
     default = probe.endings or (_BY_DEFAULT if probe.wire else [CLEAN])
     ends = _known("--endings", endings or default, [*ENDINGS])
-    names = [AS_RECORDED, *_spellings([name for name in spellings if name != AS_RECORDED])]
+    names = [AS_RECORDED, *_spellings(spellings)]
     if not probe.wire and (kinds != ["events"] or names[1:] or set(ends) - set(_IN_PROCESS)):
         raise UsageError(
             f"Probe {probe.name} has wire = false, so no bytes travel and no connection can fail.",
@@ -266,6 +261,8 @@ def _chosen(
 
 
 def _spellings(given: Sequence[str]) -> list[str]:
+    """Those beside the recording, which always runs."""
+    given = [name for name in given if name != AS_RECORDED]
     joined = [name for name in dict.fromkeys(given) if "+" in name]
     for name in joined:
         parts = name.split("+")

@@ -2,24 +2,22 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from diffcut._common.values import Json, same
 from diffcut._secrets.masks import has_mask
-from diffcut._streams.placeholders import (
-    MARK,
-    PLACEHOLDER,
-)
+from diffcut._streams.edits import Edit, edited
+from diffcut._streams.placeholders import MARK, PLACEHOLDER
 
 OPEN, MESSAGE = "OPEN", "MESSAGE"
 """Where both ends send messages, the methods of the link's opening and of a client's message."""
 
 
-class MissingFieldError(LookupError):
-    """A placeholder names something that the request does not have."""
+class UnanswerableError(Exception):
+    """The probe's header has no answer to a request. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +53,16 @@ class Request:
             for key in (rest if head == "json" else name).split("."):
                 value = value[int(key)] if isinstance(value, list) else value[key]
         except (LookupError, TypeError, ValueError):
-            raise MissingFieldError(name) from None
+            raise UnanswerableError(
+                f"the request has no {name} to echo; if the stream holds that placeholder as "
+                "plain text, set placeholders = false in the header"
+            ) from None
         return value
 
     def matches(self, when: Mapping[str, Json]) -> bool:
         try:
             return all(_fits(self.field(name), wanted) for name, wanted in when.items())
-        except MissingFieldError:
+        except UnanswerableError:
             return False
 
 
@@ -74,34 +75,28 @@ def fits_masked(recorded: str, asked: str) -> bool:
 
 
 def fill(template: bytes, request: Request) -> bytes:
-    """Echo the request. A JSON string that is one placeholder becomes the value, of any type."""
-    if MARK not in template:
-        return template
-    return PLACEHOLDER.sub(lambda match: _value(match, request), template)
+    return edited(template, echoes(template, request))
+
+
+def echoes(template: bytes, request: Request, offset: int = 0) -> Iterator[Edit]:
+    """A JSON string that is one placeholder becomes the value, of any type.
+
+    `offset` is where the template lies in the body to which the edits apply.
+    """
+    for match in PLACEHOLDER.finditer(template) if MARK in template else ():
+        yield Edit(offset + match.start(), offset + match.end(), _value(match, request))
 
 
 def _value(match: re.Match[bytes], request: Request) -> bytes:
     name = (match[1] or match[2]).decode()
     try:
         value = request.field(name)
-    except MissingFieldError:
+    except UnanswerableError:
         if request.began is None:
             raise
         value = request.began.field(name)
     text = json.dumps(value, separators=(",", ":"))
     return (text[1:-1] if match[2] and isinstance(value, str) else text).encode()
-
-
-def filled_offset(template: bytes, offset: int, request: Request) -> int:
-    """Offsets count the stream as written, so that both sides get one plan whatever their ids."""
-    shift = 0
-    for match in PLACEHOLDER.finditer(template) if MARK in template else ():
-        if match.start() >= offset:
-            break
-        written = min(offset, match.end()) - match.start()
-        size = len(_value(match, request))
-        shift += (size if offset >= match.end() else min(written, size)) - written
-    return offset + shift
 
 
 def _fits(value: Json, wanted: Json) -> bool:

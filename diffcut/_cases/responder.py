@@ -1,8 +1,7 @@
 """Which answer each request of one cut gets: a scripted reply, a recorded one, or the stream."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -10,7 +9,7 @@ from urllib.parse import unquote
 from msgspec import structs
 
 from diffcut._cases.case import Case
-from diffcut._cases.requests import OPEN, MissingFieldError, Request, fill, fits_masked
+from diffcut._cases.requests import OPEN, Request, UnanswerableError, fill, fits_masked
 from diffcut._model.endings import Move, Step
 from diffcut._model.records import AS_RECORDED
 from diffcut._probe.probe import Exchange, Reply
@@ -19,10 +18,6 @@ from diffcut._streams.stream import Stream
 _REFUSING = 300
 _SHOWN_BODY = 120
 _SHOWN_EXCHANGES = 6
-
-
-class UnanswerableError(Exception):
-    """The probe's header has no answer to a request. The message says why."""
 
 
 class Answer(NamedTuple):
@@ -52,7 +47,7 @@ class Responder:
         is cut. The control finds that out. Otherwise an equal request is a retry."""
         self.refused: set[str] = set()
         """The encodings that a request for the stream did not accept."""
-        self._cases = case
+        self._case = case
         self._uses: Counter[int] = Counter()
         self._unused = dict(enumerate(case.probe.conversation))
         self._began: Request | None = None
@@ -61,7 +56,7 @@ class Responder:
     @property
     def waits(self) -> bool:
         """Where both ends send messages: whether a rule names the one that starts the stream."""
-        return any(rule.stream for rule in self._cases.probe.replies)
+        return any(rule.stream for rule in self._case.probe.replies)
 
     @property
     def replies(self) -> int:
@@ -71,11 +66,17 @@ class Responder:
     @property
     def answered(self) -> set[int]:
         """The numbers of the conversation's responses that were asked for."""
-        return {*range(len(self._cases.probe.conversation))} - self._unused.keys()
+        return {*range(len(self._case.probe.conversation))} - self._unused.keys()
 
     def answer(self, request: Request) -> Answer:
-        with _echoing():
-            return self._answer(request)
+        rule = self._rule(lambda rule: request.matches(rule.when))
+        if rule and not rule.stream:
+            return _scripted(rule, request)
+        if request.method == "HEAD":
+            return _whole(Reply({}), b"", request)
+        if not self._case.probe.conversation:
+            return self._cut(self._case, rule or Reply({}), request)
+        return self._recorded(request)
 
     def answer_opening(self, request: Request) -> Answer | None:
         """Only a rule that names the opening applies to it, or one that refuses a handshake."""
@@ -86,45 +87,30 @@ class Responder:
                 return opening.matches(rule.when)
             return rule.status >= _REFUSING and request.matches(rule.when)
 
-        return self._scripted(self._rule(fits), request)
+        rule = self._rule(fits)
+        return _scripted(rule, request) if rule else None
 
     def answer_message(self, message: Request) -> Answer | None:
         """An answer that `is_cut` is empty, and only says that `stream` is due."""
         rule = self._rule(lambda rule: rule.status < _REFUSING and message.matches(rule.when))
-        return self._scripted(rule, message)
+        return _scripted(rule, message) if rule else None
 
     def stream(self, asking: Request) -> Answer:
-        with _echoing():
-            answer = self._cut(self._cases, Reply({}), asking)
+        answer = self._cut(self._case, Reply({}), asking)
         # Any other cut would get replies that the whole stream, sent at once, has no time for.
-        traits = self._cases.cut.traits
+        traits = self._case.cut.traits
         return answer._replace(is_answering=traits.counts_items or traits.keeps_alive)
-
-    def _scripted(self, rule: Reply | None, request: Request) -> Answer | None:
-        with _echoing():
-            answer = rule and _whole(rule, fill(rule.body, request), request)
-        return answer._replace(is_cut=rule.stream) if rule and answer else None
-
-    def _answer(self, request: Request) -> Answer:
-        rule = self._rule(lambda rule: request.matches(rule.when))
-        if rule and not rule.stream:
-            return _whole(rule, fill(rule.body, request), request)
-        if request.method == "HEAD":
-            return _whole(Reply({}), b"", request)
-        if not self._cases.probe.conversation:
-            return self._cut(self._cases, rule or Reply({}), request)
-        return self._recorded(request)
 
     def _rule(self, fits: Callable[[Reply], bool]) -> Reply | None:
         """The first that fits, and is not used up."""
-        for number, rule in enumerate(self._cases.probe.replies):
+        for number, rule in enumerate(self._case.probe.replies):
             if self._uses[number] != rule.times and fits(rule):
                 self._uses[number] += 1
                 return rule
         return None
 
     def _recorded(self, request: Request) -> Answer:
-        case = self._cases
+        case = self._case
         if self._turn and self._is_retry(request):
             return self._cut(case, self._turn.reply, request)
         self._turn, exchange = None, self._next(request)
@@ -144,14 +130,14 @@ class Responder:
     def _is_retry(self, request: Request) -> bool:
         first = self._began
         is_equal = first and replace(first, headers=request.headers) == request
-        if self._cases.cut.is_control:
+        if self._case.cut.is_control:
             self.asks_twice = bool(is_equal)
             return False
         return "last-event-id" in request.headers or bool(is_equal and not self.asks_twice)
 
     def _next(self, request: Request) -> Exchange:
         """A client's base URL often holds the start of the recorded path, such as `/v1`."""
-        recorded, path = self._cases.probe.conversation, unquote(request.path).rstrip("/")
+        recorded, path = self._case.probe.conversation, unquote(request.path).rstrip("/")
         paths = {each.path.rstrip("/") for each in recorded if each.method == request.method}
         fitting = {path} & paths or {each for each in paths if each.endswith(path)}
         fitting = fitting or {each for each in paths if fits_masked(each, path)}
@@ -167,15 +153,8 @@ class Responder:
         return Answer(reply.status, _headers(case.stream, headers, reply, request), steps, True)
 
 
-@contextmanager
-def _echoing() -> Iterator[None]:
-    try:
-        yield
-    except MissingFieldError as error:
-        raise UnanswerableError(
-            f"the request has no {error} to echo; if the stream holds that placeholder as "
-            "plain text, set placeholders = false in the header"
-        ) from None
+def _scripted(rule: Reply, request: Request) -> Answer:
+    return _whole(rule, fill(rule.body, request), request)._replace(is_cut=rule.stream)
 
 
 def _whole(reply: Reply, body: bytes, request: Request) -> Answer:

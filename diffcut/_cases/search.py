@@ -38,14 +38,9 @@ _FIRST_OF_A_PLACE = 3
 def with_search(own: Plan, *, large: bool = True) -> Plan:
     probe = own.probe
     further = [series for series in every_series(probe) if large or not is_large(series.spelling)]
-    further += [
-        Series(name, "events", ending) for name, ending in _ALTER_A_CUT.items() if probe.wire
-    ]
     if probe.wire:
-        further += [
-            Series(_LINE_IN_EVENT, "events", CLEAN),
-            Series(_LINE_IN_EVENT, "splits", CLEAN),
-        ]
+        further += [Series(name, "events", ending) for name, ending in _ALTER_A_CUT.items()]
+        further += [Series(_LINE_IN_EVENT, kind, CLEAN) for kind in ("events", "splits")]
     searched = tuple(series for series in meaningful(further, probe) if series not in own.series)
     return replace(
         own,
@@ -190,13 +185,9 @@ def _offsets(whole: CutPoint, stream: Stream) -> set[int]:
         for offset in sorted({*inner[:_SCANNED_BYTES], *inner[-_SCANNED_BYTES:]}):
             by_place[place(offset)].append(offset)
     if whole.spelling != AS_RECORDED:  # The other places are those of the recording.
-        special = [
-            [o for each in by_place if each.part == part for o in by_place[each]]
-            for part in SPECIAL_PARTS
-        ]
-        return {
-            offset
-            for offsets in special
-            for offset in (*offsets[:_FIRST_OF_A_PLACE], *offsets[-1:])
-        }
+        special: set[int] = set()
+        for part in SPECIAL_PARTS:
+            offsets = [at for each in by_place if each.part == part for at in by_place[each]]
+            special.update(offsets[:_FIRST_OF_A_PLACE], offsets[-1:])
+        return special
     return {offsets[len(offsets) // 2] for offsets in by_place.values()}

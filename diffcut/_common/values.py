@@ -1,7 +1,7 @@
 """JSON values as probes observe them, and what it means for two to be the same."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import msgspec
@@ -55,6 +55,12 @@ def shared_start(left: Sequence[Json], right: Sequence[Json]) -> int:
     pairs = enumerate(zip(left, right, strict=False))
     unlike = (at for at, (a, b) in pairs if a is not b and not same(a, b))
     return next(unlike, min(len(left), len(right)))
+
+
+def is_subsequence(part: Iterable[object], whole: Iterable[object]) -> bool:
+    """Whether the whole has all of the part in the same order, perhaps with more in between."""
+    rest = iter(whole)
+    return all(item in rest for item in part)
 
 
 def strings_in(value: Json) -> Iterator[str]:

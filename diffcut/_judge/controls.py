@@ -10,8 +10,7 @@ from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
 from diffcut._model.records import Exclusion
 from diffcut._model.verdicts import Side
-from diffcut._streams.error_events import is_error
-from diffcut._streams.stream import Stream
+from diffcut._streams.stream import Stream, is_error
 
 _EXCESS = {
     "repeated": "its content repeats text that the stream sends once",

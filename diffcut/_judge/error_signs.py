@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from diffcut._common.values import Json, canonical, is_listed, strings_in
 from diffcut._judge.observation import Observation
 from diffcut._model.endings import Extra
-from diffcut._streams.error_events import is_error, is_error_value, type_of
-from diffcut._streams.stream import Event, Stream
+from diffcut._streams.stream import Event, Stream, is_error, is_error_value, type_of
 
 _NAMES_AN_ERROR = re.compile(r"error|fail|exception", re.IGNORECASE)
 _NAMES_AN_END = re.compile(r"done|finish|end|stop|complete|success", re.IGNORECASE)

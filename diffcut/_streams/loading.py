@@ -12,11 +12,10 @@ from typing import TypeAlias
 from diffcut._common.errors import UsageError
 from diffcut._common.values import Json
 from diffcut._model.records import Exclusion
-from diffcut._streams.error_events import ends_in_error
 from diffcut._streams.recordings.formats import load_recording, stem
 from diffcut._streams.settings import Body, Items, StreamSettings, as_text, is_raw, to_stream
 from diffcut._streams.stock import FORMATS, PREFIX, is_stock
-from diffcut._streams.stream import Stream
+from diffcut._streams.stream import Stream, ends_in_error
 from diffcut._system.text_files import about
 
 Source: TypeAlias = Path | str

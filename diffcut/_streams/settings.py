@@ -46,14 +46,14 @@ class Items:
 class StreamSettings:
     """The header keys that say how streams are sent."""
 
+    content_type: str | None = None
+    error_event: Json = None
+    keep_alive: Json = None
     event_names: str | None = None
     done: bool = False
     comments: bool = False
-    content_type: str | None = None
     placeholders: bool | None = None
     """Whether to fill `{{request.…}}` in streams. None leaves it to each stream's form."""
-    error_event: Json = None
-    keep_alive: Json = None
     transport: TransportTraits = HTTP
 
     @property

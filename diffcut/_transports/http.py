@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 import h11
 
-from diffcut._cases.requests import Request
-from diffcut._cases.responder import Answer, Responder, UnanswerableError
+from diffcut._cases.requests import Request, UnanswerableError
+from diffcut._cases.responder import Answer, Responder
 from diffcut._transports.base import Address, Client, cancel_all, play
 
 _HOST = "127.0.0.1"

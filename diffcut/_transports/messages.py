@@ -10,8 +10,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Protocol
 
-from diffcut._cases.requests import MESSAGE, Request
-from diffcut._cases.responder import Answer, Responder, UnanswerableError
+from diffcut._cases.requests import MESSAGE, Request, UnanswerableError
+from diffcut._cases.responder import Answer, Responder
 from diffcut._transports.base import Client, Outlet, play
 
 _MOST_ROUNDS = 20

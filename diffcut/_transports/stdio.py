@@ -12,8 +12,8 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from diffcut._cases.requests import OPEN, Request
-from diffcut._cases.responder import Responder, UnanswerableError
+from diffcut._cases.requests import OPEN, Request, UnanswerableError
+from diffcut._cases.responder import Responder
 from diffcut._common.errors import MeasureError
 from diffcut._model.transport_traits import FAILURE
 from diffcut._system.files import ENVS

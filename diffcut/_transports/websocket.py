@@ -10,8 +10,8 @@ from wsproto import events
 from wsproto.frame_protocol import CloseReason
 from wsproto.utilities import RemoteProtocolError
 
-from diffcut._cases.requests import Request
-from diffcut._cases.responder import Answer, UnanswerableError
+from diffcut._cases.requests import Request, UnanswerableError
+from diffcut._cases.responder import Answer
 from diffcut._model.transport_traits import FAILURE
 from diffcut._streams.websocket_frames import CLOSE, PONG, TEXT, frame, whole_frames
 from diffcut._transports.base import is_set

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffcut._cases.plan import make_plan, select
-from diffcut._cases.requests import Request
-from diffcut._cases.responder import Responder, UnanswerableError
+from diffcut._cases.requests import Request, UnanswerableError
+from diffcut._cases.responder import Responder
 from diffcut._common import limits
 from diffcut._model.endings import Move, Repeat
 from diffcut._probe.loading import load_probe

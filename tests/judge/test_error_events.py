@@ -3,8 +3,7 @@ import pytest
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
 from diffcut._streams import sse
-from diffcut._streams.error_events import ends_in_error
-from diffcut._streams.stream import Stream
+from diffcut._streams.stream import Stream, ends_in_error
 
 TEXT = 'data: {"text": "An error is human."}\n\n'
 

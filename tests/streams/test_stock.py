@@ -3,9 +3,9 @@ import pytest
 from diffcut._common.values import strings_in
 from diffcut._model.endings import Extra
 from diffcut._probe.loading import input_files, load_probe
-from diffcut._streams.error_events import is_error
 from diffcut._streams.framings import added_errors
 from diffcut._streams.stock import FORMATS
+from diffcut._streams.stream import is_error
 from support.inputs import refusal, write_probe
 from support.real import TEXT
 

@@ -27,29 +27,25 @@ def read(framing: Framing, data: bytes) -> list[Body]:
     remarks = []
     body = _last_response(data, framing) if has_head(data) else Body(data, framing)
     if body.framing != "eventstream":
-        refuse_transcript(body.data)
+        _refuse_transcript(body.data)
         if body.data.startswith(BOM_UTF8):
             remarks.append("The file starts with a BOM, which is sent too.")
         if b"\r" in body.data:
             remarks.append("The file has CR or CRLF line ends, which are sent as they are.")
     if body.framing == "sse":
         mistakes.refuse_merged_events(body.data)
-        if stray := _stray_lines(body.data):
+        if stray := sum(sse.field(line)[0] not in _FIELDS for line in sse.lines(body.data)):
             remarks.append(
                 f"Lines that are no SSE field, which a conforming reader skips: {stray}."
             )
     return [replace(body, remarks=(*remarks, *body.remarks))]
 
 
-def _stray_lines(body: bytes) -> int:
-    return sum(sse.field(line)[0] not in _FIELDS for line in sse.lines(body))
-
-
 def has_head(data: bytes) -> bool:
     return _STATUS.match(data.removeprefix(BOM_UTF8)) is not None
 
 
-def refuse_transcript(content: bytes) -> None:
+def _refuse_transcript(content: bytes) -> None:
     """A reader would skip these lines, but they would be sent, and they hold the user's key."""
     if _TRANSCRIPT.search(content.removeprefix(BOM_UTF8)):
         raise UsageError(
