@@ -162,10 +162,9 @@ class _Search:
             streams = {cut.stream for cut in planned}
             return planned if cuts is None else [cut for cut in cuts if cut.stream in streams]
 
-        choice = Choice(
-            Sides(self._origins(sides)), self.guard, command, interpreter=self.interpreter
-        )
-        return measure([prepare(self.target, choice)], Method(choose)).only()
+        choice = Choice(Sides(self._origins(sides)), self.guard, command)
+        prepared = prepare(self.target, choice, interpreter=self.interpreter)
+        return measure([prepared], Method(choose)).only()
 
 
 def _outcomes(result: Result, side: Side) -> bisection.Outcomes:

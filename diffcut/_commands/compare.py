@@ -1,13 +1,12 @@
 """`diffcut compare`: two builds, one plan of cuts, and what changed at each."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from diffcut._builds import history
-from diffcut._builds.ecosystem import BuildContext
 from diffcut._builds.origins import Origin, Published, Unbuilt
 from diffcut._builds.sources import locate
 from diffcut._commands.criteria import for_comparison
@@ -43,16 +42,20 @@ def compare(
     job, criteria = for_comparison(probe, candidate, keywords)
     with open_targets([job], criteria.options) as [target]:
         new = locate(candidate, target.context, target.options.build_command)
-        choice = replace(two_builds(target, baseline, candidate, new), cautions=criteria.cautions)
-        with _naming_what_is_touched(new, baseline, target.options, target.context):
-            prepared = prepare(target, choice)
+        choice = two_builds(target, baseline, candidate, new)
+        traces = choice.sides.isolation is not None and target.options.only is None
+        try:
+            prepared = prepare(target, choice, traces_lines=traces, cautions=criteria.cautions)
+        except SameContentsError as refusal:
+            refusal.hint = _why_the_same(target, baseline, new) or refusal.hint
+            raise
         return measure([prepared], Method()).only()
 
 
 def two_builds(target: Target, baseline: str, candidate: str, new: Origin) -> Choice:
     """`new` is what the source `candidate` has been found to be."""
     options, patch = target.options, target.patch
-    sides = sides_for(baseline, candidate, new, patch, options, target.context)
+    sides = sides_for(target, baseline, candidate, new)
     origins, first = sides.origins, next((job.named for job in target.jobs), "PROBE")
     if baseline not in FROM_HISTORY:
         baseline = as_typed(baseline, origins.get("release", origins["baseline"]))
@@ -82,27 +85,21 @@ def two_builds(target: Target, baseline: str, candidate: str, new: Origin) -> Ch
             command(MERGE_BASE, candidate),
         ],
     )
-    traces_lines = sides.isolation is not None and options.only is None
-    return Choice(sides, guard, lambda job: command(baseline, candidate, job.named), traces_lines)
+    return Choice(sides, guard, lambda job: command(baseline, candidate, job.named))
 
 
-@contextmanager
-def _naming_what_is_touched(
-    new: Origin, baseline: str, options: Options, context: BuildContext
-) -> Iterator[None]:
+def _why_the_same(target: Target, baseline: str, new: Origin) -> str | None:
     """In a monorepo, equal builds mostly mean that the probe is for another package."""
-    try:
-        yield
-    except SameContentsError as refusal:
-        if baseline == HEAD:
-            refusal.hint = "The uncommitted edits change no file that the package installs."
-        with suppress(DiffcutError):
-            if isinstance(new, Unbuilt) and new.tree.commit:
-                files = history.changed_files(new.tree, start_of(new.tree, baseline, options))
-                touched = Selector(context).in_tree(new.tree, files, ()).touched
-                if others := [each.name for each in touched if each.name != context.package]:
-                    refusal.hint = (
-                        f"The change touches {some(others)}, and the probe measures "
-                        f"{context.package}. `diffcut verify` picks the probes that fit a change."
-                    )
-        raise
+    package = target.context.package
+    with suppress(DiffcutError):
+        if isinstance(new, Unbuilt) and new.tree.commit:
+            files = history.changed_files(new.tree, start_of(new.tree, baseline, target.options))
+            touched = Selector(target.context).in_tree(new.tree, files, ()).touched
+            if others := [each.name for each in touched if each.name != package]:
+                return (
+                    f"The change touches {some(others)}, and the probe measures {package}. "
+                    "`diffcut verify` picks the probes that fit a change."
+                )
+    if baseline == HEAD:
+        return "The uncommitted edits change no file that the package installs."
+    return None

@@ -21,7 +21,7 @@ from diffcut._commands.project import ProjectFile
 from diffcut._commands.selection import require_own_names
 from diffcut._commands.sides import HEAD, start_of
 from diffcut._commands.start import Checkout, Start
-from diffcut._common.errors import GuardError, MeasureError, UsageError
+from diffcut._common.errors import GuardError, UsageError
 from diffcut._common.words import clip
 from diffcut._probe.imports import counted
 from diffcut._probe.loading import Listing, find_probe, listing
@@ -133,19 +133,6 @@ class Criteria:
             jobs.append(job)
             self.added.add(job.probe.name)
         return jobs
-
-    @contextmanager
-    def explaining_edits(self) -> Iterator[None]:
-        """The advice to mend a probe does not fit its earlier form."""
-        try:
-            yield
-        except MeasureError as error:
-            if self.start and self.edited:
-                error.hint += (
-                    f" A probe that the change edits also runs as it was at {self.start.label}. "
-                    "To run its new form alone, give a copy of it as --probe."
-                )
-            raise
 
     def _read_proposed(self, start: Start) -> None:
         try:

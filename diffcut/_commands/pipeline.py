@@ -4,14 +4,15 @@
 `measure` a `Method`.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
 from diffcut._builds.ecosystem import Interpreter
+from diffcut._builds.environments import Environment
 from diffcut._builds.loaded import unloaded_patch
 from diffcut._cases.plan import select, share
 from diffcut._commands.job import Job
@@ -30,6 +31,7 @@ from diffcut._model.verdicts import Side
 from diffcut._runner.measurement import Budget, Measured, Task
 from diffcut._runner.run import MOST_PROBES_AT_ONCE, Run, run_all
 
+T = TypeVar("T")
 Chooser = Callable[[list[CutPoint]], list[CutPoint]]
 
 
@@ -41,16 +43,13 @@ class Choice:
     guard: ForComparison | ForSweep | ForBisection
     command: Callable[[Job], str]
     """The one that repeats a probe's run."""
-    traces_lines: bool = False
-    interpreter: Interpreter | None = None
-    cautions: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Prepared:
     target: Target
     choice: Choice
-    built: Sides
+    environments: Mapping[Side, Environment]
     permit: Permit
     changes: Changes | None
 
@@ -81,31 +80,66 @@ class Measurements(NamedTuple):
         return self.results[0]
 
 
-def prepare(target: Target, choice: Choice) -> Prepared:
-    """Build the sides and get the guard's permit. No probe has a part in this."""
-    built = target.build(choice.sides, choice.guard.check, choice.interpreter)
-    permit = choice.guard.permit(built.claims())
-    permit = replace(permit, cautions=(*choice.cautions, *permit.cautions))
-    built, changes = built.without_rebuilt_release(), None
-    if choice.traces_lines:
-        old, new = built.environments["baseline"], built.environments["candidate"]
-        changes = changes_between(target.context.ecosystem, old, new)
+def prepare(
+    target: Target,
+    choice: Choice,
+    *,
+    traces_lines: bool = False,
+    interpreter: Interpreter | None = None,
+    cautions: Sequence[str] = (),
+) -> Prepared:
+    """Build the sides and get the guard's permit. No probe has a part in this.
+
+    Each step adds to what is known of the sides, and the guard refuses as soon as it can.
+    """
+    origins, guard = choice.sides.origins, choice.guard
+    claims = {side: replace(origin.claim, source=origin) for side, origin in origins.items()}
+    if target.patch and (new := claims.get("candidate")):
+        label = f"{new.label} + {target.patch.name}"
+        claims["candidate"] = replace(new, label=label, published=False)
+    guard.check(claims)
+
+    target.require_confinement(origins)
+    recipes = target.pack(origins, interpreter or target.interpreter(origins))
+    for side, recipe in recipes.items():
+        hashes = [archive.sha256 for archive in (recipe.package, *recipe.siblings)]
+        claims[side] = replace(claims[side], version=recipe.package.version, source=hashes)
+    guard.check(claims)
+
+    built = target.install(recipes)
+    for side, environment in built.items():
+        held = environment.contents
+        claims[side] = replace(claims[side], files=held.files, dependencies=held.dependencies)
+    permit = guard.permit(claims)
+    permit = replace(permit, cautions=(*cautions, *permit.cautions))
+
+    # If the release's tag builds to the published files, the release can be the baseline.
+    if choice.sides.is_onto_release and claims["baseline"].files == claims["release"].files:
+        sides = replace(choice.sides, origins=_release_as_baseline(origins))
+        choice, built = replace(choice, sides=sides), _release_as_baseline(built)
+    changes = None
+    if traces_lines:
+        changes = changes_between(target.context.ecosystem, built["baseline"], built["candidate"])
     return Prepared(target, choice, built, permit, changes)
+
+
+def _release_as_baseline(sides: Mapping[Side, T]) -> dict[Side, T]:
+    return {"baseline": sides["release"], "candidate": sides["candidate"]}
 
 
 def measure(prepared: Sequence[Prepared], method: Method) -> Measurements:
     """Run every probe's cases. After Ctrl-C it returns what there is, if there is anything."""
     jobs = [(each, job) for each in prepared for job in each.target.jobs]
-    blanks = [
-        blank_result(each.target, job, each.built, each.permit, each.choice.command(job))
-        for each, job in jobs
-    ]
     options = prepared[0].target.options
     first = sum(job.probe.name not in method.last for _, job in jobs)
     together = _Progress(first or len(jobs), options.on_progress)
-    runs = []
-    for number, ((each, job), blank) in enumerate(zip(jobs, blanks, strict=True)):
-        _check_resumable(job.earlier, blank, str(options.resume))
+    blanks, runs = [], []
+    for number, (each, job) in enumerate(jobs):
+        sides, command = each.choice.sides, each.choice.command(job)
+        blanks.append(
+            blank_result(each.target, job, sides, each.environments, each.permit, command)
+        )
+        _check_resumable(job.earlier, blanks[-1], str(options.resume))
         is_alone = len(jobs) == 1 and not method.search
         progress = options.on_progress if is_alone else partial(together.report, number)
         runs.append(_run(each, job, method, progress))
@@ -118,7 +152,7 @@ def measure(prepared: Sequence[Prepared], method: Method) -> Measurements:
         if not run.unfit:
             result = filled(blank, job, run.measured, complete=is_complete)
             if is_complete and method.refuses_unloaded_patch:
-                result = _with_patch_checked(result, each.built, run.measured)
+                result = _with_patch_checked(result, each, run.measured)
             results.append(result)
     unfit = tuple(Unfit(name, " ".join(error.message.split())) for name, error in errors.items())
     traced = [run.measured.lines_run for run in runs if run.measured.lines_run]
@@ -138,7 +172,7 @@ def _run(prepared: Prepared, job: Job, method: Method, progress: Callable[[int, 
         budget=method.search,
         changes=prepared.changes,
     )
-    ecosystem, environments = prepared.target.context.ecosystem, prepared.built.environments
+    ecosystem, environments = prepared.target.context.ecosystem, prepared.environments
     return Run(prepared.permit, ecosystem, environments, task, job.probe.name in method.optional)
 
 
@@ -200,10 +234,10 @@ def _check_resumable(earlier: Result | None, now: Result, name: str) -> None:
         )
 
 
-def _with_patch_checked(result: Result, built: Sides, measured: Measured) -> Result:
+def _with_patch_checked(result: Result, prepared: Prepared, measured: Measured) -> Result:
     """A package may ship the same code several times over, and run only one of them."""
     side: Side = "build" if result.build else "candidate"
-    unloaded = unloaded_patch(built.environments[side], measured.loaded.get(side, ()))
+    unloaded = unloaded_patch(prepared.environments[side], measured.loaded.get(side, ()))
     if not unloaded or any(
         row.change not in (None, "unchanged", "still-broken") for row in result.rows
     ):

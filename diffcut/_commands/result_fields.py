@@ -2,13 +2,15 @@
 
 import hashlib
 import platform
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
 from msgspec.structs import replace
 
-from diffcut._builds.environments import differing
+from diffcut._builds.environments import Environment, differing
+from diffcut._builds.origins import Unbuilt
 from diffcut._cases.wire_forms import padded_at
 from diffcut._commands.job import Job
 from diffcut._commands.options import Options
@@ -20,15 +22,7 @@ from diffcut._guard.current import Permit
 from diffcut._judge.probe_warnings import probe_warnings
 from diffcut._judge.results import Result
 from diffcut._model.endings import Extra
-from diffcut._model.records import (
-    Answered,
-    Build,
-    Package,
-    PlanInfo,
-    ProbeInfo,
-    Runtime,
-    Sent,
-)
+from diffcut._model.records import Answered, Build, Package, PlanInfo, ProbeInfo, Runtime, Sent
 from diffcut._model.verdicts import Side
 from diffcut._probe.imports import counted
 from diffcut._probe.probe import Exchange
@@ -47,11 +41,17 @@ def made_now(options: Options) -> dict[str, Any]:
     }
 
 
-def blank_result(target: Target, job: Job, built: Sides, permit: Permit, command: str) -> Result:
+def blank_result(
+    target: Target,
+    job: Job,
+    sides: Sides,
+    environments: Mapping[Side, Environment],
+    permit: Permit,
+    command: str,
+) -> Result:
     """The result as far as it is known before any cut has run."""
-    probe, environments = job.probe, built.environments
-    options, context = target.options, target.context
-    builds = {side: _build(side, built) for side in environments}
+    probe, options, context = job.probe, target.options, target.context
+    builds = {side: _build(target, sides, side, each) for side, each in environments.items()}
     interpreter = next(iter(environments.values())).recipe.interpreter
     streams = [(stream.name, stream.content_type, stream.body) for stream in probe.streams]
     further = [(each.method, each.path, each.reply) for each in probe.conversation]
@@ -60,28 +60,6 @@ def blank_result(target: Target, job: Job, built: Sides, permit: Permit, command
     contents = sorted((side, build.contents) for side, build in builds.items())
     cuts = job.plan.series, job.plan.sampled, [each.name for each in probe.streams if each.fails]
     plan_digest = digest(probe_digest, cuts, contents, interpreter.version)
-    left_out = [path for env in environments.values() for path in env.contents.left_out]
-    remarks = [f"{stream.name}: {text}" for stream in probe.streams for text in stream.remarks]
-    if probe.later == "resume":
-        remarks += [
-            f"{stream.name}: No event has an id, so its cuts cannot be resumed, and a second "
-            "request gets all of it again. --spellings ids adds ids."
-            for stream in probe.streams
-            if not any(event.id for event in stream.events)
-        ]
-    if names := job.plan.left_out:
-        remarks.append(
-            f"These spellings have no meaning on the transport {probe.transport.name}, and were "
-            f"left out: {', '.join(names)}."
-        )
-    third = environments.get("release")
-    if third and options.frozen_at not in (None, third.recipe.as_of):
-        remarks.append(
-            f"The latest release is younger than --as-of {options.as_of}, so in its column the "
-            "dependencies are frozen at its own date."
-        )
-    if left_out:
-        remarks.append(f"The package ships none of these patched files: {', '.join(left_out)}.")
     is_pair, latest = "baseline" in environments, context.releases.latest
     return Result(
         **made_now(options),
@@ -114,7 +92,7 @@ def blank_result(target: Target, job: Job, built: Sides, permit: Permit, command
         build=builds.get("build"),
         guard=permit.guard,
         cautions=permit.cautions,
-        remarks=(*built.remarks, *built.gaps(), *remarks),
+        remarks=tuple(_remarks(job, sides, environments, options)),
         dependencies=differing(environments["baseline"], environments["candidate"])
         if is_pair
         else (),
@@ -129,6 +107,39 @@ def blank_result(target: Target, job: Job, built: Sides, permit: Permit, command
             _sent(stream, spelling) for (_, spelling), stream in job.plan.streams.items()
         ),
     )
+
+
+def _remarks(
+    job: Job, sides: Sides, environments: Mapping[Side, Environment], options: Options
+) -> Iterator[str]:
+    probe, third = job.probe, environments.get("release")
+    if third and sides.is_onto_release:
+        yield (
+            "The release's tag does not build to the very files that were published. So the "
+            "baseline is that build, and the published release stands in a third column."
+        )
+    trees = (origin.tree for origin in sides.origins.values() if isinstance(origin, Unbuilt))
+    for gap in dict.fromkeys(gap for tree in trees for gap in tree.gaps):
+        yield f"{gap} The build succeeded without that."
+    yield from (f"{stream.name}: {text}" for stream in probe.streams for text in stream.remarks)
+    for stream in probe.streams:
+        if probe.later == "resume" and not any(event.id for event in stream.events):
+            yield (
+                f"{stream.name}: No event has an id, so its cuts cannot be resumed, and a second "
+                "request gets all of it again. --spellings ids adds ids."
+            )
+    if names := job.plan.left_out:
+        yield (
+            f"These spellings have no meaning on the transport {probe.transport.name}, and were "
+            f"left out: {', '.join(names)}."
+        )
+    if third and options.frozen_at not in (None, third.recipe.as_of):
+        yield (
+            f"The latest release is younger than --as-of {options.as_of}, so in its column the "
+            "dependencies are frozen at its own date."
+        )
+    if left_out := [path for each in environments.values() for path in each.contents.left_out]:
+        yield f"The package ships none of these patched files: {', '.join(left_out)}."
 
 
 def _sent(stream: Stream, spelling: str) -> Sent:
@@ -157,13 +168,11 @@ def _answered(exchange: Exchange, asked_twice: bool, job: Job) -> Answered:
     return replace(answered, headers=headers, body=stream.body)  # The probe excludes this turn.
 
 
-def _build(side: Side, built: Sides) -> Build:
-    environment, patch = built.environments[side], built.patch
-    contents = environment.contents
-    build = built.origins[side].describe(contents.version)
+def _build(target: Target, sides: Sides, side: Side, environment: Environment) -> Build:
+    contents, patch = environment.contents, target.patch
     return replace(
-        build,
-        start=built.start if side == "baseline" else None,
+        sides.origins[side].describe(contents.version),
+        start=sides.start if side == "baseline" else None,
         patch=patch.name if patch and contents.patched else None,
         sha256=environment.recipe.package.sha256,
         contents=digest(contents.files, contents.version, contents.dependencies),

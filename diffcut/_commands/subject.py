@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,9 @@ from diffcut._builds.ecosystem import BuildContext, TreeContext
 from diffcut._builds.origins import Origin, Unbuilt
 from diffcut._builds.patch import Patch
 from diffcut._builds.sources import find_tree, locate, unknown_source
-from diffcut._builds.trees import Tree
 from diffcut._cases.search import with_search
-from diffcut._commands.criteria import Criteria, for_change
+from diffcut._commands.criteria import for_change
 from diffcut._commands.job import Job
-from diffcut._commands.options import Options
 from diffcut._commands.selection import Selection, Selector, no_probe
 from diffcut._commands.sides import FROM_HISTORY, HEAD, start_of
 from diffcut._common.errors import UsageError
@@ -23,34 +21,24 @@ from diffcut._common.redact import redact
 from diffcut._probe.loading import Listing, builtin_probes
 
 
-@dataclass
 class Subject:
     """What the user asked about, and the probes for it. None of its code has run."""
 
-    source: str
-    baseline: str | None
-    criteria: Criteria
-    given: Sequence[str | Path]
-    context: TreeContext
-    selector: Selector
-    selected: Selection
-    probes: Sequence[Job]
-    is_branch: bool
-    """Whether it has commits or edits of its own, which can be measured alone."""
-    unused_tree: Tree | None
-
-    @classmethod
-    def find(
-        cls,
+    def __init__(
+        self,
         source: str,
         given: Sequence[str | Path],
         baseline: str | None,
         keywords: Mapping[str, Any],
         context: TreeContext,
-    ) -> "Subject":
-        selector, tree, files = Selector(context), find_tree(source, context), None
-        criteria = for_change(source, tree, given, baseline, keywords, context)
-        options, (named, brought) = criteria.options, criteria.probes(given)
+    ) -> None:
+        self.source, self.given, self.baseline, self.context = source, given, baseline, context
+        self.selector = Selector(context)
+        self._unused_tree = tree = find_tree(source, context)
+        self.criteria = criteria = for_change(source, tree, given, baseline, keywords, context)
+        self.options = options = criteria.options
+        named, brought = criteria.probes(given)
+        files = None
         has_start = tree and (tree.commit or baseline == HEAD)
         if tree and has_start and baseline in (None, *FROM_HISTORY) and not options.patch:
             try:
@@ -58,46 +46,40 @@ class Subject:
             except history.NoOwnChangeError:  # The main branch is compared with the release.
                 if baseline or options.base:
                     raise
+        self.is_branch = files is not None
+        """Whether it has commits or edits of its own, which can be measured alone."""
 
         def select(known: Sequence[Listing]) -> Selection:
             if tree:
-                return selector.in_tree(tree, files, known)
+                return self.selector.in_tree(tree, files, known)
             if Path(source).suffix in (".patch", ".diff"):
                 raise UsageError(
                     f"{redact(source)} is a patch, and no build.", "Give it as --patch."
                 )
             if Path(source).is_file():
-                return selector.in_archive(Path(source), known)
-            if not selector.is_release_or_url(source):
+                return self.selector.in_archive(Path(source), known)
+            if not self.selector.is_release_or_url(source):
                 raise unknown_source(source)
             if options.patch and not named:
-                return selector.in_patch(Patch.read(Path(options.patch)), known)
+                return self.selector.in_patch(Patch.read(Path(options.patch)), known)
             return Selection(named)
 
         # What the change brings has no part in choosing the others.
         known = named if given or select(named).probes else builtin_probes()
-        selected = select([*known, *brought])
+        self.selected = selected = select([*known, *brought])
         if given:
-            jobs = criteria.jobs(named, brought)
+            self.probes = criteria.jobs(named, brought)
         else:
             before = select(known).probes
             # The change may edit the streams that the project gives to a built-in probe.
             now = [each for each in selected.probes if each in brought or known is not named]
-            jobs = criteria.jobs(before, [*dict.fromkeys(now)])
-        if not jobs and (selected.touched or files is None):
-            raise no_probe(selected.touched, selector)
-        is_branch = files is not None
-        return cls(
-            source, baseline, criteria, given, context, selector, selected, jobs, is_branch, tree
-        )
-
-    @property
-    def options(self) -> Options:
-        return self.criteria.options
+            self.probes = criteria.jobs(before, [*dict.fromkeys(now)])
+        if not self.probes and (selected.touched or files is None):
+            raise no_probe(selected.touched, self.selector)
 
     def origin(self, context: BuildContext) -> Origin:
         """A build writes into its tree, so each package gets a copy of its own."""
-        tree, self.unused_tree = self.unused_tree, None
+        tree, self._unused_tree = self._unused_tree, None
         tree, command = tree or find_tree(self.source, context), self.options.build_command
         if tree is None:
             return locate(self.source, context, command)

@@ -30,13 +30,11 @@ def sweep(probe: str | Path, source: str | None, options: Options, project: Proj
     source = source or (_HERE if options.unpublished else "latest")
     with open_targets([job], options) as [target]:
         measured = measure([prepare(target, _one_build(target, source))], Method())
-    results = [_with_entries(result, project) for result in measured.results]
-    if not measured.is_complete:
-        raise Interrupted(results[0])
     is_the_only = all(
         Path(each).absolute() == job.probe.path or each == job.probe.name for each in project.probes
     )
-    return _with_unseen(results, options, project, has_all_probes=is_the_only)[0]
+    results = _with_accepted(measured.results, options, project, has_all_probes=is_the_only)
+    return measured._replace(results=results).only()
 
 
 def sweep_project(source: str | None, options: Options, project: ProjectFile) -> ProjectSweep:
@@ -52,14 +50,14 @@ def sweep_project(source: str | None, options: Options, project: ProjectFile) ->
                 remarks.append(_which_build(target.context.package, own))
             prepared.append(prepare(target, _one_build(target, own)))
         measured = measure(prepared, Method())
-    results = [_with_entries(result, project) for result in measured.results]
-    build = ("--build", as_typed(source, prepared[0].built.origins["build"])) if source else ()
+    first = prepared[0].choice.sides.origins["build"]
+    build = ("--build", as_typed(source, first)) if source else ()
     found = ProjectSweep(
         **made_now(options),
         command=options.command("sweep", *build),
         cautions=tuple(_for_other_probes(project, [each.name for each in probes])),
         remarks=tuple(dict.fromkeys(remarks)),
-        results=_with_unseen(results, options, project, has_all_probes=True),
+        results=_with_accepted(measured.results, options, project, has_all_probes=True),
     )
     if not measured.is_complete:
         raise Interrupted(found)
@@ -86,7 +84,7 @@ def _one_build(target: Target, source: str) -> Choice:
     options, context, history = target.options, target.context, None
     found = locate(source, context, options.build_command)
     if context.releases.latest:
-        found, history = with_history(found, Published(context.releases.latest), options, context)
+        found, history = with_history(target, found, Published(context.releases.latest))
 
     def command(job: Job, build: str = "") -> str:
         return options.command("sweep", job.named, "--build", build or as_typed(source, found))
@@ -95,7 +93,7 @@ def _one_build(target: Target, source: str) -> Choice:
     guard = ForSweep(
         context.releases, would_pass, options.allow_stale, options.allow_unproven_order, history
     )
-    return Choice(Sides({"build": found}, target.patch), guard, command)
+    return Choice(Sides({"build": found}), guard, command)
 
 
 def _which_build(package: str, source: str) -> str:
@@ -104,15 +102,19 @@ def _which_build(package: str, source: str) -> str:
     return f"The current folder does not hold {package}, so its latest release was measured."
 
 
-def _with_entries(result: Result, project: ProjectFile) -> Result:
-    entries = acceptance.entries_of(result.probe.name, project.accept)
-    return replace(result, project=project.name, accept=entries)
-
-
-def _with_unseen(
+def _with_accepted(
     results: list[Result], options: Options, project: ProjectFile, *, has_all_probes: bool
 ) -> list[Result]:
-    """Name an entry only if all the probes that it is for have had their chance to show it."""
+    """Each result gets the project's entries for its probe, and names those that did not occur.
+
+    It names one only if all the probes that it is for have had their chance to show it.
+    """
+    results = [
+        replace(
+            it, project=project.name, accept=acceptance.entries_of(it.probe.name, project.accept)
+        )
+        for it in results
+    ]
     replayed = {"streams": options.streams, "conversation": options.conversation}
     if any((value or None) != (project.defaults.get(k) or None) for k, value in replayed.items()):
         return results

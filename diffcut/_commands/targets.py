@@ -1,7 +1,7 @@
 """The packages of a run: asking the registry about each, and building its sides."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -10,17 +10,15 @@ from typing import NamedTuple
 
 from diffcut._builds.ecosystem import BuildContext, Ecosystem, Interpreter, Recipe, Settings
 from diffcut._builds.ecosystems import open_ecosystem
-from diffcut._builds.environments import Wanted, build_all, names_a_location
+from diffcut._builds.environments import Environment, Wanted, build_all, names_a_location
 from diffcut._builds.origins import Origin, Published
 from diffcut._builds.patch import Patch
 from diffcut._commands.job import Job
 from diffcut._commands.options import AT_RELEASE, Options
-from diffcut._commands.sides import Sides
 from diffcut._common import limits
 from diffcut._common.errors import UnknownPackageError, UsageError
 from diffcut._common.redact import redact
 from diffcut._guard.current import Releases, Scheme, needless_waiver
-from diffcut._guard.rules import Claims
 from diffcut._model.verdicts import Side
 from diffcut._sandbox.sandbox import Sandbox
 from diffcut._system import process
@@ -49,6 +47,7 @@ class Target:
     jobs: Sequence[Job]
     options: Options
     patch: Patch | None
+    """Laid over the candidate, or a sweep's build."""
     context: BuildContext
 
     @property
@@ -57,22 +56,6 @@ class Target:
         pins = (*self.options.baseline_with, *self.options.candidate_with)
         return tuple(dict.fromkeys(map(self.context.ecosystem.scheme.named_by, pins)))
 
-    def build(
-        self, sides: Sides, check: Callable[[Claims], None], interpreter: Interpreter | None
-    ) -> Sides:
-        """Pack and install every side. `check` may refuse before each of those steps."""
-        check(sides.claims())
-        self._require_confinement(sides)
-        interpreter = interpreter or self.interpreter(sides.origins)
-        sides = replace(sides, recipes=self._recipes(sides.origins, interpreter))
-        check(sides.claims())
-        wanted = {
-            side: Wanted(recipe, sides.patch if side in ("candidate", "build") else None)
-            for side, recipe in sides.recipes.items()
-        }
-        free, alike = frozenset(self.free), self.options.as_of != AT_RELEASE
-        return replace(sides, environments=build_all(wanted, free, self.context, alike=alike))
-
     def interpreter(self, origins: Mapping[Side, Origin]) -> Interpreter:
         """One runtime for all sides, so that it cannot be the cause of a difference."""
         package = self.context.package
@@ -80,17 +63,15 @@ class Target:
         ranges |= {f"probe {job.probe.name}": self.needs.requires for job in self.jobs[:1]}
         return self.context.ecosystem.interpreter({who: it for who, it in ranges.items() if it})
 
-    def _require_confinement(self, sides: Sides) -> None:
-        others = [it.claim.label for it in sides.origins.values() if not isinstance(it, Published)]
-        others += [sides.patch.name] if sides.patch else []
-        requirements = (it for side in sides.origins for it in self._requirements(side))
+    def require_confinement(self, origins: Mapping[Side, Origin]) -> None:
+        others = [it.claim.label for it in origins.values() if not isinstance(it, Published)]
+        others += [self.patch.name] if self.patch else []
+        requirements = (it for side in origins for it in self._requirements(side))
         others += map(redact, filter(names_a_location, requirements))
         if others:
             self.context.ecosystem.sandbox.require(others[-1])
 
-    def _recipes(
-        self, origins: Mapping[Side, Origin], interpreter: Interpreter
-    ) -> dict[Side, Recipe]:
+    def pack(self, origins: Mapping[Side, Origin], interpreter: Interpreter) -> dict[Side, Recipe]:
         """Fetch or build each side's archives."""
 
         def recipe(side: Side) -> Recipe:
@@ -101,6 +82,14 @@ class Target:
             return Recipe(interpreter, package, tuple(siblings), tuple(named.values()), as_of)
 
         return dict(zip(origins, process.side_by_side(recipe, origins), strict=True))
+
+    def install(self, recipes: Mapping[Side, Recipe]) -> Mapping[Side, Environment]:
+        wanted = {
+            side: Wanted(recipe, self.patch if side in ("candidate", "build") else None)
+            for side, recipe in recipes.items()
+        }
+        alike = self.options.as_of != AT_RELEASE
+        return build_all(wanted, frozenset(self.free), self.context, alike=alike)
 
     def _requirements(self, side: Side) -> tuple[str, ...]:
         own = {"baseline": self.options.baseline_with, "candidate": self.options.candidate_with}

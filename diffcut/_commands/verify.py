@@ -10,33 +10,25 @@ from msgspec import structs
 
 from diffcut._builds.ecosystem import BuildContext, TreeContext
 from diffcut._builds.origins import Origin, Published
-from diffcut._commands import selection
 from diffcut._commands.compare import two_builds
 from diffcut._commands.options import Options
-from diffcut._commands.pipeline import Method, Prepared, measure, prepare
+from diffcut._commands.pipeline import Measurements, Method, Prepared, measure, prepare
 from diffcut._commands.result_fields import made_now
-from diffcut._commands.selection import PackageName
-from diffcut._commands.sides import (
-    FROM_HISTORY,
-    MERGE_BASE,
-    Sides,
-    as_typed,
-    check_usage,
-)
+from diffcut._commands.selection import PackageName, no_probe
+from diffcut._commands.sides import FROM_HISTORY, MERGE_BASE, as_typed, check_usage, shown
 from diffcut._commands.subject import Subject
 from diffcut._commands.targets import Needs, Target, open_target, open_targets
 from diffcut._common.errors import GuardError, LimitError, MeasureError, UsageError
-from diffcut._common.redact import redact
 from diffcut._common.words import clip, count, some
 from diffcut._coverage.lines_run import coverage_of
 from diffcut._guard.order import SameContentsError
 from diffcut._judge.results import Interrupted, Verification
 from diffcut._runner.measurement import Budget
 from diffcut._system.cache import Cache
-from diffcut._system.files import shown_path
 
 _BUDGET_SECONDS = 120
 _REASON_LENGTH = 300
+_OUTSIDE = "The change edits only tests and documents that lie outside every published package."
 
 
 def verify(
@@ -51,42 +43,19 @@ def verify(
     cache = Cache.default()
     with cache.in_use(), cache.scratch() as scratch:
         context = TreeContext(cache=cache, scratch=scratch, say=options.on_message)
-        return _on_best_baseline(Subject.find(source, probes, baseline, keywords, context))
-
-
-def _verified(change: Subject, builds: "_Builds") -> Verification:
-    """Build each package with the change and without it, then search with all probes at once."""
-    if names := [job.probe.name for job in change.probes]:
-        change.context.say(f"Probes: {', '.join(names)}")
-    # The whole verification has to meet --expect-fix, and not each of its results.
-    with open_targets(change.jobs(), replace(change.options, expect_fix=False)) as targets:
-        prepared = [*filter(None, map(builds.if_different, targets))]
-        if not prepared:
-            builds.confirm_that_nothing_ships()
-            return _blank(change, builds)
-        with change.criteria.explaining_edits():
-            measured = measure(prepared, _search(change, prepared))
-    found = structs.replace(
-        _blank(change, builds),
-        results=measured.results,
-        unfit=measured.unfit,
-        coverage=coverage_of(measured.lines_run) if measured.is_complete else None,
-    )
-    if not measured.is_complete:
-        raise Interrupted(found)
-    return found
+        return _on_best_baseline(Subject(source, probes, baseline, keywords, context))
 
 
 def _on_best_baseline(change: Subject) -> Verification:
     """A diff can apply to the release, and still need code that has been merged since."""
-    builds = _Builds(change, may_use_release=True)
+    first = _Attempt(change, may_use_release=True)
     try:
-        found = _verified(change, builds)
+        found = first.run()
     except MeasureError as error:
-        if not builds.release_lacks_start or isinstance(error, LimitError):
+        if not first.release_lacks_start or isinstance(error, LimitError):
             raise
         return _on_merge_base(change, f"it could not be measured. {_brief(error)}")
-    if found.outcome != "regressed" or not builds.release_lacks_start:
+    if found.outcome != "regressed" or not first.release_lacks_start:
         return found
     again = _on_merge_base(change, f"it showed a new problem. {found.findings[0].title}.")
     return found if again.outcome == "regressed" else again
@@ -94,7 +63,7 @@ def _on_best_baseline(change: Subject) -> Verification:
 
 def _on_merge_base(change: Subject, what: str) -> Verification:
     change.context.say("The change may need commits that the release lacks. Trying its merge base.")
-    found = _verified(change, _Builds(change, may_use_release=False))
+    found = _Attempt(change, may_use_release=False).run()
     caution = (
         "This result is against the merge base, the commit from which the change starts. It may "
         f"need code that is not released yet, for on the release alone {what}"
@@ -102,23 +71,9 @@ def _on_merge_base(change: Subject, what: str) -> Verification:
     return structs.replace(found, cautions=(caution, *found.cautions))
 
 
-def _search(change: Subject, prepared: Sequence[Prepared]) -> Method:
-    names = [job.probe.name for each in prepared for job in each.target.jobs]
-    seconds = _BUDGET_SECONDS if change.options.budget is None else change.options.budget
-    change.context.say(f"Searching with {count(len(names), 'probe')} for up to {seconds:g} s")
-    return Method(
-        search=Budget(seconds),
-        last=change.criteria.added,
-        # Of the two forms of an edited probe, one may not work with the baseline.
-        optional=change.criteria.edited if change.given else names,
-        # A patch that is never loaded is a change that was not reached.
-        refuses_unloaded_patch=False,
-    )
-
-
 @dataclass
-class _Builds:
-    """Chooses each package's baseline, and remembers what was built."""
+class _Attempt:
+    """One whole run. It chooses each package's baseline, and remembers what was built."""
 
     change: Subject
     may_use_release: bool
@@ -127,8 +82,54 @@ class _Builds:
     installed: set[str] = field(default_factory=set)
     remarks: list[str] = field(default_factory=list)
     typed: tuple[str, ...] = ()
+    """The source and any baseline, with versions for names such as `latest`, which move on."""
 
-    def if_different(self, target: Target) -> Prepared | None:
+    def run(self) -> Verification:
+        """Build each package with the change and without it, then search with all the probes."""
+        change = self.change
+        if names := [job.probe.name for job in change.probes]:
+            change.context.say(f"Probes: {', '.join(names)}")
+        # The whole verification has to meet --expect-fix, and not each of its results.
+        with open_targets(change.jobs(), replace(change.options, expect_fix=False)) as targets:
+            prepared = [*filter(None, map(self._if_different, targets))]
+            if not prepared:
+                self._confirm_that_nothing_ships()
+                return self._verification()
+            measured = self._search(prepared)
+        coverage = coverage_of(measured.lines_run) if measured.is_complete else None
+        found = self._verification(
+            results=measured.results, unfit=measured.unfit, coverage=coverage
+        )
+        if not measured.is_complete:
+            raise Interrupted(found)
+        return found
+
+    def _search(self, prepared: Sequence[Prepared]) -> Measurements:
+        change, criteria = self.change, self.change.criteria
+        names = [job.probe.name for each in prepared for job in each.target.jobs]
+        seconds = _BUDGET_SECONDS if change.options.budget is None else change.options.budget
+        change.context.say(f"Searching with {count(len(names), 'probe')} for up to {seconds:g} s")
+        method = Method(
+            search=Budget(seconds),
+            last=criteria.added,
+            # Of the two forms of an edited probe, one may not work with the baseline.
+            optional=criteria.edited if change.given else names,
+            # A patch that is never loaded is a change that was not reached.
+            refuses_unloaded_patch=False,
+        )
+        try:
+            return measure(prepared, method)
+        except MeasureError as error:
+            # The advice to mend a probe does not fit its earlier form.
+            if criteria.start and criteria.edited:
+                error.hint += (
+                    " A probe that the change edits also runs as it was at "
+                    f"{criteria.start.label}. To run its new form alone, give a copy of it as "
+                    "--probe."
+                )
+            raise
+
+    def _if_different(self, target: Target) -> Prepared | None:
         """None if both sides install the same files."""
         change, context = self.change, target.context
         candidate = change.origin(context)
@@ -147,10 +148,10 @@ class _Builds:
         baseline = change.baseline or self._usual_baseline(candidate, context)
         return self._against(baseline, candidate, target)
 
-    def confirm_that_nothing_ships(self) -> None:
+    def _confirm_that_nothing_ships(self) -> None:
         """Otherwise that answer may only mean that the wrong package was built."""
         beside = self.change.selected.beside
-        for package in (*self.untested(), *beside):
+        for package in (*self._untested(), *beside):
             with ExitStack() as stack:
                 try:
                     opening = open_target(Needs(*package), (), self.change.options)
@@ -158,11 +159,11 @@ class _Builds:
                 except UsageError:  # The registry does not have it.
                     differs = package not in beside
                 else:
-                    differs = self.if_different(target) is not None
+                    differs = self._if_different(target) is not None
             if differs:
-                raise selection.no_probe([package], self.change.selector)
+                raise no_probe([package], self.change.selector)
 
-    def untested(self) -> list[PackageName]:
+    def _untested(self) -> list[PackageName]:
         return [each for each in self.change.selected.touched if each.name not in self.installed]
 
     def _usual_baseline(self, candidate: Origin, context: BuildContext) -> str:
@@ -179,15 +180,18 @@ class _Builds:
         choice = two_builds(target, baseline, self.change.source, candidate)
         sides, package = choice.sides, target.context.package
         self.release_lacks_start |= sides.release_lacks_start
-        self.typed = _as_typed(self.change, sides)
+        self.typed = (as_typed(self.change.source, sides.origins["candidate"]),)
+        if named := self.change.baseline:
+            typed = named if named in FROM_HISTORY else as_typed(named, sides.origins["baseline"])
+            self.typed += ("--baseline", typed)
         self.installed.add(package)
         try:
-            prepared = prepare(target, replace(choice, traces_lines=True))
+            prepared = prepare(target, choice, traces_lines=True)
         except SameContentsError:
             if sides.origins["baseline"] == sides.origins["candidate"] and not target.patch:
                 raise
         else:
-            siblings = prepared.built.environments["candidate"].recipe.siblings
+            siblings = prepared.environments["candidate"].recipe.siblings
             self.installed |= {each.name for each in siblings}
             if prepared.changes and not prepared.changes.is_empty:
                 return prepared
@@ -197,36 +201,24 @@ class _Builds:
         )
         return None
 
-
-def _blank(change: Subject, builds: _Builds) -> Verification:
-    missed = [each.name for each in builds.untested()]
-    caution = (
-        f"The change also touches {some(missed)}, which no probe loads. That part was not tested."
-    )
-    outside = "The change edits only tests and documents that lie outside every published package."
-    remarks = (*builds.remarks, *change.criteria.remarks)
-    probes = [word for each in change.given for word in ("--probe", _shown(str(each)))]
-    return Verification(
-        **made_now(change.options),
-        command=change.options.command(
-            "verify", *(builds.typed or [_shown(change.source)]), *probes
-        ),
-        expect_fix=change.options.expect_fix,
-        cautions=(*change.criteria.cautions, *[caution] * bool(missed)),
-        remarks=tuple(dict.fromkeys(remarks)) if builds.installed else (outside,),
-    )
-
-
-def _as_typed(change: Subject, sides: Sides) -> tuple[str, ...]:
-    """The source and any baseline, with versions for names such as `latest`, which move on."""
-    source, baseline = as_typed(change.source, sides.origins["candidate"]), change.baseline
-    if baseline not in (None, *FROM_HISTORY):
-        baseline = as_typed(str(baseline), sides.origins["baseline"])
-    return (source, "--baseline", baseline) if baseline else (source,)
-
-
-def _shown(name: str) -> str:
-    return shown_path(name) if name.startswith("/") else redact(name)
+    def _verification(self, **measured: Any) -> Verification:
+        change, options = self.change, self.change.options
+        cautions = [*change.criteria.cautions]
+        if missed := [each.name for each in self._untested()]:
+            cautions.append(
+                f"The change also touches {some(missed)}, which no probe loads. That part was not "
+                "tested."
+            )
+        remarks = [*self.remarks, *change.criteria.remarks] if self.installed else [_OUTSIDE]
+        probes = [word for each in change.given for word in ("--probe", shown(str(each)))]
+        return Verification(
+            **made_now(options),
+            command=options.command("verify", *(self.typed or [shown(change.source)]), *probes),
+            expect_fix=options.expect_fix,
+            cautions=tuple(cautions),
+            remarks=tuple(dict.fromkeys(remarks)),
+            **measured,
+        )
 
 
 def _brief(error: GuardError | MeasureError) -> str:

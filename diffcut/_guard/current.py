@@ -1,7 +1,7 @@
-"""What a registry says of a package, and the guard's first rule: that a run is current."""
+"""What a registry says of a package, and where a build stands among its releases."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Protocol
@@ -67,12 +67,6 @@ class Permit:
     guard: Guard
     cautions: tuple[str, ...] = ()
 
-    def __and__(self, other: "Permit") -> "Permit":
-        """Both rules' findings together. The evidence is the second's."""
-        fields = {name: getattr(other.guard, name) for name in Guard.__struct_fields__}
-        fields["waivers"] = (*self.guard.waivers, *other.guard.waivers)
-        return replace(self, guard=Guard(**fields), cautions=(*self.cautions, *other.cautions))
-
 
 @dataclass(frozen=True)
 class Claim:
@@ -105,15 +99,16 @@ class Releases:
 
     @classmethod
     def of(cls, scheme: Scheme, catalog: Catalog, line: str | None) -> "Releases":
-        if line is None or scheme.within(catalog.latest.version, line):
-            return cls(scheme, catalog.name, catalog.releases, catalog.latest, line, catalog.latest)
-        inside = usable([r for r in catalog.releases if scheme.within(r.version, line)])
-        if not inside:
-            raise UsageError(
-                f"{catalog.name} has no release in the line {line}.",
-                f"Its latest release is {catalog.latest.version}. Change --line, or drop it.",
-            )
-        return cls(scheme, catalog.name, catalog.releases, inside[-1], line, catalog.latest)
+        latest = catalog.latest
+        if line is not None and not scheme.within(latest.version, line):
+            inside = usable([r for r in catalog.releases if scheme.within(r.version, line)])
+            if not inside:
+                raise UsageError(
+                    f"{catalog.name} has no release in the line {line}.",
+                    f"Its latest release is {latest.version}. Change --line, or drop it.",
+                )
+            latest = inside[-1]
+        return cls(scheme, catalog.name, catalog.releases, latest, line, catalog.latest)
 
     def require_latest(self) -> Release:
         if self.latest is None:
@@ -187,34 +182,6 @@ def parse_date(value: object) -> datetime | None:
     except ValueError:
         return None
     return date if date.tzinfo else date.replace(tzinfo=UTC)
-
-
-def require_current(
-    releases: Releases, sides: Sequence[Claim], *, allow_stale: bool, would_pass: str
-) -> Permit:
-    """One of the sides must be the latest release, if the package has any."""
-    if releases.newest is None:
-        return Permit(Guard(waivers=("unpublished",)))
-    cautions = [
-        f"{releases.name} {side.version} has been {'yanked' if found.yanked else 'deprecated'}."
-        for side in sides
-        if side.published and (found := releases.find(str(side.version)))
-        if found.yanked or found.deprecated
-    ]
-    if releases.latest != releases.newest:
-        newest = releases.newest.version
-        cautions.append(f"Outside the line {releases.line}, the latest release is {newest}.")
-    if any(map(releases.is_latest, sides)):
-        return Permit(Guard(), tuple(cautions))
-    standings = "; ".join(dict.fromkeys(map(releases.standing, sides)))
-    if not allow_stale:
-        raise GuardError(
-            f"Refused as stale: {releases.headline()}, and {standings}.",
-            f"This would pass:\n  {would_pass}\n"
-            "For a maintained older line, give --line. To measure anyway, give --allow-stale.",
-        )
-    stale = f"Not current: {releases.headline()}, and {standings}."
-    return Permit(Guard(waivers=("allow-stale",)), (stale, *cautions))
 
 
 def needless_waiver(releases: Releases) -> GuardError:

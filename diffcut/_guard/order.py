@@ -16,7 +16,15 @@ _FETCH_TAGS = (
 
 
 class SameContentsError(GuardError):
-    """There is nothing to compare. To `verify`, that is an answer."""
+    """There is nothing to compare. No waiver lifts this refusal. To `verify`, it is an answer."""
+
+    @classmethod
+    def of(cls, label: str) -> "SameContentsError":
+        return cls(
+            f"Refused: both sides would hold the same contents ({label}). {_NO_CHANGE}",
+            "Name a candidate that has the change. For what the latest release changed, give "
+            "--baseline previous --candidate latest. For one build alone, use diffcut sweep.",
+        )
 
 
 @dataclass(frozen=True)
@@ -32,18 +40,30 @@ class History:
     dirty: bool = False
     remark: str = ""
 
+    @property
+    def shortfall(self) -> str:
+        """Why it does not show that the candidate contains the baseline."""
+        if self.lacking:
+            return f"lacks {count(self.lacking, 'commit')} of {self.tag}"
+        if self.tag:
+            return f"is a shallow clone, whose history does not reach {self.tag}"
+        return "has no tag for that release in its repository"
 
-@dataclass(frozen=True)
-class Isolation:
-    """How the candidate was made from the baseline and one change."""
+    def advice_for_sweep(self) -> str:
+        """How a checkout can show that it is no older than the latest release."""
+        remedy = "Merge that release into it." if self.lacking else _FETCH_TAGS
+        return f"The build {self.shortfall}. {remedy}"
 
-    how: str = ""
-    commits: int | None = None
+    def advice(self, remedies: Sequence[str]) -> str:
+        if self.lacking and remedies:
+            return "Either of these measures the change alone:\n  " + "\n  ".join(remedies)
+        return f"{_FETCH_TAGS} This needs no tag:\n  {remedies[-1]}" if remedies else _FETCH_TAGS
 
 
-def isolated(isolation: Isolation) -> Permit:
-    evidence = ": ".join(filter(None, ["this change alone", isolation.how]))
-    return Permit(Guard("isolated", evidence=evidence, commits=isolation.commits))
+def isolated(how: str = "", commits: int | None = None) -> Permit:
+    """For a candidate that was made from the baseline and one change."""
+    evidence = ": ".join(filter(None, ["this change alone", how]))
+    return Permit(Guard("isolated", evidence=evidence, commits=commits))
 
 
 def by_history(history: History) -> Permit:
@@ -73,8 +93,7 @@ def by_version(
     `remedies` are the commands with --onto-release and with --baseline merge-base.
     """
     scheme, old, new = releases.scheme, str(baseline.version), str(candidate.version)
-    behind = _behind(history)
-    cautions = (f"The candidate {behind}.",) if history and history.lacking else ()
+    cautions = (f"The candidate {history.shortfall}.",) if history and history.lacking else ()
     placeholders = [
         str(side.version)
         for side in (candidate, baseline)
@@ -88,9 +107,9 @@ def by_version(
         )
         return Permit(Guard("newer-version", evidence=evidence, releases_between=between), cautions)
 
-    also = f" It {behind}." if behind else ""
+    also = f" It {history.shortfall}." if history else ""
     also += f" {history.remark}" if history and history.remark else ""
-    hint = _remedy(history, remedies)
+    hint = history.advice(remedies) if history else ""
     if step < 0:
         raise GuardError(
             f"Refused: the candidate, {new}, is older than the baseline, {old}.{also}",
@@ -139,56 +158,8 @@ def by_dependency(
     return Permit(Guard("unproven", ("allow-unproven-order",), moved, dependency=first))
 
 
-def same_contents(label: str) -> SameContentsError:
-    """No waiver lifts this refusal."""
-    return SameContentsError(
-        f"Refused: both sides would hold the same contents ({label}). {_NO_CHANGE}",
-        "Name a candidate that has the change. For what the latest release changed, give "
-        "--baseline previous --candidate latest. For one build alone, use diffcut sweep.",
-    )
-
-
-def require_difference(permit: Permit, label: str, *, same_files: bool) -> Permit:
-    """`same_files` is whether the two environments differ in version numbers at most."""
-    if not same_files:
-        return permit
-    if permit.guard.order != "newer-version":
-        raise same_contents(label)
-    caution = "The two sides have the same files. Only their version numbers differ."
-    return Permit(permit.guard, (*permit.cautions, caution))
-
-
-def advice_for_sweep(history: History | None) -> str:
-    """How a checkout can show that it is no older than the latest release."""
-    if history is None:
-        return ""
-    remedy = "Merge that release into it." if history.lacking else _FETCH_TAGS
-    return f"The build {_behind(history)}. {remedy}"
-
-
 def _step(scheme: Scheme, old: str | None, new: str | None) -> int:
-    if old and new and scheme.is_version(old) and scheme.is_version(new):
-        return (
-            0
-            if scheme.is_placeholder(old) or scheme.is_placeholder(new)
-            else scheme.compare(new, old)
-        )
-    return 0
+    def is_real(version: str) -> bool:
+        return scheme.is_version(version) and not scheme.is_placeholder(version)
 
-
-def _behind(history: History | None) -> str:
-    if history is None:
-        return ""
-    if history.lacking:
-        return f"lacks {count(history.lacking, 'commit')} of {history.tag}"
-    if history.tag:
-        return f"is a shallow clone, whose history does not reach {history.tag}"
-    return "has no tag for that release in its repository"
-
-
-def _remedy(history: History | None, remedies: Sequence[str]) -> str:
-    if history is None:
-        return ""
-    if history.lacking and remedies:
-        return "Either of these measures the change alone:\n  " + "\n  ".join(remedies)
-    return f"{_FETCH_TAGS} This needs no tag:\n  {remedies[-1]}" if remedies else _FETCH_TAGS
+    return scheme.compare(new, old) if old and new and is_real(old) and is_real(new) else 0

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
 from diffcut._common.errors import GuardError
 from diffcut._guard import order
-from diffcut._guard.current import Claim, Permit, Releases, require_current
-from diffcut._guard.order import History
+from diffcut._guard.current import Claim, Permit, Releases
+from diffcut._guard.order import History, SameContentsError
 from diffcut._model.records import Guard
 from diffcut._model.verdicts import Side
 
@@ -23,17 +25,38 @@ class Rules:
     history: History | None = None
     """What git says of the baseline, or for a sweep of the latest release, in the newer build."""
 
-    def _current(self, claims: Sequence[Claim]) -> Permit:
-        return require_current(
-            self.releases, claims, allow_stale=self.allow_stale, would_pass=self.would_pass
-        )
+    def _current(self, sides: Sequence[Claim], advice: str = "") -> Permit:
+        """The first rule: one of the sides is the latest release, if the package has any."""
+        releases = self.releases
+        if releases.newest is None:
+            return Permit(Guard(waivers=("unpublished",)))
+        cautions = [
+            f"{releases.name} {side.version} has been {'yanked' if it.yanked else 'deprecated'}."
+            for side in sides
+            if side.published and (it := releases.find(str(side.version)))
+            if it.yanked or it.deprecated
+        ]
+        if releases.latest != releases.newest:
+            newest = releases.newest.version
+            cautions.append(f"Outside the line {releases.line}, the latest release is {newest}.")
+        if any(map(releases.is_latest, sides)):
+            return Permit(Guard(), tuple(cautions))
+        standings = "; ".join(dict.fromkeys(map(releases.standing, sides)))
+        if not self.allow_stale:
+            raise GuardError(
+                f"Refused as stale: {releases.headline()}, and {standings}.",
+                f"{advice}This would pass:\n  {self.would_pass}\n"
+                "For a maintained older line, give --line. To measure anyway, give --allow-stale.",
+            )
+        stale = f"Not current: {releases.headline()}, and {standings}."
+        return Permit(Guard(waivers=("allow-stale",)), (stale, *cautions))
 
 
 @dataclass(frozen=True)
 class ForComparison(Rules):
     """One side is the latest release, the candidate is the newer, and the two differ."""
 
-    isolation: order.Isolation | None = None
+    isolation: Permit | None = None
     is_patched: bool = False
     free: Sequence[str] = ()
     """The dependencies that are pinned for one side."""
@@ -49,7 +72,7 @@ class ForComparison(Rules):
         old, new = claims["baseline"], claims["candidate"]
         current, newer = self._is_current(claims), self._is_newer(claims)
         if (old.files, old.version, old.dependencies) == (new.files, new.version, new.dependencies):
-            raise order.same_contents(self._label(claims))
+            raise self._same_contents(old, new)
         newer = newer or order.by_dependency(
             self.releases.scheme,
             self.free,
@@ -57,8 +80,13 @@ class ForComparison(Rules):
             new.dependencies,
             allow_unproven=self.allow_unproven,
         )
-        same_files = old.files == new.files
-        return current & order.require_difference(newer, self._label(claims), same_files=same_files)
+        cautions = [*current.cautions, *newer.cautions]
+        if old.files == new.files:
+            if newer.guard.order != "newer-version":
+                raise self._same_contents(old, new)
+            cautions.append("The two sides have the same files. Only their version numbers differ.")
+        waivers = (*current.guard.waivers, *newer.guard.waivers)
+        return Permit(structs.replace(newer.guard, waivers=waivers), tuple(cautions))
 
     def _is_current(self, claims: Claims) -> Permit:
         return self._current([claims["release"]] if "release" in claims else [*claims.values()])
@@ -68,10 +96,10 @@ class ForComparison(Rules):
         old, new, history = claims["baseline"], claims["candidate"], self.history
         if old.source == new.source and not self.is_patched:
             if not self.free:
-                raise order.same_contents(self._label(claims))
+                raise self._same_contents(old, new)
             return None
         if self.isolation:
-            return order.isolated(self.isolation)
+            return self.isolation
         if history and history.contains:
             return order.by_history(replace(history, dirty=history.dirty or self.is_patched))
         return order.by_version(
@@ -83,9 +111,10 @@ class ForComparison(Rules):
             remedies=self.remedies,
         )
 
-    def _label(self, claims: Claims) -> str:
-        labels = dict.fromkeys((claims["baseline"].label, claims["candidate"].label))
-        return f"{self.releases.scheme.normalise(self.releases.name)} {' and '.join(labels)}"
+    def _same_contents(self, old: Claim, new: Claim) -> SameContentsError:
+        labels = " and ".join(dict.fromkeys((old.label, new.label)))
+        package = self.releases.scheme.normalise(self.releases.name)
+        return SameContentsError.of(f"{package} {labels}")
 
 
 class ForSweep(Rules):
@@ -111,16 +140,9 @@ class ForSweep(Rules):
             except GuardError:
                 if not claim.published:
                     label = f"{claim.label} ({claim.version}), which nothing shows to be newer,"
-                    return self._unproven(Claim(label))
+                    advice = f"{history.advice_for_sweep()}\n" if history else ""
+                    return self._current([Claim(label)], advice)
         return self._current([claim])
-
-    def _unproven(self, claim: Claim) -> Permit:
-        try:
-            return self._current([claim])
-        except GuardError as refusal:
-            if advice := order.advice_for_sweep(self.history):
-                refusal.hint = f"{advice}\n{refusal.hint}"
-            raise
 
 
 @dataclass(frozen=True)
