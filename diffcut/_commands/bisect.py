@@ -1,12 +1,10 @@
 """`diffcut bisect`: which release changed it?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from diffcut._builds.ecosystem import BuildContext, Interpreter
 from diffcut._builds.origins import Origin, Published
 from diffcut._commands.job import Job
 from diffcut._commands.options import Options
@@ -33,29 +31,21 @@ def bisect(probe: str | Path, first: str, last: str, options: Options) -> Result
                 f"--from {low.claim.label} is not below --to {high.claim.label}.",
                 "Give the older release as --from.",
             )
-        guard = ForBisection(context.releases, low.claim, high.claim)
-        interpreter = target.interpreter({"baseline": low, "candidate": high})
-        search = _Search(guard, target, interpreter, low.claim.label, high.claim.label)
         try:
-            return search.run()
+            return _Search(target, low, high).run()
         except Interrupted:  # One step's rows are not a bisection.
             raise KeyboardInterrupt from None
 
 
-@dataclass
 class _Search:
-    guard: ForBisection
-    target: Target
-    interpreter: Interpreter
-    low: str
-    high: str
-    measured: set[str] = field(default_factory=set)
-    skipped: dict[str, str] = field(default_factory=dict)
-    cautions: list[str] = field(default_factory=list)
-
-    @property
-    def context(self) -> BuildContext:
-        return self.target.context
+    def __init__(self, target: Target, low: Published, high: Published) -> None:
+        self.target, self.context = target, target.context
+        self.low, self.high = low.release.version, high.release.version
+        self.guard = ForBisection(self.context.releases, low.claim, high.claim)
+        self.interpreter = target.interpreter({"baseline": low, "candidate": high})
+        self.measured = {self.low, self.high}
+        self.skipped: dict[str, str] = {}
+        self.cautions: list[str] = []
 
     def run(self) -> Result:
         inner = [release.version for release in self.context.releases.between(self.low, self.high)]
@@ -75,7 +65,7 @@ class _Search:
         flips = [self._flip(*pair, cuts, versions, ends) for pair in pairs]
         search = Search(
             releases=len(versions),
-            measured=tuple(v for v in versions if v in {self.low, self.high, *self.measured}),
+            measured=tuple(v for v in versions if v in self.measured),
             skipped=tuple(Skipped(v, self.skipped[v]) for v in versions if v in self.skipped),
         )
         cautions = tuple(dict.fromkeys((*ends.cautions, *self.cautions)))

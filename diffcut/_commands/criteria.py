@@ -20,12 +20,10 @@ from diffcut._commands.options import Options
 from diffcut._commands.project import ProjectFile
 from diffcut._commands.selection import require_own_names
 from diffcut._commands.sides import HEAD, start_of
-from diffcut._commands.start import Checkout, Start
+from diffcut._commands.start import Checkout, Start, are_alike
 from diffcut._common.errors import GuardError, UsageError
 from diffcut._common.words import clip
-from diffcut._probe.imports import counted
 from diffcut._probe.loading import Listing, find_probe, listing
-from diffcut._probe.probe import Probe
 from diffcut._system.cache import Cache
 from diffcut._system.files import shown_path
 from diffcut._system.text_files import about
@@ -118,7 +116,7 @@ class Criteria:
         jobs: list[Job] = []
         for probe in before:
             with self._or_left_out(self.start.now(probe).argument):
-                jobs.append(self._as_it_was(probe))
+                jobs.append(self.start.job(probe, self.options))
         earlier = {job.probe.name: job.probe for job in jobs}
         # A stream that the change has removed is replayed as it was.
         options = self.start.with_streams(self.options, all_of_them=False)
@@ -126,10 +124,16 @@ class Criteria:
             job = Job.read(probe.argument, options)
             if (other := earlier.get(probe.name)) is None:
                 self.remarks.append(f"Commit {self.start.label} has no probe {probe.name}.")
-            elif _are_alike(other, job.probe):
+            elif are_alike(other, job.probe):
                 continue
             else:
-                job = self._renamed(job, {*earlier, *(each.name for each in now)})
+                name = _edited_name(job.probe.name, {*earlier, *(each.name for each in now)})
+                self.edited |= {job.probe.name, name}
+                self.cautions.append(
+                    f"The change edits the probe {job.probe.name} or its files. It ran as it was "
+                    f"at commit {self.start.label}, and in the change's form as {name}."
+                )
+                job = job.with_probe(name=name)
             jobs.append(job)
             self.added.add(job.probe.name)
         return jobs
@@ -148,30 +152,6 @@ class Criteria:
             f"{fate} This run took {self.project.name} from commit {start.label}, from which the "
             "change starts."
         )
-
-    def _as_it_was(self, probe: Listing) -> Job:
-        assert self.start
-        job, here = self.start.job(probe, self.options), self.start.now(probe)
-        with suppress(UsageError):
-            if _are_alike(job.probe, (same := Job.read(here.argument, self.options)).probe):
-                return same
-        # Workers share a process by this path, and messages show it.
-        path = here.path.absolute().with_stem(f"{here.path.stem}@{self.start.label}")
-        named = shown_path(here.argument) if "/" in here.argument else here.argument
-        named += f"@{self.start.commit[:12]}"
-        return replace(job.with_probe(path=path), named=named)
-
-    def _renamed(self, job: Job, taken: set[str]) -> Job:
-        assert self.start
-        stem, mark, call = job.probe.name.partition(":")
-        while (name := f"{stem}{mark}{call}") in taken:
-            stem += "+edited"
-        self.edited |= {job.probe.name, name}
-        self.cautions.append(
-            f"The change edits the probe {job.probe.name} or its files. It ran as it was at commit "
-            f"{self.start.label}, and in the change's form as {name}."
-        )
-        return job.with_probe(name=name)
 
     @contextmanager
     def _or_left_out(self, probe: str | Path) -> Iterator[None]:
@@ -274,12 +254,11 @@ def _usual_base(
     return None, []
 
 
-def _are_alike(one: Probe, other: Probe) -> bool:
-    def without_places(probe: Probe) -> object:
-        imports = replace(probe.imports, files=dict(counted(probe.imports)), folder=".")
-        return replace(probe, path=Path(), imports=imports)
-
-    return without_places(one) == without_places(other)
+def _edited_name(name: str, taken: set[str]) -> str:
+    stem, mark, call = name.partition(":")
+    while (name := f"{stem}{mark}{call}") in taken:
+        stem += "+edited"
+    return name
 
 
 def _brief(error: UsageError) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from diffcut._builds.ecosystem import BuildContext, Ecosystem, Project, Settings, TreeContext
+from diffcut._builds.ecosystem import BuildContext, Project, Settings, TreeContext
 from diffcut._builds.ecosystems import open_ecosystem
 from diffcut._builds.patch import NEVER_SHIPPED, Patch
 from diffcut._builds.trees import Tree
@@ -21,9 +21,6 @@ class PackageName(NamedTuple):
     ecosystem: str
     name: str
 
-    def __str__(self) -> str:
-        return f"{self.ecosystem}:{self.name}"
-
 
 @dataclass(frozen=True)
 class Selection:
@@ -36,12 +33,10 @@ class Selection:
 
 class Selector:
     def __init__(self, context: TreeContext) -> None:
-        names = dict.fromkeys(SUFFIXES.values())
-        self._ecosystems: dict[str, Ecosystem] = {
-            name: open_ecosystem(name, Settings(context.cache)) for name in names
-        }
+        settings = Settings(context.cache)
+        self._ecosystems = {name: open_ecosystem(name, settings) for name in SUFFIXES.values()}
 
-    def package_of(self, probe: Listing) -> PackageName:
+    def _package_of(self, probe: Listing) -> PackageName:
         scheme = self._ecosystems[probe.ecosystem].scheme
         return PackageName(probe.ecosystem, scheme.normalise(probe.package))
 
@@ -54,7 +49,7 @@ class Selector:
     ) -> Selection:
         """`files` are those that the change edits. Without them, any package may be touched."""
         projects = self._projects(tree)
-        probed = {*map(self.package_of, known)}
+        probed = {*map(self._package_of, known)}
         present = {name: project for name, project in projects if name in probed}
         if files is None:
             everything = [name for name, project in projects if not project.is_private]
@@ -110,6 +105,25 @@ class Selector:
         # One name may be a package on both registries.
         return Selection([p for p in named if (".py" in suffixes) == (p.path.suffix == ".py")])
 
+    def no_probe(self, packages: Sequence[PackageName]) -> UsageError:
+        if not packages:
+            return UsageError(
+                "Cannot tell which package this change is to.",
+                "Name a probe with --probe. `diffcut probes` lists the built-in ones.",
+            )
+        if fitting := self._for(packages, builtin_probes()):
+            hint = f"Give --probe {fitting[0].name}, which does."
+        else:
+            ecosystem, name = packages[0]
+            suffix = next(suffix for suffix, each in SUFFIXES.items() if each == ecosystem)
+            hint = (
+                "A probe is a short file that calls the SDK. To write one, run this, and then give "
+                f"it as --probe:\n  diffcut new {shlex.quote(f'{ecosystem}:{name}')} "
+                f"--stream RECORDING --output probe{suffix}"
+            )
+        names = some([each.name for each in packages])
+        return UsageError(f"The change touches {names}, which no probe loads.", hint)
+
     def _projects(self, tree: Tree) -> list[tuple[PackageName, Project]]:
         top = tree.folder / (tree.subdirectory or "")
         return [
@@ -122,7 +136,7 @@ class Selector:
         ]
 
     def _for(self, packages: Collection[PackageName], known: Sequence[Listing]) -> list[Listing]:
-        return [probe for probe in known if self.package_of(probe) in packages]
+        return [probe for probe in known if self._package_of(probe) in packages]
 
 
 def require_own_names(probes: Sequence[Listing]) -> None:
@@ -147,25 +161,3 @@ def is_in_current_folder(context: BuildContext) -> bool:
             if context.ecosystem.find_project(here, context.package, None).folder == here:
                 return True
     return False
-
-
-def no_probe(packages: Sequence[PackageName], selector: Selector) -> UsageError:
-    if not packages:
-        return UsageError(
-            "Cannot tell which package this change is to.",
-            "Name a probe with --probe. `diffcut probes` lists the built-in ones.",
-        )
-    fitting = [each.name for each in builtin_probes() if selector.package_of(each) in packages]
-    output = f"probe{_suffix(packages[0])}"
-    new = f"  diffcut new {shlex.quote(str(packages[0]))} --stream RECORDING --output {output}"
-    return UsageError(
-        f"The change touches {some([each.name for each in packages])}, which no probe loads.",
-        f"Give --probe {fitting[0]}, which does."
-        if fitting
-        else "A probe is a short file that calls the SDK. To write one, run this, and then give "
-        f"it as --probe:\n{new}",
-    )
-
-
-def _suffix(package: PackageName) -> str:
-    return next(suffix for suffix, name in SUFFIXES.items() if name == package.ecosystem)

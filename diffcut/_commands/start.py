@@ -18,10 +18,12 @@ from diffcut._commands.options import Options
 from diffcut._commands.project import ProjectFile
 from diffcut._common.errors import DiffcutError, UsageError
 from diffcut._probe.bounds import Bounds, checkout_of, is_code
-from diffcut._probe.imports import read_imports
+from diffcut._probe.imports import counted, read_imports
 from diffcut._probe.loading import Listing, find_probe, input_files, is_builtin, listing, read_probe
+from diffcut._probe.probe import Probe
 from diffcut._streams.stock import is_stock
 from diffcut._system import git
+from diffcut._system.files import shown_path
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,17 @@ class Start:
         return replace(probe, path=Path(os.path.relpath(path)))
 
     def job(self, probe: Listing, options: Options) -> Job:
+        """The probe as it was. If it is still the same, the checkout's file stands for it."""
+        job, here = self._read(probe, options), self.now(probe)
+        with suppress(UsageError):
+            if are_alike(job.probe, (same := Job.read(here.argument, options)).probe):
+                return same
+        # Workers share a process by this path, and messages show it.
+        path = here.path.absolute().with_stem(f"{here.path.stem}@{self.label}")
+        named = shown_path(here.argument) if "/" in here.argument else here.argument
+        return replace(job.with_probe(path=path), named=f"{named}@{self.commit[:12]}")
+
+    def _read(self, probe: Listing, options: Options) -> Job:
         """With the streams and the imported files of that commit."""
         then = replace(
             self.with_streams(options, all_of_them=True),
@@ -191,6 +204,14 @@ class Start:
                     if is_free and is_code(file) and not bounds.tracks(here.parent / name):
                         file.parent.mkdir(parents=True, exist_ok=True)
                         file.write_bytes(data)
+
+
+def are_alike(one: Probe, other: Probe) -> bool:
+    def without_places(probe: Probe) -> object:
+        imports = replace(probe.imports, files=dict(counted(probe.imports)), folder=".")
+        return replace(probe, path=Path(), imports=imports)
+
+    return without_places(one) == without_places(other)
 
 
 def _matches(pattern: str) -> bool:

@@ -14,7 +14,7 @@ from diffcut._builds.sources import find_tree, locate, unknown_source
 from diffcut._cases.search import with_search
 from diffcut._commands.criteria import for_change
 from diffcut._commands.job import Job
-from diffcut._commands.selection import Selection, Selector, no_probe
+from diffcut._commands.selection import Selection, Selector
 from diffcut._commands.sides import FROM_HISTORY, HEAD, start_of
 from diffcut._common.errors import UsageError
 from diffcut._common.redact import redact
@@ -75,7 +75,7 @@ class Subject:
             now = [each for each in selected.probes if each in brought or known is not named]
             self.probes = criteria.jobs(before, [*dict.fromkeys(now)])
         if not self.probes and (selected.touched or files is None):
-            raise no_probe(selected.touched, self.selector)
+            raise self.selector.no_probe(selected.touched)
 
     def origin(self, context: BuildContext) -> Origin:
         """A build writes into its tree, so each package gets a copy of its own."""

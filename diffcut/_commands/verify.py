@@ -14,7 +14,7 @@ from diffcut._commands.compare import two_builds
 from diffcut._commands.options import Options
 from diffcut._commands.pipeline import Measurements, Method, Prepared, measure, prepare
 from diffcut._commands.result_fields import made_now
-from diffcut._commands.selection import PackageName, no_probe
+from diffcut._commands.selection import PackageName
 from diffcut._commands.sides import FROM_HISTORY, MERGE_BASE, as_typed, check_usage, shown
 from diffcut._commands.subject import Subject
 from diffcut._commands.targets import Needs, Target, open_target, open_targets
@@ -161,7 +161,7 @@ class _Attempt:
                 else:
                     differs = self._if_different(target) is not None
             if differs:
-                raise no_probe([package], self.change.selector)
+                raise self.change.selector.no_probe([package])
 
     def _untested(self) -> list[PackageName]:
         return [each for each in self.change.selected.touched if each.name not in self.installed]

@@ -181,16 +181,14 @@ class _Reader:
             structs.replace(control, **self._outcomes(control, f"{key}.controls[{index}]"))
             for index, control in enumerate(result.controls)
         )
-        if bytes(flips) == b"null":
-            # A search leaves the third side out where the other two agree.
-            shapes = [sides] if key == "$" else [sides, _PAIR]
-            return structs.replace(result, controls=controls, rows=self._rows(rows, shapes, key))
-        # A flip's rows have only its two releases, though the result may have a third side.
-        shapes = [sides, _PAIR]
+        is_bisection = bytes(flips) != b"null"
+        # A search leaves the third side out where the other two agree, and a flip's rows have
+        # only its two releases.
+        shapes = [sides, _PAIR] if is_bisection or key != "$" else [sides]
         return structs.replace(
             result,
             controls=controls,
-            flips=list(self._flips(flips, shapes)),
+            flips=list(self._flips(flips, shapes)) if is_bisection else None,
             rows=self._rows(rows, shapes, key),
         )
 

@@ -1,7 +1,7 @@
 """The commands and their options."""
 
 import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -56,9 +56,14 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[0].upper()}{message[1:]}.", f"See: {self.prog} --help")
 
-    def options(self, command: str) -> None:
+    def options(self, command: str, *, has_result: bool = True) -> None:
+        """Add those that say where the answer goes, and the command's share of `Options`."""
+        formats = ("terminal", "markdown", "json", "html") if has_result else ("terminal", "json")
+        self.add_argument(
+            "--format", choices=formats, default="terminal", help="what goes to stdout"
+        )
         group = cache(self.add_argument_group)
-        if command != "check":
+        if has_result:
             text = "also save the result file; FILE.json.xz is compressed"
             group("result").add_argument("--output", metavar="FILE", type=Path, help=text)
         specs = {name: spec for name, spec in SPECS.items() if command in spec.commands}
@@ -78,10 +83,6 @@ class _Parser(argparse.ArgumentParser):
                 kind = {"action": "store_false", "default": None, "help": argparse.SUPPRESS}
                 self.add_argument(spec.off, dest=name, **kind)
 
-    def formats(self, *names: str) -> None:
-        names = names or ("terminal", "markdown", "json", "html")
-        self.add_argument("--format", choices=names, default="terminal", help="what goes to stdout")
-
 
 def _listed(title: str, meanings: Mapping[str, str]) -> str:
     width = max(map(len, meanings))
@@ -90,36 +91,21 @@ def _listed(title: str, meanings: Mapping[str, str]) -> str:
 
 def parsers(*, lists_all: bool) -> tuple[_Parser, Mapping[str, _Parser]]:
     """The program's parser, and that of each command."""
-    outcomes, exits = _listed("outcomes", OUTCOMES), _listed("exit codes", EXIT_CODES)
+    exits = _listed("exit codes", EXIT_CODES)
     parser = _Parser(lists_all, prog="diffcut", description=_ABOUT, epilog=exits)
     parser.add_argument(
         "--version", action="store_true", dest="show_version", help="show the version"
     )
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", parser_class=_Parser)
 
-    def command(name: str, about: str, epilog: str | None = None) -> _Parser:
-        made = commands.add_parser(
-            name,
-            help=about,
-            description=f"{about.capitalize()}.",
-            epilog=epilog,
-            lists_all=lists_all,
+    def command(name: str, about: str, *notes: str) -> _Parser:
+        description, epilog = f"{about.capitalize()}.", "\n".join(notes)
+        return commands.add_parser(
+            name, help=about, description=description, epilog=epilog, lists_all=lists_all
         )
-        assert isinstance(made, _Parser)
-        return made
 
-    _verify(command("verify", "find out what a change does", f"{_SOURCES}\n{outcomes}\n{exits}"))
-    _compare(command("compare", "measure a baseline and a candidate", f"{_SOURCES}\n{exits}"))
-    _sweep(command("sweep", "measure one build alone", f"{_SOURCES}\n{exits}"))
-    _bisect(command("bisect", "find the releases at which behaviour changes"))
-    _record(command("record", "save the responses that a command gets from a server"))
-    _check(command("check", "refuse a version that is not the latest release"))
-    _report(command("report", "show saved results again, and merge shards"))
-    _repro(command("repro", "write a script that shows one problem without diffcut"))
-    _comment(command("comment", "post a result to a pull request, or update it there"))
-    command("probes", "list the built-in probes").formats("terminal", "json")
-    _new(command("new", "write a probe to start from"))
-    _cache(command("cache", "show or prune the cache"))
+    _declare_measuring(command, exits)
+    _declare_others(command)
     return parser, commands.choices
 
 
@@ -137,97 +123,85 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def _verify(parser: _Parser) -> None:
+def _declare_measuring(command: Callable[..., _Parser], exits: str) -> None:
+    outcomes = _listed("outcomes", OUTCOMES)
+    verify = command("verify", "find out what a change does", _SOURCES, outcomes, exits)
     text = "the change (default: the current folder, or with --patch the latest release)"
-    parser.add_argument("source", metavar="SOURCE", nargs="?", help=text)
+    verify.add_argument("source", metavar="SOURCE", nargs="?", help=text)
     text = "a probe to use (repeatable; default: the project's, else the built-in ones that fit)"
-    parser.add_argument("--probe", dest="probes", metavar="PROBE", action="append", help=text)
+    verify.add_argument("--probe", dest="probes", metavar="PROBE", action="append", help=text)
     text = "the older build, merge-base or HEAD (default: whichever shows the change alone)"
-    parser.add_argument("--baseline", metavar="SOURCE", help=text)
-    parser.formats()
-    parser.options("verify")
+    verify.add_argument("--baseline", metavar="SOURCE", help=text)
+    verify.options("verify")
 
-
-def _compare(parser: _Parser) -> None:
-    parser.add_argument("probe", metavar="PROBE")
+    compare = command("compare", "measure a baseline and a candidate", _SOURCES, exits)
+    compare.add_argument("probe", metavar="PROBE")
     text = "the newer build (with --baseline HEAD, by default the current folder)"
-    parser.add_argument("--candidate", metavar="SOURCE", help=text)
+    compare.add_argument("--candidate", metavar="SOURCE", help=text)
     text = "the older build, merge-base, or HEAD for a folder's last commit (default: latest)"
-    parser.add_argument("--baseline", metavar="SOURCE", default="latest", help=text)
-    parser.formats()
-    parser.options("compare")
+    compare.add_argument("--baseline", metavar="SOURCE", default="latest", help=text)
+    compare.options("compare")
 
-
-def _sweep(parser: _Parser) -> None:
+    sweep = command("sweep", "measure one build alone", _SOURCES, exits)
     text = "(default: all that diffcut.toml or [tool.diffcut] in pyproject.toml lists)"
-    parser.add_argument("probe", metavar="PROBE", nargs="?", help=text)
+    sweep.add_argument("probe", metavar="PROBE", nargs="?", help=text)
     text = "(default: latest, or with no PROBE the current folder if it holds the package)"
-    parser.add_argument("--build", metavar="SOURCE", help=text)
-    parser.formats()
-    parser.options("sweep")
+    sweep.add_argument("--build", metavar="SOURCE", help=text)
+    sweep.options("sweep")
+
+    bisect = command("bisect", "find the releases at which behaviour changes")
+    bisect.add_argument("probe", metavar="PROBE")
+    bisect.add_argument("--from", dest="first", metavar="VERSION", required=True)
+    text = "(default: latest)"
+    bisect.add_argument("--to", dest="last", metavar="VERSION", default="latest", help=text)
+    bisect.options("bisect")
 
 
-def _bisect(parser: _Parser) -> None:
-    parser.add_argument("probe", metavar="PROBE")
-    parser.add_argument("--from", dest="first", metavar="VERSION", required=True)
-    parser.add_argument(
-        "--to", dest="last", metavar="VERSION", default="latest", help="(default: latest)"
-    )
-    parser.formats()
-    parser.options("bisect")
-
-
-def _record(parser: _Parser) -> None:
+def _declare_others(command: Callable[..., _Parser]) -> None:
+    record = command("record", "save the responses that a command gets from a server")
     text = "the server to pass requests on to, such as https://api.example.com/v1"
-    parser.add_argument("--upstream", metavar="URL", required=True, help=text)
-    parser.add_argument("--output", metavar="FILE.har", type=Path, required=True)
+    record.add_argument("--upstream", metavar="URL", required=True, help=text)
+    record.add_argument("--output", metavar="FILE.har", type=Path, required=True)
     text = "a port on loopback to listen on (default: any free one)"
-    parser.add_argument("--port", metavar="N", type=int, default=0, help=text)
+    record.add_argument("--port", metavar="N", type=int, default=0, help=text)
     text = "what to run, after --. It finds the address in DIFFCUT_URL (default: wait for Ctrl-C)"
-    parser.add_argument("argv", metavar="COMMAND", nargs="*", help=text)
+    record.add_argument("argv", metavar="COMMAND", nargs="*", help=text)
 
+    check = command("check", "refuse a version that is not the latest release")
+    check.add_argument("package", metavar="pypi:NAME|npm:NAME")
+    text = "(default: what is installed here)"
+    check.add_argument("version", metavar="VERSION", nargs="?", help=text)
+    check.options("check", has_result=False)
 
-def _check(parser: _Parser) -> None:
-    parser.add_argument("package", metavar="pypi:NAME|npm:NAME")
-    parser.add_argument(
-        "version", metavar="VERSION", nargs="?", help="(default: what is installed here)"
-    )
-    parser.formats("terminal", "json")
-    parser.options("check")
+    report = command("report", "show saved results again, and merge shards")
+    report.add_argument("files", metavar="RESULT.json", nargs="+", type=Path)
+    report.options("report")
 
-
-def _report(parser: _Parser) -> None:
-    parser.add_argument("files", metavar="RESULT.json", nargs="+", type=Path)
-    parser.formats()
-    parser.options("report")
-
-
-def _repro(parser: _Parser) -> None:
-    parser.add_argument("file", metavar="RESULT.json", type=Path)
+    repro = command("repro", "write a script that shows one problem without diffcut")
+    repro.add_argument("file", metavar="RESULT.json", type=Path)
     text = "a finding's id, as the report gives it (default: the gravest)"
-    parser.add_argument("finding", metavar="FINDING", nargs="?", help=text)
+    repro.add_argument("finding", metavar="FINDING", nargs="?", help=text)
     text = "where to write the script (default: stdout)"
-    parser.add_argument("--output", metavar="FILE", type=Path, help=text)
+    repro.add_argument("--output", metavar="FILE", type=Path, help=text)
 
-
-def _comment(parser: _Parser) -> None:
-    parser.add_argument("files", metavar="RESULT.json", nargs="+", type=Path)
-    parser.add_argument(
-        "--pr", metavar="OWNER/REPO#N", required=True, help="or the pull request's URL"
+    comment = command("comment", "post a result to a pull request, or update it there")
+    comment.add_argument("files", metavar="RESULT.json", nargs="+", type=Path)
+    text = "or the pull request's URL"
+    comment.add_argument("--pr", metavar="OWNER/REPO#N", required=True, help=text)
+    comment.add_argument(
+        "--dry-run", action="store_true", help="print the comment and post nothing"
     )
-    parser.add_argument("--dry-run", action="store_true", help="print the comment and post nothing")
 
+    command("probes", "list the built-in probes").options("probes", has_result=False)
 
-def _new(parser: _Parser) -> None:
-    parser.add_argument("package", metavar="pypi:NAME|npm:NAME")
-    parser.add_argument("--stream", metavar="FILE", type=Path, help="a recording for it to replay")
-    parser.add_argument("--like", metavar="PROBE", help="start from this probe")
-    parser.add_argument("--output", metavar="FILE", type=Path, help="where to write it")
+    new = command("new", "write a probe to start from")
+    new.add_argument("package", metavar="pypi:NAME|npm:NAME")
+    new.add_argument("--stream", metavar="FILE", type=Path, help="a recording for it to replay")
+    new.add_argument("--like", metavar="PROBE", help="start from this probe")
+    new.add_argument("--output", metavar="FILE", type=Path, help="where to write it")
 
-
-def _cache(parser: _Parser) -> None:
-    parser.add_argument("action", nargs="?", choices=("show", "prune"), default="show")
-    parser.add_argument(
-        "--days", type=float, default=30, help="prune what is unused for this long (default: 30)"
-    )
-    parser.add_argument("--all", action="store_true", help="prune everything")
+    cache = command("cache", "show or prune the cache")
+    cache.add_argument("action", nargs="?", choices=("show", "prune"), default="show")
+    text = "prune what is unused for this long (default: 30)"
+    cache.add_argument("--days", type=float, default=30, help=text)
+    cache.add_argument("--all", action="store_true", help="prune everything")

@@ -25,20 +25,36 @@ INTERRUPTED = 130
 _SUGGESTED = re.compile(r"^  diffcut (?:compare|sweep|bisect) .*", re.MULTILINE)
 
 
-def verify(arguments: Namespace) -> int:
-    return _measure(diffcut.verify, arguments)
+def _measure(arguments: Namespace) -> int:
+    job: Callable[..., Saved] = getattr(diffcut, arguments.command)
+    output: Path | None = arguments.output
+    if output:
+        saved.check_writable(output)
+        _check_replaceable(output)
+        if output.suffix in (".html", ".md"):
+            console.say(f"--output saves JSON. For a report, redirect stdout: > {output}")
+    try:
+        with closing(console.Progress()) as progress:
+            result = job(**_keywords(arguments), on_message=console.say, on_progress=progress)
+    except diffcut.Interrupted as stopped:
+        path = _keep(stopped.result, output)
+        if path and isinstance(stopped.result, Results):
+            console.say(f"Interrupted. What was measured is saved in {path}, marked incomplete.")
+        elif path and isinstance(stopped.result, Result):
+            console.say(
+                f"Interrupted. {len(stopped.result.rows):,} rows are saved in {path}, marked "
+                "incomplete.\nTo go on, run the same command with --resume "
+                + shlex.quote(str(path))
+            )
+        return INTERRUPTED
+    except DiffcutError as error:
+        error.hint = _with_output_options(error.hint, arguments)
+        raise
+    _show_and_save([result], arguments)
+    return result.exit_code
 
 
-def compare(arguments: Namespace) -> int:
-    return _measure(diffcut.compare, arguments)
-
-
-def sweep(arguments: Namespace) -> int:
-    return _measure(diffcut.sweep, arguments)
-
-
-def bisect(arguments: Namespace) -> int:
-    return _measure(diffcut.bisect, arguments)
+verify = compare = sweep = bisect = _measure
 
 
 def record(arguments: Namespace) -> int:
@@ -63,6 +79,11 @@ def report(arguments: Namespace) -> int:
         if any(isinstance(result, ProjectSweep) for result in results):
             raise UsageError("A sweep has one build, and so shows no fix.", "Drop --expect-fix.")
         results = [msgspec.structs.replace(result, expect_fix=True) for result in results]
+    if arguments.output and len(results) > 1:
+        raise UsageError(
+            "--output saves one result, and these files hold several.",
+            "Give the shards of one run, or drop --output.",
+        )
     _show_and_save(results, arguments)
     return gravest(result.exit_code for result in results)
 
@@ -137,34 +158,6 @@ def cache(arguments: Namespace) -> int:
     return 0
 
 
-def _measure(job: Callable[..., Saved], arguments: Namespace) -> int:
-    output: Path | None = arguments.output
-    if output:
-        saved.check_writable(output)
-        _check_replaceable(output)
-        if output.suffix in (".html", ".md"):
-            console.say(f"--output saves JSON. For a report, redirect stdout: > {output}")
-    try:
-        with closing(console.Progress()) as progress:
-            result = job(**_keywords(arguments), on_message=console.say, on_progress=progress)
-    except diffcut.Interrupted as stopped:
-        path = _keep(stopped.result, output)
-        if path and isinstance(stopped.result, Results):
-            console.say(f"Interrupted. What was measured is saved in {path}, marked incomplete.")
-        elif path and isinstance(stopped.result, Result):
-            console.say(
-                f"Interrupted. {len(stopped.result.rows):,} rows are saved in {path}, marked "
-                "incomplete.\nTo go on, run the same command with --resume "
-                + shlex.quote(str(path))
-            )
-        return INTERRUPTED
-    except DiffcutError as error:
-        error.hint = _with_output_options(error.hint, arguments)
-        raise
-    _show_and_save([result], arguments)
-    return result.exit_code
-
-
 def _with_output_options(hint: str, arguments: Namespace) -> str:
     """A suggested command is to run in place of the user's, so it keeps where the result goes."""
     words = ["--format", arguments.format] * (arguments.format != "terminal")
@@ -176,7 +169,7 @@ def _with_output_options(hint: str, arguments: Namespace) -> str:
 def _show_and_save(results: list[Saved], arguments: Namespace) -> None:
     """Neither depends on the other."""
     output = arguments.output
-    path = _keep(_the_only(results), output) if output else None
+    path = _keep(results[0], output) if output else None
     console.show(results, arguments.format)
     if path != output:
         raise UsageError(
@@ -231,15 +224,6 @@ def _keep(result: Saved, output: Path | None) -> Path | None:
 def _keywords(arguments: Namespace) -> dict[str, Any]:
     ours = ("command", "show_version", "format", "output")
     return {name: value for name, value in vars(arguments).items() if name not in ours}
-
-
-def _the_only(results: list[Saved]) -> Saved:
-    if len(results) > 1:
-        raise UsageError(
-            "--output saves one result, and these files hold several.",
-            "Give the shards of one run, or drop --output.",
-        )
-    return results[0]
 
 
 def _megabytes(size: int) -> str:

@@ -1,15 +1,14 @@
 """`diffcut comment`: one comment for a verification or for a probe, from saved results alone."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from diffcut._builds.pulls import Pull, parse_pull
-from diffcut._commands.github.target import require_same_pull, require_same_repository
-from diffcut._commands.github.tokens import find_access, host_of_pull
+from diffcut._commands.github.target import COMMIT, require_same_pull, require_same_repository
+from diffcut._commands.github.tokens import find_access
 from diffcut._common.errors import MeasureError, UsageError
 from diffcut._common.redact import redact
 from diffcut._judge.results import ProjectSweep, Saved, Verification
@@ -43,7 +42,7 @@ def comment(
     results = load(paths)
     bodies = _bodies(results)
     for result in results:
-        require_same_pull(result, pull, os.environ)
+        require_same_pull(result, pull)
     if dry_run:
         return "\n".join(bodies.values())
     return "".join(f"{url}\n" for url in _post(results, bodies, pull, say, sleep))
@@ -84,7 +83,7 @@ def _which_push(verification: Verification) -> str:
     """A workflow measures a merge commit that the pull request's page does not list."""
     if not (head := os.environ.get("DIFFCUT_HEAD_SHA")):
         return ""
-    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", head):
+    if not COMMIT.fullmatch(head):
         raise UsageError(
             "DIFFCUT_HEAD_SHA is not a commit's full hash.",
             "Give what `git rev-parse HEAD` prints on the pull request's branch, or unset it.",
@@ -121,7 +120,7 @@ def _post(
     with closing(Api(access, say, sleep)) as api:
         thread = Thread(api, pull)
         for result in results:
-            require_same_repository(result, pull, host_of_pull(pull, os.environ), thread.has_commit)
+            require_same_repository(result, pull, thread.has_commit)
         for marker, body in bodies.items():
             if urls:
                 sleep(1)  # GitHub asks for a second between writes.

@@ -1,8 +1,9 @@
 """A result is posted only on the pull request that it is about."""
 
+import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 
@@ -16,14 +17,14 @@ _SUFFIX = re.compile(r"#(subdirectory|egg)=.*| \(.*")
 """A source may end in a subdirectory, and its label in a remark in brackets."""
 _BRANCH = re.compile(r"(?P<server>\w+://[^/]+/|\w+@[\w.-]+:)(?P<path>[^@]+)(@(?P<ref>.*))?")
 _PULL_REF = re.compile(r"(?:refs/)?pull/(\d{1,10})/(?:head|merge)")
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
-def require_same_pull(saved: Saved, pull: Pull, environment: Mapping[str, str]) -> None:
+def require_same_pull(saved: Saved, pull: Pull) -> None:
     """Refuse a result that names another pull request."""
-    host = host_of_pull(pull, environment)
+    host = host_of_pull(pull, os.environ)
     # A command has the whole URL of a pull request on any server but github.com.
-    hosts = {host, host_of(pull.host or server_url(environment))}
+    hosts = {host, host_of(pull.host or server_url(os.environ))}
     named = [(word, GITHUB) for each in (saved, *_results(saved)) for word in _words(each.command)]
     named += [(name, host) for it in _builds(saved) for name in (it.source, it.patch) if name]
     for name, usual_host in named:
@@ -37,15 +38,15 @@ def require_same_pull(saved: Saved, pull: Pull, environment: Mapping[str, str]) 
 
 
 def require_same_repository(
-    saved: Saved, pull: Pull, host: str, has_commit: Callable[[str], bool | None]
+    saved: Saved, pull: Pull, has_commit: Callable[[str], bool | None]
 ) -> None:
     """A folder or a branch names no pull request, but GitHub knows whether it has their commit.
 
     A repository has the commits of its pull requests, also of those from a fork.
     """
-    own = host, f"{pull.owner}/{pull.repo}".lower()
+    own = host_of_pull(pull, os.environ), f"{pull.owner}/{pull.repo}".lower()
     for source, commit in dict.fromkeys((b.source or "", b.commit) for b in _builds(saved)):
-        if not commit or not _COMMIT.fullmatch(commit) or _pull_in(source):
+        if not commit or not COMMIT.fullmatch(commit) or _pull_in(source):
             continue
         branch = _BRANCH.fullmatch(source)
         if branch and (host_of(source), _repository(branch).lower()) == own:

@@ -1,7 +1,8 @@
 """The comments of one pull request: finding ours, and writing it exactly once."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from http import HTTPStatus
 
 from msgspec import Struct
@@ -89,10 +90,7 @@ class Thread:
         except Refusal as refusal:
             if refusal.status != HTTPStatus.FORBIDDEN:
                 raise
-        return self._app_login()
-
-    def _app_login(self) -> str:
-        """`/user` refuses the token of a workflow or an App, but GraphQL names its bot."""
+        # `/user` refuses the token of a workflow or an App, but GraphQL names its bot.
         query = {"query": "{ viewer { login } }"}
         try:
             data = read(self._api.call("POST", self._api.access.graphql_url, query), _Graph).data
@@ -121,31 +119,24 @@ class Thread:
         return read(reply, _Comment)
 
     def _create(self, marker: str, body: str, before: list[_Comment]) -> _Comment:
-        comment = self._post(marker, body, before)
+        comment = self._post(body, partial(self._arrived, marker, body, before))
         self._api.say(f"Posted a comment on {self._pull.label}.")
         return comment
 
-    def _post(self, marker: str, body: str, before: list[_Comment], attempt: int = 1) -> _Comment:
+    def _post(self, body: str, arrived: Callable[[], list[_Comment]], attempt: int = 1) -> _Comment:
         """A failed POST may still have made the comment, so look before sending another."""
         try:
             posted = read(self._api.call_once("POST", self._comments, {"body": body}), _Comment)
         except Outage as outage:
             self._api.say(f"{outage.message} Checking whether the comment arrived.")
-            if found := self._await(marker, body, before):
-                return found
+            for pause in PAUSES:
+                self._api.sleep(pause)
+                if found := arrived():
+                    return found[0]
             if attempt == _ATTEMPTS:
                 raise
-            return self._post(marker, body, before, attempt + 1)
-        if attempt == 1:
-            return posted
-        return self._keep_one(posted, self._arrived(marker, body, before))
-
-    def _await(self, marker: str, body: str, before: list[_Comment]) -> _Comment | None:
-        for pause in PAUSES:
-            self._api.sleep(pause)
-            if arrived := self._arrived(marker, body, before):
-                return arrived[0]
-        return None
+            return self._post(body, arrived, attempt + 1)
+        return posted if attempt == 1 else self._keep_one(posted, arrived())
 
     def _arrived(self, marker: str, body: str, before: list[_Comment]) -> list[_Comment]:
         known = {comment.id for comment in before}
