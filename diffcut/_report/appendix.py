@@ -5,13 +5,12 @@ from itertools import pairwise
 
 from diffcut._common.words import count
 from diffcut._judge.cut_status import is_unlike_release
-from diffcut._judge.results import Result
+from diffcut._judge.results import Result, Saved, Verification
 from diffcut._model.records import AS_RECORDED, Difference, Sent
 from diffcut._report import build_names, faults_tried
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
-from diffcut._report.grouping import gather
-from diffcut._report.matrix import Matrix, matrix_of
+from diffcut._report.matrix import Matrix, gather, matrix_of
 from diffcut._report.table import table
 from diffcut._streams.framings import as_text
 
@@ -23,8 +22,7 @@ def every_cut(results: Sequence[Result], leading: Sequence[Result]) -> doc.Colla
     """Of the `leading` results alone, since a table for each probe would drown the report."""
     blocks = [*_tables([(result, matrix_of(result)) for result in leading], len(results) > 1)]
     if others := len(results) - len(leading):
-        what = f"the cuts of {count(others, 'more probe')}"
-        blocks.append(doc.left_out(what, []))
+        blocks.append(doc.left_out(f"the cuts of {count(others, 'more probe')}"))
     cuts = count(sum(len(result.rows) for result in leading), "cut")
     title = f"The table of {cuts}" + ("" if results[0].build else ", before and after")
     # Where nothing can be folded away, the findings' own tables are enough.
@@ -34,12 +32,11 @@ def every_cut(results: Sequence[Result], leading: Sequence[Result]) -> doc.Colla
 
 def release_differs(results: Sequence[Result]) -> doc.Collapsed:
     """Cuts that the change leaves alone, and at which users of the release see something else."""
-    with_release = (result for result in results if any(row.release for row in result.rows))
     found = [
         (result, matrix_of(result).only(lambda entry: is_unlike_release(entry.row)))
-        for result in with_release
+        for result in results
+        if any(map(is_unlike_release, result.rows))
     ]
-    found = [(result, matrix) for result, matrix in found if matrix.entries]
     cuts = count(sum(len(matrix.entries) for _, matrix in found), "cut")
     title = f"{cuts} at which only the latest release behaves differently"
     return doc.Collapsed(title, [*_tables(found, len(results) > 1)])
@@ -57,27 +54,24 @@ def inputs(results: Sequence[Result], leading: Sequence[Result]) -> doc.Collapse
     for stream in [*sent.values()][:_MOST_STREAMS]:
         blocks += _stream(stream)
     if len(sent) > _MOST_STREAMS:
-        blocks.append(doc.left_out(count(len(sent) - _MOST_STREAMS, "more stream"), []))
+        blocks.append(doc.left_out(count(len(sent) - _MOST_STREAMS, "more stream")))
     where = ("To see the code and the stream, give ", Code("--format markdown"), ".")
     title = f"The probe{'s' * (len(results) > 1)} and the stream{'s' * (len(sent) > 1)}"
     return doc.Collapsed(title, blocks, [about, listed, doc.Paragraph(where)])
 
 
-def method(
-    results: Sequence[Result],
-    command: str,
-    limits: Iterable[doc.Block] = (),
-    remarks: Sequence[str] = (),
-) -> doc.Collapsed:
+def method(saved: Saved, limits: Iterable[doc.Block] = ()) -> doc.Collapsed:
+    results = saved.conclusion.results
     facts: list[Line] = []
     for first, *_ in gather(results, lambda result: result.package.name):
         facts += [*build_names.provenance(first), _setting(first)]
-    facts += [(remark,) for remark in remarks]
+    if isinstance(saved, Verification):
+        facts += [(remark,) for remark in saved.remarks]
     facts += [(remark,) for result in results for remark in result.remarks]
     blocks = [*faults_tried.tried(results), *limits]
     blocks += [doc.Paragraph(("How this was run:",)), doc.Bullets([*dict.fromkeys(facts)])]
-    if command:
-        blocks.append(doc.Command(command))
+    if saved.command:
+        blocks.append(doc.Command(saved.command))
     return doc.Collapsed("What was tried, and how to repeat it", blocks)
 
 
@@ -126,12 +120,8 @@ def _probe(result: Result) -> Line:
         on = (" on the stream ", Code(streams[0]))
     timeout = f", with a timeout of {probe.timeout:g} s" if probe.timeout else ""
     about = f" {probe.description}." if probe.description else ""
-    errors = (row for row in result.rows if row.traits.sends_error)
-    if (
-        not any(sent.error_event for sent in result.streams)
-        and probe.traits.fails_by
-        and any(errors)
-    ):
+    sends_error = any(row.traits.sends_error for row in result.rows)
+    if sends_error and probe.traits.fails_by and not any(s.error_event for s in result.streams):
         about += f" To report an error, the server {probe.traits.fails_by}."
     return (Code(probe.name or "unnamed"), *on, f"{timeout}.{about}")
 
@@ -139,8 +129,6 @@ def _probe(result: Result) -> Line:
 def _streams_to_show(result: Result) -> list[Sent]:
     """Those of the findings come first."""
     recorded = [sent for sent in result.streams if sent.spelling == AS_RECORDED]
-    if len(recorded) < 2:
-        return recorded
     examples = {finding.example for finding in result.findings}
     telling = {row.stream for row in result.rows if row.id in examples}
     return sorted(recorded, key=lambda sent: sent.stream not in telling)

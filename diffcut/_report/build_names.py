@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from diffcut._builds.pulls import parse_pull
-from diffcut._common.words import count
+from diffcut._common.words import clip, count
 from diffcut._judge.results import Result
 from diffcut._model.records import Build, Guard, Package, Start
 from diffcut._report.document import Code, Line, join
-from diffcut._report.text import clip
 
 _ALONE = "this change alone"
 _STARTS: dict[Start, str] = {"merge-base": "the merge base", "last-commit": "the last commit"}
@@ -46,13 +45,11 @@ def provenance(result: Result) -> Iterator[Line]:
 
 
 def _briefly(build: Build | None, package: Package) -> Line:
-    if build is None:
-        return describe(build, package)
-    is_a_name = build.source and (parse_pull(build.source) or _NAME.fullmatch(build.source))
-    patch = build.patch and _file_name(build.patch)
-    return describe(
-        replace(build, source=build.source if is_a_name else None, patch=patch), package
-    )
+    if build:
+        is_a_name = build.source and (parse_pull(build.source) or _NAME.fullmatch(build.source))
+        patch = build.patch and _file_name(build.patch)
+        build = replace(build, source=build.source if is_a_name else None, patch=patch)
+    return describe(build, package)
 
 
 def _start(result: Result) -> Line:
@@ -140,11 +137,11 @@ def _one_release(result: Result, name: str) -> Line:
 
 
 def _evidence(guard: Guard) -> str:
-    if guard.order == "isolated":
-        return guard.evidence or _ALONE
     if guard.evidence:
         return guard.evidence
     match guard.order:
+        case "isolated":
+            return _ALONE
         case "contains-release":
             more = f" and {count(guard.commits, 'more commit')}" if guard.commits else ""
             return f"contains the release{more}"

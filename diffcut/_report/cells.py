@@ -1,18 +1,17 @@
 """What one build did at some cuts, in the everyday words of one table cell."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from diffcut._common.values import same
-from diffcut._common.words import count
+from diffcut._common.words import clip, count
 from diffcut._judge.first_difference import shortfall
 from diffcut._model.observed import OBSERVED
-from diffcut._model.records import Cost, Outcome
+from diffcut._model.records import Outcome
 from diffcut._model.transport_traits import TransportTraits
 from diffcut._model.verdicts import DEFECTS, VERDICTS, Verdict
 from diffcut._report.document import Code, Line, Tone, Toned, join
 from diffcut._report.excerpts import against, by_identity, difference, in_brief, returned, stray
 from diffcut._report.matrix import Entry, Matrix
-from diffcut._report.text import clip
 
 _IN_WORDS = ("error", "notes", "unclosed")
 _COMPARED = [name for name in OBSERVED if name not in _IN_WORDS]
@@ -56,12 +55,11 @@ class Wording:
         # Where both builds end alike, how they end would only bury what differs.
         ends_alike = bool(changes) and other is not None and other.verdict == own.verdict
         shows_sign = own.verdict == "reported" and not (own.error or own.reason or ends_alike)
-        if own.reason and own.verdict in _EXPLAINED:
+        has_only_reason = own.verdict == "broken" and not own.error and not control
+        if own.reason and (own.verdict in _EXPLAINED or has_only_reason):
             parts.append((clip(own.reason, 160),))
         elif shows_sign:
             parts.append(self._sign(own, control))
-        elif own.verdict == "broken" and own.reason and not own.error and not control:
-            parts.append((clip(own.reason, 160),))
         if own.relayed is not None:
             fate = "reaches the caller" if own.relayed else "is lost"
             parts.append((f"the server's message {fate}",))
@@ -72,8 +70,11 @@ class Wording:
         if other:
             fields = (f for f in changes if f not in _BULKY and not (f == "settled" and shows_sign))
             parts += [self._field(own, other, field) for field in fields]
-        costs = _costs(own, entry.row.costs, self._transport)
-        return join("; ", [*parts, *((text,) for text in costs)])
+        if "connections" in entry.row.costs and own.connections is not None:
+            parts.append((f"it {self._transport.opens(own.connections)}",))
+        if "cpu_ms" in entry.row.costs and own.cpu_ms is not None:
+            parts.append((f"it needs {own.cpu_ms:,} ms of processor time",))
+        return join("; ", parts)
 
     def excerpt(self, entry: Entry, column: int, changes: Sequence[str]) -> Line:
         """The place at which the content is wrong or differs. It is seldom the same at two cuts."""
@@ -160,13 +161,6 @@ class Wording:
             return ()
         value = self._against(getattr(own.error, field), getattr(other.error, field, None))
         return (f"its {field} is ", value)
-
-
-def _costs(outcome: Outcome, costs: Sequence[Cost], transport: TransportTraits) -> Iterator[str]:
-    if "connections" in costs and outcome.connections is not None:
-        yield f"it {transport.opens(outcome.connections)}"
-    if "cpu_ms" in costs and outcome.cpu_ms is not None:
-        yield f"it needs {outcome.cpu_ms:,} ms of processor time"
 
 
 def gist(outcome: Outcome | None) -> object:

@@ -1,13 +1,13 @@
 """Which of the changed lines the replays ran, and what it would take to run the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from diffcut._common.words import count
-from diffcut._model.records import Coverage, Missed
+from diffcut._model.records import Coverage, Missed, Untold
 from diffcut._report import document as doc
 from diffcut._report import ranges
 from diffcut._report.document import Code, Line
-from diffcut._report.grouping import gather
+from diffcut._report.matrix import gather
 
 _MOST_RANGES = 50
 _MOST_FUNCTIONS = 30
@@ -19,7 +19,7 @@ def lines_run(coverage: Coverage) -> Line:
     if coverage.changed or not coverage.untold:
         sentences.append((_share(coverage.ran, coverage.changed),))
     if coverage.untold:
-        files = doc.some([(Code(each.path),) for each in coverage.untold], 3)
+        files = doc.names((each.path for each in coverage.untold), 3)
         sentences.append(("diffcut cannot tell which changed lines of ", *files, " ran."))
     return doc.join(" ", sentences)
 
@@ -32,18 +32,14 @@ def lines_missed(coverage: Coverage) -> Iterator[doc.Block]:
         yield doc.Paragraph(_next_step(coverage))
     if coverage.untold:
         yield doc.Paragraph(("Why some files could not be traced:",))
-        yield doc.Bullets(
-            [
-                (*doc.some([(Code(each.path),) for each in same], 3), f": {same[0].reason}")
-                for same in gather(coverage.untold, lambda each: each.reason)
-            ]
-        )
+        by_reason = gather(coverage.untold, lambda each: each.reason)
+        yield doc.Bullets([*map(_untold, by_reason)])
     if lines := coverage.on_import:
         what = f"{count(lines, 'changed line')} that {'runs' if lines == 1 else 'run'} on import"
         why = "diffcut cannot tell whether the replays depend on such lines."
         yield doc.Paragraph((f"Not counted: {what}, as a constant does. {why}",))
     if coverage.other_files and not coverage.changed:
-        files = doc.some([(Code(name),) for name in coverage.other_files], 5)
+        files = doc.names(coverage.other_files, 5)
         yield doc.Paragraph(("Changed, but with no code to trace: ", *files, "."))
 
 
@@ -63,9 +59,12 @@ def _missed(missed: Missed) -> Line:
     return (Code(missed.path), f": removed {lines}" if missed.removed else f": {lines}")
 
 
+def _untold(files: Sequence[Untold]) -> Line:
+    return (*doc.names((each.path for each in files), 3), f": {files[0].reason}")
+
+
 def _next_step(coverage: Coverage) -> Line:
-    functions = [(Code(name),) for name in coverage.functions]
-    names = doc.some(functions, _MOST_FUNCTIONS)
+    names = doc.names(coverage.functions, _MOST_FUNCTIONS)
     if not coverage.is_unreached:
         place = ("They lie in ", *names, ". ") if names else ()
         return (*place, "A probe or a stream that reaches them would test them too.")

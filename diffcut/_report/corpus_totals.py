@@ -1,20 +1,18 @@
 """A sweep of many streams, summed up in a table."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from diffcut._common.values import Json, is_listed, same
-from diffcut._common.words import count
+from diffcut._common.words import clip, count
 from diffcut._judge.cut_status import controls
 from diffcut._judge.results import Result
 from diffcut._model.records import CutKind, Ending, Outcome, Row
-from diffcut._model.verdicts import Side
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 from diffcut._report.excerpts import by_identity, label, show
-from diffcut._report.grouping import gather
-from diffcut._report.text import clip
+from diffcut._report.matrix import gather
 
 _KEY = (
     "The figures are of inner cuts, which send at least one event and not all. A call has settled "
@@ -55,27 +53,21 @@ class Summary:
 _Cut = tuple[Row, Outcome]
 
 
-def summarise(result: Result, side: Side) -> list[Summary]:
-    whole = controls(result, side)
-    cuts = [(row, outcome) for row in result.rows if (outcome := getattr(row, side))]
+def summarise(sweep: Result) -> list[Summary]:
+    whole = controls(sweep, "build")
+    cuts = [(row, row.build) for row in sweep.rows if row.build]
     groups = gather(cuts, lambda cut: (cut[0].spelling, cut[0].cuts, cut[0].ending))
-    return [_summary(group, whole, result.probe.terminal) for group in groups]
+    return [_summary(group, whole, sweep.probe.terminal) for group in groups]
 
 
 def _summary(cuts: list[_Cut], whole: Mapping[str, Outcome], terminal: Sequence[Json]) -> Summary:
     equal = by_identity(same)
     ended = by_identity(lambda items: any(is_listed(item, terminal) for item in items))
-    inner = [(row, outcome) for row, outcome in cuts if 0 < row.k < row.of]
-    quiet = [(row, outcome) for row, outcome in inner if outcome.error is None]
-    answered = [
-        (row, outcome) for row, outcome in quiet if row.stream in whole and _settled(outcome)
-    ]
-    alike = [
-        (r, outcome) for r, outcome in answered if equal(outcome.settled, whole[r.stream].settled)
-    ]
-    lost = [
-        (r, outcome) for r, outcome in alike if not equal(outcome.content, whole[r.stream].content)
-    ]
+    inner = [(row, run) for row, run in cuts if 0 < row.k < row.of]
+    quiet = [(row, run) for row, run in inner if run.error is None]
+    answered = [(row, run) for row, run in quiet if row.stream in whole and _settled(run)]
+    alike = [(row, run) for row, run in answered if equal(run.settled, whole[row.stream].settled)]
+    lost = [(row, run) for row, run in alike if not equal(run.content, whole[row.stream].content)]
     first = cuts[0][0]
     return Summary(
         spelling=first.spelling,
@@ -89,9 +81,9 @@ def _summary(cuts: list[_Cut], whole: Mapping[str, Outcome], terminal: Sequence[
         no_answer=len(quiet) - len(answered),
         settled_as_whole=len(alike),
         lost_content=len(lost),
-        no_terminal_event=sum(not ended(cut.delivered) for _, cut in lost) if terminal else None,
+        no_terminal_event=sum(not ended(run.delivered) for _, run in lost) if terminal else None,
         losing_streams=tuple(Counter(row.stream for row, _ in lost).most_common()),
-        last_items=_last_items([outcome for _, outcome in inner if outcome.verdict == "silent"]),
+        last_items=_last_items([run for _, run in inner if run.verdict == "silent"]),
     )
 
 
@@ -111,64 +103,50 @@ def _label(item: Json) -> str:
     return item if isinstance(item, str) else label(item) or show(item).text
 
 
-def figures(result: Result) -> list[doc.Block]:
-    if len({row.stream for row in result.rows}) < 2:
+def figures(sweep: Result) -> list[doc.Block]:
+    if len({row.stream for row in sweep.rows}) < 2 or not (summaries := summarise(sweep)):
         return []
-    summaries = summarise(result, "build")
-    names = _names(summaries)
-    columns = list(_columns(summaries))
-    header = [(title,) for title in (*names, *(title for title, _ in columns))]
-    rows = [
-        doc.TableRow([(name(each),) for name in names.values()] + [(f(each),) for _, f in columns])
-        for each in summaries
-    ]
-    lines = [
-        (", ".join(name(each) for name in names.values()), ": ", *line)
-        for each in summaries
-        for line in _rankings(each)
-    ]
-    return [doc.Table(header, rows), doc.Paragraph((_KEY,)), doc.Bullets(lines)] if rows else []
+    is_needed = {
+        "spelling": len({each.spelling for each in summaries}) > 1,
+        "kind": any(each.cuts != "events" for each in summaries),
+        "no answer": any(each.no_answer for each in summaries),
+        "no terminal event": bool(sweep.probe.terminal),
+    }
+    rows: list[doc.TableRow] = []
+    lines: list[Line] = []
+    for each in summaries:
+        cells = {title: text for title, text in _cells(each).items() if is_needed.get(title, True)}
+        rows.append(doc.TableRow([(text,) for text in cells.values()]))
+        name = ", ".join(cells[title] for title in ("spelling", "kind", "ending") if title in cells)
+        if each.losing_streams:
+            lead = "the streams with the most cuts that lost content are "
+            lines.append((name, ": ", lead, *_ranking(each.losing_streams)))
+        if each.last_items:
+            lead = "the last item delivered at a silent cut was "
+            lines.append((name, ": ", lead, *_ranking(each.last_items)))
+    header = [(title,) for title in cells]
+    return [doc.Table(header, rows), doc.Paragraph((_KEY,)), doc.Bullets(lines)]
 
 
-def _names(summaries: Sequence[Summary]) -> dict[str, Callable[[Summary], str]]:
-    names: dict[str, Callable[[Summary], str]] = {}
-    if len({each.spelling for each in summaries}) > 1:
-        names["spelling"] = lambda each: each.spelling
-    if {each.cuts for each in summaries} != {"events"}:
-        names["kind"] = lambda each: each.cuts
-    return names | {"ending": lambda each: each.ending}
-
-
-def _columns(summaries: Sequence[Summary]) -> Iterator[tuple[str, Callable[[Summary], str]]]:
-    yield "streams", lambda s: _and(s.streams, s.streams_without_inner_cut, "with no inner cut")
-    yield "inner cuts", lambda s: _and(s.inner_cuts, s.outer_cuts, "at k=0 or n")
-    yield "threw", lambda s: f"{s.threw:,}"
-    if any(each.no_answer for each in summaries):
-        yield "no answer", lambda s: f"{s.no_answer:,}"
-    yield "settled as the whole run did", lambda s: f"{s.settled_as_whole:,}"
-    yield "lost content", _lost
-    if any(each.no_terminal_event is not None for each in summaries):
-        yield "no terminal event", lambda s: f"{s.no_terminal_event:,}"
+def _cells(it: Summary) -> dict[str, str]:
+    """By the title of each column."""
+    losing = count(len(it.losing_streams), "stream")
+    return {
+        "spelling": it.spelling,
+        "kind": it.cuts,
+        "ending": it.ending,
+        "streams": _and(it.streams, it.streams_without_inner_cut, "with no inner cut"),
+        "inner cuts": _and(it.inner_cuts, it.outer_cuts, "at k=0 or n"),
+        "threw": f"{it.threw:,}",
+        "no answer": f"{it.no_answer:,}",
+        "settled as the whole run did": f"{it.settled_as_whole:,}",
+        "lost content": f"{it.lost_content:,} in {losing}" if it.lost_content else "0",
+        "no terminal event": f"{it.no_terminal_event or 0:,}",
+    }
 
 
 def _and(number: int, more: int, what: str) -> str:
     return f"{number:,} (+{more:,} {what})" if more else f"{number:,}"
-
-
-def _lost(summary: Summary) -> str:
-    if not summary.lost_content:
-        return "0"
-    return f"{summary.lost_content:,} in {count(len(summary.losing_streams), 'stream')}"
-
-
-def _rankings(summary: Summary) -> Iterator[Line]:
-    if summary.losing_streams:
-        yield (
-            "the streams with the most cuts that lost content are ",
-            *_ranking(summary.losing_streams),
-        )
-    if summary.last_items:
-        yield ("the last item delivered at a silent cut was ", *_ranking(summary.last_items))
 
 
 def _ranking(counts: Sequence[tuple[str | None, int]]) -> Line:

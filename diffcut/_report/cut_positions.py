@@ -7,13 +7,12 @@ from contextlib import suppress
 
 from diffcut._cases.wire_forms import spelling_phrase
 from diffcut._common.values import Json
-from diffcut._common.words import count, either
+from diffcut._common.words import clip, count, either
 from diffcut._model.records import AS_RECORDED, Row, Sent
 from diffcut._model.transport_traits import TransportTraits
 from diffcut._report import ranges
 from diffcut._report.document import Code, Line
 from diffcut._report.excerpts import label
-from diffcut._report.text import clip
 from diffcut._streams.framings import as_text
 
 _NAMED_SPELLINGS = 2
@@ -102,9 +101,8 @@ def _name_of_payload(payload: Json) -> Line:
     for keys in (_ENDING_KEYS, _TEXT_KEYS):
         for key, text in texts:
             if key in keys:
-                return (
-                    Code(clip(f"{key}: {json.dumps(text, ensure_ascii=False)}", _LONGEST_NAME)),
-                )
+                pair = f"{key}: {json.dumps(text, ensure_ascii=False)}"
+                return (Code(clip(pair, _LONGEST_NAME)),)
     return ()
 
 

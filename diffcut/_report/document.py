@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from diffcut._common.words import count
-from diffcut._report.text import clip, one_line, printable
+from diffcut._common.words import clip, count
+from diffcut._report.text import one_line, printable
 
 if TYPE_CHECKING:
     from diffcut._judge.results import Result
@@ -171,16 +171,25 @@ def text_of(span: Span) -> str:
     return span if isinstance(span, str) else span.text
 
 
+def plain(line: Line) -> str:
+    return "".join(map(text_of, line))
+
+
 def join(separator: str, lines: Iterable[Line]) -> Line:
     """The lines that are not empty, as one."""
     spans = [span for line in lines if line for span in (separator, *line)]
     return tuple(spans[1:])
 
 
-def some(lines: Sequence[Line], most: int, separator: str = ", ") -> Line:
+def some(lines: Sequence[Line], most: int) -> Line:
     """The first few, and how many more there are."""
-    shown = join(separator, lines[:most])
+    shown = join(", ", lines[:most])
     return (*shown, f" and {len(lines) - most:,} more") if len(lines) > most else shown
+
+
+def names(texts: Iterable[str], most: int) -> Line:
+    """As `some`, with each set as code."""
+    return some([(Code(text),) for text in texts], most)
 
 
 def fit(blocks: Iterable[Block], capacity: Capacity) -> Iterator[Block]:
@@ -189,9 +198,7 @@ def fit(blocks: Iterable[Block], capacity: Capacity) -> Iterator[Block]:
         match block:
             case Headline(sentence, tone, subject):
                 yield Headline(_fit_line(sentence, _TOP), tone, _fit_line(subject, _TOP))
-            case Heading(line) | Paragraph(line) | Footnote(line):
-                yield type(block)(_fit_line(line, capacity))
-            case Title(line):
+            case Heading(line) | Title(line) | Paragraph(line) | Footnote(line):
                 yield replace(block, line=_fit_line(line, capacity))
             case Listing(text, language):
                 yield Listing(_fit_listing(text, capacity), language)
@@ -213,7 +220,7 @@ def fit(blocks: Iterable[Block], capacity: Capacity) -> Iterator[Block]:
                 yield block
 
 
-def left_out(what: str, rows: Iterable[TableRow]) -> Paragraph:
+def left_out(what: str, rows: Iterable[TableRow] = ()) -> Paragraph:
     """Says what a report has no room for."""
     tally: Counter[str] = Counter()
     for row in rows:
@@ -234,7 +241,7 @@ def _with_fewer_titles(blocks: Iterable[Block], most: int) -> Iterator[Block]:
     for are_findings, run in groupby(blocks, lambda it: isinstance(it, Title) and bool(it.kind)):
         members = [*run]
         if are_findings and len(members) > most:
-            members[most:] = [left_out(findings_among(members[most:]), [])]
+            members[most:] = [left_out(findings_among(members[most:]))]
         yield from members
 
 

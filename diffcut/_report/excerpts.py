@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from diffcut._common.values import Json, same, shared_start
-from diffcut._common.words import count
+from diffcut._common.words import clip, count
 from diffcut._judge.first_difference import Mismatch, gap
 from diffcut._report.document import Code, Line
-from diffcut._report.text import clip
 
 _LENGTH = 60
 _SHORT = 40

@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from diffcut._cases.wire_forms import SPELLINGS, has_meaning
-from diffcut._common.words import count, either
+from diffcut._common.words import clip, count, either
 from diffcut._judge.conclusion import Conclusion
 from diffcut._judge.results import Result
 from diffcut._model.endings import ENDINGS
 from diffcut._model.records import AS_RECORDED
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
-from diffcut._report.text import clip
 
 _KINDS = {
     "bytes": "the {} stops in the middle of an event",
@@ -41,7 +40,15 @@ def tried(results: Sequence[Result]) -> list[doc.Block]:
 
 def untried(results: Sequence[Result], *more: Line) -> list[doc.Block]:
     """What was planned and not done, followed by `more`."""
-    lines = [*_impossible(results), *_left_out(results), *more]
+    lines: list[Line] = []
+    for text in dict.fromkeys(text for result in results for text in result.plan.untried):
+        whose = [each.probe.name for each in results if text in each.plan.untried]
+        only_with = (" (with ", *doc.names(whose, 4), ")") if len(whose) < len(results) else ()
+        lines.append((clip(text, 300), *only_with, "."))
+    if cuts := sum(max(result.plan.size - len(result.rows), 0) for result in results):
+        is_sample = all(result.plan.sampled and result.plan.complete for result in results)
+        lines.append((count(cuts, "more cut") + ", as this run took a sample" * is_sample + ".",))
+    lines += more
     if len(lines) > 1:
         return [doc.Paragraph(("Not tried:",)), doc.Bullets(lines)]
     return [doc.Paragraph(("Not tried: ", *line)) for line in lines]
@@ -70,26 +77,8 @@ def unasked(result: Result) -> Iterator[Line]:
         yield (what, Code("diffcut verify"), " searches these too.")
 
 
-def other_calls(results: Sequence[Result]) -> Line:
-    whose = "the probe's" if len(results) == 1 else "the probes'"
-    return (f"any call or stream other than {whose}.",)
-
-
 def unchecked(conclusion: Conclusion) -> Iterator[doc.Block]:
     if cuts := conclusion.doubts.unjudged:
         why = "as when the probe shows no content"
         text = f"At {count(cuts, 'cut')} the answer could not be checked, {why}."
         yield doc.Paragraph((f"{text} A loss there could go unseen.",))
-
-
-def _impossible(results: Sequence[Result]) -> Iterator[Line]:
-    for text in dict.fromkeys(text for result in results for text in result.plan.untried):
-        whose = [(Code(each.probe.name),) for each in results if text in each.plan.untried]
-        only_with = (" (with ", *doc.some(whose, 4), ")") if len(whose) < len(results) else ()
-        yield (clip(text, 300), *only_with, ".")
-
-
-def _left_out(results: Sequence[Result]) -> Iterator[Line]:
-    if more := sum(max(result.plan.size - len(result.rows), 0) for result in results):
-        is_sample = all(result.plan.sampled and result.plan.complete for result in results)
-        yield (count(more, "more cut") + (", as this run took a sample." if is_sample else "."),)

@@ -163,7 +163,7 @@ def _probes(shown: JointFinding) -> Iterator[Line]:
 
 
 def _names(results: Sequence[Result]) -> Line:
-    return doc.some([(Code(result.probe.name),) for result in results], _MOST_PROBES)
+    return doc.names((result.probe.name for result in results), _MOST_PROBES)
 
 
 def _in_mid_sentence(text: str) -> str:

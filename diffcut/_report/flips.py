@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from diffcut._common.words import count, some
+from diffcut._common.words import clip, count, some
 from diffcut._judge.changes import differ
 from diffcut._judge.results import Result
 from diffcut._model.records import Flip, Outcome, is_unmeasured
@@ -15,28 +15,28 @@ from diffcut._report import document as doc
 from diffcut._report.build_names import is_latest, latest_release
 from diffcut._report.document import Line
 from diffcut._report.headline import with_doubts
-from diffcut._report.matrix import Column, Matrix, comparison, matrix_of
+from diffcut._report.matrix import Column, Entry, Matrix, comparison, matrix_of
 from diffcut._report.table import table
-from diffcut._report.text import clip
 
 _NAMED_FLIPS = 4
 _DID: dict[Change, str] = {"regressed": "adds", "fixed": "fixes"}
 
 
 def report(result: Result, flips: Sequence[Flip], subject: Line) -> Iterator[doc.Block]:
-    ends = matrix_of(result)
+    ends, skipped = matrix_of(result), _skipped(result)
     pairs = [(flip, replace(result, rows=flip.rows, flips=None)) for flip in flips]
-    yield doc.Headline(*_sentence(result, pairs, ends), subject)
-    yield notices.alerts([result], *notices.expectation(result))
+    yield _headline(result, pairs, ends, subject)
+    yield notices.alerts(result)
     yield doc.Paragraph(_latest(result))
-    yield from _search(result, flips)
+    if search := result.search:
+        share = f"Measured {len(search.measured):,} of {count(search.releases, 'release')}."
+        yield doc.Paragraph((f"{share} A change that a later release undid can go unseen.",))
+    yield doc.Bullets(
+        [(f"Skipped {name}", f": {why}" * bool(why)) for name, why in skipped.items()]
+    )
     for flip, between in pairs:
         yield from _flip(flip, between)
-    news = ends.only(
-        lambda entry: (
-            entry.status != "unchanged" or len({o.verdict for o in entry.outcomes if o}) > 1
-        )
-    )
+    news = ends.only(_is_news)
     if news.entries and not _repeats_a_flip(result, flips):
         yield doc.Heading(("The two ends" + ", and the latest release" * (len(ends.columns) > 2),))
         yield from map(finding_sections.title, result.conclusion.findings)
@@ -44,49 +44,48 @@ def report(result: Result, flips: Sequence[Flip], subject: Line) -> Iterator[doc
     yield from faults_tried.untried([result])
     yield from notices.exclusions([result])
     for flip in flips:
-        yield doc.Map((f"Cuts of {flip.before} → {flip.after}",), flip_matrix(flip), [result])
+        yield doc.Map((f"Cuts of {flip.before} → {flip.after}",), _matrix(flip), [result])
     yield doc.Map(("Cuts of the two ends",), ends, [result])
     yield appendix.every_cut([result], [result])
     yield appendix.dependencies(result.dependencies)
     yield appendix.inputs([result], [result])
-    yield appendix.method([result], result.command)
+    yield appendix.method(result)
 
 
-def _sentence(
-    result: Result, pairs: Sequence[tuple[Flip, Result]], ends: Matrix
-) -> tuple[Line, doc.Tone]:
+def _headline(
+    result: Result, pairs: Sequence[tuple[Flip, Result]], ends: Matrix, subject: Line
+) -> doc.Headline:
     named = [f"{_pair(flip)} ({_effect(between)})" for flip, between in pairs]
     claim = f"Behaviour changes at {some(named, _NAMED_FLIPS)}." if pairs else f"{_no_flip(ends)}."
     is_worse = [any(row.change == "regressed" for row in flip.rows) for flip, _ in pairs]
     if unnamed := sum(is_worse[_NAMED_FLIPS:]):
         claim += f" Of those not named, {unnamed:,} {'adds' if unnamed == 1 else 'add'} a problem."
-    if skipped := _skipped(result, [flip for flip, _ in pairs]):
+    if skipped := _skipped(result):
         claim += f" {count(len(skipped), 'release')} could not be measured."
-    tone: doc.Tone = "doubt" if skipped else "plain"
-    return with_doubts(
-        claim, "bad" if any(is_worse) else tone, result.conclusion, found_nothing=not pairs
-    )
+    tone: doc.Tone = "bad" if any(is_worse) else "doubt" if skipped else "plain"
+    return with_doubts(claim, tone, subject, result.conclusion, found_nothing=not pairs)
 
 
-def flip_matrix(flip: Flip) -> Matrix:
+def _is_news(entry: Entry) -> bool:
+    return entry.status != "unchanged" or len({o.verdict for o in entry.outcomes if o}) > 1
+
+
+def _matrix(flip: Flip) -> Matrix:
     # The result's controls are those of the two ends, so they say nothing of these releases.
     matrix = comparison(flip.rows, {})
-    return replace(
-        matrix, columns=[Column((flip.before,)), Column((flip.after,)), *matrix.columns[2:]]
-    )
+    releases = Column((flip.before,)), Column((flip.after,))
+    return replace(matrix, columns=[*releases, *matrix.columns[2:]])
 
 
 def _flip(flip: Flip, between: Result) -> Iterator[doc.Block]:
     yield doc.Heading((_pair(flip),))
     if flip.skipped:
-        names = doc.some([(version,) for version in flip.skipped], 8)
-        yield doc.Paragraph(
-            ("The change may lie in a release that could not be measured: ", *names, ".")
-        )
+        lead = "The change may lie in a release that could not be measured: "
+        yield doc.Paragraph((lead, *doc.some([(version,) for version in flip.skipped], 8), "."))
     news = between.conclusion.news
     titled = finding_sections.without_notes(news)
     yield from map(finding_sections.title, titled or news)
-    yield table(_telling(flip_matrix(flip), between), [between])
+    yield table(_telling(_matrix(flip), between), [between])
     yield from notices.changed_notes([between], is_all_the_news=not titled)
     yield appendix.dependencies(flip.dependencies)
 
@@ -121,21 +120,11 @@ def _no_flip(ends: Matrix) -> str:
     return f"No change found: the two ends were compared at {count(tally.total(), 'cut')}{broken}"
 
 
-def _skipped(result: Result, flips: Sequence[Flip]) -> dict[str, str]:
+def _skipped(result: Result) -> dict[str, str]:
     """Versions, each with its reason if that is known."""
-    skipped = {version: "" for flip in flips for version in flip.skipped}
-    return skipped | {
-        each.version: each.reason for each in (result.search.skipped if result.search else ())
-    }
-
-
-def _search(result: Result, flips: Sequence[Flip]) -> Iterator[doc.Block]:
-    if search := result.search:
-        share = f"Measured {len(search.measured):,} of {count(search.releases, 'release')}."
-        blind = "A change that a later release undid can go unseen."
-        yield doc.Paragraph((f"{share} {blind}",))
-    skipped = _skipped(result, flips).items()
-    yield doc.Bullets([(f"Skipped {version}", f": {why}" * bool(why)) for version, why in skipped])
+    skipped = {version: "" for flip in result.flips or () for version in flip.skipped}
+    with_reasons = result.search.skipped if result.search else ()
+    return skipped | {each.version: each.reason for each in with_reasons}
 
 
 def _repeats_a_flip(result: Result, flips: Sequence[Flip]) -> bool:

@@ -5,20 +5,21 @@ from collections.abc import Iterator, Sequence
 
 from diffcut._common.words import count
 from diffcut._judge.conclusion import Conclusion, JointFinding
-from diffcut._report.document import Line, Tone
+from diffcut._report.document import Headline, Line, Tone
 from diffcut._report.finding_sections import without_notes
 
 
-def of_comparison(conclusion: Conclusion) -> tuple[Line, Tone]:
+def of_comparison(conclusion: Conclusion, subject: Line) -> Headline:
     if conclusion.news:
-        return with_doubts(*_changes(conclusion.news, conclusion.is_in_doubt), conclusion)
-    claim, tone = _no_change(conclusion)
-    if old := conclusion.known:
-        claim, tone = f"{claim} Both builds have {count(len(old), 'problem')}.", "doubt"
-    return with_doubts(claim, tone, conclusion, found_nothing=True)
+        claim, tone = _changes(conclusion.news, conclusion.is_in_doubt)
+    else:
+        claim, tone = _no_change(conclusion)
+        if old := conclusion.known:
+            claim, tone = f"{claim} Both builds have {count(len(old), 'problem')}.", "doubt"
+    return with_doubts(claim, tone, subject, conclusion, found_nothing=not conclusion.news)
 
 
-def of_sweep(conclusion: Conclusion) -> tuple[Line, Tone]:
+def of_sweep(conclusion: Conclusion, subject: Line) -> Headline:
     accepted, weak = conclusion.known, sum(each.finding.weak for each in conclusion.news)
     problems, new = len(conclusion.news) - weak, "new " * bool(accepted)
     cuts, weak_points = count(conclusion.sure_cuts, "cut"), count(weak, "weak point")
@@ -33,22 +34,21 @@ def of_sweep(conclusion: Conclusion) -> tuple[Line, Tone]:
     else:
         claim, tone = f"No {new}defect found in {cuts}.", "plain" if accepted else "good"
     if accepted:
-        claim += (
-            f" {count(len(accepted), 'known problem')} {'are' if accepted[1:] else 'is'} accepted."
-        )
+        are = "are" if accepted[1:] else "is"
+        claim += f" {count(len(accepted), 'known problem')} {are} accepted."
     if accepted and (varying := conclusion.doubts.varying_defects):
         claim += f" At {count(varying, 'cut')} the repeats showed different defects."
         tone = "bad" if problems else "doubt"
-    return with_doubts(claim, tone, conclusion, found_nothing=not problems)
+    return with_doubts(claim, tone, subject, conclusion, found_nothing=not problems)
 
 
 def with_doubts(
-    claim: str, tone: Tone, conclusion: Conclusion, *, found_nothing: bool = False
-) -> tuple[Line, Tone]:
+    claim: str, tone: Tone, subject: Line, conclusion: Conclusion, *, found_nothing: bool
+) -> Headline:
     doubts = [*_doubts(conclusion, found_nothing)]
     if doubts and tone != "bad":
         tone = "doubt"
-    return (claim, *(f" {doubt}" for doubt in doubts)), tone
+    return Headline((claim, *(f" {doubt}" for doubt in doubts)), tone, subject)
 
 
 def _changes(news: Sequence[JointFinding], is_in_doubt: bool) -> tuple[str, Tone]:
@@ -69,9 +69,8 @@ def _changes(news: Sequence[JointFinding], is_in_doubt: bool) -> tuple[str, Tone
         limits = ["Some probes still show it."] * any(each.unfixed_with for each in news)
         if others := len(without_notes(news)) - fixed:
             limits.append(f"It also changes behaviour in {count(others, 'way')}.")
-        return " ".join(
-            [f"{fixes} and adds none.", *limits]
-        ), "doubt" if partial or limits else "good"
+        tone: Tone = "doubt" if partial or limits else "good"
+        return " ".join([f"{fixes} and adds none.", *limits]), tone
     return f"{changes}, but fixes no problem and adds none.", "plain"
 
 

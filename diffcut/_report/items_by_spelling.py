@@ -8,8 +8,7 @@ from diffcut._model.records import AS_RECORDED, Outcome, is_unmeasured
 from diffcut._report import document as doc
 from diffcut._report import ranges
 from diffcut._report.document import Code, Line, Toned
-from diffcut._report.grouping import gather
-from diffcut._report.matrix import Entry, Matrix
+from diffcut._report.matrix import Entry, Matrix, gather
 
 _FIRST, _LAST = 9, 3
 _MOST_STREAMS = 3
@@ -41,18 +40,17 @@ def grids(matrix: Matrix) -> Iterator[doc.Block]:
     if rest := found[_MOST_STREAMS:]:
         differing = sum(_has_difference(grid) for _, grid in rest)
         what = f"the grids of {count(len(rest), 'more stream')}"
-        yield doc.left_out(f"{what}, in {differing:,} of which the spellings differ", [])
+        yield doc.left_out(f"{what}, in {differing:,} of which the spellings differ")
 
 
 def _grid(entries: Sequence[Entry]) -> _Grid:
     grid: _Grid = defaultdict(dict)
-    for entry in entries:
-        for column, outcome in enumerate(entry.outcomes):
-            if outcome:
-                grid[column, entry.row.ending, entry.row.spelling][entry.row.k] = _delivered(
-                    outcome
-                )
-    return dict(sorted(grid.items(), key=lambda item: item[0][0]))
+    for column in range(len(entries[0].outcomes)):
+        for entry in entries:
+            if outcome := entry.outcomes[column]:
+                row = entry.row
+                grid[column, row.ending, row.spelling][row.k] = _delivered(outcome)
+    return dict(grid)
 
 
 def _delivered(outcome: Outcome) -> str:

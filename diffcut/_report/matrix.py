@@ -1,7 +1,8 @@
 """Rows as every table sees them: a column for each build, and a status for each cut."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +13,8 @@ from diffcut._judge.results import Result
 from diffcut._model.records import SIDES, CutPoint, Outcome, Row
 from diffcut._model.verdicts import Side
 from diffcut._report.document import Line, Tone
+
+T = TypeVar("T")
 
 STATUSES: dict[Status, Tone] = {
     "regressed": "bad",
@@ -119,7 +122,9 @@ def beside(sweeps: Sequence[Result], titles: Sequence[Line]) -> Matrix:
     return Matrix(columns, entries)
 
 
-def is_weak(entry: Entry) -> bool:
-    """Whether the build under test, the candidate or a sweep's, has a weak point at this cut."""
-    outcome = entry.row.candidate or entry.row.build
-    return outcome is not None and outcome.weak and not outcome.is_defect
+def gather(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """The items with an equal key, in the order in which each key first comes."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())

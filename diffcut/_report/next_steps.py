@@ -35,15 +35,10 @@ def unseen(results: Sequence[Result]) -> Iterator[doc.Block]:
     entries = [*dict.fromkeys(entry for result in results for entry in result.unseen)]
     if not entries:
         return
-    listed = doc.some([(Code(entry),) for entry in entries], _MOST_ENTRIES)
+    listed = doc.names(entries, _MOST_ENTRIES)
     which = "those whose problem is fixed" if entries[1:] else "the entry if its problem is fixed"
-    line = (
-        "This run did not find ",
-        *listed,
-        ". In ",
-        _project_file(results),
-        f", remove {which}.",
-    )
+    line = ("This run did not find ", *listed, ". In ", _project_file(results))
+    line += (f", remove {which}.",)
     # An id does not say where a stream has to stop for its problem to show.
     if not all(any(r.cuts == "bytes" for r in each.rows) for each in results if each.unseen):
         line += (" No cut was inside an event. To try those too, add ", Code("--cuts bytes"), ".")
@@ -86,7 +81,7 @@ def for_problems(results: Sequence[Result], shown: Sequence[JointFinding]) -> It
 
 
 def _with_reason(shown: JointFinding) -> doc.Line:
-    names = doc.some([(Code(entry_for(*pair)),) for pair in shown.sightings], _MOST_ENTRIES)
+    names = doc.names((entry_for(*pair) for pair in shown.sightings), _MOST_ENTRIES)
     return (f"{shown.finding.title} (", *names, f"). Reason: {shown.finding.accepted}")
 
 

@@ -4,14 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from diffcut._common.values import Json, same
-from diffcut._common.words import count
-from diffcut._judge.results import Result, Verification
+from diffcut._common.words import clip, count
+from diffcut._judge.results import Result, Saved, Verification
 from diffcut._model.records import Outcome, is_unmeasured
 from diffcut._report import document as doc
 from diffcut._report.document import Block, Bullets, Code, Line, Paragraph, join
 from diffcut._report.excerpts import against, by_identity
-from diffcut._report.grouping import gather
-from diffcut._report.text import clip
+from diffcut._report.matrix import gather
 
 _MOST_MOVES = 3
 _EXPECT_FIX = Code("--expect-fix")
@@ -21,28 +20,35 @@ _UNMET: dict[str | None, str] = {
 }
 
 
-def alerts(results: Sequence[Result], *more: Line) -> doc.Alerts:
+def alerts(saved: Saved) -> doc.Alerts:
+    results = saved.conclusion.results
     lines = [line for result in results for line in (*_waivers(result), *_partial(result))]
-    lines += [*more, *(line for result in results for line in _doubts(result))]
+    if isinstance(saved, Result):
+        lines += _expectation(saved)
+    else:
+        lines += [(caution,) for caution in saved.cautions]
+    if isinstance(saved, Verification):
+        lines += _of_verification(saved)
+    for each in (each for result in results for each in result.excluded if each.in_doubt):
+        reason = each.reason.rstrip(".")
+        lines.append(("Stream ", Code(each.stream), f" could not be measured: {reason}."))
     for caution in dict.fromkeys(text for result in results for text in result.cautions):
-        whose = [(Code(result.probe.name),) for result in results if caution in result.cautions]
-        only_with = ("With ", *doc.some(whose, 3), ": ") if len(whose) < len(results) else ()
+        whose = [result.probe.name for result in results if caution in result.cautions]
+        only_with = ("With ", *doc.names(whose, 3), ": ") if len(whose) < len(results) else ()
         lines.append((*only_with, caution))
     return doc.Alerts([*dict.fromkeys(lines)])
 
 
-def of_verification(verification: Verification) -> doc.Alerts:
-    lines: list[Line] = [(caution,) for caution in verification.cautions]
+def _of_verification(verification: Verification) -> Iterator[Line]:
     for same_reason in gather(verification.unfit, lambda each: each.reason):
-        probes = doc.some([(Code(each.probe),) for each in same_reason], 4)
-        lines.append(("Nothing was measured with ", *probes, f". {same_reason[0].reason}"))
+        probes = doc.names((each.probe for each in same_reason), 4)
+        yield ("Nothing was measured with ", *probes, f". {same_reason[0].reason}")
     if verification.expect_fix and not verification.conclusion.fix_confirmed:
         why = _UNMET.get(verification.outcome, "no fix was seen")
-        lines.append((_EXPECT_FIX, f" is not met: {why}."))
-    return alerts(verification.results, *lines)
+        yield (_EXPECT_FIX, f" is not met: {why}.")
 
 
-def expectation(result: Result) -> Iterator[Line]:
+def _expectation(result: Result) -> Iterator[Line]:
     if not result.expect_fix or result.conclusion.fix_confirmed:
         return
     if broken := result.conclusion.unfixed_cuts:
@@ -56,7 +62,7 @@ def expectation(result: Result) -> Iterator[Line]:
 def exclusions(results: Sequence[Result]) -> list[doc.Block]:
     excluded = [*dict.fromkeys(each for result in results for each in result.excluded)]
     lines = [
-        (*doc.some([(Code(each.stream),) for each in group], 3), ": ", group[0].reason)
+        (*doc.names((each.stream for each in group), 3), ": ", group[0].reason)
         for group in gather(excluded, lambda exclusion: exclusion.reason)
     ]
     total = count(len({exclusion.stream for exclusion in excluded}), "stream")
@@ -74,16 +80,6 @@ def _waivers(result: Result) -> Iterator[Line]:
         lack = ", so no build was checked against a release."
         name = Code(result.package.name)
         yield ("Run with ", Code("--unpublished"), ": the registry does not have ", name, lack)
-
-
-def _doubts(result: Result) -> Iterator[Line]:
-    for each in result.excluded:
-        if each.in_doubt:
-            yield (
-                "Stream ",
-                Code(each.stream),
-                f" could not be measured: {each.reason.rstrip('.')}.",
-            )
 
 
 def _partial(result: Result) -> Iterator[Line]:

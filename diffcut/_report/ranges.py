@@ -6,10 +6,9 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from diffcut._common.words import count
+from diffcut._common.words import clip, count
 from diffcut._model.place import Place
 from diffcut._model.records import Row
-from diffcut._report.text import clip
 
 _MOST_RUNS = 6
 _MOST_PLACES = 2

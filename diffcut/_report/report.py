@@ -35,56 +35,48 @@ def report(saved: Sequence[Saved], *, rerun_hint: bool = False) -> list[doc.Bloc
     blocks: list[doc.Block] = []
     for each in saved:
         blocks += [doc.Rule()] if blocks else []
-        if isinstance(each, Verification):
-            blocks += _verification(each)
-            continue
-        if isinstance(each, ProjectSweep):
-            blocks += _project_sweep(each)
-            continue
-        probe = ("; probe ", Code(each.probe.name)) if len(saved) > 1 and each.probe.name else ()
-        subject = (*build_names.subject(each), *probe)
-        if each.flips is not None:
+        subject = _subject(each, name_probe=len(saved) > 1)
+        if isinstance(each, Result) and each.flips is not None:
             blocks += flips.report(each, each.flips, subject)
+            continue
+        if isinstance(each, Verification):
+            blocks += _comparison(each, subject) if each.results else _nothing_measured(each)
+        elif isinstance(each, ProjectSweep) or is_sweep(each):
+            blocks += _sweep(each, subject)
         else:
-            blocks += _sweep(each, subject) if is_sweep(each) else _comparison(each, subject)
-        if rerun_hint and each.flips is None and each.findings and each.plan.only is None:
+            blocks += _comparison(each, subject)
+        if rerun_hint and isinstance(each, Result) and each.findings and each.plan.only is None:
             option = Code(f"--only {shlex.quote(each.findings[0].example)}")
             blocks.append(doc.Paragraph(("For one cut with the SDK's logs, add ", option)))
     return blocks
 
 
-def _comparison(result: Result, subject: Line) -> Iterator[doc.Block]:
-    results, conclusion = [result], result.conclusion
-    yield doc.Headline(*headline.of_comparison(conclusion), subject)
-    yield notices.alerts(results, *notices.expectation(result))
+def _subject(saved: Saved, *, name_probe: bool) -> Line:
+    builds = doc.join("; ", dict.fromkeys(map(build_names.subject, saved.conclusion.results)))
+    if isinstance(saved, ProjectSweep):
+        return (*builds, f"; {count(len(saved.results), 'probe')}")
+    if isinstance(saved, Result) and name_probe and saved.probe.name:
+        return (*builds, "; probe ", Code(saved.probe.name))
+    return builds
+
+
+def _comparison(saved: Result | Verification, subject: Line) -> Iterator[doc.Block]:
+    conclusion = saved.conclusion
+    folded: list[doc.Block] = []
+    yield headline.of_comparison(conclusion, subject)
+    yield notices.alerts(saved)
     if conclusion.news:
         yield from _news(conclusion)
-        yield from faults_tried.untried(results)
+        untried = faults_tried.untried(conclusion.results)
+        if conclusion.is_search:  # It always leaves cuts out, so beside a finding that is no news.
+            folded += untried
+        else:
+            yield from untried
+        folded += _limits(conclusion)
     else:
-        yield from _no_news(conclusion, *faults_tried.unasked(result))
-    method = appendix.method(
-        results, result.command, _limits(conclusion) if conclusion.news else ()
-    )
-    yield from notices.exclusions(results)
-    yield from _rest(results, conclusion.news, conclusion.known, method)
-
-
-def _verification(verification: Verification) -> Iterator[doc.Block]:
-    results, conclusion = verification.results, verification.conclusion
-    if not results:
-        yield from _nothing_measured(verification)
-        return
-    subject = doc.join("; ", dict.fromkeys(map(build_names.subject, results)))
-    yield doc.Headline(*headline.of_comparison(conclusion), subject)
-    yield notices.of_verification(verification)
-    if not conclusion.news and conclusion.coverage is None:
-        yield doc.Paragraph(("It is not known whether the replays ran any changed line.",))
-    yield from _news(conclusion) if conclusion.news else _no_news(conclusion)
-    # A search always leaves cuts out, so beside a finding that is no news.
-    limits = [*faults_tried.untried(results), *_limits(conclusion)] if conclusion.news else []
-    method = appendix.method(results, verification.command, limits, verification.remarks)
-    yield from notices.exclusions(results)
-    yield from _rest(results, conclusion.news, conclusion.known, method)
+        yield from _no_news(conclusion)
+    yield from notices.exclusions(conclusion.results)
+    yield from _rest(saved, conclusion.news, conclusion.known, folded)
 
 
 def _nothing_measured(verification: Verification) -> Iterator[doc.Block]:
@@ -92,7 +84,7 @@ def _nothing_measured(verification: Verification) -> Iterator[doc.Block]:
         yield doc.Headline(("No result.",), "doubt", ("No probe could be run.",))
     else:
         yield doc.Headline(("Nothing to measure.",), "plain", ("No installed file changes.",))
-    yield notices.of_verification(verification)
+    yield notices.alerts(verification)
     yield doc.Bullets([(remark,) for remark in verification.remarks])
     if verification.command:
         yield doc.Collapsed("How to repeat this", [doc.Command(verification.command)])
@@ -108,15 +100,19 @@ def _news(conclusion: Conclusion) -> Iterator[doc.Block]:
         yield doc.Paragraph(changed_lines.lines_run(conclusion.coverage))
 
 
-def _no_news(conclusion: Conclusion, *unasked: Line) -> Iterator[doc.Block]:
+def _no_news(conclusion: Conclusion) -> Iterator[doc.Block]:
     """To find nothing proves little, so all that was not looked at stays in view."""
     results, coverage = conclusion.results, conclusion.coverage
+    if conclusion.is_search and coverage is None:
+        yield doc.Paragraph(("It is not known whether the replays ran any changed line.",))
     yield from notices.changed_notes(results)
     yield from _doubtful(results)
     ran = changed_lines.lines_run(coverage) if coverage else ()
     yield doc.Paragraph(doc.join(" ", [ran, (_NO_PROOF,)]))
     yield from _limits(conclusion)
-    yield from faults_tried.untried(results, *unasked, faults_tried.other_calls(results))
+    unasked = () if conclusion.is_search else faults_tried.unasked(results[0])
+    whose = "the probe's" if len(results) == 1 else "the probes'"
+    yield from faults_tried.untried(results, *unasked, (f"any call or stream other than {whose}.",))
 
 
 def _limits(conclusion: Conclusion) -> Iterator[doc.Block]:
@@ -126,11 +122,13 @@ def _limits(conclusion: Conclusion) -> Iterator[doc.Block]:
 
 
 def _rest(
-    results: Sequence[Result],
+    saved: Saved,
     news: Sequence[JointFinding],
-    old: Sequence[JointFinding],
-    method: doc.Block,
+    old: Sequence[JointFinding] = (),
+    limits: Sequence[doc.Block] = (),
 ) -> Iterator[doc.Block]:
+    """The maps of the probes that show the `news`, and then all that is folded away."""
+    results = saved.conclusion.results
     several = len(results) > 1
     with_news = {id(each.result) for each in news}
     leading = [result for result in results if id(result) in with_news] or results[:1]
@@ -147,44 +145,24 @@ def _rest(
     yield appendix.release_differs(results)
     yield doc.Collapsed("The maps of the other probes", [*maps.values()])
     yield appendix.every_cut(results, leading)
+    if isinstance(saved, Result) and is_sweep(saved):
+        title = "Items handed on, for each way of writing the events"
+        yield doc.Collapsed(title, [*grids(matrix_of(saved))])
     yield appendix.dependencies(each for result in results for each in result.dependencies)
     yield appendix.inputs(results, leading)
-    yield method
+    yield appendix.method(saved, limits)
     yield from appendix.footnote(results)
 
 
-def _sweep(result: Result, subject: Line) -> Iterator[doc.Block]:
-    results, matrix = [result], matrix_of(result)
-    yield doc.Headline(*headline.of_sweep(result.conclusion), subject)
-    yield notices.alerts(results, *notices.expectation(result))
-    yield from _swept(result.conclusion)
-    yield doc.Map(("Map of the cuts",), matrix, results)
-    yield appendix.every_cut(results, results)
-    yield doc.Collapsed("Items handed on, for each way of writing the events", [*grids(matrix)])
-    yield appendix.inputs(results, results)
-    yield appendix.method(results, result.command)
-    yield from appendix.footnote(results)
-
-
-def _project_sweep(sweep: ProjectSweep) -> Iterator[doc.Block]:
-    results = sweep.results
-    subject = doc.join("; ", dict.fromkeys(map(build_names.subject, results)))
-    yield doc.Headline(
-        *headline.of_sweep(sweep.conclusion), (*subject, f"; {count(len(results), 'probe')}")
-    )
-    yield notices.alerts(results, *((caution,) for caution in sweep.cautions))
-    if sweep.remarks:
-        yield doc.Paragraph((" ".join(sweep.remarks),))
+def _sweep(saved: Result | ProjectSweep, subject: Line) -> Iterator[doc.Block]:
+    """The findings and their limits. Then what to do, of which a part is folded away."""
+    conclusion, results = saved.conclusion, saved.conclusion.results
+    yield headline.of_sweep(conclusion, subject)
+    yield notices.alerts(saved)
+    if isinstance(saved, ProjectSweep) and saved.remarks:
+        yield doc.Paragraph((" ".join(saved.remarks),))
     if not results:
         return
-    yield from _swept(sweep.conclusion)
-    shown = sweep.conclusion.findings
-    yield from _rest(results, shown, [], appendix.method(results, sweep.command))
-
-
-def _swept(conclusion: Conclusion) -> Iterator[doc.Block]:
-    """The findings and their limits. Then what to do, of which a part is folded away."""
-    results = conclusion.results
     yield from finding_sections.sections(conclusion.news, name_probes=len(results) > 1)
     yield from _doubtful(results)
     yield from figures(results[0]) if len(results) == 1 else ()
@@ -194,15 +172,13 @@ def _swept(conclusion: Conclusion) -> Iterator[doc.Block]:
     yield from next_steps.unseen(results)
     yield from next_steps.accepted(results, conclusion.known)
     yield from next_steps.for_problems(results, [*conclusion.news, *conclusion.known])
+    yield from _rest(saved, conclusion.findings)
 
 
 def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
     for sweep in sweeps:
-        probe = ("; probe ", Code(sweep.probe.name)) if sweep.probe.name else ()
-        yield doc.Headline(
-            *headline.of_sweep(sweep.conclusion), (*build_names.subject(sweep), *probe)
-        )
-        yield notices.alerts([sweep], *notices.expectation(sweep))
+        yield headline.of_sweep(sweep.conclusion, _subject(sweep, name_probe=True))
+        yield notices.alerts(sweep)
         yield from map(finding_sections.title, sweep.conclusion.news)
         yield from next_steps.accepted([sweep], sweep.conclusion.known)
     matrix = beside(sweeps, _titles(sweeps))
@@ -216,7 +192,7 @@ def _side_by_side(sweeps: Sequence[Result]) -> Iterator[doc.Block]:
         yield from faults_tried.untried([sweep])
         yield from notices.exclusions([sweep])
         yield appendix.inputs([sweep], [sweep])
-        yield appendix.method([sweep], sweep.command)
+        yield appendix.method(sweep)
 
 
 def _doubtful(results: Sequence[Result]) -> Iterator[doc.Block]:

@@ -1,28 +1,40 @@
-"""A table of cuts: where the response stops, and what each build did."""
+"""A table of cuts: where the response stops, and what each build did. Like cuts share a row."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from diffcut._judge.results import Result
+from diffcut._model.verdicts import FATAL
 from diffcut._report import cut_positions
-from diffcut._report.cells import Wording
-from diffcut._report.document import Line, Table, TableRow, Toned, text_of
-from diffcut._report.grouping import CutGroup, fold
-from diffcut._report.matrix import IN_WORDS, STATUSES, Entry, Matrix
+from diffcut._report.cells import Wording, gist
+from diffcut._report.document import Line, Table, TableRow, Toned, plain
+from diffcut._report.matrix import IN_WORDS, RANK, STATUSES, Entry, Matrix, gather
 
 _SHORT_CELL = 40
+_MOST_VARIANTS = 3
+"""More details than this under one verdict hold an offset or an id: one stands for them all."""
+
+
+class _Group(NamedTuple):
+    entries: list[Entry]
+    changes: tuple[str, ...]
+    """The fields in which before and after differ, where that is all the news."""
+    likeness: Hashable
+    """Equal for groups whose cells say the same."""
 
 
 def table(matrix: Matrix, results: Sequence[Result], *, of_one_finding: bool = False) -> Table:
     """The gravest cuts first, each with its status. One finding's are in the stream's order."""
     streams, transport = [s for each in results for s in each.streams], results[0].probe.traits
     wording, places = Wording(matrix, transport), cut_positions.Positions(streams, transport)
-    groups = fold(matrix, wording)
+    groups = _fold(matrix, wording)
     if of_one_finding:
-        groups.sort(key=_in_stream_order)
+        groups.sort(key=lambda group: (group.entries[0].row.is_control, group.entries[0].row.k))
     names = {each.stream for each in streams} | {entry.row.stream for entry in matrix.entries}
     has_status = matrix.compared and not of_one_finding
 
-    def row(group: CutGroup) -> TableRow:
+    def row(group: _Group) -> TableRow:
         rows, status = [entry.row for entry in group.entries], group.entries[0].status
         said = IN_WORDS.get(status, status)
         cells = [places.describe(rows, name_stream=len(names) > 1)]
@@ -31,18 +43,15 @@ def table(matrix: Matrix, results: Sequence[Result], *, of_one_finding: bool = F
         cells += [(Toned(said, STATUSES[status]),)] * has_status
         return TableRow(cells, {said: len(rows)})
 
-    header: list[Line] = [
-        (f"the {transport.noun} stops",),
-        *(column.title for column in matrix.columns),
-    ]
+    header = [(f"the {transport.noun} stops",), *(column.title for column in matrix.columns)]
     return Table(header + [("change",)] * has_status, [*map(row, groups)])
 
 
-def _shortened(cells: list[Line], group: CutGroup, matrix: Matrix) -> Iterator[Line]:
+def _shortened(cells: list[Line], group: _Group, matrix: Matrix) -> Iterator[Line]:
     """A reader should not have to compare two long sentences to see that they are equal."""
     is_alike = group.entries[0].status in ("unchanged", "still-broken") and not group.changes
     for at, line in enumerate(cells):
-        is_long = sum(len(text_of(span)) for span in line) > _SHORT_CELL
+        is_long = len(plain(line)) > _SHORT_CELL
         if not (matrix.compared and at and is_long):
             yield line
         elif line == cells[0] and (is_alike or at > 1):
@@ -51,12 +60,7 @@ def _shortened(cells: list[Line], group: CutGroup, matrix: Matrix) -> Iterator[L
             yield ("the same as on the left",) if at > 1 and line == cells[at - 1] else line
 
 
-def _in_stream_order(group: CutGroup) -> tuple[bool, int]:
-    row = group.entries[0].row
-    return row.is_control, row.k
-
-
-def _cell(group: CutGroup, column: int, wording: Wording) -> Line:
+def _cell(group: _Group, column: int, wording: Wording) -> Line:
     outcomes = [outcome for entry in group.entries if (outcome := entry.outcomes[column])]
     if not outcomes:
         return ("not run",)
@@ -67,7 +71,7 @@ def _cell(group: CutGroup, column: int, wording: Wording) -> Line:
     return wording.cell(outcomes, detail, excerpt, timed=timed)
 
 
-def _example(group: CutGroup, describe: Callable[[Entry], Line]) -> Line:
+def _example(group: _Group, describe: Callable[[Entry], Line]) -> Line:
     """What holds at all the cuts, or else what holds at one, saying which."""
     first = describe(group.entries[0])
     if all(describe(entry) == first for entry in group.entries[1:]):
@@ -75,3 +79,57 @@ def _example(group: CutGroup, describe: Callable[[Entry], Line]) -> Line:
     # The last cut is the nearest to the whole stream, so its loss is the shortest to show.
     entry = next(filter(describe, reversed(group.entries)))
     return (*describe(entry), f" ({cut_positions.one_cut(entry.row)}, for example)")
+
+
+def _fold(matrix: Matrix, wording: Wording) -> list[_Group]:
+    """The gravest statuses first, and within one, the order of the plan."""
+    strips = gather(matrix.entries, lambda entry: entry.row.series)
+    groups = [group for strip in strips for group in _within_strip(strip, wording)]
+    groups = _merge(groups, lambda group: group.entries[0].row.spelling)
+    groups = _merge(groups, lambda group: frozenset(entry.row.ending for entry in group.entries))
+    return sorted(groups, key=lambda group: RANK[group.entries[0].status])
+
+
+def _within_strip(entries: list[Entry], wording: Wording) -> Iterator[_Group]:
+    alike = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: entry.row.k):
+        gists = entry.status, entry.row.costs, *map(gist, entry.outcomes)
+        alike[_changes(entry, wording), gists].append(entry)
+    for (changes, gists), members in alike.items():
+        for variant, some in _variants(members, changes, wording).items():
+            yield _Group(some, changes, (changes, gists, variant))
+
+
+def _changes(entry: Entry, wording: Wording) -> tuple[str, ...]:
+    if entry.status not in ("changed", "still-broken"):
+        return ()
+    before, after = entry.outcomes[:2]
+    if not (before and after) or FATAL.intersection((before.verdict, after.verdict)):
+        return ()
+    return wording.changes(before, after)
+
+
+def _variants(
+    entries: list[Entry], changes: Sequence[str], wording: Wording
+) -> dict[Hashable, list[Entry]]:
+    variants: dict[Hashable, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        columns = range(len(entry.outcomes))
+        variants[tuple(wording.detail(entry, at, changes) for at in columns)].append(entry)
+        if len(variants) > _MOST_VARIANTS:
+            return {None: entries}
+    return variants
+
+
+def _merge(groups: list[_Group], apart: Callable[[_Group], Hashable]) -> list[_Group]:
+    """Joins groups that say the same of the same cuts of one stream, unless `apart` differs."""
+
+    def key(group: _Group) -> Hashable:
+        row = group.entries[0].row
+        cuts = frozenset(entry.row.k for entry in group.entries)
+        return row.stream, row.cuts, row.of, cuts, group.likeness, apart(group)
+
+    return [
+        alike[0]._replace(entries=[entry for group in alike for entry in group.entries])
+        for alike in gather(groups, key)
+    ]

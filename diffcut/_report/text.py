@@ -2,8 +2,6 @@
 
 import re
 
-from diffcut._common.words import clip as clip
-
 # In the log of a GitHub Actions job, "::" at the start of a line and "##[" anywhere are commands.
 _LOG_COMMAND = re.compile(r"(?:^|(?<=\r))[^\S\n]*:(?=:)|##(?=\[)", re.MULTILINE)
 _NAMED = {"\t": "\\t", "\r": "\\r", "\n": "\n"}

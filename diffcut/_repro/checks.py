@@ -16,6 +16,7 @@ from diffcut._common import limits
 from diffcut._common.values import Json, is_listed, same
 from diffcut._judge import symptoms
 from diffcut._judge.blame import Thrown, blame
+from diffcut._judge.cut_status import controls
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._model.observed import without_durations
 from diffcut._model.records import Outcome, Row
@@ -25,6 +26,7 @@ from diffcut._streams import framings
 
 _NAMES = {"settled": "returned", "delivered": "items"}
 """A script's reader does not know diffcut's words."""
+_AS_SAVED = ("content", "saved", "notes", "requests", "connections")
 _NEARLY, _NOTICEABLE = 0.9, 0.3
 """Of a timeout. A call has hung if it took the first, and the second after the stream's end."""
 _STAND_IN = re.compile(r"<(varies|port|folder|scratch|env|address|duration|\d+ spaces)>")
@@ -78,11 +80,19 @@ class Measured:
 
     @property
     def better(self) -> Outcome | None:
-        return self.chosen.better(self.row)
+        """In a comparison, what the side without the problem did."""
+        row = self.row
+        sides = {"fixed": row.candidate, "regressed": row.baseline, "changed": row.baseline}
+        return sides.get(self.chosen.finding.change or "")
+
+    @property
+    def control(self) -> Outcome | None:
+        """A sound run of the whole stream."""
+        return controls(self.chosen.result, self.chosen.side).get(self.row.stream)
 
     @property
     def whole(self) -> Outcome:
-        if (whole := self.chosen.whole(self.row)) is None:
+        if (whole := self.control) is None:
             raise UnscriptableError(
                 "No build took the whole stream, so the result does not say what to expect.",
                 "Compare with a release that takes it, and give that result.",
@@ -92,7 +102,7 @@ class Measured:
     @property
     def failing_items(self) -> list[Json]:
         """The final items with which neither this run nor the whole stream ends."""
-        runs = (self.own, self.chosen.whole(self.row))
+        runs = (self.own, self.control)
         usual = [item for run in runs if run for item in run.delivered[-1:]]
         final = self.case.probe.terminal
         return [each for each in final if not any(is_listed(item, [each]) for item in usual)]
@@ -107,9 +117,9 @@ class Measured:
 
     def facts(self, run: Outcome) -> dict[str, Json]:
         """What a player would see of a saved run."""
-        probe, is_late = self.case.probe, run.verdict == "hung" or run.was_killed
+        probe = self.case.probe
+        seconds = run.elapsed_ms / 1000 if run.verdict == "hung" or run.was_killed else 0.0
         last_is_failure = any(is_listed(item, self.failing_items) for item in run.delivered[-1:])
-        times = ("seconds", "since_first_end", "since_last_end")
         return {
             "error": run.error and f"{run.error.type}: {run.error.message}",
             "returned": run.settled,
@@ -122,10 +132,8 @@ class Measured:
             "crash": run.reason if run.verdict == "crashed" else None,
             "left_open": run.unclosed == "open",
             "running": run.was_killed,
-            **dict.fromkeys(times, run.elapsed_ms / 1000 * is_late),
-            **{
-                n: getattr(run, n) for n in ("content", "saved", "notes", "requests", "connections")
-            },
+            **dict.fromkeys(("seconds", "since_first_end", "since_last_end"), seconds),
+            **{name: getattr(run, name) for name in _AS_SAVED},
         }
 
     def as_in(self, run: Outcome, *names: str) -> list[Test]:
@@ -149,7 +157,7 @@ class Measured:
 
 def check_for(measured: Measured) -> Check:
     own, better = measured.own, measured.better
-    check = _changed(measured) if measured.chosen.finding.change == "changed" else _of(measured)
+    check = _of(measured)
     for test in (test for tests in (*check.problem, *check.sound) for test in tests):
         if not measured.is_steady(test):
             raise UnscriptableError(
@@ -196,6 +204,8 @@ def _with_the_other_build(check: Check, measured: Measured, better: Outcome) -> 
 
 
 def _of(measured: Measured) -> Check:
+    if measured.chosen.finding.change == "changed":
+        return _changed(measured)
     symptom = symptoms.problem(measured.own)
     kind = f"{symptom.kind} {symptom.detail}".strip() if symptom.kind == symptoms.WEAK else None
     if (make := _CHECKS.get(kind or symptom.kind)) is None:
@@ -233,7 +243,7 @@ def _swallowed(it: Measured) -> Check:
     shown = it.as_in(it.own, "returned", "items", "content", "notes")
     details = [test for test in shown if it.is_steady(~test)]
     expected = "an error, or another sign that the server has reported one"
-    if it.case.probe.later == "same" or stream.fails or not it.chosen.whole(it.row):
+    if it.case.probe.later == "same" or stream.fails or not it.control:
         return _by_signs(expected, signs, details)
     # To ask again and get the answer is no swallowing.
     resent = [Test("requests", "is above", 1), *it.as_in(it.whole, "content")]
@@ -329,7 +339,7 @@ def _crashed(it: Measured) -> Check:
 
 
 def _changed(it: Measured) -> Check:
-    own, before, kind = it.own, it.better, it.chosen.difference(it.row).kind
+    own, before, kind = it.own, it.better, _difference(it)
     assert before
     name = {"note": "notes", "raises": "error", "stops raising": "error", **_NAMES}.get(kind, kind)
     if name == "content" and same(own.content, before.content):
@@ -347,6 +357,15 @@ def _changed(it: Measured) -> Check:
     if passes([as_before], it.facts(own).get):
         raise UnscriptableError("The two errors begin alike.", _USE_THE_REPORT)
     return _by_signs("as on the baseline", [~as_before])
+
+
+def _difference(it: Measured) -> str:
+    """What a `changed` row is about: the first difference that all of the finding's share."""
+    ids = {*it.chosen.finding.rows}
+    others = [symptoms.aspects(row) for row in it.chosen.result.rows if row.id in ids]
+    own = symptoms.aspects(it.row)
+    shared = [each for each in own if all(each in aspects for aspects in others)]
+    return next((each.kind for each in shared or own if each.kind != "verdict"), own[0].kind)
 
 
 def _start(run: Outcome) -> str:

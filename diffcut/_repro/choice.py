@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from diffcut._common.errors import UsageError
 from diffcut._judge import symptoms
-from diffcut._judge.cut_status import controls
 from diffcut._judge.results import Result
 from diffcut._judge.symptoms import Symptom
 from diffcut._model.records import Build, Finding, Outcome, Row
@@ -40,15 +39,6 @@ class Chosen:
         outcome: Outcome = getattr(row, self.side)
         return outcome
 
-    def better(self, row: Row) -> Outcome | None:
-        """In a comparison, what the side without the problem did."""
-        sides = {"fixed": row.candidate, "regressed": row.baseline, "changed": row.baseline}
-        return sides.get(self.finding.change or "")
-
-    def whole(self, row: Row) -> Outcome | None:
-        """A sound run of the row's whole stream."""
-        return controls(self.result, self.side).get(row.stream)
-
     def rows(self) -> list[Row]:
         """The cuts that show it as its example does, the smallest first."""
         by_id = {row.id: row for row in self.result.rows}
@@ -68,14 +58,6 @@ class Chosen:
 
         rows = (by_id[name] for name in self.finding.rows)
         return sorted((r for r in rows if self._symptom(r) == self._symptom(example)), key=order)
-
-    def difference(self, row: Row) -> Symptom:
-        """What a `changed` row is about: the first difference that all of the finding's share."""
-        ids = {*self.finding.rows}
-        others = [symptoms.aspects(each) for each in self.result.rows if each.id in ids]
-        own = symptoms.aspects(row)
-        shared = [each for each in own if all(each in aspects for aspects in others)]
-        return next((each for each in shared or own if each.kind != "verdict"), own[0])
 
     def _symptom(self, row: Row) -> Symptom | None:
         return None if self.finding.change == "changed" else symptoms.problem(self.outcome(row))

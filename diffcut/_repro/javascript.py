@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from diffcut._common.errors import UsageError
 from diffcut._common.values import Json
-from diffcut._repro.language import Language, Parts, comment, malformed, quoted, unused
+from diffcut._repro.language import Language, Parts, comment, literal, quoted, unused
 
 _NAME = r"(?:@[\w.-]+/)?\w[\w.-]*"
 _PIN = re.compile(rf"{_NAME}@\w[\w.+-]*", re.ASCII)
@@ -18,10 +18,10 @@ _UNSAFE_BYTE = re.compile(rb"[^ -~]|['\\#]")
 _FUNCTIONS = ("function_declaration", "generator_function_declaration")
 
 
-def _literal(value: Json) -> str:
+def _scalar(value: Json) -> str:
     if isinstance(value, bytes):
         try:
-            return _literal(value.decode())
+            return _scalar(value.decode())
         except UnicodeDecodeError:
             text = _UNSAFE_BYTE.sub(lambda byte: b"\\x%02x" % ord(byte[0]), value).decode()
             return f"Buffer.from('{text}', \"latin1\")"
@@ -29,18 +29,13 @@ def _literal(value: Json) -> str:
         return quoted(
             value, lambda code: f"\\u{code:04x}" if code < 1 << 16 else f"\\u{{{code:x}}}"
         )
-    if isinstance(value, dict):
-        pairs = ", ".join(f"{_key(key)}: {_literal(item)}" for key, item in value.items())
-        return f"{{ {pairs} }}" if pairs else "{}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_literal, value))}]"
     return json.dumps(value)
 
 
 def _key(key: str) -> str:
     if key == "__proto__":  # Written plainly, it would set the prototype.
-        return f"[{_literal(key)}]"
-    return key if key.isascii() and key.isidentifier() else _literal(key)
+        return f"[{_scalar(key)}]"
+    return key if key.isascii() and key.isidentifier() else _scalar(key)
 
 
 def _script(parts: Parts) -> str:
@@ -56,13 +51,13 @@ def _script(parts: Parts) -> str:
         f"//   node {parts.file}",
         *[comment(runtime, "//")] * bool(parts.runtime),
         comment(parts.notice, "//"),
-        f"Object.assign(process.env, {_literal(parts.variables)});",
+        f"Object.assign(process.env, {literal(parts.variables, _scalar, _key)});",
         "\n// The call, in a function that keeps its names from the rest",
         "async function loadCall() {",
         _probe_code(parts.probe, parts.function),
         f"\nreturn {parts.function};\n}}",
         "\n// What is sent and expected, and the code that plays it",
-        f"const DATA = {parts.data};\n",
+        f"const DATA = {literal(parts.data, _scalar, _key)};\n",
         parts.player,
         "await play(loadCall);\n",
     ]
@@ -72,11 +67,8 @@ def _script(parts: Parts) -> str:
 def _probe_code(text: str, function: str) -> str:
     """Node exits 1 on a failed `import` statement before any code runs, so each becomes a call."""
     source = text.encode()
-    root = (
-        tree_sitter.Parser(tree_sitter.Language(tree_sitter_javascript.language()))
-        .parse(source)
-        .root_node
-    )
+    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_javascript.language()))
+    root = parser.parse(source).root_node
     if root.has_error:
         raise UsageError(
             "diffcut cannot read the probe as JavaScript.",
@@ -144,10 +136,4 @@ def _package_of(requirement: str) -> tuple[str, str]:
     return found[1], "" if re.search("[:/]", found[2] or "") else found[1]
 
 
-def _pin(name: str, version: str) -> str:
-    if not _PIN.fullmatch(pin := f"{name}@{version}"):
-        raise malformed(name, version)
-    return pin
-
-
-JAVASCRIPT = Language(_literal, _script, _package_of, _pin, has_stray_errors=True)
+JAVASCRIPT = Language(_script, _package_of, "@", _PIN, has_stray_errors=True)

@@ -32,33 +32,42 @@ class Parts(NamedTuple):
     probe: str
     """Its text, without its header."""
     function: str
-    data: str
+    data: Json
     player: str
 
 
 class Language(NamedTuple):
-    literal: Callable[[Json], str]
-    """Source text for a JSON value or for bytes, on one line, with nothing invisible in it."""
     script: Callable[[Parts], str]
     package_of: Callable[[str], tuple[str, str]]
     """A requirement's package as results name it, and as an installer is to be given it."""
-    pin: Callable[[str, str], str]
-    """A requirement for one version of a package. UsageError unless both are well-formed."""
+    pin_mark: str
+    """What stands between a package and its one version."""
+    valid_pin: re.Pattern[str]
     has_stray_errors: bool
     """Whether an error that the caller never gets can end the program."""
 
+    def pin(self, name: str, version: str) -> str:
+        """A requirement for one version of a package. UsageError unless both are well-formed."""
+        if not self.valid_pin.fullmatch(pin := f"{name}{self.pin_mark}{version}"):
+            raise UsageError(
+                f"The result names the package {name!r} in the version {version!r}, which is not "
+                "valid.",
+                "The file was changed after its run. Measure again.",
+            )
+        return pin
 
-def laid_out(value: Json, literal: Callable[[Json], str]) -> str:
-    """A list or a table that is too long for a line gets one for each of its entries."""
-    line = literal(value)
-    if len(line) < _WIDTH or not isinstance(value, dict | list | tuple):
-        return line
+
+def literal(value: Json, scalar: Callable[[Json], str], key: Callable[[str], str]) -> str:
+    """Source text for a JSON value, which may hold bytes. A long one has a line for each entry."""
     if isinstance(value, dict):
-        keys = (literal({key: 0})[1:-1].strip().removesuffix("0") for key in value)
-        entries = [k + laid_out(v, literal) for k, v in zip(keys, value.values(), strict=True)]
+        ends, entries = "{}", [f"{key(k)}: {literal(v, scalar, key)}" for k, v in value.items()]
+    elif isinstance(value, list | tuple):
+        ends, entries = "[]", [literal(item, scalar, key) for item in value]
     else:
-        entries = [laid_out(item, literal) for item in value]
-    return f"{line[0]}\n" + textwrap.indent(",\n".join(entries), "  ") + f",\n{line[-1]}"
+        return scalar(value)
+    if len(line := ends[0] + ", ".join(entries) + ends[1]) < _WIDTH:
+        return line
+    return f"{ends[0]}\n" + textwrap.indent(",\n".join(entries), "  ") + f",\n{ends[1]}"
 
 
 def comment(text: str, mark: str) -> str:
@@ -75,17 +84,10 @@ def quoted(text: str, escape: Callable[[int], str]) -> str:
 def unused(sources: Mapping[str, str], rest: Sequence[str]) -> set[str]:
     """Of the functions in `sources`, those that `rest` never comes to."""
     left, reached = dict(sources), [*rest]
-    while found := [name for name in left if any(mentions(text, name) for text in reached)]:
+    while found := [name for name in left if any(_mentions(text, name) for text in reached)]:
         reached = [left.pop(name) for name in found]
     return {*left}
 
 
-def mentions(code: str, name: str) -> bool:
+def _mentions(code: str, name: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code) is not None
-
-
-def malformed(name: str, version: str) -> UsageError:
-    return UsageError(
-        f"The result names the package {name!r} in the version {version!r}, which is not valid.",
-        "The file was changed after its run. Measure again.",
-    )

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from diffcut._common.errors import UsageError
 from diffcut._common.values import Json
-from diffcut._repro.language import Language, Parts, comment, malformed, quoted, unused
+from diffcut._repro.language import Language, Parts, comment, literal, quoted, unused
 
 _PIN = re.compile(r"\w[\w.-]*(\[[\w.,-]+\])?==\w[\w.!+-]*", re.ASCII)
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef
@@ -17,15 +17,15 @@ _STAND_IN = 'import sys, types\nsys.modules["diffcut"] = types.SimpleNamespace(C
 
 
 def _literal(value: Json) -> str:
+    return literal(value, _scalar, _scalar)
+
+
+def _scalar(value: Json) -> str:
     if isinstance(value, str):
         return quoted(value, lambda code: f"\\u{code:04x}" if code < 1 << 16 else f"\\U{code:08x}")
     if isinstance(value, bytes):
         text = repr(value).replace("##[", "#\\x23[")
         return text if b'"' in value or b"'" in value else f'b"{text[2:-1]}"'
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_literal(k)}: {_literal(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_literal, value))}]"
     if value is None or isinstance(value, int | float):
         return repr(value)
     raise TypeError(f"a {type(value).__name__} has no literal")
@@ -43,7 +43,7 @@ def _script(parts: Parts) -> str:
     lines = [
         "# /// script",
         *[f"# requires-python = {_literal(parts.requires)}"] * bool(parts.requires),
-        f"# dependencies = {_literal(parts.requirements)}",
+        f"# dependencies = [{', '.join(map(_scalar, parts.requirements))}]",
         "# ///\n",
         comment(parts.about, "#"),
         "#",
@@ -57,7 +57,7 @@ def _script(parts: Parts) -> str:
         f"\n# The call\n\n{code}\n\n",
         "# What is sent and expected, and the code that plays it, with names of their own",
         "def reproduce(call):",
-        textwrap.indent(f"DATA = {parts.data}\n\n{parts.player}\n\nplay(call)", "    "),
+        textwrap.indent(f"DATA = {_literal(parts.data)}\n\n{parts.player}\n\nplay(call)", "    "),
         f"\n\nreproduce({parts.function})\n",
     ]
     return "\n".join(lines)
@@ -72,52 +72,32 @@ def _probe_code(text: str, function: str) -> tuple[list[str], str]:
             f"This Python cannot read the probe: {error}.",
             "Run diffcut repro on a Python that is as new as the one that was measured.",
         ) from None
-    lines = text.split("\n")
-
-    def source(node: ast.stmt) -> str:
-        return "\n".join(lines[node.lineno - 1 : node.end_lineno])
-
     functions = {n.name: n for n in body if isinstance(n, _FUNCTIONS) and not n.decorator_list}
-    others = [
-        ast.unparse(node) for node in body if node not in functions.values() and not _is_main(node)
-    ]
-    idle = unused(
-        {name: ast.unparse(node) for name, node in functions.items()}, [function, *others]
-    )
-    future, kept = [], dict(enumerate(lines, 1))
-    for node in body:
-        module = node.module if isinstance(node, ast.ImportFrom) else None
-        is_type = module == "diffcut" and re.fullmatch(r"from diffcut import Cut", source(node))
-        future += [ast.unparse(node)] * (module == "__future__")
+    sources = {name: ast.unparse(node) for name, node in functions.items()}
+    others = [ast.unparse(n) for n in body if n not in functions.values() and not _is_main(n)]
+    idle = unused(sources, [function, *others])
+    future = [n for n in body if isinstance(n, ast.ImportFrom) and n.module == "__future__"]
+    lines = text.split("\n")
+    for node in reversed(body):  # From the end, so that the earlier line numbers hold.
+        start, end = node.lineno - 1, node.end_lineno or node.lineno
+        source = "\n".join(lines[start:end])
         is_idle = isinstance(node, _FUNCTIONS) and node.name in idle
-        if (
-            is_idle
-            or is_type
-            or _is_main(node)
-            or (module == "__future__" and ";" not in source(node))
-        ):
-            numbers = range(node.lineno, (node.end_lineno or 0) + 1)
-            for number in (*numbers, *_blank_after(numbers[-1], lines) * (not is_type)):
-                kept.pop(number, None)
-        if is_type:
-            kept[node.lineno] = "Cut = object"
-    code = "\n".join(line for _, line in sorted(kept.items())).strip("\n")
+        if source == "from diffcut import Cut":
+            lines[start] = "Cut = object"
+        elif is_idle or _is_main(node) or (node in future and ";" not in source):
+            while end < len(lines) and not lines[end].strip():
+                end += 1
+            del lines[start:end]
+    code = "\n".join(lines).strip("\n")
     if re.search(r"\b(from|import) diffcut\b", code):
         code = f"{_STAND_IN}\n{code}"
-    return future, code
+    return [*map(ast.unparse, future)], code
 
 
 def _is_main(node: ast.stmt) -> bool:
     """diffcut imports a probe, and so never runs this part of it."""
     is_guard = isinstance(node, ast.If) and not node.orelse
     return is_guard and ast.unparse(node).startswith("if __name__ == '__main__':")
-
-
-def _blank_after(number: int, lines: list[str]) -> list[int]:
-    end = number
-    while end < len(lines) and not lines[end].strip():
-        end += 1
-    return [*range(number + 1, end + 1)]
 
 
 def _package_of(requirement: str) -> tuple[str, str]:
@@ -129,10 +109,4 @@ def _package_of(requirement: str) -> tuple[str, str]:
     return canonicalize_name(parsed.name), "" if parsed.url else parsed.name + extras
 
 
-def _pin(name: str, version: str) -> str:
-    if not _PIN.fullmatch(pin := f"{name}=={version}"):
-        raise malformed(name, version)
-    return pin
-
-
-PYTHON = Language(_literal, _script, _package_of, _pin, has_stray_errors=False)
+PYTHON = Language(_script, _package_of, "==", _PIN, has_stray_errors=False)

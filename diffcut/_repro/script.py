@@ -14,12 +14,12 @@ from diffcut._probe.header import LANGUAGES, SUFFIXES, Header, block_lines, read
 from diffcut._probe.probe import Probe
 from diffcut._report import build_names
 from diffcut._report.cut_positions import Positions
-from diffcut._report.document import Line, text_of
+from diffcut._report.document import plain
 from diffcut._report.text import one_line
 from diffcut._repro.checks import Measured, check_data, check_for
 from diffcut._repro.choice import Chosen, UnscriptableError
 from diffcut._repro.javascript import JAVASCRIPT
-from diffcut._repro.language import Language, Parts, laid_out
+from diffcut._repro.language import Language, Parts
 from diffcut._repro.python import PYTHON
 from diffcut._repro.restore import MEASURE_AGAIN, restored_case, restored_probe
 from diffcut._repro.server import server_for
@@ -34,7 +34,6 @@ _NOTICE = (
 )
 _LANGUAGES = {".py": PYTHON, ".mjs": JAVASCRIPT}
 _PART = re.compile(r"^(?:#|//) part(?:: (.+))?\n", re.MULTILINE)
-_FOR_ANY_PACKAGE = ("DO_NOT_TRACK", "OTEL_SDK_DISABLED")
 _SECONDS_TO_START = 5
 """An SDK may load much of itself during its first call."""
 
@@ -66,20 +65,20 @@ def write_script(chosen: Chosen, file: str) -> str:
     # A package may need a newer interpreter than the one that its reader has by default.
     minor = re.match(r"[0-9]+\.[0-9]+", result.runtime.version)
     parts = Parts(
-        about=f"{result.package.name} {_text(build_names.describe(build, result.package))}: "
+        about=f"{result.package.name} {plain(build_names.describe(build, result.package))}: "
         f"{chosen.finding.title.rstrip('.')}. Here the {probe.transport.noun} stops "
-        f"{_text(where)}.",
+        f"{plain(where)}.",
         notice=_NOTICE + beside,
         file=shlex.quote(one_line(file)),
         is_released=is_released,
         requirements=[*_requirements(chosen, header, language, with_package=is_released)],
         requires=header.requires or (f">={minor[0]}" if minor else None),
         runtime=f"{result.runtime.name} {result.runtime.version}" if minor else None,
-        variables=_variables(chosen),
+        variables={**NO_TELEMETRY, "NO_PROXY": "*", "no_proxy": "*"},
         folders=folders,
         probe=text,
         function=probe.function,
-        data=laid_out(data, language.literal),
+        data=data,
         player=_player(suffix, data),
     )
     return language.script(parts)
@@ -91,20 +90,19 @@ def _first_that_will_do(
     refusals: list[UnscriptableError] = []
     for row in chosen.rows():
         try:
-            return row, _data(chosen, row, probe, code, language)
+            case = restored_case(chosen.result, probe, row)
+            return row, _data(Measured(chosen, row, case, language.has_stray_errors), code)
         except UnscriptableError as refusal:
             refusals.append(refusal)
     first = refusals[0]
     raise UsageError(f"No script can show {chosen.name}. {first.message}", first.hint)
 
 
-def _data(chosen: Chosen, row: Row, probe: Probe, code: str, language: Language) -> Json:
+def _data(measured: Measured, code: str) -> Json:
     """All that the player needs to know of one cut."""
-    result, own = chosen.result, chosen.outcome(row)
-    case = restored_case(result, probe, row)
-    measured = Measured(chosen, row, case, language.has_stray_errors)
-    check = check_for(measured)
-    known = [each for each in (own, chosen.better(row), chosen.whole(row)) if each]
+    result, row, case, own = measured.chosen.result, measured.row, measured.case, measured.own
+    probe, check = case.probe, check_for(measured)
+    known = [each for each in (own, measured.better, measured.control) if each]
     reads_events = not probe.wire or re.search(r"\bcut\.events\b", code)
     is_served = probe.wire and (not reads_events or any(each.requests for each in known))
     server = server_for(case, result.conversation, holds=check.needs_open_stream)
@@ -135,16 +133,6 @@ def _player(suffix: str, data: Json) -> str:
     return "".join(code for names, code in parts if not names or needed & {*names.split()})
 
 
-def _variables(chosen: Chosen) -> dict[str, str]:
-    packages = " ".join([chosen.result.package.name, *chosen.build.dependencies])
-    quiet = {
-        name: value
-        for name, value in NO_TELEMETRY.items()
-        if name in _FOR_ANY_PACKAGE or name.partition("_")[0].lower() in packages
-    }
-    return {**quiet, "NO_PROXY": "*", "no_proxy": "*"}
-
-
 def _requirements(
     chosen: Chosen, header: Header, language: Language, *, with_package: bool
 ) -> Iterator[str]:
@@ -163,7 +151,3 @@ def _requirements(
         if spec and name in versions and (with_package or name != result.package.name):
             # npm may install several copies. The first is the one that the probe imports.
             yield language.pin(spec, versions[name].partition(", ")[0])
-
-
-def _text(line: Line) -> str:
-    return "".join(map(text_of, line))

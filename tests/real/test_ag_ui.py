@@ -63,7 +63,7 @@ def test_1_0_2_raises_on_a_drop_without_an_unhandled_rejection():
 
 
 def test_a_run_cut_before_its_text_settles_as_the_whole_run_does():
-    [summary] = summarise(sweep("ag-ui", "1.0.5", endings="clean"), "build")
+    [summary] = summarise(sweep("ag-ui", "1.0.5", endings="clean"))
 
     assert (summary.inner_cuts, summary.settled_as_whole) == (4, 3)
     assert (summary.lost_content, summary.no_terminal_event) == (1, 1)
@@ -75,7 +75,7 @@ def test_the_conformance_corpus():
         "ag-ui", "1.0.5", streams=shared_data("ag-ui-corpus") / "*.json", endings="clean"
     )
 
-    [summary] = summarise(result, "build")
+    [summary] = summarise(result)
     assert (summary.streams, summary.inner_cuts, summary.threw) == (47, 222, 0)
     assert (summary.settled_as_whole, summary.lost_content) == (154, 54)
     assert (len(summary.losing_streams), summary.no_terminal_event) == (34, 52)

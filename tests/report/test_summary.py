@@ -32,7 +32,7 @@ def corpus(terminal=("END",), endings=("clean",)):
 
 
 def test_counts_inner_cuts_alone():
-    assert summarise(corpus(), "build") == [
+    assert summarise(corpus()) == [
         Summary(
             spelling="as-recorded",
             cuts="events",
@@ -53,17 +53,17 @@ def test_counts_inner_cuts_alone():
 
 
 def test_endings_are_counted_apart():
-    summaries = summarise(corpus(endings=("clean", "drop")), "build")
+    summaries = summarise(corpus(endings=("clean", "drop")))
     assert [(each.ending, each.inner_cuts) for each in summaries] == [("clean", 7), ("drop", 7)]
 
 
 def test_claims_nothing_about_terminal_events_that_the_probe_does_not_name():
-    assert summarise(corpus(terminal=()), "build")[0].no_terminal_event is None
+    assert summarise(corpus(terminal=()))[0].no_terminal_event is None
     assert "no terminal event" not in markdown([corpus(terminal=())])
 
 
 def test_claims_nothing_without_a_control():
-    [summary] = summarise(replace(corpus(), controls=()), "build")
+    [summary] = summarise(replace(corpus(), controls=()))
     assert (summary.settled_as_whole, summary.no_answer) == (0, 6)
 
 

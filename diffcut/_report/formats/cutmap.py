@@ -2,35 +2,24 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 from diffcut._cases.wire_forms import spelling_phrase
 from diffcut._common.values import Json, json_without_commands
+from diffcut._common.words import clip
 from diffcut._model.records import AS_RECORDED, Cost, Outcome, Row, Sent
 from diffcut._model.verdicts import CHANGES, DEFECTS, VERDICTS
 from diffcut._report import document as doc
 from diffcut._report.formats import rerun, terms
 from diffcut._report.formats.texts import Texts
-from diffcut._report.grouping import gather
-from diffcut._report.matrix import IN_WORDS, RANK, STATUSES, Entry
-from diffcut._report.text import clip, one_line
+from diffcut._report.matrix import IN_WORDS, RANK, STATUSES, Entry, gather
+from diffcut._report.text import one_line
 from diffcut._streams import framings
 from diffcut._streams.stream import Stream
 
-T = TypeVar("T", bound=Hashable)
-
-
 _BLANK_LINES = (b"\n\n", b"\r\r", b"\n\r\n")
-
-
-class _Pool(Generic[T]):
-    def __init__(self) -> None:
-        self.indexes: dict[T, int] = {}
-
-    def index(self, item: T) -> int:
-        return self.indexes.setdefault(item, len(self.indexes))
 
 
 class Link(NamedTuple):
@@ -51,8 +40,9 @@ class CutMaps:
         """For each map, by row id, the number of the strip and of the cut within it."""
         self._findings: list[Json] = []
         self._texts = Texts()
-        self._outcomes: _Pool[tuple[object, ...]] = _Pool()
-        self._bodies: _Pool[Sent] = _Pool()
+        self._outcomes: dict[tuple[object, ...], int] = {}
+        self._bodies: dict[Sent, int] = {}
+        """Like each outcome, a body is written once, and known by its number."""
 
     def add(self, block: doc.Map) -> None:
         matrix = block.matrix
@@ -62,21 +52,20 @@ class CutMaps:
         sent = {(each.stream, each.spelling): each for r in block.results for each in r.streams}
         commands = [rerun.base_command(each, matrix.entries[0].row) for each in block.results]
         self._numbers[id(block)] = len(self._maps)
-        self._places.append(
-            {
-                entry.row.id: (number, index)
-                for number, entries in enumerate(strips)
-                for index, entry in enumerate(entries)
-            }
-        )
+        places = {
+            entry.row.id: (number, index)
+            for number, entries in enumerate(strips)
+            for index, entry in enumerate(entries)
+        }
+        self._places.append(places)
         failed = {
-            (each.row.stream, each.row.spelling): self._places[-1][each.row.id]
+            (each.row.stream, each.row.spelling): places[each.row.id]
             for *_, each in reversed(strips)
             if each.fails_whole
         }
         self._maps.append(
             {
-                "columns": [_label("".join(map(doc.text_of, c.title))) for c in matrix.columns],
+                "columns": [_label(doc.plain(column.title)) for column in matrix.columns],
                 "compared": matrix.compared,
                 "strips": [self._strip(block, each, sent, commands, failed) for each in strips],
             }
@@ -115,18 +104,18 @@ class CutMaps:
             "verdicts": {name: traits._asdict() for name, traits in VERDICTS.items()},
             "changes": {
                 **{str(name): traits._asdict() for name, traits in CHANGES.items()},
-                "not compared": terms.NOT_COMPARED._asdict(),
+                "not compared": terms.NOT_COMPARED,
             },
-            "weak": terms.WEAK._asdict(),
-            "repeats": terms.REPEATS._asdict(),
+            "weak": terms.WEAK,
+            "repeats": terms.REPEATS,
             "afterTheAnswer": terms.AFTER_THE_ANSWER,
             "told": terms.TOLD,
             "fields": terms.FIELDS,
             "texts": self._texts.written,
-            "outcomes": list(self._outcomes.indexes),
+            "outcomes": list(self._outcomes),
             "bodies": [
                 {"base64": _base64(sent.body), "steps": sent.steps, "padding": sent.padding}
-                for sent in self._bodies.indexes
+                for sent in self._bodies
             ],
             "maps": self._maps,
             "findings": self._findings,
@@ -158,22 +147,21 @@ class CutMaps:
         whole = body and failed.get((row.stream, row.spelling))
         # A report may leave out the finding that lists these, as a bisection's does.
         repeating = [each.row.k for each in entries if whole and each.repeats_whole]
+        spelling = "" if row.spelling == AS_RECORDED else spelling_phrase(row.spelling)
         number = f"map={len(self._maps) + 1}&" if self._maps else ""
         return {
             "name": "/".join(map(_label, [*row.series, ""])),
             "link": f"#{number}cut={quote(name, safe='/+', errors='surrogatepass')}",
             "commands": [rerun.around_k(command, row) for command in commands],
             "stream": _label(row.stream),
-            "spelling": ""
-            if row.spelling == AS_RECORDED
-            else _label(spelling_phrase(row.spelling)),
+            "spelling": _label(spelling),
             "kind": row.cuts,
             "of": row.of,
             "brief": transport.brief(row.ending),
             "clause": transport.clause(row.ending),
             "completes": traits.completes,
             "countsItems": traits.counts_items,
-            "body": body and self._bodies.index(body),
+            "body": body and self._bodies.setdefault(body, len(self._bodies)),
             "adds": _added(row, body),
             "stopsEarlier": dict(_earlier_stops(entries, body)),
             "failedWhole": whole,
@@ -202,7 +190,8 @@ class CutMaps:
         )
         verdicts = tuple(dict.fromkeys((outcome.verdict, *outcome.verdicts)))
         is_weak = outcome.weak and outcome.verdict not in DEFECTS
-        return self._outcomes.index((verdicts, is_weak, outcome.told, *fields))
+        written = (verdicts, is_weak, outcome.told, *fields)
+        return self._outcomes.setdefault(written, len(self._outcomes))
 
 
 def _in_words(outcome: Outcome, costs: Sequence[Cost]) -> dict[str, str | None]:

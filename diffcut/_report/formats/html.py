@@ -7,12 +7,13 @@ from html import escape
 from importlib.resources import files
 from itertools import chain, groupby, repeat
 
+from diffcut._common.words import clip
 from diffcut._judge.results import Saved
 from diffcut._report import document as doc
 from diffcut._report.formats.cutmap import CutMaps
 from diffcut._report.formats.terms import ABOUT, GLOSSARY
 from diffcut._report.report import report
-from diffcut._report.text import clip, without_commands
+from diffcut._report.text import without_commands
 
 _STYLES = ("page.css", "map.css")
 _SCRIPTS = (
@@ -140,13 +141,13 @@ def _maps_in(blocks: Iterable[doc.Block]) -> Iterator[doc.Map]:
 def _title(blocks: Sequence[doc.Block]) -> str:
     """What was measured, as the first headline has it."""
     first = next((block for block in blocks if isinstance(block, doc.Headline)), None)
-    return clip(_plain(first.subject), 200) if first else ""
+    return clip(doc.plain(first.subject), 200) if first else ""
 
 
 def _table(table: doc.Table) -> str:
     """On a phone, a wordy table has a line for each cell. One of numbers stays a table."""
-    titles = [_plain(cell) for cell in table.header]
-    lengths = [[len(_plain(cell)) for cell in row.cells] for row in table.rows]
+    titles = [doc.plain(cell) for cell in table.header]
+    lengths = [[len(doc.plain(cell)) for cell in row.cells] for row in table.rows]
     is_wordy = any(sum(row) > _PHONE_LINE and sum(row) > 4 * len(row) for row in lengths)
     rows = ("".join(map(_cell, row.cells, chain(titles, repeat("")))) for row in table.rows)
     head = f"<thead><tr>{_tags('th', table.header)}</tr></thead>"
@@ -157,7 +158,7 @@ def _table(table: doc.Table) -> str:
 
 def _cell(line: doc.Line, title: str) -> str:
     attributes = f' data-title="{escape(title)}"' if title else ""
-    return _tag("td", line, attributes + ' class="long"' * (len(_plain(line)) > _LONG_CELL))
+    return _tag("td", line, attributes + ' class="long"' * (len(doc.plain(line)) > _LONG_CELL))
 
 
 def _glossary() -> str:
@@ -181,10 +182,6 @@ def _span(span: doc.Span) -> str:
         case doc.Toned(text, tone):
             return f'<span class="{tone}">{escape(text)}</span>'
     return escape(span)
-
-
-def _plain(line: doc.Line) -> str:
-    return "".join(map(doc.text_of, line))
 
 
 def _asset(name: str) -> str:

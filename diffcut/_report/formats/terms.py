@@ -1,34 +1,23 @@
 """What the page's words and signs mean, for a reader who has never met diffcut."""
 
-from typing import NamedTuple
-
 from diffcut._model.observed import OBSERVED, Unclosed
 from diffcut._model.records import Told
-
-
-class Term(NamedTuple):
-    sign: str
-    meaning: str
-
 
 ABOUT = (
     "This report is from diffcut, which replays a streamed response through an SDK and stops it at "
     "many points. Each such replay is a cut."
 )
 
-
-WEAK = Term(
-    "!",
-    "It is no defect, but a better SDK avoids it. An example is a loss that raises no error.",
-)
-
-
-NOT_COMPARED = Term("·", "The result holds no comparison for this cut.")
-
-REPEATS = Term(
-    "↳",
-    "The cut only repeats a failure of the whole stream, which is counted there.",
-)
+WEAK = {
+    "sign": "!",
+    "meaning": "It is no defect, but a better SDK avoids it. An example is a loss that raises no "
+    "error.",
+}
+NOT_COMPARED = {"sign": "·", "meaning": "The result holds no comparison for this cut."}
+REPEATS = {
+    "sign": "↳",
+    "meaning": "The cut only repeats a failure of the whole stream, which is counted there.",
+}
 
 AFTER_THE_ANSWER = "The whole answer has arrived, so the call should succeed with no error."
 
@@ -44,7 +33,6 @@ UNCLOSED: dict[Unclosed, str] = {
 }
 
 RELAYED = {True: "reached the caller", False: "did not reach the caller"}
-
 
 _OBSERVED = {name: observable.label for name, observable in OBSERVED.items()}
 FIELDS = {
