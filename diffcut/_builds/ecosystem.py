@@ -51,11 +51,15 @@ class Archive:
     sha256: str
     requires: str | None = None
 
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.version}"
+
     def confirm(self, name: str, version: str, scheme: Scheme) -> None:
         """Refuse a registry's file that is not the release which it was listed as."""
         if self.name != name or not scheme.identical(self.version, version):
             raise MeasureError(
-                f"The file for {name} {version} really holds {self.name} {self.version}.",
+                f"The file for {name} {version} really holds {self.title}.",
                 "Measure another release, or try another registry with --index-url.",
             )
 
@@ -84,6 +88,10 @@ class Recipe:
     """The probe's dependencies and the user's pins."""
     as_of: datetime | None = None
     """Nothing published later is chosen. The archives above are exempt."""
+
+    @property
+    def archives(self) -> tuple[Archive, ...]:
+        return self.package, *self.siblings
 
 
 @dataclass(frozen=True)

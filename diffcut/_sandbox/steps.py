@@ -7,9 +7,9 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Self
 
 from diffcut._common import limits
 from diffcut._common.errors import LimitError, MeasureError
@@ -53,6 +53,7 @@ class Steps:
     began: float
     read: Sequence[str]
     write: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     @contextmanager
@@ -106,12 +107,15 @@ class Steps:
 
     def allowing(
         self, *, read: Sequence[str | Path] = (), write: Sequence[str | Path] = ()
-    ) -> "Steps":
+    ) -> Self:
         return replace(
             self, read=[*self.read, *map(str, read)], write=[*self.write, *map(str, write)]
         )
 
-    def run(self, argv: Sequence[str | Path], cwd: Path, variables: Mapping[str, str]) -> Finished:
+    def with_variables(self, variables: Mapping[str, str]) -> Self:
+        return replace(self, variables={**self.variables, **variables})
+
+    def run(self, argv: Sequence[str | Path], cwd: Path | None = None) -> Finished:
         seconds = self.sandbox.build_seconds
         most = limits_for(
             log=limits.LOG_BYTES,
@@ -127,8 +131,8 @@ class Steps:
             child = self.sandbox.start(
                 argv,
                 who=self.who,
-                cwd=cwd,
-                variables={**self._variables(), **variables},
+                cwd=cwd or self.home,
+                variables={**self._variables(), **self.variables},
                 policy=policy,
                 ports=self.ports,
                 inherited=inherited,
@@ -148,6 +152,20 @@ class Steps:
             refusal = f"The build was not allowed to connect to {address}. {_PAST_THE_GATEWAY}"
             self.gateway.failures[refusal] = None
         return finished
+
+    def run_in_shell(
+        self, command: str | Sequence[str | Path], cwd: Path, what: str, hint: str
+    ) -> str:
+        """Run a line, or a program that may lack its #! line as pnpm's does. Returns its output."""
+        line = command if isinstance(command, str) else shlex.join(map(str, command))
+        finished = self.run(["/bin/sh", "-c", line], cwd)
+        self.check(finished, what, hint)
+        return finished.stdout
+
+    def check(self, finished: Finished, what: str, hint: str) -> None:
+        """`what` says that the step failed."""
+        if finished.status != 0:
+            raise self.failure(finished, what, hint)
 
     def failure(self, finished: Finished, what: str, hint: str) -> MeasureError:
         """Where the confinement or the network may be the cause, the hint says so first."""

@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 
-from diffcut._builds.npm import ecosystem
 from diffcut._builds.npm.access import parse_access
 from diffcut._builds.npm.npmrc import parse, read_user_settings
 from diffcut._common.errors import GuardError, MeasureError, UsageError
@@ -44,7 +43,7 @@ def test_settings_rank_as_they_do_for_npm(new_npm, home, monkeypatch):
 def test_the_default_registry_is_npms_own_and_is_remembered(new_npm, monkeypatch):
     expected = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
     assert new_npm(index_url=None)._registry.url("sdk") == expected
-    monkeypatch.delattr(ecosystem, "open_shell")
+    monkeypatch.delattr("diffcut._builds.npm.registry.open_shell")
     assert new_npm(index_url=None)._registry.url("sdk") == expected
 
 
@@ -127,7 +126,7 @@ def test_a_login_covers_its_own_path_only():
         access.login_for(f"https://{place}/x", "https://elsewhere/")
         for place in ("host:443/a", "host/a/b", "host/a/bc", "host/ab", "host.example/a")
     ]
-    assert [login and login.secret for login in found] == ["a", "b", "a", None, None]
+    assert found == ["Bearer a", "Bearer b", "Bearer a", None, None]
 
 
 @pytest.mark.parametrize("form", ["url", "_auth", "_password"])

@@ -58,8 +58,8 @@ def test_which_siblings_are_built_and_which_are_taken(npm, root):
     write_project(root / "packages/sdk", "sdk", "1.0.0", {}, dependencies=needs, extra=tools)
     workspace = Workspace.around(npm.find_project(root, "sdk", None))
     taken = workspace.needed_to_run(workspace.package)
-    assert [member.manifest.name for member in taken] == ["sdk", "core", "types"]
-    built = [member.manifest.name for member in workspace.build_order()]
+    assert [member.name for member in taken] == ["sdk", "core", "types"]
+    built = [member.name for member in workspace.build_order()]
     assert built == ["types", "core", "bundler", "sdk"]
 
 

@@ -17,19 +17,12 @@ _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
 @dataclass(frozen=True)
-class Login:
-    kind: str
-    """"Bearer" or "Basic"."""
-    secret: str = field(repr=False)
-
-
-@dataclass(frozen=True)
 class RegistryAccess:
     registry: str | None
     """None stands for npm's default. No address here holds a login."""
     scopes: Mapping[str, str]
-    logins: Mapping[str, Login]
-    """By the address that each is for, written as in .npmrc: `//host/path/`."""
+    logins: Mapping[str, str] = field(repr=False)
+    """The value of `Authorization`, by its address as .npmrc writes that: `//host/path/`."""
     authorities: str | None
     """Certificates to trust in place of the usual ones."""
     strict_ssl: bool
@@ -44,7 +37,7 @@ class RegistryAccess:
     def registry_for(self, name: str) -> str | None:
         return self.scopes.get(name.partition("/")[0], self.registry)
 
-    def login_for(self, url: str, registry: str) -> Login | None:
+    def login_for(self, url: str, registry: str) -> str | None:
         """The closest login above a URL, else its registry's if both are on one host."""
         address = _address(url)
         above = [key for key in self.logins if f"{address}/".startswith(key)]
@@ -75,9 +68,9 @@ class RegistryAccess:
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        basic = [login.secret for login in self.logins.values() if login.kind == "Basic"]
-        passwords = [_decode(secret).partition(":")[2] for secret in basic]
-        return (*(login.secret for login in self.logins.values()), *passwords)
+        logins = [login.split(" ", 1) for login in self.logins.values()]
+        passwords = [_decode(it).partition(":")[2] for kind, it in logins if kind == "Basic"]
+        return (*(secret for _, secret in logins), *passwords)
 
 
 def parse_access(settings: Mapping[str, str], index_url: str | None) -> RegistryAccess:
@@ -103,7 +96,7 @@ def parse_access(settings: Mapping[str, str], index_url: str | None) -> Registry
     )
 
 
-def _logins(settings: Mapping[str, str]) -> dict[str, Login]:
+def _logins(settings: Mapping[str, str]) -> dict[str, str]:
     logins = {}
     for address in sorted({key.rpartition(":")[0] for key in settings if key.startswith("//")}):
         token, pair, name, password = (
@@ -118,11 +111,11 @@ def _logins(settings: Mapping[str, str]) -> dict[str, Login]:
                 "Check it in your .npmrc, and any variable that it names.",
             )
         if token or pair:
-            logins[address.rstrip("/") + "/"] = Login("Bearer" if token else "Basic", token or pair)
+            logins[address.rstrip("/") + "/"] = f"Bearer {token}" if token else f"Basic {pair}"
     return logins
 
 
-def _split_login(url: str, origin: str) -> tuple[str, Login | None]:
+def _split_login(url: str, origin: str) -> tuple[str, str | None]:
     try:
         parts = urlsplit(url)
         usable = parts.scheme in _DEFAULT_PORTS and parts.hostname and parts.port != 0
@@ -138,7 +131,7 @@ def _split_login(url: str, origin: str) -> tuple[str, Login | None]:
     registry = f"{parts.scheme}:{_address(url).rstrip('/')}/"
     if parts.username is None:
         return registry, None
-    return registry, Login("Basic", _encode(unquote(f"{parts.username}:{parts.password or ''}")))
+    return registry, "Basic " + _encode(unquote(f"{parts.username}:{parts.password or ''}"))
 
 
 def _address(url: str) -> str:

@@ -9,25 +9,25 @@ from pathlib import Path
 
 from diffcut._builds.ecosystem import Archive, Interpreter, Project, Settings
 from diffcut._builds.npm import tools
-from diffcut._builds.npm.access import RegistryAccess
-from diffcut._builds.npm.manifest import read_archive, read_manifest, read_tarball
-from diffcut._builds.npm.projects import Workspace, WorkspacePackage, nx_name
+from diffcut._builds.npm.manifest import Manifest, read_archive, read_manifest, read_tarball
+from diffcut._builds.npm.projects import Workspace, nx_name
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.runtimes import Nodes
-from diffcut._builds.npm.shell import Shell, open_shell
-from diffcut._builds.npm.tools import Tool
+from diffcut._builds.npm.shell import open_shell
+from diffcut._builds.npm.tools import Tool, words_of
 from diffcut._builds.npm.versions import SCHEME
 from diffcut._common.errors import LimitError, MeasureError, UsageError
 from diffcut._sandbox.paths import borrowed_objects, remove_ways_out
+from diffcut._sandbox.steps import Steps
 
 _OWN_COMMAND = "If the repository is built in another way, give the steps with --build-command."
+_OR_SCRIPTS = f"{_OWN_COMMAND} Its tools may also need --install-scripts."
 _NO_SCRIPTS = {"npm_config_ignore_scripts": "true", "pnpm_config_ignore_scripts": "true"}
 
 
 @dataclass(frozen=True)
 class TarballBuilder:
     settings: Settings
-    access: RegistryAccess
     registry: Registry
     nodes: Nodes
 
@@ -38,13 +38,13 @@ class TarballBuilder:
         members = workspace.needed_to_run(workspace.package)
         out = out.resolve()
         out.mkdir(parents=True, exist_ok=True)
-        with self._open(workspace, node, command) as (tool, shell):
-            shell = shell.allowing(read=borrowed_objects(project.root), write=[project.root, out])
+        with self._open(workspace, node, command) as (tool, steps):
+            steps = steps.allowing(read=borrowed_objects(project.root), write=[project.root, out])
             if command is None:
-                self._install(workspace, tool, shell)
-                self._run_builds(workspace, tool, shell)
+                self._install(workspace, tool, steps)
+                self._run_builds(workspace, tool, steps)
             else:
-                shell.with_variables({"DIFFCUT_OUT": str(out)}).run_line(
+                steps.with_variables({"DIFFCUT_OUT": str(out)}).run_in_shell(
                     command,
                     project.root,
                     "The build command failed.",
@@ -54,8 +54,8 @@ class TarballBuilder:
                 if left := sorted([*out.glob("*.tgz"), *out.glob("*.tar.gz")]):
                     return self._take(left, members)
                 # A `prepack` script would build again, over what the command made.
-                shell = shell.with_variables(_NO_SCRIPTS)
-            packed = [_pack(member, tool, shell) for member in members]
+                steps = steps.with_variables(_NO_SCRIPTS)
+            packed = [_pack(member, tool, steps) for member in members]
             remove_ways_out(out)
             return [
                 _checked(Path(shutil.move(tarball, out / f"{name.replace('/', '+')}.tgz")))
@@ -65,7 +65,7 @@ class TarballBuilder:
     @contextmanager
     def _open(
         self, workspace: Workspace, node: Interpreter, command: str | None
-    ) -> Iterator[tuple[Tool, Shell]]:
+    ) -> Iterator[tuple[Tool, Steps]]:
         detected = tools.detect(workspace.root)
         if detected is None and command is None:
             raise MeasureError(
@@ -75,16 +75,17 @@ class TarballBuilder:
         tool, wanted = detected or (tools.NPM, None)
         release = tools.find_release(tool, wanted, self.registry) if wanted else None
         node = self._node_for(workspace, node, tool, release.requires if release else None)
-        who = f"The build of {workspace.package.manifest.name}"
-        with open_shell(node, self.access, self.settings, who) as shell:
+        who = f"The build of {workspace.package.name}"
+        with open_shell(node, self.registry.access, self.settings, who) as steps:
             if release:
-                shell = tools.with_tool(shell, tool, release.version)
+                steps = tools.with_tool(steps, tool, release.version, self.registry)
             values = {
-                "store": shell.steps.home / "store",
-                "registry": shell.access.registry or self.registry.url(tool.program),
+                "store": steps.home / "store",
+                "registry": steps.variables.get("npm_config_registry")
+                or self.registry.url(tool.program),
             }
             variables = {name: text.format(**values) for name, text in tool.variables.items()}
-            yield tool, shell.with_variables(variables)
+            yield tool, steps.with_variables(variables)
 
     def _node_for(
         self, workspace: Workspace, node: Interpreter, tool: Tool, requires: str | None
@@ -100,29 +101,27 @@ class TarballBuilder:
         except UsageError:  # Such as a pin on one patch release. The tool says whether it minds.
             return node
 
-    def _install(self, workspace: Workspace, tool: Tool, shell: Shell) -> None:
-        name = workspace.package.manifest.name
+    def _install(self, workspace: Workspace, tool: Tool, steps: Steps) -> None:
+        name = workspace.package.name
         what = f"{tool.program} cannot install what {name} needs in order to be built."
-        argv = [part.format(name=name) for part in tool.install]
-        shell.run(argv, workspace.root, what, _OWN_COMMAND)
+        steps.run_in_shell(words_of(tool.install, name=name), workspace.root, what, _OWN_COMMAND)
         if self.settings.install_scripts:
-            allowing = shell.with_variables({"npm_config_dangerously_allow_all_scripts": "true"})
-            allowing.run(tool.run_install_scripts, workspace.root, what, _OWN_COMMAND)
+            allowing = steps.with_variables({"npm_config_dangerously_allow_all_scripts": "true"})
+            allowing.run_in_shell(tool.run_install_scripts, workspace.root, what, _OWN_COMMAND)
 
-    def _run_builds(self, workspace: Workspace, tool: Tool, shell: Shell) -> None:
+    def _run_builds(self, workspace: Workspace, tool: Tool, steps: Steps) -> None:
         """A task runner knows the steps that a `build` script counts on, such as `generate`."""
-        runner, name = tools.task_runner(workspace.root), workspace.package.manifest.name
+        runner, name = tools.task_runner(workspace.root), workspace.package.name
         if runner is None or workspace.package.folder == workspace.root:
-            _run_build_scripts(workspace, tool, shell)
+            _run_build_scripts(workspace, tool, steps)
             return
-        folder = workspace.package.folder
-        argv = [part.format(name=name, project=nx_name(folder) or name) for part in runner.build]
+        argv = words_of(runner.build, name=name, project=nx_name(workspace.package.folder) or name)
         try:
-            shell.with_variables(runner.variables).run(
-                [*tool.run_program, *argv],
+            steps.with_variables(runner.variables).run_in_shell(
+                [*words_of(tool.run_program), *argv],
                 workspace.root,
                 f"{argv[0]} cannot build {name}.",
-                f"{_OWN_COMMAND} Its tools may also need --install-scripts.",
+                _OR_SCRIPTS,
             )
         except LimitError:
             raise
@@ -130,14 +129,14 @@ class TarballBuilder:
             # Its tasks may take in more than the package needs, such as a check or a website.
             self.settings.say(f"{failure.message}\nTrying the packages' own build scripts instead.")
             try:
-                _run_build_scripts(workspace, tool, shell)
+                _run_build_scripts(workspace, tool, steps)
             except MeasureError as error:
                 raise (error if isinstance(error, LimitError) else failure) from None
 
-    def _take(self, tarballs: Sequence[Path], members: Sequence[WorkspacePackage]) -> list[Archive]:
+    def _take(self, tarballs: Sequence[Path], members: Sequence[Manifest]) -> list[Archive]:
         archives = list(map(_checked, tarballs))
         names = [archive.name for archive in archives]
-        package, *siblings = (member.manifest.name for member in members)
+        package, *siblings = (member.name for member in members)
         if package not in names or len(set(names)) < len(names):
             raise MeasureError(
                 f"The build command left tarballs of {', '.join(names)}.",
@@ -149,21 +148,20 @@ class TarballBuilder:
         return sorted(archives, key=lambda archive: archive.name != package)
 
 
-def _run_build_scripts(workspace: Workspace, tool: Tool, shell: Shell) -> None:
-    builds = [member for member in workspace.build_order() if "build" in member.manifest.scripts]
+def _run_build_scripts(workspace: Workspace, tool: Tool, steps: Steps) -> None:
+    builds = [member for member in workspace.build_order() if "build" in member.scripts]
     root = read_manifest(workspace.root)
     if not builds and root and "build" in root.scripts:
-        builds = [WorkspacePackage(workspace.root, root)]
+        builds = [root]
     for member in builds:
-        what = f"The build script of {member.manifest.name or 'the repository'} failed."
-        hint = f"{_OWN_COMMAND} Its tools may also need --install-scripts."
-        shell.run([tool.program, "run", "build"], member.folder, what, hint)
+        what = f"The build script of {member.name or 'the repository'} failed."
+        steps.run_in_shell([tool.program, "run", "build"], member.folder, what, _OR_SCRIPTS)
 
 
-def _pack(member: WorkspacePackage, tool: Tool, shell: Shell) -> tuple[str, Path]:
-    name, scratch = member.manifest.name, Path(tempfile.mkdtemp(dir=shell.steps.results))
+def _pack(member: Manifest, tool: Tool, steps: Steps) -> tuple[str, Path]:
+    name, scratch = member.name, Path(tempfile.mkdtemp(dir=steps.results))
     what = f"{tool.program} cannot pack {name}."
-    shell.run([part.format(out=scratch) for part in tool.pack], member.folder, what, _OWN_COMMAND)
+    steps.run_in_shell(words_of(tool.pack, out=scratch), member.folder, what, _OWN_COMMAND)
     if not (tarball := next(scratch.glob("*.tgz"), None)):
         raise MeasureError(what, _OWN_COMMAND)
     return name, tarball

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from diffcut._builds.ecosystem import Recipe
 from diffcut._builds.npm.lockfile import Lockfile, name_at
-from diffcut._builds.npm.locks import RootDependencies
+from diffcut._builds.npm.locks import RootProject
 from diffcut._builds.npm.manifest import node_range
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.versions import SCHEME, satisfies, split_spec
@@ -12,11 +11,11 @@ from diffcut._common.errors import MeasureError, UsageError
 
 
 def check_not_held_back(
-    recipe: Recipe, tree: Lockfile, seed: Lockfile | None, registry: Registry
+    root: RootProject, tree: Lockfile, seed: Lockfile | None, registry: Registry
 ) -> None:
     """Within a range, npm passes over the releases that need another Node."""
-    node = recipe.interpreter.version
-    for name, spec in RootDependencies.of(recipe).ranges.items():
+    node, as_of = root.recipe.interpreter.version, root.recipe.as_of
+    for name, spec in root.ranges.items():
         taken = tree.packages[f"node_modules/{name}"]["version"]
         if seed and taken in seed.versions(name):
             continue
@@ -25,7 +24,7 @@ def check_not_held_back(
             release
             for release in catalog.releases
             if satisfies(release.version, spec)
-            and not (recipe.as_of and release.published and release.published > recipe.as_of)
+            and not (as_of and release.published and release.published > as_of)
         ]
         best = catalog.latest if catalog.latest in fitting or not fitting else fitting[-1]
         unfit = best.requires and not SCHEME.within(node, best.requires)
@@ -54,15 +53,15 @@ def check_dated(tree: Lockfile, registry: Registry) -> None:
             )
 
 
-def surprises(recipe: Recipe, tree: Lockfile) -> Iterator[str]:
+def surprises(root: RootProject, tree: Lockfile) -> Iterator[str]:
     """Where an environment is not what the requirements may lead a user to expect."""
-    wanted, node = RootDependencies.of(recipe), recipe.interpreter.version
-    for name, spec in map(split_spec, recipe.requirements):
+    node = root.recipe.interpreter.version
+    for name, spec in map(split_spec, root.recipe.requirements):
         versions = tree.versions(name)
         requires = node_range(tree.packages[f"node_modules/{name}"].get("engines"))
-        if name in wanted.archives and SCHEME.is_version(spec) and versions != [spec]:
+        if name in root.archives and SCHEME.is_version(spec) and versions != [spec]:
             yield f"{name}@{spec} is set aside for the build that is being measured."
-        if wanted.ranges.get(name) == spec != "*" and not all(satisfies(v, spec) for v in versions):
+        if root.ranges.get(name) == spec != "*" and not all(satisfies(v, spec) for v in versions):
             yield (
                 f"{name}@{spec} leaves other copies in place ({', '.join(versions)}). "
                 "An exact version replaces them all."

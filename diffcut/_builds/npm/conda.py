@@ -68,13 +68,14 @@ def install(version: str, cache: Cache) -> Path:
 
 def _rattler(cache: Cache) -> Any:
     from diffcut._builds.pypi.config import choose_indexes
-    from diffcut._builds.pypi.step import Step
+    from diffcut._builds.pypi.runtimes import running_python
+    from diffcut._builds.pypi.step import open_step
     from diffcut._builds.pypi.with_uv import run_uv
 
     def fill(folder: Path) -> None:
-        indexes, python = choose_indexes(None, "uv", lambda _: None), Path(sys.executable).resolve()
-        with Step.open(Settings(cache), indexes, "Installing py-rattler", python) as step:
-            options = ("--python", python, "--target", folder, "--only-binary", ":all:")
+        indexes, python = choose_indexes(None, "uv", lambda _: None), running_python()
+        with open_step(Settings(cache), indexes, "Installing py-rattler", python) as step:
+            options = ("--python", python.executable, "--target", folder, "--only-binary", ":all:")
             finished = run_uv(step.allowing(write=[folder]), "pip", "install", *options, _RATTLER)
             step.check(finished, "Cannot install py-rattler, which fetches Node.", _OWN_NODE)
 

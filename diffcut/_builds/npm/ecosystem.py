@@ -1,28 +1,19 @@
 """npm, behind the interface that it shares with PyPI."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from diffcut._builds.ecosystem import (
-    Archive,
-    Interpreter,
-    Launch,
-    Lock,
-    Project,
-    Recipe,
-    Settings,
-)
-from diffcut._builds.npm import choices, installed, locks, manifest, projects
-from diffcut._builds.npm.access import RegistryAccess, parse_access
+from diffcut._builds.ecosystem import Archive, Interpreter, Launch, Lock, Project, Recipe, Settings
+from diffcut._builds.npm import choices, installed, manifest, projects
 from diffcut._builds.npm.building import TarballBuilder
 from diffcut._builds.npm.lockfile import Lockfile
-from diffcut._builds.npm.npmrc import read_user_settings
+from diffcut._builds.npm.locks import RootProject
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.runtimes import Nodes
 from diffcut._builds.npm.shell import open_shell
 from diffcut._builds.npm.versions import SCHEME
-from diffcut._common.errors import GuardError, LimitError, MeasureError, UsageError
+from diffcut._common.errors import UsageError
 from diffcut._guard.current import Catalog, Scheme
 from diffcut._probe.imports import lay_out
 from diffcut._probe.probe import Probe
@@ -47,21 +38,22 @@ class Npm:
             )
         self.sandbox = settings.sandbox
         self._settings = settings
-        self._cache = settings.cache
         self._nodes = Nodes(settings)
+        self._registry = Registry(settings, self._nodes)
         self._said: set[str] = set()
 
     @property
     def identity(self) -> str:
-        scopes = [f"{scope}={url}" for scope, url in sorted(self._access.scopes.items())]
+        access = self._registry.access
+        scopes = [f"{scope}={url}" for scope, url in sorted(access.scopes.items())]
         scripts = ["install-scripts"] if self._settings.install_scripts else []
-        return " ".join(["npm", self._access.registry or "default", *scopes, *scripts])
+        return " ".join(["npm", access.registry or "default", *scopes, *scripts])
 
     def catalog(self, name: str) -> Catalog:
         return self._registry.catalog(name)
 
     def network(self, url: str) -> Network:
-        return self._access.network()
+        return self._registry.access.network()
 
     def installed_here(self, name: str) -> str | None:
         return installed.installed_from(Path.cwd(), SCHEME.normalise(name))
@@ -82,35 +74,22 @@ class Npm:
     def build_project(
         self, project: Project, interpreter: Interpreter, command: str | None, out: Path
     ) -> Sequence[Archive]:
-        builder = TarballBuilder(self._settings, self._access, self._registry, self._nodes)
+        builder = TarballBuilder(self._settings, self._registry, self._nodes)
         return builder.build(project, interpreter, command, out)
 
     def resolve(self, recipe: Recipe, prefer: Lock | None, free: frozenset[str]) -> Lock:
-        seed = locks.seed_from(Lockfile.from_lock(prefer), recipe, free) if prefer else None
-        scripts = self._settings.install_scripts
-        who = f"Resolving {recipe.package.name}"
-        with open_shell(recipe.interpreter, self._access, self._settings, who) as shell:
-            try:
-                tree = locks.resolve(recipe, seed, shell, scripts)
-            except MeasureError as error:
-                if seed is None or isinstance(error, LimitError):
-                    raise
-                # npm will not move a locked peer dependency to make room for a new one.
-                seed = None
-                tree = locks.resolve(recipe, seed, shell, scripts)
-        choices.check_not_held_back(recipe, tree, seed, self._registry)
-        if recipe.as_of:
-            choices.check_dated(tree, self._registry)
-        for surprise in choices.surprises(recipe, tree):
-            self._say_once(surprise)
+        with self._root_project(recipe, "Resolving") as root:
+            tree, seed = root.resolve(prefer, free)
+            choices.check_not_held_back(root, tree, seed, self._registry)
+            if recipe.as_of:
+                choices.check_dated(tree, self._registry)
+            for surprise in choices.surprises(root, tree):
+                self._say_once(surprise)
         return tree.to_lock(recipe.package.name)
 
     def install(self, recipe: Recipe, lock: Lock, folder: Path) -> None:
-        scripts = self._settings.install_scripts
-        who = f"Installing {recipe.package.name}"
-        with open_shell(recipe.interpreter, self._access, self._settings, who) as shell:
-            shell = shell.allowing(write=[folder])
-            locks.install(recipe, Lockfile.from_lock(lock), folder, shell, scripts)
+        with self._root_project(recipe, "Installing") as root:
+            root.install(Lockfile.from_lock(lock), folder)
 
     def compile(self, folder: Path, interpreter: Interpreter) -> None:
         """Node keeps no compiled code."""
@@ -133,33 +112,11 @@ class Npm:
         argv = (interpreter.executable, ENVS / "node_worker.mjs", copy, probe.path.resolve())
         return Launch(tuple(map(str, argv)))
 
-    @cached_property
-    def _access(self) -> RegistryAccess:
-        return parse_access(read_user_settings(), self._settings.index_url)
-
-    @cached_property
-    def _registry(self) -> Registry:
-        return Registry(self._access, self._default_registry, self._cache)
-
-    def _default_registry(self) -> str:
-        """npm's own default. Starting npm is slow, so it is asked once for each cache."""
-
-        def ask(folder: Path) -> None:
-            node = self._nodes.choose({})
-            with open_shell(node, parse_access({}, None), self._settings, "npm") as shell:
-                url = shell.run(
-                    ["npm", "config", "get", "registry", "--prefix", shell.steps.home],
-                    shell.steps.home,
-                    "npm cannot say which registry it uses.",
-                    "Name one with --index-url.",
-                )
-            (folder / "url").write_text(url.strip().rstrip("/") + "/", encoding="utf-8")
-
-        try:
-            kept = self._cache.entry("npm-default", "url", ask, lambda f: (f / "url").is_file())
-        except MeasureError as error:  # Without its address, the registry cannot be asked.
-            raise GuardError(error.message, error.hint) from None
-        return (kept / "url").read_text(encoding="utf-8")
+    @contextmanager
+    def _root_project(self, recipe: Recipe, doing: str) -> Iterator[RootProject]:
+        who = f"{doing} {recipe.package.name}"
+        with open_shell(recipe.interpreter, self._registry.access, self._settings, who) as steps:
+            yield RootProject(recipe, steps, self._settings.install_scripts)
 
     def _say_once(self, text: str) -> None:
         if text not in self._said:

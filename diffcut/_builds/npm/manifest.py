@@ -24,6 +24,8 @@ _PACK_IT = "Give a .tgz file made by `npm pack`, `pnpm pack` or `yarn pack`."
 class Manifest:
     """Fields of the wrong type count as absent, as they do for npm."""
 
+    folder: Path
+    """Where it was read. That of a tarball has no meaning."""
     name: str
     version: str
     requires: str | None
@@ -39,7 +41,7 @@ class Manifest:
     """The files that importing it may load. A usable package has at least one of them."""
 
 
-def parse_manifest(data: bytes) -> Manifest | None:
+def parse_manifest(data: bytes, folder: Path = Path()) -> Manifest | None:
     try:
         fields = json.loads(data)
     except (ValueError, RecursionError):
@@ -54,6 +56,7 @@ def parse_manifest(data: bytes) -> Manifest | None:
     }
     workspaces = fields.get("workspaces")
     return Manifest(
+        folder=folder,
         name=_text(fields.get("name")),
         version=_text(fields.get("version")).removeprefix("v"),
         requires=node_range(fields.get("engines")),
@@ -73,7 +76,7 @@ def parse_manifest(data: bytes) -> Manifest | None:
 
 def read_manifest(folder: Path) -> Manifest | None:
     try:
-        return parse_manifest((folder / "package.json").read_bytes())
+        return parse_manifest((folder / "package.json").read_bytes(), folder)
     except OSError:
         return None
 

@@ -22,18 +22,12 @@ _NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class WorkspacePackage:
-    folder: Path
-    manifest: Manifest
-
-
-@dataclass(frozen=True)
 class Workspace:
     """A package that stands alone is a workspace of one."""
 
     root: Path
-    package: WorkspacePackage
-    members: Mapping[str, WorkspacePackage]
+    package: Manifest
+    members: Mapping[str, Manifest]
 
     @classmethod
     def around(cls, project: Project) -> "Workspace":
@@ -45,27 +39,27 @@ class Workspace:
             if m.folder in (root, project.folder) or _is_member(m.folder, root, globs)
         ]
         package = next(member for member in found if member.folder == project.folder)
-        members = {member.manifest.name: member for member in (*found, package)}
+        members = {member.name: member for member in (*found, package)}
         return cls(root, package, members)
 
-    def needed_to_run(self, start: WorkspacePackage) -> list[WorkspacePackage]:
+    def needed_to_run(self, start: Manifest) -> list[Manifest]:
         """That package, then all the siblings that installing it would bring."""
         found = [start]
         for member in found:
-            found += [s for s in self._siblings(member.manifest.dependencies) if s not in found]
+            found += [s for s in self._siblings(member.dependencies) if s not in found]
         return found
 
-    def build_order(self) -> list[WorkspacePackage]:
+    def build_order(self) -> list[Manifest]:
         """The package last, after every sibling that it needs to run or to be built."""
-        order: list[WorkspacePackage] = []
+        order: list[Manifest] = []
 
-        def visit(member: WorkspacePackage, waiting: tuple[WorkspacePackage, ...]) -> None:
+        def visit(member: Manifest, waiting: tuple[Manifest, ...]) -> None:
             if member in order or member in waiting:
                 return
             waiting = (*waiting, member)
-            for sibling in self._siblings(member.manifest.dependencies):
+            for sibling in self._siblings(member.dependencies):
                 visit(sibling, waiting)
-            for sibling in self._siblings(member.manifest.development):
+            for sibling in self._siblings(member.development):
                 # Test helpers often depend on the very package that lists them.
                 if not any(needed in waiting for needed in self.needed_to_run(sibling)):
                     visit(sibling, waiting)
@@ -74,12 +68,12 @@ class Workspace:
         visit(self.package, ())
         return order
 
-    def _siblings(self, dependencies: Mapping[str, str]) -> Iterator[WorkspacePackage]:
+    def _siblings(self, dependencies: Mapping[str, str]) -> Iterator[Manifest]:
         """A range that the workspace's copy does not meet means a published release."""
         for name, spec in dependencies.items():
             member = self.members.get(name)
             if member and (
-                spec.startswith(_LOCAL) or spec == "*" or satisfies(member.manifest.version, spec)
+                spec.startswith(_LOCAL) or spec == "*" or satisfies(member.version, spec)
             ):
                 yield member
 
@@ -92,14 +86,14 @@ def find_project(root: Path, name: str, subdirectory: str | None) -> Project:
             "Give #subdirectory= as a path from the top of the repository, or leave it out.",
         )
     packages = list(_packages(start))
-    found = [member for member in packages if member.manifest.name == name]
+    found = [member for member in packages if member.name == name]
     if subdirectory:
         found = [member for member in found if member.folder == start] or found
     # A private root, a fixture or built output may bear the name as well.
-    found = [member for member in found if not member.manifest.private] or found
+    found = [member for member in found if not member.private] or found
     found = [member for member in found if _is_declared(member.folder, root)] or found
     if not found:
-        names = sorted({member.manifest.name for member in packages} - {""})
+        names = sorted({member.name for member in packages} - {""})
         shown = ", ".join(names[:_NAMES_SHOWN]) + (", ..." if names[_NAMES_SHOWN:] else "")
         raise UsageError(
             f"No package.json in the source is named {name}. Found: {shown or 'none'}.",
@@ -111,17 +105,16 @@ def find_project(root: Path, name: str, subdirectory: str | None) -> Project:
             f"Several folders hold a package named {name}: {', '.join(folders)}.",
             f"Choose one by adding #subdirectory={folders[0]} to the source.",
         )
-    return Project(root, found[0].folder, name, found[0].manifest.requires)
+    return Project(root, found[0].folder, name, found[0].requires)
 
 
 def all_projects(root: Path) -> Iterator[Project]:
     for member in _packages(root):
-        manifest = member.manifest
-        yield Project(root, member.folder, manifest.name, manifest.requires, manifest.private)
+        yield Project(root, member.folder, member.name, member.requires, member.private)
 
 
 def siblings(project: Project) -> list[str]:
-    return [member.manifest.name for member in Workspace.around(project).build_order()]
+    return [member.name for member in Workspace.around(project).build_order()]
 
 
 def workspace_root(folder: Path, top: Path) -> Path:
@@ -144,11 +137,11 @@ def _is_declared(folder: Path, top: Path) -> bool:
     return folder == top or workspace_root(folder, top) != folder
 
 
-def _packages(top: Path) -> Iterator[WorkspacePackage]:
+def _packages(top: Path) -> Iterator[Manifest]:
     for folder, folders, files in os.walk(top):
         folders[:] = sorted(name for name in folders if name != "node_modules" and name[0] != ".")
         if "package.json" in files and (manifest := read_manifest(Path(folder))):
-            yield WorkspacePackage(Path(folder), manifest)
+            yield manifest
 
 
 def _member_globs(root: Path) -> tuple[str, ...]:

@@ -3,21 +3,23 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
 import msgspec
 
-from diffcut._builds.ecosystem import Archive
-from diffcut._builds.npm.access import RegistryAccess
+from diffcut._builds.ecosystem import Archive, Settings
+from diffcut._builds.npm.access import RegistryAccess, parse_access
 from diffcut._builds.npm.manifest import node_range, read_archive
+from diffcut._builds.npm.npmrc import read_user_settings
+from diffcut._builds.npm.runtimes import Nodes
+from diffcut._builds.npm.shell import open_shell
 from diffcut._builds.npm.versions import SCHEME, in_order, is_final
 from diffcut._common.errors import GuardError, MeasureError, UnknownPackageError, UsageError
 from diffcut._common.redact import redact
 from diffcut._guard.current import Catalog, Release, parse_date
 from diffcut._system import http_client
-from diffcut._system.cache import Cache
 from diffcut._system.files import digest
 
 _HASHES = ("sha512", "sha384", "sha256", "sha1")
@@ -45,11 +47,14 @@ class _Packument(msgspec.Struct, frozen=True):
 
 
 class Registry:
-    def __init__(self, access: RegistryAccess, default: Callable[[], str], cache: Cache) -> None:
-        self._access = access
-        self._default = default
-        self._cache = cache
+    def __init__(self, settings: Settings, nodes: Nodes) -> None:
+        self._settings = settings
+        self._nodes = nodes
         self._seen: dict[str, _Packument] = {}
+
+    @cached_property
+    def access(self) -> RegistryAccess:
+        return parse_access(read_user_settings(), self._settings.index_url)
 
     def catalog(self, name: str) -> Catalog:
         packument = self._ask(name)
@@ -100,11 +105,32 @@ class Registry:
             return (folder / file).is_file() and _matches((folder / file).read_bytes(), dist)
 
         key = digest(name, version, dist.integrity, dist.shasum)
-        folder = self._cache.entry("npm-releases", key, fill, is_sound)
+        folder = self._settings.cache.entry("npm-releases", key, fill, is_sound)
         return _checked(folder / file, name, version)
 
     def url(self, name: str) -> str:
-        return self._access.registry_for(name) or self._default()
+        return self.access.registry_for(name) or self._default()
+
+    def _default(self) -> str:
+        """npm's own default. Starting npm is slow, so it is asked once for each cache."""
+
+        def ask(folder: Path) -> None:
+            node = self._nodes.choose({})
+            with open_shell(node, parse_access({}, None), self._settings, "npm") as steps:
+                url = steps.run_in_shell(
+                    ["npm", "config", "get", "registry", "--prefix", steps.home],
+                    steps.home,
+                    "npm cannot say which registry it uses.",
+                    "Name one with --index-url.",
+                )
+            (folder / "url").write_text(url.strip().rstrip("/") + "/", encoding="utf-8")
+
+        cache = self._settings.cache
+        try:
+            kept = cache.entry("npm-default", "url", ask, lambda it: (it / "url").is_file())
+        except MeasureError as error:  # Without its address, the registry cannot be asked.
+            raise GuardError(error.message, error.hint) from None
+        return (kept / "url").read_text(encoding="utf-8")
 
     def _recall(self, name: str) -> _Packument:
         return self._seen.get(name) or self._ask(name)
@@ -145,9 +171,9 @@ class Registry:
             ) from None
 
     def _get(self, url: str, registry: str, headers: dict[str, str]) -> bytes:
-        access = self._access
+        access = self.access
         if login := access.login_for(url, registry):
-            headers = {**headers, "Authorization": f"{login.kind} {login.secret}"}
+            headers = {**headers, "Authorization": login}
         return http_client.get(
             url, access.network(), headers, lambda it: it.read(), None, access.secrets
         )

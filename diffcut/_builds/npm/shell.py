@@ -1,11 +1,9 @@
 """Running npm and its kin in a home of their own, where only diffcut's settings apply."""
 
 import json
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from diffcut._builds.ecosystem import Interpreter, Settings
@@ -26,38 +24,11 @@ _NPM_SETTINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Shell:
-    steps: Steps
-    variables: Mapping[str, str]
-    access: RegistryAccess
-    """As a package manager may see it, with no credential."""
-
-    def run(self, argv: Sequence[str | Path], cwd: Path, what: str, hint: str) -> str:
-        """Run a step, and return its output. `what` says that it failed."""
-        # Through a shell, because pnpm's launcher is a script with no #! line.
-        return self.run_line(shlex.join(map(str, argv)), cwd, what, hint)
-
-    def run_line(self, line: str, cwd: Path, what: str, hint: str) -> str:
-        finished = self.steps.run(["/bin/sh", "-c", line], cwd, self.variables)
-        if finished.status != 0:
-            raise self.steps.failure(finished, what, hint)
-        return finished.stdout
-
-    def with_variables(self, variables: Mapping[str, str]) -> "Shell":
-        return replace(self, variables={**self.variables, **variables})
-
-    def allowing(
-        self, *, read: Sequence[str | Path] = (), write: Sequence[str | Path] = ()
-    ) -> "Shell":
-        return replace(self, steps=self.steps.allowing(read=read, write=write))
-
-
 @contextmanager
 def open_shell(
     node: Interpreter, access: RegistryAccess, settings: Settings, who: str
-) -> Iterator[Shell]:
-    """A shell in which `node`, `npm` and `npx` are those of this Node."""
+) -> Iterator[Steps]:
+    """Steps in which `node`, `npm` and `npx` are those of this Node."""
     network = access.network()
     with Steps.open(settings.sandbox, settings.cache, who, lambda _: network) as steps:
         access = _admitted(access, steps)
@@ -79,7 +50,7 @@ def open_shell(
         # Yarn 1 looks for the machine's settings below this, and dies if it may not read them.
         variables["PREFIX"] = str(steps.home)
         read = [*paths.runtime(node.executable), str(npm_of(node).parent.parent)]
-        yield Shell(steps.allowing(read=read), variables, access)
+        yield steps.allowing(read=read).with_variables(variables)
 
 
 def _admitted(access: RegistryAccess, steps: Steps) -> RegistryAccess:
@@ -89,7 +60,7 @@ def _admitted(access: RegistryAccess, steps: Steps) -> RegistryAccess:
     plain = {urlsplit(url).netloc for url in access.registries if url.startswith("http:")}
     for address, login in access.logins.items():
         scheme = "http" if urlsplit(address).netloc in plain else "https"
-        destinations.admit(f"{scheme}:{address}", f"{login.kind} {login.secret}")
+        destinations.admit(f"{scheme}:{address}", login)
     return replace(
         access,
         registry=access.registry and destinations.admit(access.registry),

@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from diffcut._builds.npm.manifest import read_manifest
 from diffcut._builds.npm.registry import Registry
-from diffcut._builds.npm.shell import Shell
 from diffcut._builds.npm.versions import is_range, satisfies
 from diffcut._common.errors import MeasureError
 from diffcut._guard.current import Release
+from diffcut._sandbox.steps import Steps
 from diffcut._system.files import digest
 
 _PNPM_FOR_LOCKFILE = {"5": "^7", "6": "^8"}
@@ -20,44 +20,36 @@ _USUAL_PNPM = "^10"
 
 @dataclass(frozen=True)
 class Tool:
-    """In its arguments and variables, `{name}`, `{out}`, `{store}` and `{registry}` are filled."""
+    """In its commands and variables, `{name}`, `{out}`, `{store}` and `{registry}` are filled."""
 
     package: str
     program: str
-    install: tuple[str, ...]
+    install: str
     """Runs no install script. That takes --install-scripts."""
-    run_install_scripts: tuple[str, ...]
-    pack: tuple[str, ...]
-    run_program: tuple[str, ...]
+    run_install_scripts: str
+    pack: str
+    run_program: str
     """Runs a program of the repository's, and fetches none."""
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str]
 
 
 NPM = Tool(
     "npm",
     "npm",
-    install=("npm", "install", "--ignore-scripts", "--no-save", "--include=dev"),
-    run_install_scripts=("npm", "rebuild"),
-    pack=("npm", "pack", "--pack-destination", "{out}"),
-    run_program=("npm", "exec", "--no", "--"),
+    install="npm install --ignore-scripts --no-save --include=dev",
+    run_install_scripts="npm rebuild",
+    pack="npm pack --pack-destination {out}",
+    run_program="npm exec --no --",
     variables={"npm_config_allow_remote": "all"},
 )
 PNPM = Tool(
     "pnpm",
     "pnpm",
-    install=(
-        "pnpm",
-        "install",
-        "--ignore-scripts",
-        "--no-frozen-lockfile",
-        "--filter",
-        "{name}...",
-        "--filter",
-        "{{.}}",  # The top of the repository, which has the tools that all packages share.
-    ),
-    run_install_scripts=("pnpm", "rebuild", "--recursive", "--pending"),
-    pack=("pnpm", "pack", "--pack-destination", "{out}"),
-    run_program=("pnpm", "exec"),
+    # {.} is the top of the repository, which has the tools that all packages share.
+    install="pnpm install --ignore-scripts --no-frozen-lockfile --filter {name}... --filter {{.}}",
+    run_install_scripts="pnpm rebuild --recursive --pending",
+    pack="pnpm pack --pack-destination {out}",
+    run_program="pnpm exec",
     variables={
         "npm_config_store_dir": "{store}",
         # From version 11 on, pnpm reads variables of its own.
@@ -70,10 +62,10 @@ PNPM = Tool(
 YARN_CLASSIC = Tool(
     "yarn",
     "yarn",
-    install=("yarn", "install", "--ignore-scripts", "--pure-lockfile", "--non-interactive"),
-    run_install_scripts=("npm", "rebuild"),
-    pack=("yarn", "pack", "--filename", "{out}/package.tgz"),
-    run_program=("yarn", "run"),
+    install="yarn install --ignore-scripts --pure-lockfile --non-interactive",
+    run_install_scripts="npm rebuild",
+    pack="yarn pack --filename {out}/package.tgz",
+    run_program="yarn run",
     variables={
         "YARN_REGISTRY": "{registry}",
         "YARN_CACHE_FOLDER": "{store}",
@@ -83,10 +75,10 @@ YARN_CLASSIC = Tool(
 YARN_BERRY = Tool(
     "@yarnpkg/cli-dist",
     "yarn",
-    install=("yarn", "install", "--mode=skip-build"),
-    run_install_scripts=("yarn", "rebuild"),
-    pack=("yarn", "pack", "--out", "{out}/package.tgz"),
-    run_program=("yarn", "run"),
+    install="yarn install --mode=skip-build",
+    run_install_scripts="yarn rebuild",
+    pack="yarn pack --out {out}/package.tgz",
+    run_program="yarn run",
     variables={
         "YARN_NPM_REGISTRY_SERVER": "{registry}",
         "YARN_GLOBAL_FOLDER": "{store}",
@@ -101,7 +93,7 @@ class TaskRunner:
     """`build` makes one package, `{name}` or `{project}`, and all that it needs."""
 
     settings_files: tuple[str, ...]
-    build: tuple[str, ...]
+    build: str
     variables: Mapping[str, str]
 
 
@@ -109,7 +101,7 @@ class TaskRunner:
 _TASK_RUNNERS = {
     "turbo": TaskRunner(
         ("turbo.json", "turbo.jsonc"),
-        ("turbo", "run", "build", "--filter={name}...", "--force", "--env-mode=loose"),
+        "turbo run build --filter={name}... --force --env-mode=loose",
         {
             "TURBO_TELEMETRY_DISABLED": "1",
             "TURBO_NO_UPDATE_NOTIFIER": "1",
@@ -119,10 +111,15 @@ _TASK_RUNNERS = {
     ),
     "nx": TaskRunner(
         ("nx.json",),
-        ("nx", "run", "{project}:build", "--skip-nx-cache", "--output-style=stream"),
+        "nx run {project}:build --skip-nx-cache --output-style=stream",
         {"NX_DAEMON": "false", "NX_NO_CLOUD": "true", "NX_TUI": "false", "CI": "true"},
     ),
 }
+
+
+def words_of(command: str, **values: object) -> list[str]:
+    """A value stays within its word, whatever it holds."""
+    return [word.format(**values) for word in command.split()]
 
 
 def task_runner(root: Path) -> TaskRunner | None:
@@ -165,12 +162,12 @@ def find_release(tool: Tool, wanted: str, registry: Registry) -> Release:
     return fitting[-1]
 
 
-def with_tool(shell: Shell, tool: Tool, version: str) -> Shell:
-    """A shell with that version of the tool first on its PATH."""
+def with_tool(steps: Steps, tool: Tool, version: str, registry: Registry) -> Steps:
+    """Steps with that version of the tool first on their PATH."""
     spec = f"{tool.package}@{version}"
 
     def fill(folder: Path) -> None:
-        shell.allowing(write=[folder]).run(
+        steps.allowing(write=[folder]).run_in_shell(
             ["npm", "install", "--ignore-scripts", "--prefix", folder, spec],
             folder,
             f"Cannot fetch {spec}, which the source is built with.",
@@ -178,12 +175,12 @@ def with_tool(shell: Shell, tool: Tool, version: str) -> Shell:
         )
 
     programs = Path("node_modules", ".bin")
-    key = digest(spec, shell.access.registry_for(tool.package), shell.steps.sandbox.identity)
-    folder = shell.steps.cache.entry(
+    key = digest(spec, registry.access.registry_for(tool.package), steps.sandbox.identity)
+    folder = steps.cache.entry(
         "npm-tools", key, fill, lambda path: (path / programs / tool.program).exists()
     )
-    path = os.pathsep.join([str(folder / programs), str(shell.steps.programs), *os.get_exec_path()])
-    return shell.allowing(read=[folder]).with_variables({"PATH": path})
+    path = os.pathsep.join([str(folder / programs), str(steps.programs), *os.get_exec_path()])
+    return steps.allowing(read=[folder]).with_variables({"PATH": path})
 
 
 def _start_of(file: Path) -> str:

@@ -3,8 +3,7 @@
 import netrc
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote, unquote, urlsplit
@@ -61,33 +60,13 @@ class Index:
 
 
 @dataclass(frozen=True)
-class ConnectionSettings:
-    certificates: str | None = None
-    """Trusted beside the usual ones, as pip does."""
-    client_certificate: str | None = None
-    proxy: str | None = field(default=None, repr=False)
-    unverified_hosts: tuple[str, ...] = ()
-    retries: int = http_client.RETRIES
-
-    def network(self, url: str) -> http_client.Network:
-        parts = urlsplit(url)
-        return http_client.Network(
-            verifies=not {"*", parts.hostname, parts.netloc} & set(self.unverified_hosts),
-            extra_authorities=self.certificates,
-            client_certificate=self.client_certificate,
-            proxy_for=partial(http_client.usual_proxy, chosen=self.proxy),
-            retries=self.retries,
-            settings="the proxy and certificate variables, and pip's proxy and cert settings",
-        )
-
-
-@dataclass(frozen=True)
 class Indexes:
     default: Index | None
     extras: tuple[Index, ...] = ()
     first_wins: bool = False
     """uv's rule: the first index that has a package hides the rest. pip pools them all."""
-    connection: ConnectionSettings = ConnectionSettings()
+    connection: http_client.Network = field(default_factory=http_client.Network)
+    unverified_hosts: tuple[str, ...] = ()
     pip_options: tuple[str, ...] = ()
 
     @property
@@ -100,6 +79,11 @@ class Indexes:
         logins = [index.login for index in self.ordered if index.login]
         plain = [password or user for user, password in logins]
         return [*plain, *(quote(secret, safe="") for secret in plain)]
+
+    def network(self, url: str) -> http_client.Network:
+        parts = urlsplit(url)
+        verifies = {"*", parts.hostname, parts.netloc}.isdisjoint(self.unverified_hosts)
+        return replace(self.connection, verifies=verifies)
 
     def login_for(self, url: str) -> Login | None:
         """The login for a file: that of the nearest index on the same server, else netrc's."""
@@ -118,7 +102,7 @@ class Indexes:
         error: type[DiffcutError],
     ) -> _T | None:
         """None for status 404. Any other failure is an `error`."""
-        network, shown = self.connection.network(url), redact(url, self.secrets)
+        network, shown = self.network(url), redact(url, self.secrets)
         try:
             return http_client.get(url, network, headers, read, self.login_for(url), self.secrets)
         except http_client.RequestError as cause:

@@ -67,7 +67,7 @@ def requirements_of(wheel: Archive) -> list[Requirement]:
         return [Requirement(" ".join(line.split())) for line in lines]
     except InvalidRequirement as error:
         raise MeasureError(
-            f"{wheel.name} {wheel.version} declares a malformed dependency: {error}",
+            f"{wheel.title} declares a malformed dependency: {error}",
             "Measure a build with valid metadata.",
         ) from None
 

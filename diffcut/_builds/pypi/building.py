@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from diffcut._builds.ecosystem import Archive, Interpreter, Project
+from diffcut._builds.ecosystem import Archive, Project
 from diffcut._builds.pypi.access import local_path
 from diffcut._builds.pypi.archives import extras_of, is_wheel, read_archive, requirements_of
 from diffcut._builds.pypi.projects import all_projects, build_constraints, local_sources
@@ -25,21 +25,14 @@ _STAGING = ("lib", "lib.*", "bdist.*", "temp.*")
 
 
 @dataclass(frozen=True)
-class _Built:
-    wheel: Archive
-    project: Project
-
-
-@dataclass(frozen=True)
 class WheelBuilder:
     step: Step
-    interpreter: Interpreter
     out: Path
     say: Callable[[str], None]
 
     def from_sdist(self, sdist: Archive) -> Archive:
         suffix = ".zip" if zipfile.is_zipfile(sdist.path) else ".tar.gz"
-        copy = self.step.steps.folder / f"{sdist.name}-{sdist.version}{suffix}"
+        copy = self.step.folder / f"{sdist.name}-{sdist.version}{suffix}"
         shutil.copyfile(sdist.path, copy)
         # uv refuses a wheel whose version is not the one in the sdist's name.
         return self._build(sdist.name, "Mend what the log names, or give a wheel.", copy)
@@ -51,7 +44,7 @@ class WheelBuilder:
             _clear_staging(each.folder / "build")
         ready = self._run_command(project, command) if command else {}
         package = ready.get(project.name) or self._from_source(project)
-        built = {package.name: _Built(package, project)}
+        built = {package.name: (package, project)}
         self._add_siblings(built, ready, package.name, "")
         for extra in extras_of(package):
             try:
@@ -61,16 +54,20 @@ class WheelBuilder:
             except MeasureError as error:  # The probe may well not ask for this extra.
                 cause = error.message.splitlines()[0]
                 self.say(f"{cause} Its published copy stands in for {package.name}[{extra}].")
-        return [each.wheel for each in built.values()]
+        return [wheel for wheel, _ in built.values()]
 
     def _add_siblings(
-        self, built: dict[str, _Built], ready: dict[str, Archive], package: str, extra: str
+        self,
+        built: dict[str, tuple[Archive, Project]],
+        ready: dict[str, Archive],
+        package: str,
+        extra: str,
     ) -> None:
         pending = [(package, extra)]
         for user, users_extra in pending:
-            project = built[user].project
+            users_wheel, project = built[user]
             sources = local_sources(project)
-            for requirement in self._needed_by(built[user].wheel, users_extra):
+            for requirement in self._needed_by(users_wheel, users_extra):
                 name: str = canonicalize_name(requirement.name)
                 if name not in built:
                     source = sources.get(name) or local_path(requirement.url or "")
@@ -78,12 +75,12 @@ class WheelBuilder:
                     wheel = ready.get(name) or (self._sibling(sibling) if source else None)
                     if not wheel:
                         continue
-                    built[name] = _Built(wheel, sibling)
+                    built[name] = wheel, sibling
                 asked = [(name, it) for it in ("", *sorted(requirement.extras))]
                 pending += [it for it in asked if it not in pending]
 
     def _needed_by(self, wheel: Archive, extra: str) -> Iterator[Requirement]:
-        values = {**marker_values(self.interpreter), "extra": extra}
+        values = {**marker_values(self.step.python), "extra": extra}
         return (it for it in requirements_of(wheel) if not it.marker or it.marker.evaluate(values))
 
     def _sibling(self, project: Project) -> Archive | None:
@@ -100,12 +97,12 @@ class WheelBuilder:
         hint = "Mend what the log names, or give a build command of your own."
         pins = self.step.option("--build-constraints", build_constraints(project))
         wheel = self._build(project.name, hint, project.folder, *pins)
-        remove_ways_out(project.root, self.interpreter.executable)
+        remove_ways_out(project.root, self.step.python.executable)
         return wheel
 
     def _build(self, name: str, hint: str, *arguments: str | Path) -> Archive:
-        fresh = self.step.steps.results / "wheels" / name
-        python = self.interpreter.executable
+        fresh = self.step.results / "wheels" / name
+        python = self.step.python.executable
         finished = run_uv(
             self.step, "build", *arguments, "--wheel", "--python", python, "-o", fresh
         )
@@ -124,15 +121,17 @@ class WheelBuilder:
     def _run_command(self, project: Project, command: str) -> dict[str, Archive]:
         """The wheels that the user's command leaves, by name."""
         before = self._wheels_on_disk(project.root)
-        variables = {**command_variables(self.step, self.interpreter), "DIFFCUT_OUT": str(self.out)}
-        finished = self.step.run(["/bin/sh", "-c", command], variables, cwd=project.root)
-        self.step.check(finished, "The build command failed.", "Mend what the log names.")
+        step = self.step.with_variables(
+            {**command_variables(self.step), "DIFFCUT_OUT": str(self.out)}
+        )
+        step.run_in_shell(
+            command, project.root, "The build command failed.", "Mend what the log names."
+        )
         remove_ways_out(self.out)
-        remove_ways_out(project.root, self.interpreter.executable)
+        remove_ways_out(project.root, self.step.python.executable)
         wheels: dict[str, Archive] = {}
-        for path in self._best_first(
-            {path for path, _ in self._wheels_on_disk(project.root) - before}
-        ):
+        left = {path for path, _ in self._wheels_on_disk(project.root) - before}
+        for path in sorted(left, key=self._best_first):
             inside = path if path.is_relative_to(self.out) else shutil.copy(path, self.out)
             wheel = read_archive(Path(inside))
             first = wheels.setdefault(wheel.name, wheel)
@@ -143,10 +142,10 @@ class WheelBuilder:
                 )
         return wheels
 
-    def _best_first(self, paths: set[Path]) -> list[Path]:
+    def _best_first(self, path: Path) -> tuple[bool, int, Path]:
         """Wheels that do not fit come last, and the installer then says so."""
-        ranks = {path: wheel_rank(path.name, self.interpreter) for path in paths}
-        return sorted(paths, key=lambda path: (ranks[path] is None, ranks[path] or 0, path))
+        rank = wheel_rank(path.name, self.step.python)
+        return rank is None, rank or 0, path
 
     def _wheels_on_disk(self, root: Path) -> set[tuple[Path, int]]:
         paths = (*self.out.rglob("*.whl"), *root.glob("**/dist/*.whl"))

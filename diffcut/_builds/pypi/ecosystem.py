@@ -1,28 +1,19 @@
 """PyPI behind the ecosystem interface."""
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
-from diffcut._builds.ecosystem import (
-    Archive,
-    Interpreter,
-    Lock,
-    Project,
-    Recipe,
-    Settings,
-)
+from diffcut._builds.ecosystem import Archive, Interpreter, Lock, Project, Recipe, Settings
 from diffcut._builds.pypi import archives, installed, locks, projects, runtimes
 from diffcut._builds.pypi.access import Indexes
 from diffcut._builds.pypi.building import WheelBuilder
 from diffcut._builds.pypi.config import choose_indexes
 from diffcut._builds.pypi.pages import IndexFile, catalog_of
 from diffcut._builds.pypi.registry import choose_file, fetch_file, list_files
-from diffcut._builds.pypi.step import Installer, Step
+from diffcut._builds.pypi.step import Step, open_step
 from diffcut._builds.pypi.versions import SCHEME
-from diffcut._builds.pypi.with_pip import Pip
-from diffcut._builds.pypi.with_uv import Uv
 from diffcut._common.errors import MeasureError, UsageError
 from diffcut._common.redact import redact
 from diffcut._guard.current import Catalog
@@ -30,7 +21,7 @@ from diffcut._sandbox.paths import borrowed_objects
 from diffcut._system.files import digest
 from diffcut._system.http_client import Network
 
-_INSTALLERS: dict[str, Installer] = {"uv": Uv(), "pip": Pip()}
+_INSTALLERS = ("uv", "pip")
 
 
 class PyPI:
@@ -52,8 +43,6 @@ class PyPI:
         self.installer = settings.installer or "uv"
         self.sandbox = settings.sandbox
         self._settings = settings
-        self._chosen: Indexes | None = None
-        self._choosing = threading.Lock()
         self._files: dict[str, list[IndexFile]] = {}
 
     @property
@@ -69,7 +58,7 @@ class PyPI:
         return catalog_of(name, self._files[name])
 
     def network(self, url: str) -> Network:
-        return self._indexes.connection.network(url)
+        return self._indexes.network(url)
 
     def installed_here(self, name: str) -> str | None:
         return runtimes.installed_version(SCHEME.normalise(name), self._settings.python)
@@ -95,9 +84,9 @@ class PyPI:
             return archives.keep_wheel(archive, cache)
 
         def build(out: Path) -> None:
-            say(f"Building {archive.name} {archive.version} from its sdist.")
+            say(f"Building {archive.title} from its sdist.")
             with self._step(f"The build of {archive.name}", interpreter, out) as step:
-                WheelBuilder(step, interpreter, out, say).from_sdist(archive)
+                WheelBuilder(step, out, say).from_sdist(archive)
 
         key = digest(archive.sha256, interpreter, self.identity, self.sandbox.identity)
         folder = cache.entry("sdist-wheels", key, build, lambda it: any(it.glob("*.whl")))
@@ -109,31 +98,28 @@ class PyPI:
         out.mkdir(parents=True, exist_ok=True)
         with self._step(f"The build of {project.name}", interpreter, out, project.root) as step:
             step = step.allowing(read=borrowed_objects(project.root))
-            builder = WheelBuilder(step, interpreter, out.absolute(), self._settings.say)
-            return builder.from_tree(project, command)
+            return WheelBuilder(step, out.absolute(), self._settings.say).from_tree(
+                project, command
+            )
 
     def resolve(self, recipe: Recipe, prefer: Lock | None, free: frozenset[str]) -> Lock:
         with self._step(f"Resolving {recipe.package.name}", recipe.interpreter) as step:
-            return locks.resolve(_INSTALLERS[self.installer], step, recipe, prefer, free)
+            return locks.resolve(self.installer, step, recipe, prefer, free)
 
     def install(self, recipe: Recipe, lock: Lock, folder: Path) -> None:
         with self._step(f"Installing {recipe.package.name}", recipe.interpreter, folder) as step:
-            locks.install(_INSTALLERS[self.installer], step, recipe, lock, folder)
+            locks.install(self.installer, step, recipe, lock, folder)
 
     def compile(self, folder: Path, interpreter: Interpreter) -> None:
         with self._step("Compiling an environment", interpreter) as step:
-            installed.compile_all(step, folder, interpreter)
+            installed.compile_all(step, folder)
 
-    @property
+    @cached_property
     def _indexes(self) -> Indexes:
-        settings = self._settings
-        with self._choosing:
-            if self._chosen is None:
-                self._chosen = choose_indexes(settings.index_url, self.installer, settings.say)
-            return self._chosen
+        return choose_indexes(self._settings.index_url, self.installer, self._settings.say)
 
     @contextmanager
     def _step(self, who: str, interpreter: Interpreter, *writable: Path) -> Iterator[Step]:
         files = [file.url for listed in [*self._files.values()] for file in listed]
-        with Step.open(self._settings, self._indexes, who, interpreter.executable, files) as step:
+        with open_step(self._settings, self._indexes, who, interpreter, files) as step:
             yield step.allowing(write=writable)

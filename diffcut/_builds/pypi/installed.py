@@ -24,14 +24,14 @@ def read_back(folder: Path) -> list[Installed]:
     return [installed for installed in found if installed]
 
 
-def compile_all(step: Step, folder: Path, interpreter: Interpreter) -> None:
+def compile_all(step: Step, folder: Path) -> None:
     """Anew, so that no bytecode that a package ships can stand in for its source.
 
     Compiling runs none of the environment's code. A file that does not compile is passed over.
     """
     for cached in [*folder.glob("lib/*/site-packages/**/__pycache__")]:
         remove(cached)
-    argv = (interpreter.executable, "-I", "-S", "-m", "compileall", "-qq", folder / "lib")
+    argv = (step.python.executable, "-I", "-S", "-m", "compileall", "-qq", folder / "lib")
     step.allowing(write=[folder]).run(argv)
 
 

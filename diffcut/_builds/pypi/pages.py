@@ -51,11 +51,7 @@ class IndexFile:
 
 
 def parse_json(body: bytes) -> list[Link]:
-    """ValueError if it is no such page."""
-    try:
-        return msgspec.json.decode(body, type=_Page).files
-    except msgspec.DecodeError as error:
-        raise ValueError(error) from None
+    return msgspec.json.decode(body, type=_Page).files
 
 
 def parse_html(text: str) -> list[Link]:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from diffcut._builds.pypi.access import ConnectionSettings, Index, Indexes
+from diffcut._builds.pypi.access import Index, Indexes
 from diffcut._common.errors import GuardError, UsageError
 from diffcut._system import process
 from diffcut._system.files import expanded, home
-from diffcut._system.http_client import RETRIES
+from diffcut._system.http_client import RETRIES, Network, usual_proxy
 
 _TRUE = ("1", "true", "yes", "on", "y", "t")
 
@@ -25,20 +25,20 @@ def read_pip_indexes() -> Indexes:
     options = _options()
     extras = [Index.parse(url) for url in options.get("extra-index-url", "").split()]
     links = [Index.parse(url, flat=True) for url in options.get("find-links", "").split()]
-    proxy = options.get("proxy")
     no_index = options.get("no-index", "").lower() in _TRUE
     return Indexes(
         default=None if no_index else Index.parse(options.get("index-url") or _public_index()),
         extras=tuple(links if no_index else links + extras),
-        connection=ConnectionSettings(
-            certificates=_file(options.get("cert") or os.environ.get("REQUESTS_CA_BUNDLE")),
+        connection=Network(
+            extra_authorities=_file(options.get("cert") or os.environ.get("REQUESTS_CA_BUNDLE")),
             client_certificate=_file(
                 options.get("client-cert") or os.environ.get("SSL_CLIENT_CERT")
             ),
-            proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
-            unverified_hosts=tuple(options.get("trusted-host", "").split()),
+            proxy_for=functools.partial(usual_proxy, chosen=options.get("proxy")),
             retries=int(it) if (it := options.get("retries", "")).isdecimal() else RETRIES,
+            settings="the proxy and certificate variables, and pip's proxy and cert settings",
         ),
+        unverified_hosts=tuple(options.get("trusted-host", "").split()),
         pip_options=_passed_on(options),
     )
 

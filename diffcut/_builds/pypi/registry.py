@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
 
+import msgspec
 from packaging.version import Version
 
 from diffcut._builds.ecosystem import Interpreter
@@ -70,7 +71,7 @@ def _from_server(name: str, index: Index, indexes: Indexes) -> list[IndexFile] |
     content_type = response.headers.get("Content-Type", "").lower()
     try:
         links = parse_json(body) if "json" in content_type else parse_html(response.text)
-    except ValueError:
+    except (ValueError, msgspec.DecodeError):
         raise _not_an_index(url) from None
     files = files_of(name, links, str(response.url))
     if index.flat:

@@ -91,7 +91,7 @@ def marker_values(python: Interpreter) -> dict[str, str]:
 
 @functools.cache
 def _tag_ranks(python: Interpreter) -> dict[tags.Tag, int]:
-    supported = list(tags.sys_tags() if python == _running() else _tags_of(python))
+    supported = list(tags.sys_tags() if python == running_python() else _tags_of(python))
     return {tag: rank for rank, tag in reversed(list(enumerate(supported)))}
 
 
@@ -143,7 +143,7 @@ def _as_path(wanted: str) -> Path | None:
 
 def _on_this_machine() -> Iterator[Interpreter]:
     """The running Python, then those on PATH, pyenv's and uv's."""
-    yield _running()
+    yield running_python()
     from python_discovery import iter_interpreters
 
     # pyenv's shims are slow, and most of them fail, so its Pythons are named directly.
@@ -158,7 +158,7 @@ def _numbers_in(text: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", text)]
 
 
-def _running() -> Interpreter:
+def running_python() -> Interpreter:
     version = platform.python_version().rstrip("+")
     return Interpreter("Python", version, Path(sys.executable).resolve())
 

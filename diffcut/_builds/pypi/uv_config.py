@@ -75,21 +75,19 @@ def read_uv_indexes(pip: Indexes) -> Indexes:
         for url in layer.table.find_links
     ]
     hosts = [host.split("://")[-1] for table in tables for host in table.allow_insecure_host]
-    connection = replace(
-        pip.connection, unverified_hosts=(*pip.connection.unverified_hosts, *hosts)
-    )
+    base = replace(pip, unverified_hosts=(*pip.unverified_hosts, *hosts), pip_options=())
     if (retries := os.environ.get("UV_HTTP_RETRIES", "")).isdecimal():
-        connection = replace(connection, retries=int(retries))
+        base = replace(base, connection=replace(pip.connection, retries=int(retries)))
     if any(table.no_index for table in tables):
-        return Indexes(None, tuple(links), connection=connection)
+        return replace(base, default=None, extras=tuple(links))
     if not defaults and not extras:
-        return Indexes(pip.default, (*links, *pip.extras), connection=connection)
+        return replace(base, extras=(*links, *pip.extras))
     strategy = next((table.index_strategy for table in tables if table.index_strategy), "")
-    return Indexes(
+    return replace(
+        base,
         default=defaults[0] if defaults else pip.default,
         extras=(*links, *extras),
         first_wins=strategy != "unsafe-best-match",
-        connection=connection,
     )
 
 

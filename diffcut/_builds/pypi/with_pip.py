@@ -4,7 +4,6 @@ import os
 import re
 import site
 import sys
-from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,19 +11,14 @@ from urllib.parse import urlsplit
 import msgspec
 from packaging.utils import canonicalize_name
 
-from diffcut._builds.ecosystem import Interpreter
 from diffcut._builds.pypi.installed import compile_all, python_in
-from diffcut._builds.pypi.step import ResolvedPackage, ResolverInput, Step
+from diffcut._builds.pypi.step import ResolvedPackage, Step
 from diffcut._system import process
 from diffcut._system.files import digest
 from diffcut._system.process import Finished
 from diffcut._system.variables import for_builds
 
 _BLAMED = re.compile(r"(?:\(constraint\)|No matching distribution found for) ([\w.-]+)")
-_VARIABLES = {
-    # What counts of the user's configuration is passed on below, and the rest must not leak.
-    "PIP_CONFIG_FILE": os.devnull,
-}
 
 
 class _Metadata(msgspec.Struct):
@@ -53,53 +47,48 @@ class _Report(msgspec.Struct):
     install: list[_Item]
 
 
-class Pip:
-    undated = "does not provide upload-time metadata"
-
-    def resolve(self, step: Step, problem: ResolverInput) -> list[ResolvedPackage] | Finished:
-        """pip knows no preferences, so they start as constraints and go once pip blames them."""
-        held = dict(problem.prefer)
-        report = step.steps.results / "report.json"
-        while True:
-            pins = [*problem.constraints, *(f"{name}=={it}" for name, it in held.items())]
-            finished = _pip(
-                step,
-                problem.interpreter,
-                problem.requirements,
-                *("install", "--dry-run", "--ignore-installed", "--report", report),
-                *step.option("--constraint", pins),
-                *([f"--uploaded-prior-to={problem.as_of}"] if problem.as_of else []),
-            )
-            if finished.status == 0:
-                items = msgspec.json.decode(report.read_bytes(), type=_Report).install
-                return [_choice(item) for item in items]
-            blamed = held.keys() & set(map(canonicalize_name, _BLAMED.findall(finished.log)))
-            if not blamed:
-                return finished
-            held = {name: version for name, version in held.items() if name not in blamed}
-
-    def install(
-        self, step: Step, interpreter: Interpreter, requirements: Sequence[str], folder: Path
-    ) -> Finished:
-        # pip works from outside, so that the environment holds the lock and nothing else.
-        created = _virtualenv(step, interpreter, folder, "--no-seed")
-        if created.status != 0:
-            return created
-        command = ("--python", python_in(folder), "install", "--no-deps", "--no-compile")
-        return _pip(step, interpreter, requirements, *command)
+def resolve(
+    step: Step, needed: list[str], constraints: list[str], prefer: dict[str, str], as_of: str | None
+) -> list[ResolvedPackage] | Finished:
+    """pip knows no preferences, so they start as constraints and go once pip blames them."""
+    report = step.results / "report.json"
+    while True:
+        pins = [*constraints, *(f"{name}=={it}" for name, it in prefer.items())]
+        finished = _pip(
+            step,
+            needed,
+            *("install", "--dry-run", "--ignore-installed", "--report", report),
+            *step.option("--constraint", pins),
+            *([f"--uploaded-prior-to={as_of}"] if as_of else []),
+        )
+        if finished.status == 0:
+            items = msgspec.json.decode(report.read_bytes(), type=_Report).install
+            return [_choice(item) for item in items]
+        blamed = prefer.keys() & set(map(canonicalize_name, _BLAMED.findall(finished.log)))
+        if not blamed:
+            return finished
+        prefer = {name: version for name, version in prefer.items() if name not in blamed}
 
 
-def _pip(
-    step: Step, interpreter: Interpreter, requirements: Sequence[str], *arguments: str | Path
-) -> Finished:
-    tools = _environment_with_pip(step, interpreter)
+def install(step: Step, requirements: list[str], folder: Path) -> Finished:
+    # pip works from outside, so that the environment holds the lock and nothing else.
+    created = _virtualenv(step, folder, "--no-seed")
+    if created.status != 0:
+        return created
+    command = ("--python", python_in(folder), "install", "--no-deps", "--no-compile")
+    return _pip(step, requirements, *command)
+
+
+def _pip(step: Step, requirements: list[str], *arguments: str | Path) -> Finished:
+    tools = _environment_with_pip(step)
     argv = [
         *(python_in(tools), "-I", "-m", "pip", *arguments),
         *step.option("--requirement", [*_index_lines(step), *requirements]),
         *("--disable-pip-version-check", "--no-input", "--progress-bar=off"),
         *step.indexes.pip_options,
     ]
-    return step.allowing(read=[tools]).run(argv, _VARIABLES)
+    # What counts of the user's configuration is passed on above, and the rest must not leak.
+    return step.allowing(read=[tools]).with_variables({"PIP_CONFIG_FILE": os.devnull}).run(argv)
 
 
 def _index_lines(step: Step) -> list[str]:
@@ -116,25 +105,25 @@ def _index_lines(step: Step) -> list[str]:
     ]
 
 
-def _environment_with_pip(step: Step, interpreter: Interpreter) -> Path:
+def _environment_with_pip(step: Step) -> Path:
     def fill(folder: Path) -> None:
         step.check(
-            _virtualenv(step, interpreter, folder, "--no-setuptools", "--no-periodic-update"),
-            f"virtualenv cannot set up pip for Python {interpreter.version}.",
+            _virtualenv(step, folder, "--no-setuptools", "--no-periodic-update"),
+            f"virtualenv cannot set up pip for Python {step.python.version}.",
             "Give a newer Python with --python, or use --installer uv.",
         )
-        compile_all(step, folder, interpreter)
+        compile_all(step, folder)
 
-    key = digest(interpreter, metadata.version("virtualenv"))
-    return step.steps.cache.entry("pip-tools", key, fill, lambda it: python_in(it).exists())
+    key = digest(step.python, metadata.version("virtualenv"))
+    return step.cache.entry("pip-tools", key, fill, lambda it: python_in(it).exists())
 
 
-def _virtualenv(step: Step, interpreter: Interpreter, folder: Path, *options: str) -> Finished:
+def _virtualenv(step: Step, folder: Path, *options: str) -> Finished:
     argv: list[str | Path] = [sys.executable, "-m", "virtualenv", folder, *options]
-    argv += ["--python", interpreter.executable, "--app-data", step.steps.folder / "virtualenv"]
+    argv += ["--python", step.python.executable, "--app-data", step.folder / "virtualenv"]
     # diffcut may be installed under the real home, which this process does not get.
-    variables = {**for_builds(step.steps.folder), "PYTHONUSERBASE": site.getuserbase()}
-    return process.run(argv, cwd=step.steps.folder, variables=variables)
+    variables = {**for_builds(step.folder), "PYTHONUSERBASE": site.getuserbase()}
+    return process.run(argv, cwd=step.folder, variables=variables)
 
 
 def _choice(item: _Item) -> ResolvedPackage:
