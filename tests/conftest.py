@@ -32,13 +32,8 @@ for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
 
 _NEEDED_BY_FIXTURE = {"browser": ["chromium"], "runner": ["jq", "curl"], "private": ["openssl"]}
-_OF_THE_NODE_WORKER = {"test_cut_interface"}
-_SLOW_FILES = (
-    "npm/test_build.py",
-    "npm/test_environment.py",
-    "builds/test_git_sources.py",
-    "builds/test_checkouts.py",
-)
+_SLOW_FIXTURES = {"kit", "own_kit", "browser", "runner"}
+_SLOW_FILES = ("npm/test_build.py", "npm/test_environment.py", "builds/test_checkouts.py")
 _LACKS = "this machine has no "
 
 
@@ -47,10 +42,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         params = item.callspec.params if hasattr(item, "callspec") else {}
         ecosystem = params.get("ecosystem")
+        is_quick = item.get_closest_marker("quick") or _SLOW_FIXTURES.isdisjoint(item.fixturenames)
         # npm and pip are several times slower, and the same test runs with uv anyway.
-        is_quick = item.path.stem in _OF_THE_NODE_WORKER and "own_kit" not in item.fixturenames
-        is_slow = item.get_closest_marker("real") or item.path.as_posix().endswith(_SLOW_FILES)
-        if is_slow or params.get("installer") == "pip" or (ecosystem == "npm" and not is_quick):
+        is_twin = ecosystem == "npm" or params.get("installer") == "pip"
+        if item.get_closest_marker("real"):
+            item.add_marker("full")
+        elif not item.get_closest_marker("full") and (
+            is_twin or not is_quick or item.path.as_posix().endswith(_SLOW_FILES)
+        ):
             item.add_marker("slow")
         if ecosystem == "npm" or item.path.parent.name == "npm":
             item.add_marker(pytest.mark.needs("node", "npm"))
@@ -68,8 +67,8 @@ def pytest_terminal_summary(terminalreporter, config):
     reasons = (report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
     for reason, number in Counter(reasons).items():
         terminalreporter.line(f"Left out {number} tests: {reason.removeprefix('Skipped: ')}.")
-    if config.option.markexpr == "not slow":
-        terminalreporter.line("Left out the slow tests. To run them: pytest -n 2 -m slow")
+    if config.option.markexpr == "not slow and not full":
+        terminalreporter.line("Left out the slower tests. To run them: pytest -n 3 -m slow")
 
 
 @pytest.fixture(scope="session")

@@ -136,6 +136,7 @@ def stream(url, timeout):
 """
 
 
+@pytest.mark.slow
 def test_the_guide_leads_to_a_check_that_a_regression_fails(tmp_path):
     part, folder = part_of_the_guide("Guard a repository"), tmp_path / "repo"
     new, sweep, verify = commands(part)

@@ -78,7 +78,6 @@ def test_a_dependency_given_as_a_file_is_never_stale(own_kit):
 
 
 @only("pypi")
-@pytest.mark.slow
 def test_pip_gives_the_same_rows_as_uv(kit):
     by_pip, by_uv = (kit.between("silent", "sound", installer=name) for name in ("pip", "uv"))
     assert changes(by_pip) == changes(by_uv)
@@ -114,7 +113,6 @@ def test_a_damaged_environment_is_built_again(kit, own_cache, damage):
     assert verdicts(kit.sweep(**ONE)) == ["reported"]
 
 
-@pytest.mark.slow
 def test_two_runs_can_fill_one_cache_at_once(kit, own_cache):
     argv = kit.argv("compare", kit.probe(), "--baseline", "1.0.0", "--candidate", "latest")
     runs = [subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) for _ in range(2)]

@@ -16,6 +16,7 @@ def kit(own_kit):
     return own_kit
 
 
+@only("pypi")
 def test_history_proves_a_branch_with_a_static_version_newer(kit):
     repo = Repo(kit, tag="toy@1.0.0")
     head = repo.fix()
@@ -36,6 +37,7 @@ def test_a_version_derived_from_tags_sees_the_whole_history(kit):
     assert (result.guard.order, changes(result)) == ("contains-release", ["fixed"])
 
 
+@only("pypi")
 def test_a_shallow_clone_proves_nothing_until_it_is_deepened(kit):
     repo, shallow = Repo(kit, version=None), kit.folder / "shallow"
     repo.fix()
@@ -46,6 +48,7 @@ def test_a_shallow_clone_proves_nothing_until_it_is_deepened(kit):
     assert compare(kit, shallow).guard.order == "contains-release"
 
 
+@only("pypi")
 def test_a_branch_behind_the_release_is_refused_with_two_commands_that_work(kit):
     repo = Repo(kit)
     repo.fix(repo.start)
@@ -63,6 +66,7 @@ def test_a_branch_behind_the_release_is_refused_with_two_commands_that_work(kit)
     assert merge_base.rows[0].release.verdict == "silent"
 
 
+@only("pypi")
 def test_a_higher_version_that_lacks_the_releases_commits_says_so(kit):
     repo = Repo(kit)
     repo.fix(repo.start, "2.0.0")
@@ -71,6 +75,7 @@ def test_a_higher_version_that_lacks_the_releases_commits_says_so(kit):
     assert result.cautions[0] == "The candidate lacks 1 commit of v1.0.0."
 
 
+@only("pypi")
 def test_a_pull_request_is_measured_as_merged_unless_that_is_stale(kit, monkeypatch):
     repo = Repo(kit)
     repo.fix(repo.start)

@@ -18,7 +18,7 @@ def pairs(result):
     return [(flip.before, flip.after) for flip in result.flips]
 
 
-@pytest.mark.slow
+@only("pypi")
 def test_each_flip_is_found_and_the_latest_release_is_stated(own_kit):
     faults = ["silent"] * 2 + ["sound"] * 4 + ["reads-on"] * 2 + ["repeats"]
     result = bisect(own_kit, faults, last="1.7.0")
@@ -43,7 +43,6 @@ def test_releases_that_cannot_be_installed_are_skipped_and_named(own_kit):
 
 
 @only("pypi")
-@pytest.mark.slow
 def test_the_release_that_mended_a_failing_control_is_found(own_kit):
     assert pairs(bisect(own_kit, ["raises"] * 4 + ["sound"] * 2)) == [("1.3.0", "1.4.0")]
 

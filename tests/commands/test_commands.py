@@ -31,6 +31,7 @@ def failed(finished, code, *words):
         assert word in message
 
 
+@only("pypi")
 def test_stdout_has_the_report_alone_and_the_file_renders_to_the_same(kit):
     output = kit.folder / "result.json"
     finished = kit.run("compare", kit.probe(FIX), *PAIR, "--format", "markdown", "--output", output)
@@ -163,7 +164,7 @@ def timeless(result):
     return rows
 
 
-@pytest.mark.slow
+@only("pypi")
 def test_three_shards_merged_give_the_rows_of_one_run(kit):
     probe = kit.probe({"1.0.0": "lf-only", "2.0.0": "silent"})
     files = [kit.folder / f"{number}.json" for number in (1, 2, 3)]
@@ -176,7 +177,6 @@ def test_three_shards_merged_give_the_rows_of_one_run(kit):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.slow
 def test_an_interrupted_run_leaves_no_process_keeps_its_rows_and_resumes(kit, stop):
     hold, output = kit.folder / "hold", kit.folder / "result.json"
     hold.touch()

@@ -80,6 +80,7 @@ def test_a_budget_of_0_does_not_hide_a_regression(repo):
     assert f"took diffcut.toml from commit {repo.start[:7]}" in found.cautions[0]
 
 
+@only("pypi")
 def test_a_sound_change_runs_each_probe_once_and_gets_no_warning(repo):
     repo.write("sound+sound")
     found = repo.verify()

@@ -112,7 +112,6 @@ def test_a_user_with_no_home_and_no_passwd_entry_can_measure(kit):
     assert not (kit.folder / "~").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("sigint", [signal.SIG_DFL, signal.SIG_IGN])
 def test_sigterm_during_the_audit_keeps_the_rows(kit, sigint):
     """The audit's process is the first to meet a late cut before any other."""

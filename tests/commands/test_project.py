@@ -36,6 +36,7 @@ def lines_to_accept(report):
     return re.findall(r'(?m)^ *("[^"]+" = ".*")$', report)
 
 
+@only("pypi")
 def test_an_accepted_defect_is_green_and_a_regression_is_red(own_kit, monkeypatch):
     kit = own_kit
     kit.publish("1.0.0")
@@ -283,6 +284,7 @@ def test_a_file_that_is_made_during_the_run_is_kept_and_so_is_the_result(kit, he
     assert diffcut.load(elsewhere).rows
 
 
+@only("pypi")
 def test_head_shows_the_last_edit_alone_with_the_release_beside_it(own_kit, monkeypatch):
     own_kit.publish("1.0.0", "silent")
     repo = Repo(own_kit)

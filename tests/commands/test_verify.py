@@ -52,6 +52,7 @@ def outcome(found):
     return found.outcome, found.exit_code, replace(found, expect_fix=True).exit_code
 
 
+@pytest.mark.quick
 def test_a_fix_is_measured_alone_on_the_release_and_saved_in_one_file(kit, repo, monkeypatch):
     repo.write("sound")
     repo.commit("Fix")
@@ -73,6 +74,8 @@ def test_a_fix_is_measured_alone_on_the_release_and_saved_in_one_file(kit, repo,
     assert diffcut.render(diffcut.load(path), "json") == path.read_text(encoding="utf-8")
 
 
+@only("pypi")
+@pytest.mark.quick
 def test_a_regression_exits_1(kit, repo):
     repo.write("exits")
     assert outcome(verify(kit, repo.folder)) == ("regressed", 1, 1)

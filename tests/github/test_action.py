@@ -362,7 +362,6 @@ def test_measuring_needs_the_base_branch_too(runner, checkout):
     assert "::error::The probe and the project file come from the base branch" in runner.log
 
 
-@pytest.mark.slow
 def test_shards_are_merged(runner, checkout):
     inputs = {
         **checkout(LAX, STRICT),

@@ -7,7 +7,9 @@ import pytest
 import diffcut
 from diffcut._runner.run import Run, run_all
 from support.files import serving
-from support.kit import changes
+from support.kit import changes, only
+
+pytestmark = pytest.mark.quick
 
 
 @pytest.fixture
@@ -66,6 +68,7 @@ def test_a_new_release_is_noticed_at_once(released):
     assert "2.0.0 is 1 release" in refused(released, "sweep", build="2.0.0")
 
 
+@only("pypi")
 def test_a_stale_run_can_be_waived_and_every_report_says_so(released):
     result = released.compare(candidate="1.2.0", allow_stale=True, only="clean/4")
     assert result.guard.waivers == ("allow-stale",)

@@ -223,7 +223,6 @@ def test_the_policy_stops_any_other_script(browser):
     assert "Content Security Policy" in str(browser.complaints())
 
 
-@pytest.mark.slow
 def test_one_regression_in_50_000_cuts_can_be_found(browser):
     result = long_strip(50_000)
     result.rows[31_337] = changed("regressed", 31_337, 50_000, cuts="bytes")

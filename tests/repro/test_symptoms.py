@@ -8,7 +8,6 @@ from support import duplex
 from support.kit import only
 from support.recordings import conversation
 
-slow = pytest.mark.slow
 ERROR = 'error_event = { error = "The server is overloaded" }'
 PYTHON = """
 client, text = toy.Client(cut.url, cut.timeout, FAULT), ""
@@ -35,9 +34,9 @@ def live(kit, fault, *, after="sound", asks=("hello",), keys=ERROR, timeout=1):
     return kit.probe({"1.0.0": fault, "2.0.0": after}, body=body, keys=keys, timeout=timeout)
 
 
-def case(fault, words, *marks, **options):
+def case(fault, words, **options):
     name = "-".join([fault, *options.values()])
-    return pytest.param(fault, options, words, marks=marks, id=name)
+    return pytest.param(fault, options, words, id=name)
 
 
 @pytest.mark.parametrize(
@@ -46,17 +45,17 @@ def case(fault, words, *marks, **options):
         case("silent", "content: ?Grüße ?", endings="clean"),
         case("silent", "error: null", endings="drop"),
         case("silent", "error: null", endings="reset"),
-        case("silent", "error: null", slow, endings="clean", spellings="sized"),
+        case("silent", "error: null", endings="clean", spellings="sized"),
         case("repeats", "items: [?Grüße ?,?Grüße ?]", endings="clean"),
         case("exits", "the process ended with 7", endings="clean"),
         case("misspells", "TruncatedEror", endings="clean"),
-        case("waits", "seconds: 1", slow, endings="drop"),
-        case("reconnects", "requests: ", slow, endings="clean"),
-        case("sleeps", "still running", slow, endings="clean"),
-        case("spins", "Got: a ", slow, endings="clean"),
+        case("waits", "seconds: 1", endings="drop", only="1"),
+        case("reconnects", "requests: ", endings="clean", only="1"),
+        case("sleeps", "still running", endings="clean", only="1"),
+        case("spins", "Got: a ", endings="clean", only="1"),
         case("reads-on", "TruncatedError", endings="drop"),
         case("lf-only", "cannot parse", endings="clean", spellings="crlf"),
-        case("chunkwise", "\ufffd", slow, cuts="splits"),
+        case("chunkwise", "\ufffd", cuts="splits"),
     ],
 )
 def test_a_fault_of_a_plain_client(kit, scripts, fault, options, words):
@@ -70,10 +69,10 @@ def test_a_fault_of_a_plain_client(kit, scripts, fault, options, words):
     [
         case("swallows", "that the server has reported one", endings="error"),
         case("leaks", "left_open: true", endings="abort"),
-        case("drains", "ends promptly", slow, endings="abort"),
-        case("patient", "still running", slow, endings="trickle"),
+        case("drains", "ends promptly", endings="abort"),
+        case("patient", "still running", endings="trickle", only="1"),
         case("ignores-gzip", "expected: no error", endings="clean", spellings="gzip"),
-        case("caps", "too large", slow, endings="clean", spellings="large"),
+        case("caps", "too large", endings="clean", spellings="large"),
     ],
 )
 def test_a_fault_that_takes_a_live_server(kit, scripts, fault, options, words):
@@ -107,6 +106,7 @@ def test_a_client_that_resumes_is_sent_the_rest(kit, scripts):
     assert "東京" in scripts.run("2.0.0").stdout.partition("Got:")[2]
 
 
+@pytest.mark.quick
 def test_scripted_replies_and_placeholders_are_served(kit, scripts):
     keys = """
         events = [{text = "for {{request.json.ask}}"}, {text = "{{request.method}}"}, {end = true}]
@@ -159,13 +159,13 @@ def test_events_in_process_need_no_server(kit, scripts):
     [
         ("swallows", {"only": "clean/2"}),
         ("swallows", {"only": "drop/2"}),
-        pytest.param("swallows", {"endings": "reset"}, marks=slow),
-        pytest.param("swallows", {"endings": "error"}, marks=slow),
-        pytest.param("swallows", {"cuts": "bytes", "only": "drop/30"}, marks=slow),
+        ("swallows", {"endings": "reset"}),
+        ("swallows", {"endings": "error"}),
+        ("swallows", {"cuts": "bytes", "only": "drop/30"}),
         ("one-read", {"cuts": "splits", "only": "30"}),
-        pytest.param("leaks", {"endings": "abort"}, marks=slow),
-        pytest.param("drains", {"endings": "abort"}, marks=slow),
-        pytest.param("patient", {"endings": "trickle", "only": "1"}, marks=slow),
+        ("leaks", {"endings": "abort"}),
+        ("drains", {"endings": "abort"}),
+        ("patient", {"endings": "trickle", "only": "1"}),
     ],
 )
 def test_a_fault_on_another_transport(kit, scripts, transport, fault, options):
@@ -236,7 +236,6 @@ def test_a_sweep_knows_a_sound_build_from_one_with_another_fault(
         assert ran.returncode == status, ran.stdout
 
 
-@slow
 def test_a_call_that_outlasts_its_timeout_and_then_ends_has_the_problem(kit, scripts):
     body = kit.either(PYTHON, JAVASCRIPT).replace("ASKS", '["hello"]')
     timeout = kit.either('(7 if FAULT == "deaf" else 1)', '(FAULT === "deaf" ? 7 : 1)')

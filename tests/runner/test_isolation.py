@@ -32,7 +32,6 @@ def test_state_in_a_module_does_not_carry_from_cut_to_cut(kit):
 
 
 @pytest.mark.parametrize("fault", ["sours", "keeps-leftovers"])
-@pytest.mark.slow
 def test_state_that_only_cuts_leave_is_found_in_a_long_sweep(kit, fault):
     keys = "events = [{ text = 'a' }, { text = 'b' }, { text = 'c' }, { end = true }]"
     result = kit.with_fault(fault, keys=keys, cuts="bytes")
@@ -149,7 +148,6 @@ def test_an_unhandled_failure_crashes_its_own_cut_alone(kit, delay):
     "act", ["cut.deliver('stray')", "{ throw new Error('stray'); }", "process.exit(3)"]
 )
 @pytest.mark.parametrize("kind", ["setTimeout(act, 60).unref()", "setInterval(act, 1300)"])
-@pytest.mark.slow
 def test_a_leaked_timer_lands_in_no_other_row(kit, act, kind):
     then = f"""
         await new Promise((resolve) => setTimeout(resolve, 100));
@@ -184,7 +182,7 @@ def test_no_process_outlives_a_sweep(kit, sandbox):
     assert not any(it.info["cmdline"] == argv for it in psutil.process_iter(["cmdline"]))
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_a_build_equals_itself_in_twenty_runs_on_busy_cores(kit):
     options = {"index_url": kit.registry.url, "endings": "clean,drop,reset"}
     for result in against_itself(kit.probe(timeout=2), 20, **options):
@@ -251,7 +249,6 @@ def test_looking_for_unread_bytes_leaves_no_descriptor_open(kit):
 
 
 @only("npm")
-@pytest.mark.slow
 def test_state_that_builds_up_slowly_cannot_hide_a_defect(kit):
     body = """
         if (++runs > 16) throw (cut.events, new Error("too many listeners"));

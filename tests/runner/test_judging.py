@@ -35,6 +35,7 @@ def with_finish_reason(kit, before, after, *, then="", **options):
     return kit.probe({"1.0.0": before, "2.0.0": after}, body=body, **options)
 
 
+@only("pypi")
 def test_raising_outranks_a_missing_finish_reason(kit):
     fix = kit.compare(with_finish_reason(kit, "silent", "sound"), expect_fix=True, **CLEAN)
     assert (changes(fix), fix.exit_code) == (["fixed"] * 3 + ["changed", "unchanged"], 0)
@@ -44,6 +45,7 @@ def test_raising_outranks_a_missing_finish_reason(kit):
     assert (changes(regression)[:3], regression.exit_code) == (["regressed"] * 3, 1)
 
 
+@only("pypi")
 def test_a_sweep_names_a_weak_point_and_passes(kit):
     result = kit.sweep(with_finish_reason(kit, "", "silent"), **CLEAN)
     assert ([row.build.weak for row in result.rows], result.exit_code) == ([1, 1, 1, 0, 0], 0)
@@ -61,7 +63,6 @@ def test_a_value_listed_under_failure_announces_the_cut(kit):
 
 
 @only("pypi")
-@pytest.mark.slow
 def test_inside_a_frame_raising_is_only_a_change(kit):
     keys = "events = [{ text = 'a' }, { end = true }]"
     result = kit.compare(with_finish_reason(kit, "silent", "sound", keys=keys), cuts="bytes")
@@ -100,6 +101,7 @@ def test_a_stream_can_be_named_as_meant_to_fail(kit):
     ("before", "after", "spelling"),
     [("raises", "exits", "as-recorded"), ("lf-only", "waits", "crlf")],
 )
+@only("pypi")
 def test_mending_the_whole_stream_does_not_cover_for_a_new_crash_or_hang(
     kit, before, after, spelling
 ):
@@ -238,7 +240,6 @@ def test_a_client_that_fails_before_its_request_has_a_broken_control(kit):
     assert changes(result).count("changed") == 9
 
 
-@pytest.mark.slow
 def test_a_client_that_resumes_for_ever_is_hung(kit):
     result = kit.with_fault("reconnects-slowly", timeout=0.3, **CLEAN)
     assert (verdicts(result), result.remarks) == (["hung"] * 4 + ["intact"], ())

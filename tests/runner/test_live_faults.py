@@ -155,7 +155,6 @@ def test_lost_reuse_of_a_connection_is_a_change(kit):
 
 
 @only("pypi")
-@pytest.mark.slow
 def test_a_number_of_connections_that_varies_by_chance_is_no_change(kit):
     top = "from secrets import choice"
     body = PYTHON.replace("ASKS", "'ab'").replace("FAULT", "choice(['sound', 'reconnects'])")
@@ -201,7 +200,6 @@ def test_a_sound_client_has_no_defect_with_a_fixed_length(kit, spelling):
     assert result.exit_code == 0
 
 
-@pytest.mark.slow
 def test_a_large_event_shows_a_slow_parser_as_a_change_and_no_regression(kit):
     result = kit.compare(probe(kit, "sound", "rescans"), spellings="large", endings="clean")
     [row] = rows(result, spelling="large")
@@ -320,7 +318,6 @@ def test_a_file_holds_several_calls(kit):
         kit.sweep(f"{path}:missing")
 
 
-@pytest.mark.slow
 def test_equal_builds_show_no_change_under_any_new_fault(kit):
     path = probe(kit, "sound", "sound", asks=["a", "b"])
     result = kit.compare(path, endings="abort,error,trickle", spellings="sized,large,ids+comments")

@@ -5,6 +5,8 @@ import pytest
 import diffcut
 from support.kit import TEXTS, changes, only, rows, verdicts
 
+pytestmark = pytest.mark.quick
+
 CUT = ["reported"] * 4
 
 
@@ -109,6 +111,7 @@ def test_a_probe_that_declares_no_content_is_unjudged(kit):
     assert set(verdicts(kit.sweep(kit.probe(body=body)))) == {"unjudged"}
 
 
+@only("pypi")
 def test_a_fix_and_a_regression_mirror_each_other(kit):
     fix = kit.between("silent", "sound", expect_fix=True)
     assert changes(fix, ending="drop") == ["fixed"] * 3 + ["changed", "unchanged"]
@@ -118,6 +121,7 @@ def test_a_fix_and_a_regression_mirror_each_other(kit):
     assert regression.exit_code == 1
 
 
+@only("pypi")
 def test_expect_fix_fails_where_nothing_was_fixed(kit):
     result = kit.between("silent", "silent", expect_fix=True, endings="clean")
     assert changes(result) == ["still-broken"] * 3 + ["unchanged"] * 2
@@ -129,6 +133,7 @@ def test_another_message_is_a_change_but_ports_paths_and_durations_are_not(kit):
     assert set(changes(kit.between("noisy", "noisy"))) == {"unchanged"}
 
 
+@only("pypi")
 def test_raising_after_the_answer_has_arrived_is_a_regression(kit):
     assert changes(kit.between("sound", "reads-on"), k=4) == ["unchanged", "regressed"]
     assert changes(kit.between("reads-on", "sound"), k=4) == ["unchanged", "fixed"]
@@ -145,6 +150,7 @@ def test_a_random_id_hides_neither_a_fix_nor_a_regression(kit):
 
 
 @pytest.mark.slow
+@only("pypi")
 def test_noise_is_not_called_a_fix(kit):
     keys = f"events = [{'{ text = 0 }, ' * 15}{{ end = true }}]".replace("0", "'a'")
     result = kit.between("coin", "sound", keys=keys)
@@ -154,6 +160,7 @@ def test_noise_is_not_called_a_fix(kit):
     assert kit.between("sound", "coin", keys=keys).exit_code in (1, 4)
 
 
+@only("pypi")
 def test_a_control_that_fails_on_one_side_is_the_finding(kit):
     result = kit.between("raises", "silent", endings="drop")
     control = rows(result, ending="clean")
@@ -181,6 +188,7 @@ def test_a_control_that_differs_from_itself_is_excluded_by_field(kit):
         kit.sweep(kit.probe(then=then))
 
 
+@only("pypi")
 def test_streams_are_excluded_one_by_one(kit):
     (kit.folder / "unfinished.jsonl").write_text('{"text": "a"}\n')
     (kit.folder / "fatal-one.jsonl").write_text("not JSON")
@@ -190,6 +198,7 @@ def test_streams_are_excluded_one_by_one(kit):
     assert sorted(each.stream for each in result.excluded) == ["fatal-one", "unfinished"]
 
 
+@only("pypi")
 def test_mending_a_parser_is_a_fix_and_not_a_regression(kit):
     result = kit.between("lf-only", "silent", spellings="crlf", endings="clean")
     assert changes(result, spelling="crlf")[1:] == ["changed"] * 3 + ["fixed"]
@@ -312,6 +321,7 @@ def test_a_rejection_that_the_program_handles_is_no_crash(kit):
     assert verdicts(result) == [*CUT, "intact"]
 
 
+@only("pypi")
 def test_delivering_everything_twice_is_not_called_a_fix(kit):
     result = kit.between("sound", "doubles", expect_fix=True)
     assert ("fixed" in changes(result), result.exit_code) == (False, 1)

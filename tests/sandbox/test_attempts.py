@@ -177,6 +177,7 @@ def test_every_attempt_succeeds_without_the_sandbox(measure, user, transport):
 
 
 @TRANSPORTS
+@pytest.mark.quick
 def test_by_default_only_the_allowed_ones_do(measure, user, transport):
     result, did = measure(transport=transport)
     assert did == {"build": ALLOWED, "replay": ALLOWED}

@@ -230,6 +230,7 @@ def test_a_handshake_can_be_refused_and_greeted(kit):
     assert (row.build.content, row.build.connections) == (["welcome to /live", "a"], 3)
 
 
+@only("pypi")
 def test_verify_searches_the_faults_of_the_transport(own_kit, transport):
     kit = own_kit
     kit.publish("1.0.0", "one-read")
@@ -242,7 +243,7 @@ def test_verify_searches_the_faults_of_the_transport(own_kit, transport):
     assert "<html" in diffcut.render(found, "html")
 
 
-@pytest.mark.slow
+@pytest.mark.full
 def test_equal_builds_show_no_change_in_two_thousand_cuts_on_busy_cores(kit, transport):
     events = [*({"text": f"wörd {n}"} for n in range(23)), {"end": True}]
     path = probe(kit, transport, keys=REPLIES, events=events, timeout=2)
