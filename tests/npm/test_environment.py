@@ -49,9 +49,18 @@ def node(request, new_npm, shared_cache_dir):
 
 
 @pytest.fixture
-def npm(new_npm, node, shared_cache_dir):
-    # A copy of conda's Node still looks for its files in the original.
-    return new_npm(node=node, sandbox=Sandbox(readable=[shared_cache_dir] if node else []))
+def on_node(new_npm, node, shared_cache_dir):
+    def make(*readable, **settings):
+        # A copy of conda's Node still looks for its files in the original.
+        sandbox = Sandbox(readable=[*readable, *[shared_cache_dir] * bool(node)])
+        return new_npm(node=node, sandbox=sandbox, **settings)
+
+    return make
+
+
+@pytest.fixture
+def npm(on_node):
+    return on_node()
 
 
 @pytest.fixture
@@ -203,9 +212,9 @@ def test_a_preview_gets_its_siblings_by_url(
     assert npm.resolve(recipe_of(npm, release), preview, NONE).pins == {"dep": "2.0.0"}
 
 
-def test_install_scripts_run_only_when_asked(new_npm, node, tmp_path, recipe_of, install):
+def test_install_scripts_run_only_when_asked(on_node, tmp_path, recipe_of, install):
     sdk = pack(tmp_path, "sdk", "1.0.0", {}, extra={"scripts": {"postinstall": "touch ran"}})
-    plain, asked = new_npm(node=node), new_npm(node=node, install_scripts=True)
+    plain, asked = on_node(), on_node(install_scripts=True)
     assert not (install(plain, recipe_of(plain, sdk)) / "node_modules/sdk/ran").exists()
     assert (install(asked, recipe_of(asked, sdk)) / "node_modules/sdk/ran").exists()
     assert plain.identity != asked.identity
@@ -237,7 +246,7 @@ def test_a_cache_behind_a_link_with_an_odd_name(new_npm, dep, tmp_path, recipe_o
     assert imported(real / "environment", "sdk") == "fixed"
 
 
-def test_a_git_dependency_needs_install_scripts(npm, new_npm, node, tmp_path, recipe_of):
+def test_a_git_dependency_needs_install_scripts(npm, new_npm, on_node, tmp_path, recipe_of):
     script = {"scripts": {"prepare": f"touch {tmp_path / 'ran'} || true"}}
     repository = write_project(tmp_path / "dep", "dep", "1.0.0", {}, extra=script)
     steps = (
@@ -249,5 +258,5 @@ def test_a_git_dependency_needs_install_scripts(npm, new_npm, node, tmp_path, re
     with pytest.raises(MeasureError, match="git"):
         unconfined.resolve(recipe_of(npm, sdk), None, NONE)
     assert not (tmp_path / "ran").exists()
-    allowed = new_npm(node=node, install_scripts=True, sandbox=Sandbox(readable=[repository]))
+    allowed = on_node(repository, install_scripts=True)
     assert allowed.resolve(recipe_of(npm, sdk), None, NONE).pins == {"dep": "1.0.0"}

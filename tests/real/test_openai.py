@@ -135,4 +135,4 @@ def test_chunks_that_gain_an_empty_field_are_no_fix(tmp_path):
     )
 
     assert {row.change for row in result.rows} <= {"changed", "unchanged"}
-    assert "different content" in result.cautions[0]
+    assert any("different content" in caution for caution in result.cautions)
