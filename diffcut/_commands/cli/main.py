@@ -1,5 +1,7 @@
 """The entry point, and the one place where a failure becomes a message and an exit code."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -17,6 +19,7 @@ _signals = count()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Python would take a tenth of a second to free what is left.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _as_ctrl_c)
