@@ -109,7 +109,7 @@ def _resolve(
 ) -> Lock:
     def resolve(folder: Path) -> None:
         package = recipe.package
-        with context.step(f"Resolving the dependencies of {package.name} {package.version}"):
+        with context.step(f"Resolving the dependencies of {package.title}"):
             lock = context.ecosystem.resolve(recipe, prefer, free)
         (folder / "lock.json").write_bytes(msgspec.json.encode(lock))
 
@@ -122,7 +122,7 @@ def _resolve(
 
 
 def _identity(recipe: Recipe, context: BuildContext) -> object:
-    archives = [archive.sha256 for archive in (recipe.package, *recipe.siblings)]
+    archives = [archive.sha256 for archive in recipe.archives]
     # What a URL or a path holds may have changed, so such an environment serves one run only.
     run = context.scratch if has_unpublished_dependency(recipe) else None
     return (
@@ -139,7 +139,7 @@ def _build(wanted: Wanted, lock: Lock, context: BuildContext) -> Environment:
     recipe, patch = wanted.recipe, wanted.patch
 
     def install(folder: Path) -> None:
-        with context.step(f"Installing {recipe.package.name} {recipe.package.version}"):
+        with context.step(f"Installing {recipe.package.title}"):
             context.ecosystem.install(recipe, lock, folder)
             remove_ways_out(folder, recipe.interpreter.executable)
             remove(folder / _MANIFEST)
@@ -168,13 +168,13 @@ def _read_back(folder: Path, wanted: Wanted, context: BuildContext) -> Contents:
     copies: dict[str, list[Installed]] = {}
     for each in context.ecosystem.read_back(folder):
         copies.setdefault(each.name, []).append(each)
-    for archive in (recipe.package, *recipe.siblings):
+    for archive in recipe.archives:
         found = copies[archive.name][0].version if archive.name in copies else None
         if found is None and archive is not recipe.package:
             continue  # A sibling that only an extra needs.
         if found is None or not context.ecosystem.scheme.identical(found, archive.version):
             raise MeasureError(
-                f"{archive.name} {archive.version} was to be installed, "
+                f"{archive.title} was to be installed, "
                 f"but the environment holds {found or 'none'}.",
                 "Check that no --with option or probe dependency replaces it.",
             )
@@ -194,7 +194,7 @@ def _read_back(folder: Path, wanted: Wanted, context: BuildContext) -> Contents:
 
     own = hashed(package.root, [*package.files, *patched])
     others = [c for name in sorted(copies) for c in copies[name] if c is not package]
-    ours = {archive.name for archive in (recipe.package, *recipe.siblings)}
+    ours = {archive.name for archive in recipe.archives}
     return Contents(
         version=package.version,
         dependencies={

@@ -102,7 +102,7 @@ def prepare(
     target.require_confinement(origins)
     recipes = target.pack(origins, interpreter or target.interpreter(origins))
     for side, recipe in recipes.items():
-        hashes = [archive.sha256 for archive in (recipe.package, *recipe.siblings)]
+        hashes = [archive.sha256 for archive in recipe.archives]
         claims[side] = replace(claims[side], version=recipe.package.version, source=hashes)
     guard.check(claims)
 
