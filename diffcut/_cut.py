@@ -27,7 +27,10 @@ class Cut(Protocol):
         """Whether the abort ending wants the probe to stop now."""
 
     def deliver(self, item: object) -> None:
-        """Call it with each item that the SDK hands over. Once `aborted` is true, this raises."""
+        """Call it with each whole item that the SDK hands over. Once `aborted`, this raises."""
+
+    def result(self, value: object) -> None:
+        """Call it with what the SDK assembles at the end, such as a final message."""
 
     def content(self, value: object) -> None:
         """Call it with all that a user has been shown so far. The last call counts."""

@@ -12,8 +12,10 @@ export interface Cut {
   readonly aborted: boolean;
   /** Fires when `aborted` becomes true. */
   readonly signal: AbortSignal;
-  /** The consumer was handed this item. */
+  /** The consumer was handed this item. Pass the SDK's own object, which is copied at once. */
   deliver(item: unknown): void;
+  /** What the SDK assembles at the end, such as a final message. The last call counts. */
+  result(value: unknown): void;
   /** What the consumer has been shown so far. The last call counts. */
   content(value: unknown): void;
   /** What was persisted, in the same form as the content. */

@@ -72,17 +72,32 @@ function* trace(error) {
 /** Keeps what JSON.stringify would flatten to `{}` or `null`. */
 function plain(key, value) {
   const original = this[key];
-  if (ArrayBuffer.isView(original)) {
-    const bytes = Buffer.from(original.buffer, original.byteOffset, original.byteLength);
+  if (ArrayBuffer.isView(original) || original instanceof ArrayBuffer) {
+    const bytes = Buffer.from(original.buffer ?? original, original.byteOffset, original.byteLength);
     const text = bytes.toString();
-    return text.includes("\ufffd") ? [...bytes] : text;
+    return { $bytes: text.includes("\ufffd") ? [...bytes] : text };
   }
   if (value instanceof Error) return describe(value);
   if (value instanceof Map) return Object.fromEntries(value);
   if (value instanceof Set) return [...value];
   if (value instanceof Promise) throw new TypeError("a promise that was not awaited");
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
-  return value;
+  return typeof value === "object" && value && !Array.isArray(value) && !isObject(value) ? publicFields(value) : value;
+}
+
+/** What a caller can read of an instance. A getter may do work, so those count only if nothing else does. */
+function publicFields(value) {
+  const isPublic = (key) => !key.startsWith("_") && typeof value[key] !== "function";
+  const own = Object.keys(value).filter(isPublic);
+  if (own.length) return own.length === Object.keys(value).length ? value : Object.fromEntries(own.map((key) => [key, value[key]]));
+  if (typeof value.entries === "function" && value[Symbol.iterator]) return Object.fromEntries(value);
+  const found = {};
+  for (const [key, { get }] of Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(value) ?? {}))) {
+    try {
+      if (get && isPublic(key) && isJson(value[key])) found[key] = value[key];
+    } catch {}
+  }
+  return found;
 }
 
 const isObject = (value) => typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
@@ -99,7 +114,7 @@ function isJson(value, depth = 0) {
 const encode = (value) => JSON.stringify(value, isJson(value) ? undefined : plain) ?? "null";
 
 /**
- * Turns the calls of `content` or `saved` into edits, at about the cost of what was added.
+ * Turns the calls of a member such as `content` into edits, at about the cost of what was added.
  *
  * What was last sent is kept as a tree. A leaf is a text, or `{ json }` for another value. A branch
  * has its `items`, and an object's `keys`. Unless `exact`, the old items of a long branch are skipped.
@@ -202,7 +217,7 @@ function begin(job) {
       return "null";
     }
   };
-  const editors = { content: editor(json), saved: editor(json) };
+  const editors = { content: editor(json), result: editor(json), saved: editor(json) };
   const update = (kind) => (value) => {
     const hadSkipped = editors[kind].skipped;
     const lines = editors[kind].to(value, job.exact).map((edit) => `${kind} ${edit}`);
@@ -244,6 +259,7 @@ function begin(job) {
       if (hasEnough()) abort();
     },
     content: update("content"),
+    result: update("result"),
     saved: update("saved"),
     note: (name, value) => write(`note ${encode(String(name))}\t${json(value)}`),
     violate: (reason) => write(`violate ${encode(String(reason))}`),

@@ -22,6 +22,7 @@ import json
 import math
 import os
 import queue
+import re
 import signal
 import socket
 import stat
@@ -30,6 +31,7 @@ import threading
 import time
 import traceback
 import types
+import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -47,6 +49,7 @@ LEAST_PAUSE = 0.003
 # Up to this many items, all of a list or a table is checked for changes on every call.
 SHORT = 16
 DEEPEST_EDIT = 8
+DEEPEST_OBJECT = 8
 # Edits that replace a value stay in the journal, so it may outgrow what was observed.
 JOURNAL_FACTOR = 8
 
@@ -86,7 +89,7 @@ class Channel:
 
 
 class Edits:
-    """Turns the calls of `content` or `saved` into edits, at about the cost of what was added.
+    """Turns calls such as those of `content` into edits, at about the cost of what was added.
 
     What was last sent is kept as a tree. A leaf is a text, or a 1-tuple with another value's JSON.
     A branch is a list of two: the indexes or keys, and their trees. Unless `exact`, the old items
@@ -170,7 +173,7 @@ class Cut:
         self._journal = journal
         self._events: list[Any] | None = None
         self._delivered = self._delivered_bytes = self._journal_bytes = 0
-        self._edits = {"content": Edits(self._encode), "saved": Edits(self._encode)}
+        self._edits = {kind: Edits(self._encode) for kind in ("content", "result", "saved")}
         self._lock = threading.RLock()
         self._awaited = math.inf
         self._news = threading.Event()
@@ -229,6 +232,9 @@ class Cut:
 
     def content(self, value: object) -> None:
         self._update("content", value)
+
+    def result(self, value: object) -> None:
+        self._update("result", value)
 
     def saved(self, value: object) -> None:
         self._update("saved", value)
@@ -412,34 +418,60 @@ def is_runtime(file: str) -> bool:
     return is_stdlib or file == __file__ or file.startswith("<frozen")
 
 
-def simpler(value: Any) -> Any:
+def simpler(value: Any, within: tuple[int, ...] = ()) -> Any:
     """One step towards JSON, keeping all that could tell the value from another."""
+    kind = type(value)
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, (bytes, bytearray, memoryview)):
-        return bytes(value).decode(errors="backslashreplace")
+        return {"$bytes": bytes(value).decode(errors="backslashreplace")}
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, (set, frozenset)):
         return sorted(map(plain, value), key=repr)
     if isinstance(value, BaseException):
         return describe(value)
-    if hasattr(type(value), "model_dump"):
-        return value.model_dump()
-    if hasattr(type(value), "__dataclass_fields__"):
-        return {name: getattr(value, name) for name in value.__dataclass_fields__}
-    return vars(value) if repr(value) == object.__repr__(value) else repr(value)
+    if hasattr(kind, "model_dump"):
+        try:  # SDKs build their models unchecked, and pydantic would print a warning about that.
+            return value.model_dump(warnings=False)
+        except TypeError:
+            return value.model_dump()
+    is_opaque = id(value) in within or len(within) >= DEEPEST_OBJECT or is_from_runtime(kind)
+    if not is_opaque and (fields := public_fields(value)):
+        return plain(fields, (*within, id(value)))
+    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
 
 
-def plain(value: Any) -> Any:
+def is_from_runtime(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return kind is not types.SimpleNamespace and (file is None or is_runtime(file))
+
+
+def public_fields(value: object) -> dict[str, Any]:
+    """What a caller can read. A property may do work, so those count only if nothing else does."""
+    members = {name: it for kind in type(value).__mro__[::-1] for name, it in vars(kind).items()}
+    slots = [name for name, it in members.items() if isinstance(it, types.MemberDescriptorType)]
+    properties = [name for name, it in members.items() if isinstance(it, property)]
+    found = {}
+    for names in ([*getattr(value, "__dict__", ()), *slots], properties):
+        for name in (name for name in names if not name.startswith("_")):
+            with contextlib.suppress(Exception):
+                found[name] = getattr(value, name)
+        if found:
+            break
+    return found
+
+
+def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
+    """`within` has the objects that hold this one, since it may refer back to them."""
     if isinstance(value, float):
         return value if math.isfinite(value) else repr(value)
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): plain(item, within) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [plain(item) for item in value]
+        return [plain(item, within) for item in value]
     is_json = value is None or (isinstance(value, (str, int)) and not isinstance(value, enum.Enum))
-    return value if is_json else plain(simpler(value))
+    return value if is_json else plain(simpler(value, within), within)
 
 
 _encode = json.JSONEncoder(
@@ -513,6 +545,9 @@ class Runner:
             threads = threading.active_count()
             job = self.jobs.get()
             self._run(job)
+            for stream in (sys.stdout, sys.stderr):
+                with contextlib.suppress(Exception):
+                    stream.flush()
             files = [f"files {to_json(loaded_files())}"] if job["files"] else []
             self.channel.send(*files, f"done {to_json(threading.active_count() <= threads)}")
 
@@ -536,6 +571,8 @@ class Runner:
             import logging
 
             logging.basicConfig(level=logging.DEBUG)
+        # A change of the filters makes Python forget which warnings it has shown.
+        warnings.filterwarnings("default", "diffcut")
         if job["trace"] and not tracer:
             start_tracer(job["trace"]).take_over(is_fresh=self.cut is None)
         self.journal = self.journal or os.open(job["journal"], APPENDING)
@@ -720,6 +757,12 @@ def main() -> None:
     channel = Channel(int(descriptor))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    warnings.filterwarnings("default", category=DeprecationWarning)
+    # Only a file that has not been compiled yet gives these.
+    warnings.filterwarnings("ignore", category=SyntaxWarning)
+    warnings.filterwarnings("ignore", "invalid escape sequence")
+    # The usual form has a line's number and text, which any edit may change.
+    warnings.formatwarning = lambda message, category, *_, **__: f"{category.__name__}: {message}\n"
     if plan := os.environ.get("DIFFCUT_TRACE"):
         start_tracer(plan).is_loading = True
     opened = descriptors()

@@ -59,6 +59,8 @@ class Plan:
     sampled: bool = False
     searched: tuple[Series, ...] = ()
     """Those of the series that nobody asked for, of which `verify` tries a few cuts."""
+    fills_in: bool = False
+    """Whether time that is left after the search goes to the cuts that sampling skipped."""
     left_out: tuple[str, ...] = ()
     """Spellings that were asked for, and have no meaning on the probe's transport."""
 
@@ -74,11 +76,16 @@ class Plan:
         names = list(dict.fromkeys(name for name, _ in self.streams))
         lacking: dict[tuple[str, str, str], dict[str, None]] = {}
         for name, series in product(names, self.series):
-            if obstacle := self._obstacle(name, series):
+            # A search is no promise to try a spelling of another format.
+            is_needless = series in self.searched and (name, series.spelling) not in self.streams
+            if not is_needless and (obstacle := self._obstacle(name, series)):
                 lacking.setdefault(obstacle, {})[name] = None
+        alike: dict[tuple[str, str], list[str]] = {}
         for (name, what, why), streams in lacking.items():
             where = "" if len(streams) == len(names) else f" on {count(len(streams), 'stream')}"
-            yield Untried(f"{what}{where}, {why}", (name,))
+            alike.setdefault((what, f"{where}, {why}"), []).append(name)
+        for (what, rest), group in alike.items():
+            yield Untried(what.format("s" * (len(group) > 1), ", ".join(group)) + rest, (*group,))
 
     def cuts(self, items: Mapping[str, int]) -> Iterator[CutPoint]:
         """The cuts of the streams in `items`, which has the items that each control delivered."""
@@ -117,16 +124,16 @@ class Plan:
             )
 
     def _obstacle(self, name: str, series: Series) -> tuple[str, str, str] | None:
-        """The spelling or the ending that does not fit a stream, the words for it, and why."""
+        """The spelling or the ending that does not fit a stream, the words for such, and why."""
         spelling, ending = series.spelling, series.ending
         stream, traits = self.streams.get((name, spelling)), ENDINGS[ending]
         if stream is None:
-            return spelling, f"the spelling {spelling}", "which this kind of stream does not have"
+            return spelling, "the spelling{} {}", "which this kind of stream does not have"
         if traits.extra and not framings.can_add(stream, traits.extra):
             why = f"as the probe's header has no {traits.extra.value}"
-            return ending, f"the ending {ending}", why
+            return ending, "the ending{} {}", why
         if traits.keeps_alive and has_length(spelling):
-            return ending, f"the ending {ending} with a fixed length", "which has no room for it"
+            return ending, "the ending{} {} with a fixed length", "which has no room for it"
         return None
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -29,6 +30,7 @@ class Request:
     body: bytes = b""
     began: "Request | None" = None
     """The first request for a stream that this one resumes. Placeholders fall back on it."""
+    query: str = dataclass_field(default="", compare=False)
 
     @cached_property
     def json(self) -> Json:

@@ -5,7 +5,7 @@ made too.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -48,7 +48,14 @@ def with_search(own: Plan, *, large: bool = True) -> Plan:
         streams=spelled_streams(probe, searched),
         sampled=own.sampled or own.size() > _LONGEST_OWN_PLAN,
         searched=searched,
+        fills_in=not own.sampled,
     )
+
+
+def skipped(plan: Plan, items: Mapping[str, int], done: Container[CutPoint]) -> list[CutPoint]:
+    """The rest of the probe's own plan. However few of them are made, those lie evenly."""
+    every = (structs.replace(it, k=k) for it, ks in plan.ranges(items, plan.asked) for k in ks)
+    return sorted((cut for cut in every if cut not in done), key=lambda cut: -(cut.k & -cut.k))
 
 
 class Search:

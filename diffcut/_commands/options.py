@@ -83,7 +83,7 @@ class Options:
     thorough: bool = _option(
         "cuts", None, "try every kind of cut, ending and spelling", *_PLANNED, is_common=True)
     budget: float | None = _option(
-        "cuts", "SECONDS", "how long to search for a difference (default: 120)", "verify",
+        "cuts", "SECONDS", "stop the search after this long (default: it finishes)", "verify",
         type=float, is_common=True)
     sample: bool = _option(
         "cuts", None, "for a long stream: only the cuts near which something changes", *_ONE_RUN,
@@ -148,6 +148,9 @@ class Options:
     expect_fix: bool = _option(
         "result", None, "fail unless a problem is fixed, at all of its cuts", *_TWO_SIDES,
         "report", for_one_run=True, is_common=True)
+    expect_same: bool = _option(
+        "result", None, "fail on any difference, as for a refactor or a dependency update",
+        *_TWO_SIDES, "report", for_one_run=True, is_common=True)
     isolate: bool = _option("running", None, "a fresh process for every cut, however slow")
     jobs: int | None = _option(
         "running", "N", "the most cuts at once (default: one a core, plus those that only wait)",
@@ -253,6 +256,10 @@ class Options:
             raise UsageError(
                 f"--budget {self.budget} is no length of time.",
                 "Give seconds. With 0, only each probe's own plan is run.",
+            )
+        if self.expect_fix and self.expect_same:
+            raise UsageError(
+                "--expect-fix and --expect-same cannot both be met.", "Give one of them."
             )
         if self.shard and (self.only is not None or self.sample):
             other = "--sample" if self.sample else "--only"

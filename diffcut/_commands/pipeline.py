@@ -85,6 +85,7 @@ def prepare(
     choice: Choice,
     *,
     traces_lines: bool = False,
+    edited: Sequence[str] | None = None,
     interpreter: Interpreter | None = None,
     cautions: Sequence[str] = (),
 ) -> Prepared:
@@ -119,7 +120,8 @@ def prepare(
         choice, built = replace(choice, sides=sides), _release_as_baseline(built)
     changes = None
     if traces_lines:
-        changes = changes_between(target.context.ecosystem, built["baseline"], built["candidate"])
+        pair = built["baseline"], built["candidate"]
+        changes = changes_between(target.context.ecosystem, *pair, edited)
     return Prepared(target, choice, built, permit, changes)
 
 
@@ -168,7 +170,7 @@ def _run(prepared: Prepared, job: Job, method: Method, progress: Callable[[int, 
         isolate=options.isolate,
         say=options.on_message,
         progress=progress,
-        show_log=None if options.only is None else partial(_show_log, options, set()),
+        show_log=None if options.only is None else partial(_show_log, options),
         budget=method.search,
         changes=prepared.changes,
     )
@@ -219,11 +221,8 @@ def _chooser(options: Options) -> Chooser:
     return list
 
 
-def _show_log(options: Options, shown: set[Side], side: Side, log: str) -> None:
-    """Once a side: repeats would say the same again."""
-    if side not in shown:
-        shown.add(side)
-        options.on_message(f"Log of the {side}:\n{log.rstrip() or '(empty)'}")
+def _show_log(options: Options, side: Side, log: str) -> None:
+    options.on_message(f"Log of the {side}:\n{log.rstrip() or '(empty)'}")
 
 
 def _check_resumable(earlier: Result | None, now: Result, name: str) -> None:

@@ -97,6 +97,7 @@ def blank_result(
         if is_pair
         else (),
         expect_fix=options.expect_fix,
+        expect_same=options.expect_same,
         plan=PlanInfo(
             digest=plan_digest,
             shard=options.share,
@@ -194,6 +195,7 @@ def filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> Re
             untried=tuple(each.text for each in untried),
             untried_names=tuple(dict.fromkeys(name for it in untried for name in it.names)),
             out_of_time=measured.out_of_time,
+            skipped=measured.skipped,
         ),
         coverage=measured.lines_run and coverage_of([measured.lines_run]),
         excluded=tuple(measured.excluded),

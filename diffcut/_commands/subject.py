@@ -46,6 +46,7 @@ class Subject:
             except history.NoOwnChangeError:  # The main branch is compared with the release.
                 if baseline or options.base:
                     raise
+        self.files = files
         self.is_branch = files is not None
         """Whether it has commits or edits of its own, which can be measured alone."""
 

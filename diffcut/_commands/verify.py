@@ -26,7 +26,7 @@ from diffcut._judge.results import Interrupted, Verification
 from diffcut._runner.measurement import Budget
 from diffcut._system.cache import Cache
 
-_BUDGET_SECONDS = 120
+_USUAL_SECONDS = 120
 _REASON_LENGTH = 300
 _OUTSIDE = "The change edits only tests and documents that lie outside every published package."
 
@@ -89,8 +89,9 @@ class _Attempt:
         change = self.change
         if names := [job.probe.name for job in change.probes]:
             change.context.say(f"Probes: {', '.join(names)}")
-        # The whole verification has to meet --expect-fix, and not each of its results.
-        with open_targets(change.jobs(), replace(change.options, expect_fix=False)) as targets:
+        # The whole verification has to meet what is expected, and not each of its results.
+        options = replace(change.options, expect_fix=False, expect_same=False)
+        with open_targets(change.jobs(), options) as targets:
             prepared = [*filter(None, map(self._if_different, targets))]
             if not prepared:
                 self._confirm_that_nothing_ships()
@@ -107,10 +108,11 @@ class _Attempt:
     def _search(self, prepared: Sequence[Prepared]) -> Measurements:
         change, criteria = self.change, self.change.criteria
         names = [job.probe.name for each in prepared for job in each.target.jobs]
-        seconds = _BUDGET_SECONDS if change.options.budget is None else change.options.budget
-        change.context.say(f"Searching with {count(len(names), 'probe')} for up to {seconds:g} s")
+        seconds = change.options.budget
+        limit = "" if seconds is None else f" for up to {seconds:g} s"
+        change.context.say(f"Searching with {count(len(names), 'probe')}{limit}")
         method = Method(
-            search=Budget(seconds),
+            search=Budget(_USUAL_SECONDS, False) if seconds is None else Budget(seconds),
             last=criteria.added,
             # Of the two forms of an edited probe, one may not work with the baseline.
             optional=criteria.edited if change.given else names,
@@ -186,7 +188,7 @@ class _Attempt:
             self.typed += ("--baseline", typed)
         self.installed.add(package)
         try:
-            prepared = prepare(target, choice, traces_lines=True)
+            prepared = prepare(target, choice, traces_lines=True, edited=self.change.files)
         except SameContentsError:
             if sides.origins["baseline"] == sides.origins["candidate"] and not target.patch:
                 raise
@@ -215,6 +217,7 @@ class _Attempt:
             **made_now(options),
             command=options.command("verify", *(self.typed or [shown(change.source)]), *probes),
             expect_fix=options.expect_fix,
+            expect_same=options.expect_same,
             cautions=tuple(cautions),
             remarks=tuple(dict.fromkeys(remarks)),
             **measured,

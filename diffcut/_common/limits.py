@@ -38,6 +38,9 @@ OBSERVATION_BYTES = 32 * MIB
 REQUESTS = 50
 """Requests for the stream in one cut. A client that makes more is `hung`."""
 
+LOGGED_REQUESTS = 60
+"""Requests or messages of one cut that are compared."""
+
 USUAL_REQUESTS = 6
 """A first try and five retries. A client that makes more is given no extra time for them."""
 

@@ -1,12 +1,19 @@
 """JSON values as probes observe them, and what it means for two to be the same."""
 
 import json
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from operator import is_
 from typing import Any, TypeAlias
 
 import msgspec
 
 Json: TypeAlias = Any
+ValuePath: TypeAlias = tuple[str | int, ...]
+"""The keys and indexes that lead to a part of a value."""
+
+BYTES = "$bytes"
+"""The only key of the object that stands for bytes, so that they differ from text."""
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -26,9 +33,57 @@ def json_without_commands(text: str) -> str:
     return text.replace("##[", "#\\u0023[")
 
 
-def same(left: Json, right: Json) -> bool:
+def identical(left: Json, right: Json) -> bool:
     """Equality as JSON sees it. Python alone would call `true` and `1` equal."""
     return left is right or (left == right and canonical(left) == canonical(right))
+
+
+def same(left: Json, right: Json) -> bool:
+    """Equality as a caller sees it, to whom a field that is null and one that is absent agree."""
+    if left is right:
+        return True
+    if isinstance(left, dict) and isinstance(right, dict):
+        return all(same(item, right.get(key)) for key, item in left.items()) and all(
+            key in left or item is None for key, item in right.items()
+        )
+    if isinstance(left, list) and isinstance(right, list):
+        is_shared = len(left) == len(right) and all(map(is_, left, right))
+        return is_shared or (len(left) == len(right) and all(map(same, left, right)))
+    return bool(left == right) and identical(left, right)
+
+
+def fingerprint(value: Json) -> bytes:
+    """Equal for values that are the `same`."""
+    return canonical(_without_nulls(value))
+
+
+def _without_nulls(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [*map(_without_nulls, value)] if isinstance(value, list) else value
+
+
+def leaves(value: Json, path: ValuePath = ()) -> Iterator[tuple[ValuePath, Json]]:
+    """The texts, numbers and truth values in a value, in order."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    elif value is not None:
+        yield path, value
+
+
+def part_at(value: Json, path: ValuePath) -> Json:
+    """None where the path leads nowhere."""
+    for key in path:
+        if isinstance(value, list) and isinstance(key, int):
+            value = value[key] if 0 <= key < len(value) else None
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def is_number(value: Json) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def is_empty(value: Json) -> bool:
@@ -57,6 +112,12 @@ def shared_start(left: Sequence[Json], right: Sequence[Json]) -> int:
     return next(unlike, min(len(left), len(right)))
 
 
+def shared_text(one: str, other: str) -> int:
+    """The same by halving, since a loop over the characters of thousands of long texts is slow."""
+    ends = range(1, min(len(one), len(other)) + 1)
+    return bisect_left(ends, True, key=lambda end: not other.startswith(one[:end]))
+
+
 def is_subsequence(part: Iterable[object], whole: Iterable[object]) -> bool:
     """Whether the whole has all of the part in the same order, perhaps with more in between."""
     rest = iter(whole)
@@ -79,7 +140,7 @@ def is_listed(item: Json, entries: Sequence[Json]) -> bool:
     table whose keys it has with the same values.
     """
     for entry in entries:
-        if same(item, entry):
+        if same(item, entry) or item == {BYTES: entry}:
             return True
         if isinstance(item, dict):
             wanted = entry if isinstance(entry, dict) else {"type": entry}

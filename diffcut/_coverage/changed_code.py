@@ -1,5 +1,6 @@
 """What differs between the installed files of two builds, down to the lines that can run."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -7,10 +8,13 @@ from pathlib import Path
 
 from diffcut._builds.ecosystem import Ecosystem, Installed, Interpreter
 from diffcut._builds.environments import Environment, has_unpublished_dependency
+from diffcut._builds.patch import NEVER_SHIPPED
 from diffcut._coverage.language import TracedLanguage
 from diffcut._coverage.languages.python import Python
 from diffcut._coverage.package import Copy, PackageChanges, TraceAllowance, compare_copies
 from diffcut._system.files import file_digest
+
+_SCRIPT = re.compile(r"(?<!setup)\.(pyi?|[cm]?[jt]sx?)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +31,24 @@ class Changes:
         return not self.packages
 
 
-def changes_between(ecosystem: Ecosystem, baseline: Environment, candidate: Environment) -> Changes:
+def changes_between(
+    ecosystem: Ecosystem,
+    baseline: Environment,
+    candidate: Environment,
+    edited: Sequence[str] | None = None,
+) -> Changes:
     """This may take seconds, so call it outside an event loop.
 
     Probes that share both environments should share the answer, which also saves them tracing.
+    `edited` has the files of the source tree that the change edits, where they are known.
     """
     language, budget = language_of(candidate.recipe.interpreter), TraceAllowance()
     versions = baseline.contents.version, candidate.contents.version
+    only_scripts = edited is not None and all(
+        _SCRIPT.search(path) or NEVER_SHIPPED.search(path) for path in edited
+    )
     found = (
-        compare_copies(language, old, new, versions, budget)
+        compare_copies(language, old, new, versions, budget, only_scripts_edited=only_scripts)
         for old, new in _copies(ecosystem, baseline, candidate)
     )
     packages = tuple(each for each in found if each.differs)

@@ -1,12 +1,20 @@
 """From what the tracing saw to the figures of a result."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from diffcut._common.words import clip
 from diffcut._coverage.changed_code import Changes
 from diffcut._coverage.package import ChangedLine, Occurrences, PackageChanges, PackageFile
 from diffcut._model.records import Coverage, Missed, Untold
+
+_TEST = re.compile(
+    r"(^|/)(tests?|__tests__)/|(^|/)(test_[^/]*\.py|[^/]*_test\.py|conftest\.py)$|\.(test|spec)\.\w+$"
+)
+_MOST_TEXTS = 40
+_LONGEST_LINE = 160
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,10 @@ def coverage_of(traces: Iterable[LinesRun]) -> Coverage:
     ran = {line for trace in traces for line in trace.ran}
     imported = {line for trace in traces for line in trace.imported} - ran
     doubted = {line: why for trace in traces for line, why in trace.doubted.items()}
-    spare = _formats_not_loaded(packages, {file for trace in traces for file in trace.loaded})
+    loaded = {file for trace in traces for file in trace.loaded}
+    # Some packages ship their tests.
+    files = {it for each in packages for it in (*each.locations.values(), *each.untold)} - loaded
+    spare = _formats_not_loaded(packages, loaded) | {it for it in files if _TEST.search(it.path)}
 
     def shown(package: str, path: str) -> str:
         is_plain = measured == {package} or path.startswith(package.replace("-", "_") + "/")
@@ -56,7 +67,7 @@ def coverage_of(traces: Iterable[LinesRun]) -> Coverage:
         changed=len(counted - unknown),
         ran=len(counted & ran),
         missed=tuple(
-            Missed(shown(package, path), tuple(line.number for line in group), removed)
+            _missed(shown(package, path), removed, {it.number: lines[it].text for it in group})
             for (package, path, removed), group in groupby(missed, key=lambda line: line[:3])
         ),
         functions=tuple(dict.fromkeys(filter(None, (lines[line].function for line in missed)))),
@@ -64,6 +75,11 @@ def coverage_of(traces: Iterable[LinesRun]) -> Coverage:
         on_import=len(lines) - len(counted),
         other_files=tuple(shown(*file) for file in sorted(others)),
     )
+
+
+def _missed(path: str, removed: bool, texts: Mapping[int, str]) -> Missed:
+    shown = (clip(text.rstrip(), _LONGEST_LINE) for text in [*texts.values()][:_MOST_TEXTS])
+    return Missed(path, tuple(texts), removed, tuple(shown))
 
 
 def _formats_not_loaded(

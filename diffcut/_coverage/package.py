@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -44,6 +44,7 @@ class Occurrences:
     """One changed line, in all the files that hold it."""
 
     function: str = ""
+    text: str = ""
     on_import: bool = False
     marks: set[Mark] = field(default_factory=set)
     files: set[PackageFile] = field(default_factory=set)
@@ -108,11 +109,30 @@ def compare_copies(
     new: Copy,
     versions: tuple[str, str],
     budget: TraceAllowance,
+    *,
+    only_scripts_edited: bool = False,
 ) -> PackageChanges:
     """`versions` are those of the measured package, with which a sibling may be stamped too."""
+    if only_scripts_edited:
+        old, new = _without_rebuilt(language, old, new)
     own = [(old.version, new.version)] if old.version and new.version else []
     generated = GeneratedText([versions, *own], old.digests.keys() ^ new.digests.keys())
     return _Comparison(language, (old, new), generated, budget).changes()
+
+
+def _without_rebuilt(language: TracedLanguage, old: Copy, new: Copy) -> tuple[Copy, Copy]:
+    """A compiler gives other bytes each time. But it may have compiled an edited script."""
+    unlike = {path for path, _ in old.digests.items() ^ new.digests.items()}
+    compiled = {path for path in unlike if language.kind(path) == "compiled"}
+    stems = (
+        {re.sub(r"\.[^/]*$", "", it) for it in paths} for paths in (compiled, unlike - compiled)
+    )
+    if set.intersection(*stems):
+        return old, new
+    kept = (
+        {path: it for path, it in c.digests.items() if path not in compiled} for c in (old, new)
+    )
+    return replace(old, digests=next(kept)), replace(new, digests=next(kept))
 
 
 @dataclass
@@ -251,6 +271,7 @@ class _Comparison:
             line = ChangedLine(module.file.package, path, side == 0, number)
             entry = self.found.lines.setdefault(line, Occurrences())
             entry.function = entry.function or place.function
+            entry.text = entry.text or texts[name][at - 1]
             entry.on_import |= not place.marks
             entry.marks.update((location, mark) for mark in place.marks)
             entry.files.add(module.file)

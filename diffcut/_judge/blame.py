@@ -58,6 +58,8 @@ class Blame(NamedTuple):
     """Of the exceptions and their causes, all of which the caller can read."""
     denied: str | None = None
     """The one of those that tells of a refusal by the operating system."""
+    is_mistake: bool = False
+    """Whether the client let out an error that it did not mean to raise, such as a `KeyError`."""
 
 
 def blame(trace: Sequence[Thrown]) -> Blame:
@@ -74,6 +76,7 @@ def blame(trace: Sequence[Thrown]) -> Blame:
         origin="probe" if first.line else "call" if _WRONG_CALL.search(first.type) else "client",
         messages=tuple(each.message for each in trace),
         denied=next(filter(DENIAL.search, map(_with_code, trace)), None),
+        is_mistake=_is_accident(first),
     )
 
 
@@ -88,6 +91,14 @@ def _is_mistake(thrown: Thrown) -> bool:
     if thrown.feeding and thrown.type in ("IndexError", "StopIteration"):
         return False
     return _MISTAKES.fullmatch(thrown.type) is not None
+
+
+def _is_accident(thrown: Thrown) -> bool:
+    """A `ValueError` is what a parser raises on purpose."""
+    if thrown.line is not None or not thrown.builtin or thrown.type == "ValueError":
+        return False
+    is_slip = _MISTAKES.fullmatch(thrown.type) and not thrown.deliberate
+    return bool(is_slip) or thrown.type == "AssertionError"
 
 
 def _is_broken_code(thrown: Thrown) -> bool:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from diffcut._common.values import canonical
-from diffcut._model.observed import Raised, differences
-from diffcut._model.records import Cost, CutPoint, Outcome, Row, is_unmeasured, severities
+from diffcut._common.values import fingerprint, is_subsequence
+from diffcut._model.observed import ANSWER_FIELDS, Raised, differences
+from diffcut._model.records import Contrast, Cost, CutPoint, Outcome, Row, is_unmeasured, severities
 from diffcut._model.verdicts import FATAL, VERDICTS, Change, Severity
 
 Failures = tuple[Outcome | None, Outcome | None]
@@ -16,6 +16,8 @@ Failures = tuple[Outcome | None, Outcome | None]
 
 _EARLY = 1 / 3
 """A waiting run ends at twice the timeout. The first keep-alive comes at a tenth of that."""
+_OWN_DOING = {*FATAL, "violated", "swallowed"}
+"""Verdicts that need no control."""
 _UNSPECIFIC = ("Error", "Exception", "RuntimeError")
 
 
@@ -35,6 +37,9 @@ class Pair(NamedTuple):
     """Whether the probe calls the SDK through local code."""
     costs: tuple[Cost, ...] = ()
     """Those in which the sides clearly differ."""
+    contrasts: tuple[Contrast, ...] = ()
+    has_wrong_control: bool = False
+    """Whether one side's cuts are held against a control that has a wrong value."""
 
     @property
     def may_raise_by_accident(self) -> bool:
@@ -50,6 +55,28 @@ def change(pair: Pair) -> Change:
 
 def _unmeasured(pair: Pair) -> Change | None:
     return "unmeasured" if is_unmeasured(pair.before) or is_unmeasured(pair.after) else None
+
+
+def _by_flaw(pair: Pair) -> Change | None:
+    before, after = pair.before, pair.after
+    if after.flaw:
+        return "fixed" if after.flaw.kind == "answer" else "regressed"
+    return (_by_severity(pair) or "fixed") if before.flaw else None
+
+
+def _by_the_controls_alone(pair: Pair) -> Change | None:
+    """Both do the same, and their verdicts differ only as their controls do. That is no move."""
+    before, after = pair.before, pair.after
+    if before.verdicts or after.verdicts or {before.verdict, after.verdict} & _OWN_DOING:
+        return None
+    if before.was_killed or after.was_killed:
+        return None
+    fields = {*differences(before, after)}
+    if pair.has_wrong_control and not (pair.cut.is_whole and pair.cut.traits.completes):
+        fields -= {*ANSWER_FIELDS}
+    if fields or (before.is_defect and after.is_defect):
+        return None
+    return _by_difference(pair._replace(before=replace(before, verdict=after.verdict)))
 
 
 def _repeats_the_whole(pair: Pair) -> Change | None:
@@ -73,8 +100,7 @@ def _loses_more(pair: Pair) -> Change | None:
         each.verdict != "broken" or each.error or each.flaky for each in (before, after)
     ):
         return None
-    rest = map(canonical, before.delivered)
-    is_part = all(canonical(item) in rest for item in after.delivered)
+    is_part = is_subsequence(*(map(fingerprint, it.delivered) for it in (after, before)))
     is_less = len(after.delivered) < len(before.delivered) <= pair.items
     return "regressed" if is_part and is_less else None
 
@@ -113,11 +139,14 @@ def _after_the_answer(pair: Pair) -> Change | None:
 def _by_difference(pair: Pair) -> Change:
     if pair.before.flaky or pair.after.flaky:
         return "flaky"
-    return "changed" if pair.costs or differ(pair.before, pair.after) else "unchanged"
+    is_changed = pair.costs or pair.contrasts or differ(pair.before, pair.after)
+    return "changed" if is_changed else "unchanged"
 
 
 _RULES: tuple[Callable[[Pair], Change | None], ...] = (
     _unmeasured,
+    _by_flaw,
+    _by_the_controls_alone,
     _repeats_the_whole,
     _fails_on_a_keep_alive,
     _loses_more,
@@ -137,14 +166,15 @@ def _stopped_raising(pair: Pair) -> Change | None:
     raised_for_the_cut = before.error and not (whole and whole.error) and not before.verdicts
     if not raised_for_the_cut or before.verdict not in ("altered", "reported"):
         return None
-    if after.verdict != "silent" and not after.weak:
+    if after.verdict not in ("silent", "swallowed") and not after.weak:
         return None
     return _by_severity(pair._replace(before=replace(before, verdict="reported", told="raised")))
 
 
 def failure(whole: Outcome | None) -> Outcome | None:
     """A run of a whole, cleanly ended stream, if it failed."""
-    return whole if whole and VERDICTS[whole.verdict].fails_whole else None
+    is_wrong_value = whole and whole.flaw and whole.flaw.path
+    return whole if whole and VERDICTS[whole.verdict].fails_whole and not is_wrong_value else None
 
 
 def differ(baseline: Outcome, candidate: Outcome) -> bool:
@@ -162,7 +192,8 @@ def without_connections(row: Row) -> Row:
         row.baseline,
         row.candidate,
     )
-    is_same = row.change == "changed" and before and after and not (rest or differ(before, after))
+    is_other = rest or row.contrasts or not (before and after) or differ(before, after)
+    is_same = row.change == "changed" and not is_other
     return replace(row, costs=rest, change="unchanged" if is_same else row.change)
 
 

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from diffcut._judge.cut_status import is_unfixed
 from diffcut._judge.doubts import Doubts, doubts_of, may_hide_a_problem
-from diffcut._judge.findings import gravity
+from diffcut._judge.findings import causes, gravity
 from diffcut._judge.symptoms import aspects
 from diffcut._model.records import Coverage, Finding, Row, RunOutcome
+from diffcut._model.verdicts import NEWS
 
 if TYPE_CHECKING:
     from diffcut._judge.results import Result
@@ -32,6 +33,9 @@ class JointFinding:
     """For a fix, the results of other probes in which the same problem remains."""
     is_of_notes: bool
     """Whether only values that the probe notes have changed."""
+    stops_raising: bool
+    related: Sequence["JointFinding"] = ()
+    """Further findings that come of the same cause, and so are not counted."""
 
     @property
     def finding(self) -> Finding:
@@ -51,13 +55,22 @@ class Conclusion:
     results: Sequence["Result"]
     coverage: Coverage | None = None
     expect_fix: bool = False
+    expect_same: bool = False
     is_search: bool = False
     """A search meets old problems that nobody asked about, and has to know which lines it ran."""
 
     @cached_property
     def findings(self) -> list[JointFinding]:
         """The gravest first."""
-        return sorted(_joined(self.results), key=lambda each: gravity(each.finding))
+        found = sorted(_joined(self.results), key=lambda each: gravity(each.finding))
+        # An exception that is swallowed goes missing under several endings, and at some for the
+        # better.
+        alike = [each for each in found if each.stops_raising]
+        if not alike or alike[0].finding.change != "regressed":
+            return found
+        main, *others = alike
+        rest = (each for each in found if not each.stops_raising or each is main)
+        return [replace(main, related=others) if each is main else each for each in rest]
 
     @cached_property
     def news(self) -> list[JointFinding]:
@@ -111,10 +124,16 @@ class Conclusion:
         return any(row.change == "fixed" for row in self._rows()) and not self.unfixed_cuts
 
     @property
+    def differs(self) -> bool:
+        """What `--expect-same` forbids."""
+        is_news = self.news or any(row.change in NEWS for row in self._rows())
+        return bool(is_news or self.doubts.streams_with_other_answers)
+
+    @property
     def exit_code(self) -> int:
-        if any(map(_fails, self.results)):
+        if any(map(_fails, self.results)) or (self.expect_same and self.differs):
             return _FOUND_SOMETHING
-        if self.is_in_doubt:
+        if self.is_in_doubt or (self.expect_same and self.doubts.unsteady):
             return _CANNOT_SAY
         # One shard cannot know whether another holds the fix; the merged result decides.
         if any(result.plan.shard for result in self.results):
@@ -150,19 +169,30 @@ def _fails(result: "Result") -> bool:
 
 def _joined(results: Sequence["Result"]) -> Iterator[JointFinding]:
     groups: dict[tuple[str, str, object, str | None], list[Sighting]] = defaultdict(list)
-    changed = {}
     for result in results:
-        changed[id(result)] = {row.id: row for row in result.rows if row.change == "changed"}
         left = {name for finding in result.findings for name in finding.remaining}
         for each in result.findings:
             # What a partial fix leaves belongs to that fix, and is no old problem besides.
             if each.change != "still-broken" or not left.issuperset(each.rows):
                 key = result.package.name, each.id, each.change, each.accepted
                 groups[key].append(Sighting(result, each))
-    for (package, name, change, _), group in groups.items():
+    rows = {id(result): {row.id: row for row in result.rows} for result in results}
+    problems = cache(lambda at: causes(results[at], "candidate"))
+    for (package, _, change, _), group in groups.items():
         # Where one probe shows that a fix is partial, its table is the one to see.
         group.sort(key=lambda each: not (each.finding.remaining or each.finding.differs))
-        unfixed = groups.get((package, name, "still-broken", None), []) if change == "fixed" else []
-        example = changed[id(group[0].result)].get(group[0].finding.example)
-        kinds = {each.kind for each in aspects(example)} if example else None
-        yield JointFinding(group, [each.result for each in unfixed], kinds == {"note"})
+        result, finding = group[0]
+        unfixed = []
+        if change == "fixed" and len(group) < len(results):
+            mended = causes(result, "baseline", {*finding.rows})
+            unfixed = [
+                other
+                for at, other in enumerate(results)
+                if other.package.name == package and all(other is not it.result for it in group)
+                if mended & problems(at)
+            ]
+        example = rows[id(result)][finding.example]
+        kinds = [each.kind for each in aspects(example)]
+        is_of_notes = change == "changed" and {*kinds} == {"note"} and not example.contrasts
+        stops_raising = change in NEWS and not example.is_complete and "stops raising" in kinds
+        yield JointFinding(group, unfixed, is_of_notes, stops_raising)

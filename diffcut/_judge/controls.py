@@ -1,21 +1,18 @@
 """Checking a stream's controls, and choosing the one against which each side is judged."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from diffcut._common.values import same, strings_in
-from diffcut._judge.content import is_garbled, surplus
+from diffcut._common.values import same
+from diffcut._judge import oracle
+from diffcut._judge.carried import Carried
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
-from diffcut._model.records import Exclusion
+from diffcut._model.observed import differences
+from diffcut._model.records import Contrast, Exclusion, Flaw
 from diffcut._model.verdicts import Side
 from diffcut._streams.stream import Stream, is_error
-
-_EXCESS = {
-    "repeated": "its content repeats text that the stream sends once",
-    "end mark": "its content holds the stream's end mark, [DONE]",
-}
 
 
 @dataclass(frozen=True)
@@ -23,38 +20,77 @@ class Standards:
     """What a stream's cuts are held to."""
 
     against: Mapping[Side, Observation]
-    broken: Mapping[Side, str]
-    """The sides whose own control is not sound, each with why."""
+    broken: Mapping[Side, str] = field(default_factory=dict)
+    """The sides that fail on their own control, each with how."""
+    flaws: Mapping[Side, Flaw] = field(default_factory=dict)
+    """The sides whose control ends well, but which the stream shows to be wrong."""
+    contrasts: tuple[Contrast, ...] = ()
+    """What else has changed, where the candidate mends a wrong value."""
     cautions: tuple[str, ...] = ()
     error: ErrorSigns | None = None
     """For a stream that is meant to fail. Its cuts are held to this, and to no control."""
+    is_cut: bool = True
+    """False if no build takes the whole stream, which leaves nothing to hold a cut against."""
 
 
-def assess(stream: Stream, controls: Mapping[Side, Sequence[Observation]]) -> Standards | Exclusion:
-    """The `release` column is for information: it neither excludes a stream nor sets a standard."""
+def assess(
+    stream: Stream, controls: Mapping[Side, Sequence[Observation]], turns: Sequence[Stream] = ()
+) -> Standards | Exclusion:
+    """The `release` column is for information: it neither excludes a stream nor sets a standard.
+
+    `turns` are those of the conversation to which the stream belongs.
+    """
     first = {side: runs[0] for side, runs in controls.items()}
     compared = dict(controls)
     compared.pop("release", None)
     if unstable := _unstable(stream.name, compared):
         return unstable
-    failures = {side: _failure(seen, stream) for side, seen in first.items()}
-    sound = [side for side in compared if not failures[side]]
-    if not sound:
-        why = "; ".join(dict.fromkeys(str(failures[side]) for side in compared))
+    failures = {side: why for side, seen in first.items() if (why := _failure(seen, stream))}
+    failing = [side for side in compared if side in failures]
+    why = "; ".join(dict.fromkeys(failures[side] for side in failing))
+    if failing and stream.incomplete:
+        cause = f"its recording is incomplete, because {stream.incomplete}"
+        return Exclusion(
+            stream.name, f"{cause}, so a build may be right to fail on it: {why}", True
+        )
+    broken = {side: why for side, why in failures.items() if not first[side].unmeasured}
+    if not (sound := [side for side in compared if side not in failures]):
+        if any(first[side].is_client_mistake for side in compared) and len(broken) == len(first):
+            return Standards(first, broken, is_cut=False)
         in_doubt = any(first[side].unmeasured for side in compared) or _is_newly_fatal(first)
         return Exclusion(stream.name, f"its control fails: {why}", in_doubt)
 
-    against = dict(first)
-    broken: dict[Side, str] = {}
-    for side, own in first.items():
-        for other in sound:
-            if fault := failures[side] or _wrong_content(side, other, first, stream):
-                against[side] = first[other]
-                broken |= {} if own.unmeasured else {side: fault}
-                break
-    if stream.fails:
+    against = {side: first[sound[0] if side in failures else side] for side in first}
+    if stream.fails:  # How much a client shows before it raises is its own affair.
         return Standards(against, broken, error=ErrorSigns.of(stream))
-    return Standards(against, broken, tuple(_cautions(stream, first, against)))
+    flaws: dict[Side, Flaw] = {}
+    contrasts: tuple[Contrast, ...] = ()
+    if "baseline" in first and (failing or differences(first["baseline"], first["candidate"])):
+        carried = Carried(turns or [stream] * max(1, min(it.requests for it in against.values())))
+        flaws, contrasts = _ruling(first, failing, carried)
+    cautions = tuple(_cautions(stream, first, against, bool(flaws)))
+    return Standards(against, broken, flaws, contrasts, cautions)
+
+
+def _ruling(
+    first: Mapping[Side, Observation], failing: Sequence[Side], carried: Carried
+) -> tuple[dict[Side, Flaw], tuple[Contrast, ...]]:
+    before, after, third = first["baseline"], first["candidate"], first.get("release")
+    if failing:
+        path = oracle.loses_the_answer(after, carried) if failing == ["baseline"] else None
+        was_told = before.error and not before.is_client_mistake
+        return {"candidate": Flaw("unraised" if was_told else "answer", path)} if path else {}, ()
+    ruling = oracle.rule(before, after, carried)
+    wrong: Side = "candidate" if ruling.wrong_after else "baseline"
+    if not (path := ruling.wrong_after or ruling.wrong_before):
+        return {}, ()
+    flaws = {wrong: Flaw("value", path)}
+    if third and not third.failure:
+        right = before if ruling.wrong_after else after
+        if own := oracle.rule(right, third, carried).wrong_after:
+            flaws["release"] = Flaw("value", own)
+    other = None if ruling.wrong_after else ruling.other_change
+    return flaws, (Contrast(other, other),) * bool(other)
 
 
 def _failure(seen: Observation, stream: Stream) -> str | None:
@@ -88,31 +124,11 @@ def _is_newly_fatal(first: Mapping[Side, Observation]) -> bool:
     return "candidate" in fatal and "baseline" not in fatal
 
 
-def _wrong_content(
-    side: Side, other: Side, first: Mapping[Side, Observation], stream: Stream
-) -> str | None:
-    if stream.fails:  # How much a client shows before it raises is its own affair.
-        return None
-    own, theirs = first[side].content, first[other].content
-    # A field that the candidate adds is a feature. One with content that it drops is a loss.
-    if surplus(own, theirs, stream, new_fields=side == "candidate") == "lost":
-        return f"its content is the {other}'s with something missing"
-    if is_garbled(own, theirs, stream):
-        return "its content has other characters than the stream"
-    if _lost_the_end(first[side], first[other], stream, is_candidate=side == "candidate"):
-        return f"it settles with nothing, where the {other} has {first[other].settled!r}"
-    return _EXCESS.get(surplus(theirs, own, stream, new_fields=False) or "")
-
-
-def _lost_the_end(own: Observation, other: Observation, stream: Stream, is_candidate: bool) -> bool:
-    """Whether it lacks the stream's finish reason. For a baseline, that may be a new field."""
-    if own.settled is not None or not (is_candidate or len(own.delivered) < len(other.delivered)):
-        return False
-    return other.settled in strings_in([event.payload for event in stream.events])
-
-
 def _cautions(
-    stream: Stream, first: Mapping[Side, Observation], against: Mapping[Side, Observation]
+    stream: Stream,
+    first: Mapping[Side, Observation],
+    against: Mapping[Side, Observation],
+    is_ruled: bool,
 ) -> Iterator[str]:
     if "baseline" not in first:
         return
@@ -128,7 +144,7 @@ def _cautions(
             f"right outcome of that stream, give --fails {stream.name}, or list it under `fails` "
             "in the probe's header."
         )
-    if not same(against["baseline"].content, against["candidate"].content):
+    if not (is_ruled or same(against["baseline"].content, against["candidate"].content)):
         yield (
             f"The two sides show different content for the whole of stream {stream.name}, and "
             "diffcut cannot tell which is right. Each side's cuts are judged by its own."

@@ -1,4 +1,4 @@
-"""Connections and processor time. Both vary from run to run, so only a clear gap is a change."""
+"""Connections, processor time and pauses. They vary by nature, so only a clear gap is a change."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,6 +27,9 @@ def differing(before: Runs, after: Runs) -> tuple[Cost, ...]:
         found.append("connections")
     if _is_slower(before, after) or _is_slower(after, before):
         found.append("cpu_ms")
+    pauses = [[run.pause_ms or 0 for run in runs] for runs in (before, after)]
+    if any(_is_clearly_longer(min(a), max(b)) for a, b in (pauses, pauses[::-1])):
+        found += ["pause_ms"] * (min(len(run.request_log) for run in (*before, *after)) > 1)
     return tuple(found)
 
 
@@ -68,4 +71,8 @@ def _is_slower(slow: Runs, fast: Runs) -> bool:
     if not peers:
         return False
     usual, quickest = median(run.cpu_ms or 0 for run in peers), least(slow, "cpu_ms") or 0
-    return quickest >= max(_TIMES_AS_LONG * usual, usual + _NOTICEABLE_MS)
+    return _is_clearly_longer(quickest, usual)
+
+
+def _is_clearly_longer(ms: float, usual: float) -> bool:
+    return ms >= max(_TIMES_AS_LONG * usual, usual + _NOTICEABLE_MS)

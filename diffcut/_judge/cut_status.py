@@ -29,7 +29,8 @@ def status_of(row: Row) -> Status:
 def is_unfixed(row: Row) -> bool:
     """Whether the candidate keeps a defect of the baseline's, if only in some repeats."""
     if row.change != "flaky" or row.baseline is None or row.candidate is None:
-        return row.change == "still-broken"
+        is_in_part = row.change == "fixed" and row.candidate and row.candidate.flaw
+        return row.change == "still-broken" or bool(is_in_part)
     return row.baseline.may_be_defect and row.candidate.may_be_defect
 
 
@@ -50,7 +51,7 @@ def is_unlike_release(row: Row) -> bool:
 def reports_needlessly(row: Row) -> bool:
     """The one case in which a report counts against a build: it follows a complete answer."""
     worse = {"regressed": row.candidate, "fixed": row.baseline}.get(row.change or "")
-    if worse is None or worse.weak or row.k != row.of:
+    if worse is None or worse.weak or worse.flaw or row.k != row.of:
         return False
     return {worse.verdict, *worse.verdicts} == {"reported"}
 
@@ -90,4 +91,6 @@ def content_differs(control: Control) -> bool:
 
 
 def _is_sound(control: Outcome) -> bool:
-    return not control.error and control.verdict not in ("unmeasured", "crashed", "hung", "broken")
+    """Its cuts were held against it, even if a value in it is wrong."""
+    has_ended = control.verdict not in ("unmeasured", "crashed", "hung", "broken")
+    return not control.error and (has_ended or bool(control.flaw and control.flaw.path))

@@ -26,6 +26,8 @@ class Doubts(NamedTuple):
     is_interrupted: bool
     is_part_of_plan: bool
     is_out_of_time: bool
+    skipped: int
+    """For lack of time."""
 
 
 def doubts_of(results: Sequence[ResultRecord]) -> Doubts:
@@ -49,6 +51,7 @@ def doubts_of(results: Sequence[ResultRecord]) -> Doubts:
         is_interrupted=not all(plan.complete for plan in plans),
         is_part_of_plan=any(p.only is not None or (p.shard and p.shard[1] > 1) for p in plans),
         is_out_of_time=any(plan.out_of_time for plan in plans),
+        skipped=sum(plan.skipped for plan in plans),
     )
 
 

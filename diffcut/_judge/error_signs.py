@@ -74,7 +74,7 @@ class ErrorSigns:
 
 
 def _texts(seen: Observation) -> Iterator[str]:
-    return strings_in([seen.settled, seen.delivered, seen.content, seen.notes])
+    return strings_in([seen.settled, seen.delivered, seen.content, seen.result, seen.notes])
 
 
 def _message_in(error: Json) -> str:

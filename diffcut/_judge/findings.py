@@ -5,7 +5,8 @@ they make two findings: a reader forgives a repetition, but not a problem hidden
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -22,7 +23,7 @@ from diffcut._judge.triggers import (
     way,
 )
 from diffcut._model.endings import ENDINGS
-from diffcut._model.observed import differences
+from diffcut._model.observed import ANSWER_FIELDS, differences
 from diffcut._model.records import AS_RECORDED, Finding, Outcome, ResultRecord, Row
 from diffcut._model.verdicts import CHANGES, FATAL, MOVES, Change, Side
 from diffcut._streams.spellings import LINE_ENDS
@@ -33,7 +34,7 @@ _WHOSE: dict[Change | None, Side] = {
 }
 """The side that has the problem."""
 _ORDER = ("regressed", None, "fixed", "changed", "still-broken")
-_SHOWN = {"content", "delivered", "settled"}
+_SHOWN = {*ANSWER_FIELDS}
 _LONGEST_DETAIL = 48
 
 
@@ -54,9 +55,12 @@ def findings(result: ResultRecord) -> tuple[Finding, ...]:
     ]
     left_to_whole = {row.id for each in following.values() for row in each}
     changed = [row for row in rows if row.change == "changed" and row.baseline and row.candidate]
-    changed = [row for row in changed if row.id not in left_to_whole]
+    changed = [row for row in changed if row.id not in left_to_whole and symptoms.aspects(row)]
     found, changed = _with_side_effects(found, changed, rows)
-    found += _changes(result, changed)
+    found += _changes(result, changed, symptoms.aspects)
+    contrasted = [row for row in rows if row.contrasts]
+    for field in dict.fromkeys(each.field for row in contrasted for each in row.contrasts):
+        found += _changes(result, contrasted, partial(symptoms.of_contrasts, field=field))
     found.sort(key=gravity)
     found = [*_with_own_ids(found)]
     return tuple(
@@ -77,7 +81,7 @@ def _problems(
         return
     triggers = _triggers(result.rows, side)
     kept = _kept(result.rows, triggers) if change == "fixed" else {}
-    controls = (row for row in result.rows if row.is_control and row.change == "changed")
+    controls = (row for row in result.rows if row.is_control and _differs_in_values(row))
     everywhere = {each for row in controls for each in symptoms.aspects(row)}
 
     def has_moved(row: Row) -> bool:
@@ -125,18 +129,29 @@ def _with_side_effects(
         return (way(row), own[0]) if own and not row.is_complete else None
 
     for at, finding in enumerate(found):
-        for name in finding.rows if finding.change in MOVES else ():
-            if (key := effect(by_id[name])) is not None:
+        for row in map(by_id.__getitem__, finding.rows if finding.change in MOVES else ()):
+            if (key := effect(row)) is not None:
                 owners.setdefault(key, at)
+            if symptoms.problem(getattr(row, _WHOSE[finding.change])).kind == symptoms.LATE:
+                owners.setdefault(symptoms.LATE, at)
     shares = defaultdict(list)
     for row in changed:
-        shares[owners.get(effect(row))].append(row)
+        # What is held back is missing wherever the call is broken off.
+        is_short = (
+            row.baseline
+            and row.candidate
+            and not row.is_complete
+            and len(row.baseline.delivered) != len(row.candidate.delivered)
+        )
+        shares[owners.get(effect(row), owners.get(symptoms.LATE) if is_short else None)].append(row)
     ids = (tuple(row.id for row in shares[at]) for at in range(len(found)))
     return [replace(f, side_effects=own) for f, own in zip(found, ids, strict=True)], shares[None]
 
 
-def _changes(result: ResultRecord, rows: Sequence[Row]) -> Iterator[Finding]:
-    moved = [(row, symptoms.aspects(row)) for row in rows]
+def _changes(
+    result: ResultRecord, rows: Sequence[Row], aspects: Callable[[Row], list[Symptom]]
+) -> Iterator[Finding]:
+    moved = [(row, found) for row in rows if (found := aspects(row))]
     everywhere = {(r.stream, each) for r, found in moved if r.is_control for each in found}
     marked = {
         # What differs on the whole stream too says least about this cut.
@@ -145,7 +160,7 @@ def _changes(result: ResultRecord, rows: Sequence[Row]) -> Iterator[Finding]:
     }
 
     def follows(whole: Row, row: Row) -> bool:
-        return marked[row.id][1] in symptoms.aspects(whole)
+        return marked[row.id][1] in aspects(whole)
 
     triggers = Triggers(marked, follows, lambda _a, _b: True)
     for group in _groups([row for row, _ in moved], triggers, lambda _a, _b: True):
@@ -153,6 +168,22 @@ def _changes(result: ResultRecord, rows: Sequence[Row]) -> Iterator[Finding]:
         title = titles.of_change(group.triggers, group.symptom, group.rows, example, result)
         rows_of = tuple(row.id for row in group.rows)
         yield Finding(_id(group, "changed"), "changed", title, example.id, rows_of)
+
+
+def _differs_in_values(row: Row) -> bool:
+    return row.change == "changed" or _has_wrong_value(row)
+
+
+def _has_wrong_value(row: Row) -> bool:
+    return any(it and it.flaw and it.flaw.kind == "value" for it in (row.baseline, row.candidate))
+
+
+def causes(result: ResultRecord, side: Side, ids: Collection[str] | None = None) -> set[object]:
+    """Of that side's problems, in a form in which other probes' compare."""
+    triggers = _triggers(result.rows, side)
+    rows = (r for r in result.rows if _has_problem(r, side) and (ids is None or r.id in ids))
+    found = (_family(*triggers.of(row)) for row in rows)
+    return {(trigger, Symptom(WEAK) if it.kind == "silent" else it) for trigger, it in found}
 
 
 def _has_problem(row: Row, side: Side) -> bool:
@@ -175,10 +206,12 @@ def _kept(rows: Sequence[Row], before: Triggers) -> dict[tuple[Trigger, Symptom]
     after, kept = _triggers(rows, "candidate"), defaultdict(list)
     for row in rows:
         old, new = row.baseline, row.candidate
-        if not (old and new and _has_problem(row, "baseline")) or row.change == "fixed":
+        if not (old and new and _has_problem(row, "baseline")):
             continue
         cause = _family(*before.of(row))
-        if new.is_defect or (new.weak and cause[1].kind == WEAK):
+        if row.change == "fixed":
+            stays = new.flaw is not None
+        elif new.is_defect or (new.weak and cause[1].kind == WEAK):
             stays = _family(*after.of(row))[0] == cause[0]
         else:
             stays = new.may_be_defect  # It is mended in some repeats only.
@@ -212,8 +245,14 @@ def _consequences(rows: Sequence[Row]) -> dict[str, list[Row]]:
         for row in reversed(rows)
         if row.is_complete and row.change and CHANGES[row.change].problem_of
     }
+    wrong = {r.stream: (r, {*symptoms.aspects(r)}) for r in wholes.values() if _has_wrong_value(r)}
     found = defaultdict(list)
     for row in rows:
+        if row.change == "changed" and row.stream in wrong:
+            control, usual = wrong[row.stream]
+            if usual.issuperset(it for it in symptoms.aspects(row) if it.kind != "verdict"):
+                found[control.id].append(row)
+                continue
         whole, before, after = wholes.get((row.stream, row.spelling)), row.baseline, row.candidate
         if not (whole and before and after and row.change in ("changed", "unchanged")):
             continue
@@ -300,7 +339,7 @@ def _id(group: _Group, *marks: str) -> str:
         is_any_end = len({ENDINGS[each.name].completes for each in group.triggers}) > 1
         words += [ANY_EARLY_END if is_any_end else trigger.name]
         words += [AT_END] * (trigger.kind == "end")
-    elif trigger.kind != "spelling":
+    elif trigger.kind not in ("spelling", "open"):
         words += [trigger.kind, trigger.name]
     return as_id("-".join([*words, *marks, symptom.kind, symptom.detail[:_LONGEST_DETAIL]]))
 

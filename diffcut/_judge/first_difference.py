@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from diffcut._common.values import Json, is_empty, same, shared_start
+from diffcut._model.observed import ANSWER_FIELDS
 from diffcut._model.records import Outcome
 
 
@@ -24,9 +25,8 @@ def gap(got: Json, wanted: Json, path: tuple[str | int, ...] = ()) -> Mismatch |
     if got is None and isinstance(wanted, list) and wanted:
         got = []
     if isinstance(got, dict) and isinstance(wanted, dict):
-        shared = got.keys() & wanted.keys()
-        key = next(k for k in (*wanted, *got) if k not in shared or not same(got[k], wanted[k]))
-        if key in shared:
+        key = next(k for k in (*wanted, *got) if not same(got.get(k), wanted.get(k)))
+        if key in got and key in wanted:
             return gap(got[key], wanted[key], (*path, key))
         return Mismatch(
             "adds" if key in got else "lacks", (*path, key), got.get(key), wanted.get(key)
@@ -47,7 +47,7 @@ def gap(got: Json, wanted: Json, path: tuple[str | int, ...] = ()) -> Mismatch |
 
 def shortfall(own: Outcome, control: Outcome) -> tuple[str, Mismatch] | None:
     """The first of the fields that hold the answer in which a run is unlike the whole one."""
-    for field in ("content", "delivered", "settled"):
+    for field in ANSWER_FIELDS:
         if found := gap(getattr(own, field), getattr(control, field)):
             return field, found
     return None

@@ -4,10 +4,11 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from diffcut._common import limits
 from diffcut._common.values import Json, canonical, is_deeper
@@ -20,7 +21,7 @@ _T = TypeVar("_T")
 _Edit = tuple[bytes, list[str | int], Json]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_SHOWN = (b"deliver ", b"content ", b"saved ")
+_SHOWN = (b"deliver ", b"content ", b"result ", b"saved ")
 _MESSAGE_LENGTH = 2_000
 _LONGEST_KEY = 512
 _TOO_LARGE = f"it observed more than {limits.OBSERVATION_BYTES // limits.MIB} MiB"
@@ -47,6 +48,15 @@ class Values:
             "edited", b"\n".join(lines), lambda: _apply(self._each("edit", lines, self._edit))
         )
 
+    def adopt(self, seen: Observation, fields: Iterable[str]) -> Observation:
+        """With one copy of each of these values, and of each item in them."""
+        return replace(seen, **{name: self._adopt(getattr(seen, name)) for name in fields})
+
+    def _adopt(self, value: Json) -> Json:
+        if isinstance(value, list):
+            return self.items([*map(msgspec.json.encode, value)])
+        return value and self.parse(msgspec.json.encode(value))
+
     def share(self, value: _T) -> _T:
         return self._once("shared", repr(value).encode(), lambda: value)
 
@@ -70,8 +80,10 @@ class Values:
 
 
 class Journal:
-    def __init__(self, data: bytes, scrub: Scrubber) -> None:
+    def __init__(self, data: bytes, scrub: Scrubber, open_until: int | None = None) -> None:
+        """`open_until` is its length when the server was about to break off."""
         self._scrub = scrub
+        self._while_open = None if open_until is None else data[:open_until]
         self._is_large = len(data) > limits.OBSERVATION_BYTES
         self._lines: dict[bytes, list[bytes]] = defaultdict(list)
         # A kill can leave the last line unfinished.
@@ -97,6 +109,7 @@ class Journal:
                 error=values.share(errors[0]) if errors else None,
                 delivered=values.items(lines[b"deliver"]),
                 content=values.edited(lines[b"content"]),
+                result=values.edited(lines[b"result"]),
                 saved=values.edited(lines[b"saved"]),
                 notes=values.share(notes),
                 declared_saved=bool(lines[b"saved"]),
@@ -108,7 +121,12 @@ class Journal:
             )
         except RecursionError:
             return Observation(unmeasured=_TOO_DEEP)
-        kept = [seen.settled, seen.delivered, seen.content, seen.saved, seen.notes]
+        if (early := self._while_open) is not None:
+            edits = lines[b"content"][: early.count(b"\ncontent ")]
+            is_all = len(edits) == len(lines[b"content"])
+            shown = seen.content if is_all else values.edited(edits)
+            seen = replace(seen, while_open=early.count(b"\ndeliver "), content_while_open=shown)
+        kept = [seen.settled, seen.delivered, seen.content, seen.result, seen.saved, seen.notes]
         is_too_large = self._is_large and len(canonical(kept)) > limits.OBSERVATION_BYTES
         return Observation(unmeasured=_TOO_LARGE) if is_too_large else seen
 

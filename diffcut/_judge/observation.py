@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from diffcut._common import limits
 from diffcut._common.values import Json, canonical
 from diffcut._judge.blame import Blame
-from diffcut._model.observed import Observed, Raised
+from diffcut._model.observed import ANSWER_FIELDS, Observed, Raised
 from diffcut._model.reasons import Reason
 from diffcut._streams.payloads import well_formed
 
@@ -47,6 +47,8 @@ class Observation(Observed, frozen=True, gc=False):
     """The streamed responses that it got: other turns of a conversation, or further calls."""
     connections: int | None = None
     cpu_ms: int | None = None
+    pause_ms: int | None = None
+    content_while_open: Json = None
     is_warm: bool = False
     """Whether its process had run a cut before, and so had set the SDK up."""
 
@@ -57,6 +59,12 @@ class Observation(Observed, frozen=True, gc=False):
     @property
     def is_still_reading(self) -> bool:
         return self.killed is not None and self.killed.kind == "still-reading"
+
+    @property
+    def is_client_mistake(self) -> bool:
+        """Whether the stream led the client into a programming error, such as a `TypeError`."""
+        has_read = not (self.unmeasured or self.before_request)
+        return has_read and (self.crash is not None or self.blame.is_mistake)
 
     @property
     def failure(self) -> str | None:
@@ -85,7 +93,7 @@ def describe(error: Raised) -> str:
 
 def spelled_alike(seen: Observation) -> Observation:
     """A probe may show an event's JSON as text, which a spelling is free to write another way."""
-    shown = ("settled", "delivered", "content", "saved")
+    shown = (*ANSWER_FIELDS, "saved")
     return replace(seen, **{name: _one_spelling(getattr(seen, name)) for name in shown})
 
 

@@ -63,15 +63,16 @@ def _sees_too_little(
     failing = {stream.name for stream in probe.streams if stream.fails}
     if all(control.stream in failing for control in controls):
         return
+    wholes = [whole for whole in wholes if not whole.error]
     rows = [row for row in rows if row.stream not in failing]
     if _suffices(0, controls, rows):
         yield f"The probe sees the same in an empty stream as in the whole one. {_CHECK}"
     elif _suffices(1, controls, rows):
         yield f"The probe sees the same in the first event as in the whole stream. {_CHECK}"
-    elif wholes and all(is_empty(whole.content) for whole in wholes):
+    elif wholes and all(is_empty([whole.content, whole.result]) for whole in wholes):
         yield (
             "The probe shows no content for the whole stream, so a silent loss cannot be seen. "
-            "Pass what a user would see to cut.content."
+            "Pass what a user would see to cut.content, or the final object to cut.result."
         )
 
 

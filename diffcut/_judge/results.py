@@ -20,7 +20,7 @@ class Result(ResultRecord, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def conclusion(self) -> Conclusion:
-        return Conclusion([self], self.coverage, self.expect_fix)
+        return Conclusion([self], self.coverage, self.expect_fix, self.expect_same)
 
     @property
     def exit_code(self) -> int:
@@ -63,13 +63,15 @@ class Verification(Results, frozen=True, kw_only=True):
     """What `verify` found out about one change. It has no results if no installed file differs."""
 
     expect_fix: bool = False
+    expect_same: bool = False
     unfit: tuple[Unfit, ...] = ()
     coverage: Coverage | None = None
     """Of all the probes together."""
 
     @cached_property
     def conclusion(self) -> Conclusion:
-        return Conclusion(self.results, self.coverage, self.expect_fix, is_search=True)
+        expected = self.expect_fix, self.expect_same
+        return Conclusion(self.results, self.coverage, *expected, is_search=True)
 
     @property
     def outcome(self) -> RunOutcome | None:

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import product
 from typing import Any
 
 from msgspec import structs
 
 from diffcut._cases.case import Case
-from diffcut._judge import changes, costs, verdicts
+from diffcut._judge import changes, costs, flaws, verdicts
+from diffcut._judge.contrasts import Contrasts
 from diffcut._judge.controls import Standards
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
+from diffcut._model.observed import ANSWER_FIELDS, differences
 from diffcut._model.place import Place
-from diffcut._model.records import Cost, CutPoint, Outcome, Row
-from diffcut._model.verdicts import DEFECTS, Change, Side
+from diffcut._model.records import SIDES, Contrast, Cost, CutPoint, Outcome, Row
+from diffcut._model.verdicts import DEFECTS, VERDICTS, Change, Side
 from diffcut._streams import framings
 from diffcut._streams.places import places
 
@@ -29,6 +32,7 @@ class RowJudge:
         self.standards: dict[str, Standards] = {}
         self.connection_noise: dict[CutPoint, int] = {}
         """The cuts at which the number of connections differed between repeats, and by how much."""
+        self.contrasts = Contrasts()
         self._added_errors: dict[str, ErrorSigns] = {}
         self._failures: dict[_Form, changes.Failures] = {}
         self._between_frames: dict[_Form, frozenset[int]] = {}
@@ -39,13 +43,15 @@ class RowJudge:
         outcomes = {side: self.outcome(side, case, runs[side]) for side in runs}
         change: Change | None = None
         dearer: tuple[Cost, ...] = ()
+        contrasts: tuple[Contrast, ...] = ()
         if "build" not in outcomes:
-            if not any(map(verdicts.ends_by_chance, (*runs["baseline"], *runs["candidate"]))):
-                dearer = costs.differing(runs["baseline"], runs["candidate"])
-            change = changes.change(self._pair(case, outcomes, dearer))
-        for side in outcomes if "cpu_ms" in dearer else ():
-            cpu_ms = costs.least(runs[side], "cpu_ms")
-            outcomes[side] = structs.replace(outcomes[side], cpu_ms=cpu_ms)
+            pair = self._pair(case, outcomes, runs)
+            change, dearer, contrasts = changes.change(pair), pair.costs, pair.contrasts
+            outcomes |= {"baseline": pair.before, "candidate": pair.after}
+        for side, cost in product(outcomes, {*dearer} - {"connections"}):
+            outcomes[side] = structs.replace(
+                outcomes[side], **{cost: costs.least(runs[side], cost)}
+            )
         place = None if case.cut.cuts == "events" else self._place(case)
         sides: dict[str, Any] = {str(side): each for side, each in outcomes.items()}
         return Row(
@@ -54,6 +60,7 @@ class RowJudge:
             place=place,
             change=change,
             costs=dearer,
+            contrasts=contrasts,
             **sides,
         )
 
@@ -65,7 +72,10 @@ class RowJudge:
             judged = [broken if each.verdict in DEFECTS else each for each in judged]
         if not any(map(verdicts.ends_by_chance, runs)) and (spread := costs.spread(runs)):
             self.connection_noise[cut] = max(self.connection_noise.get(cut, 0), spread)
-        return verdicts.outcome_of(runs, judged)
+        outcome = verdicts.outcome_of(runs, judged)
+        if cut.is_control and (flaw := standards.flaws.get(side)) and not outcome.verdicts:
+            return structs.replace(outcome, verdict="broken", flaw=flaw)
+        return outcome
 
     def remember_whole(self, case: Case, row: Row, runs: Runs) -> None:
         """How a side fails on a spelling's whole stream bears on the spelling's other cuts."""
@@ -77,11 +87,20 @@ class RowJudge:
             )
             self._failures[row.stream, row.spelling] = before, after
 
-    def _pair(
-        self, case: Case, outcomes: Mapping[Side, Outcome], dearer: tuple[Cost, ...]
-    ) -> changes.Pair:
+    def follows_from_controls(self, row: Row) -> bool:
+        """Whether the sides differ only as their controls do, so that each bears itself out."""
+        against, before, after = self.standards[row.stream].against, row.baseline, row.candidate
+        if not (before and after) or before.is_defect or after.is_defect or row.is_control:
+            return False
+        usual = {*differences(against["baseline"], against["candidate"])} & {*ANSWER_FIELDS}
+        is_alike = before.verdict == after.verdict and len(before.delivered) == len(after.delivered)
+        return is_alike and usual.issuperset(differences(before, after))
+
+    def _pair(self, case: Case, outcomes: Mapping[Side, Outcome], runs: Runs) -> changes.Pair:
         cut, standards = case.cut, self.standards[case.cut.stream]
-        return changes.Pair(
+        before, after = runs["baseline"], runs["candidate"]
+        by_chance = any(map(verdicts.ends_by_chance, (*before, *after)))
+        pair = changes.Pair(
             outcomes["baseline"],
             outcomes["candidate"],
             cut,
@@ -90,7 +109,19 @@ class RowJudge:
             failures=self._failures.get((cut.stream, cut.spelling), (None, None)),
             items=len(standards.against["baseline"].delivered),
             is_wrapped=bool(case.probe.imports.named),
-            costs=dearer,
+            costs=() if by_chance else costs.differing(before, after),
+            contrasts=standards.contrasts * cut.is_control
+            + self.contrasts.confirmed(before, after),
+            has_wrong_control=bool(standards.flaws),
+        )
+        old, new = (
+            flaws.Runs(outcomes[it], runs[it], standards.against[it], bool(failure))
+            for it, failure in zip(SIDES, pair.failures, strict=False)
+        )
+        was, now = flaws.flaws(old, new, pair)
+        return pair._replace(
+            before=structs.replace(pair.before, flaw=was) if was else pair.before,
+            after=structs.replace(pair.after, flaw=now) if now else pair.after,
         )
 
     def _judge(
@@ -124,4 +155,5 @@ class RowJudge:
 
 def fails_whole(row: Row) -> bool:
     """Whether a compared side cannot take this whole, cleanly ended stream."""
-    return any(side != "release" and changes.failure(each) for side, each in row.outcomes())
+    compared = (each for side, each in row.outcomes() if side != "release")
+    return any(VERDICTS[each.verdict].fails_whole for each in compared)

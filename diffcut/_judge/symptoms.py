@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from diffcut._common.values import same
+from diffcut._judge.value_words import subject_of
 from diffcut._model.observed import differences
-from diffcut._model.records import Outcome, Row
-from diffcut._model.verdicts import FATAL
+from diffcut._model.records import Contrast, Outcome, Row
+from diffcut._model.verdicts import FATAL, FLAWS, MOVES
 
 WEAK = "weak"
+LATE = FLAWS["late"].in_id
 _QUOTED_OR_NUMBER = re.compile(r"""\B(?:'[^']*'|"[^"]*"|`[^`]*`)\B|\b\w*\d\w*""")
 _WORDS_OF_A_REASON = 12
 """A reason's start says what failed. Its end often quotes the stream, which differs at each cut."""
@@ -24,6 +26,8 @@ class Symptom(NamedTuple):
 
 def problem(outcome: Outcome) -> Symptom:
     verdict, error = outcome.verdict, outcome.error
+    if outcome.flaw and (name := FLAWS[outcome.flaw.kind].in_id):
+        return Symptom(name)
     if outcome.weak and not outcome.is_defect:
         return Symptom(WEAK, "" if outcome.told == "implied" else outcome.told or "waiting")
     if verdict in ("crashed", "violated"):
@@ -35,13 +39,30 @@ def problem(outcome: Outcome) -> Symptom:
 
 
 def aspects(row: Row) -> list[Symptom]:
-    """All that differs between the two sides, the most telling first."""
+    """All that differs between the two sides but for their contrasts, the most telling first."""
     before, after = row.baseline, row.candidate
     if not (before and after):
         return []
     found = [*_differences(before, after), *map(Symptom, row.costs)]
     # A file may come from a release that saw a difference where this one sees none.
-    return found or [Symptom("verdict")] * (row.change == "changed")
+    return found or [Symptom("verdict")] * (row.change == "changed" and not row.contrasts)
+
+
+def of_contrasts(row: Row, field: str) -> list[Symptom]:
+    before, after = row.baseline, row.candidate
+    assert before and after
+    subjects = (subject_of(it, before, after) for it in own_contrasts(row) if it.field == field)
+    return [Symptom(field, subject) for subject in dict.fromkeys(subjects)]
+
+
+def own_contrasts(row: Row) -> list[Contrast]:
+    """A call that ends in another way may well print something else, or make other requests."""
+    before, after = row.baseline, row.candidate
+    if not (before and after):
+        return []
+    ends_alike = bool(before.error) == bool(after.error) and before.requests == after.requests
+    is_news = ends_alike and (row.change not in MOVES or row.is_complete)
+    return [it for it in row.contrasts if is_news or (it.baseline and it.candidate)]
 
 
 def _differences(before: Outcome, after: Outcome) -> Iterator[Symptom]:
@@ -51,7 +72,7 @@ def _differences(before: Outcome, after: Outcome) -> Iterator[Symptom]:
     old, new = (each.error.name if each.error else "" for each in (before, after))
     if old != new and "error" in fields:
         yield Symptom("raises", new) if new else Symptom("stops raising", old)
-        fields -= {"error", "settled"}
+        fields -= {"error", "settled", "result"}
     if before.verdict != after.verdict and not (before.verdicts or after.verdicts):
         yield Symptom("verdict", after.verdict)
     if fields & {"content", "delivered"}:
@@ -63,9 +84,7 @@ def _differences(before: Outcome, after: Outcome) -> Iterator[Symptom]:
     for name in sorted(fields - {"content", "delivered", "notes"}):
         yield Symptom(name)
     for name in before.notes | after.notes if "notes" in fields else ():
-        if name not in before.notes.keys() & after.notes.keys() or not same(
-            before.notes[name], after.notes[name]
-        ):
+        if not same(before.notes.get(name), after.notes.get(name)):
             yield Symptom("note", name)
 
 

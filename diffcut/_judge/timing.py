@@ -93,6 +93,8 @@ def observe(
         streams_read=max(served.requests, sum(bool(each.stream) for each in probe.conversation)),
         connections=served.connections,
         cpu_ms=round(cpu * 1000) if journal.numbers("end") else None,
+        # On a busy machine, or with an import in between, a client is not pausing.
+        pause_ms=round(min(served.longest_pause, max(0, timing.elapsed - cpu - starved)) * 1000),
     )
     if not (served.requests or "events" in journal.marks):
         if absent := next((why for name, why in _ABSENT.items() if name in journal.marks), None):

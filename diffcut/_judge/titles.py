@@ -4,20 +4,29 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec.structs import astuple
+
 from diffcut._cases.wire_forms import spelling_phrase
-from diffcut._common.values import Json, canonical, strings_in
+from diffcut._common.values import fingerprint, same, strings_in
 from diffcut._common.words import clip, count, either
-from diffcut._judge import first_difference
+from diffcut._judge import first_difference, value_words
+from diffcut._judge.contrasts import LOG, PRINTED
 from diffcut._judge.cut_status import controls
-from diffcut._judge.symptoms import WEAK, Symptom
+from diffcut._judge.symptoms import WEAK, Symptom, aspects, own_contrasts
 from diffcut._judge.triggers import Trigger
+from diffcut._judge.value_words import code
 from diffcut._model.endings import ENDINGS
-from diffcut._model.observed import OBSERVED
+from diffcut._model.observed import ANSWER_FIELDS
 from diffcut._model.place import PARTS, SPECIAL_PARTS
 from diffcut._model.records import AS_RECORDED, Outcome, ResultRecord, Row
-from diffcut._model.verdicts import VERDICTS, Side
+from diffcut._model.verdicts import FLAWS, VERDICTS, Side
 
 _LONGEST_QUOTE = 80
+_CLOSES = {
+    None: "closes the stream",
+    "open": "leaves the stream open",
+    "collected": "leaves closing the stream to garbage collection",
+}
 
 
 def of_problem(
@@ -30,8 +39,21 @@ def of_problem(
 ) -> str:
     own: Outcome = getattr(example, side)
     whole = controls(result, side).get(example.stream)
-    if symptom.kind == "broken" and not own.error and whole:
+    when, flaw = _circumstance(triggers, rows, result), own.flaw
+    if flaw and flaw.kind == "value" and example.baseline and example.candidate:
+        moved = value_words.moved(flaw.path or ("content",), example.baseline, example.candidate)
+        return _stated(moved, triggers, when, result)
+    if flaw:
+        effect = FLAWS[flaw.kind].effect
+        if flaw.kind == "unraised" and example.baseline and example.baseline.error:
+            when += f", where it raised {_quote(example.baseline.error.name)} before"
+    elif symptom.kind == "broken" and not own.error and whole:
         effect, character = _wrong_answer(own, whole, example, result)
+        if not effect and (lack := first_difference.shortfall(own, whole)):
+            place, got, wanted, has_other_length = value_words.sides((lack[0],), whole, own)
+            verb = "has" if has_other_length else "is"
+            return _capital(f"{place} {verb} {got} in place of {wanted} {when}")
+        effect = effect or VERDICTS["broken"].cell
         if triggers[0].kind == "spelling":
             return _capital(f"{character or _spellings(triggers)} {effect}")
     elif symptom.kind == "altered" and whole:
@@ -40,7 +62,7 @@ def of_problem(
         effect = result.probe.traits.leaves_open
     else:
         effect = _effect(symptom, own)
-    return f"A call {effect} {_circumstance(triggers, rows, result)}"
+    return f"A call {effect} {when}"
 
 
 def of_change(
@@ -53,9 +75,8 @@ def of_change(
     before, after, kind = example.baseline, example.candidate, symptom.kind
     assert before and after
     when = _circumstance(triggers, rows, result)
-    if kind == "note":
-        old, new = (_note(each, symptom.detail) for each in (before, after))
-        return f'The probe\'s note "{_quote(symptom.detail)}" goes from {old} to {new} {when}'
+    if words := _difference(symptom, example, before, after):
+        return _stated(words, triggers, when, result)
     if kind == "raises":
         names = [_quote(r.baseline.error.name) for r in rows if r.baseline and r.baseline.error]
         effect = f"raises {_quote(symptom.detail)}" + f" in place of {either(names)}" * bool(names)
@@ -67,11 +88,49 @@ def of_change(
         effect = f"{result.probe.traits.opens(after.connections or 0)}, not {before.connections},"
     elif kind == "cpu_ms":
         effect = f"needs {after.cpu_ms or 0:,} ms of processor time, not {before.cpu_ms or 0:,} ms,"
-    elif kind in OBSERVED:
-        effect = OBSERVED[kind].changed or f"differs in {OBSERVED[kind].noun}"
+    elif kind == "pause_ms":
+        ms = f"{after.pause_ms or 0:,} ms before its next request, not {before.pause_ms or 0:,} ms,"
+        effect = f"waits {ms}"
+    elif kind == "unclosed":
+        effect = f"now {_CLOSES[after.unclosed]}, where the older build {_CLOSES[before.unclosed]},"
     else:
-        effect = "ends in another way"
+        now, was = (VERDICTS[it.verdict].cell or _CLOSES["open"] for it in (after, before))
+        effect = f"now {now}, where the older build {was},"
     return f"A call {effect} {when}"
+
+
+def _difference(symptom: Symptom, row: Row, before: Outcome, after: Outcome) -> str | None:
+    """For a symptom that is a value, what it was and what it is."""
+    kind = symptom.kind
+    if kind == "note":
+        old, new = (each.notes.get(symptom.detail) for each in (before, after))
+        name = f"the probe's note {code(symptom.detail)}"
+        if old is None or new is None:
+            return f"{name} is {'no longer' if new is None else 'now'} set"
+        return f"{name} is now {code(new, old)}, and was {code(old, new)}"
+    if kind == "error" and before.error and after.error:
+        old, new = next(
+            pair
+            for pair in zip(astuple(before.error), astuple(after.error), strict=True)
+            if pair[0] != pair[1]
+        )
+        return f"the error now says {code(new, old)}, and said {code(old, new)}"
+    contrasts = [each for each in own_contrasts(row) if each.field == kind]
+    contrasts.sort(key=lambda it: value_words.subject_of(it, before, after) != symptom.detail)
+    if contrasts and kind in (LOG, PRINTED):
+        return value_words.of_contrasts(contrasts, before, after)
+    if contrasts and symptom not in aspects(row):
+        return value_words.moved(contrasts[0].candidate or (kind,), before, after)
+    if kind not in (*ANSWER_FIELDS, "saved"):
+        return None
+    is_of_items = kind == "content" and same(before.content, after.content)
+    return value_words.moved(("delivered" if is_of_items else kind,), before, after)
+
+
+def _stated(words: str, triggers: Sequence[Trigger], when: str, result: ResultRecord) -> str:
+    """What holds on the only stream, sent whole, needs no further word."""
+    is_plain = triggers[0].kind == "stream" and len({it.stream for it in result.streams}) <= 1
+    return _capital(words if is_plain else f"{when}, {words}")
 
 
 def _effect(symptom: Symptom, own: Outcome) -> str:
@@ -90,17 +149,13 @@ def _effect(symptom: Symptom, own: Outcome) -> str:
 
 
 def _wrong_answer(own: Outcome, whole: Outcome, row: Row, result: ResultRecord) -> tuple[str, str]:
-    """What became of the answer, and the character at which it breaks off, if it does."""
+    """What the answer has lost, if that is all, and any character at which it breaks off."""
     found = first_difference.shortfall(own, whole)
-    if found is None:
-        return "gives a wrong answer", ""
-    field, gap = found
-    if field == "settled":
-        return "changes what the call returns", ""
+    if found is None or found[0] == "settled":
+        return "", ""
+    gap = found[1]
     if character := _breaks_off_at(gap, row, result):
         return "cuts the data short", character
-    if gap.kind == "adds":
-        return "adds to the answer", ""
     items = first_difference.gap(own.delivered, whole.delivered)
     if items and items.kind == "lacks" and items.items and len(items.path) == 1:
         if not own.delivered:
@@ -108,7 +163,7 @@ def _wrong_answer(own: Outcome, whole: Outcome, row: Row, result: ResultRecord) 
         if items.items == 1 and items.path[0] in (0, len(own.delivered)):
             return f"loses the {'last' if items.path[0] else 'first'} event", ""
         return "loses events", ""
-    return "loses part of the answer" if gap.kind == "lacks" else "garbles the answer", ""
+    return "loses part of the answer" * (gap.kind == "lacks" and found[0] == "content"), ""
 
 
 def _breaks_off_at(gap: first_difference.Mismatch, row: Row, result: ResultRecord) -> str:
@@ -126,8 +181,8 @@ def _breaks_off_at(gap: first_difference.Mismatch, row: Row, result: ResultRecor
 
 
 def _alteration(own: Outcome, whole: Outcome) -> str:
-    known = Counter(map(canonical, whole.delivered))
-    surplus = Counter(map(canonical, own.delivered)) - known
+    known = Counter(map(fingerprint, whole.delivered))
+    surplus = Counter(map(fingerprint, own.delivered)) - known
     if not surplus:
         return "skips or reorders events"
     return (
@@ -139,6 +194,8 @@ def _alteration(own: Outcome, whole: Outcome) -> str:
 
 def _circumstance(triggers: Sequence[Trigger], rows: Sequence[Row], result: ResultRecord) -> str:
     trigger = triggers[0]
+    if trigger.kind == "open":
+        return "while the stream is open"
     if trigger.kind == "spelling":
         return f"on a stream with {_spellings(triggers)}"
     spelled = f", on a stream with {_spellings(triggers)}" * (trigger.spelling != AS_RECORDED)
@@ -161,12 +218,10 @@ def _circumstance(triggers: Sequence[Trigger], rows: Sequence[Row], result: Resu
 
 
 def _spellings(triggers: Sequence[Trigger]) -> str:
-    return either([spelling_phrase(each.spelling) for each in triggers], most=len(triggers))
-
-
-def _note(outcome: Outcome, name: str) -> str:
-    value: Json = outcome.notes.get(name)
-    return _quote(canonical(value).decode()) if name in outcome.notes else "unset"
+    """A joined spelling has an "and" of its own, so it is not named beside others."""
+    names = [each.spelling for each in triggers]
+    single = [name for name in names if "+" not in name] or names[:1]
+    return either(map(spelling_phrase, single), most=len(single))
 
 
 def _quote(text: str) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from diffcut._cases.wire_forms import has_length
-from diffcut._judge.symptoms import Symptom
+from diffcut._judge.symptoms import LATE, Symptom
 from diffcut._model.endings import DROP, ENDINGS
 from diffcut._model.place import SPECIAL_PARTS
 from diffcut._model.records import AS_RECORDED, Row
@@ -24,8 +24,9 @@ AT_END, MID_EVENT = "at-end", "mid-event"
 
 
 class Trigger(NamedTuple):
-    kind: Literal["stream", "spelling", "split", "cut", "end"]
-    """A whole stream as recorded or respelled, two reads, an early end, or one after the answer."""
+    kind: Literal["stream", "spelling", "split", "cut", "end", "open"]
+    """A whole stream as recorded or respelled, two reads, an early end, one after the answer, or
+    a stream that has not ended yet."""
     name: str = ""
     """The stream, the special place of a split as an id has it, or the ending."""
     spelling: str = AS_RECORDED
@@ -47,7 +48,11 @@ class Triggers:
         self._marked = marked
         self._follows = follows
         self._is_alike = is_alike
-        self._wholes = {(r.stream, r.spelling): r for r, _ in marked.values() if r.is_complete}
+        self._wholes = {
+            (r.stream, r.spelling): r
+            for r, it in marked.values()
+            if r.is_complete and it.kind != LATE
+        }
         self._shown: dict[tuple[str, str, str, Symptom], list[Row]] = defaultdict(list)
         for row, symptom in marked.values():
             if not row.is_complete:
@@ -55,6 +60,8 @@ class Triggers:
 
     def of(self, row: Row) -> tuple[Trigger, Symptom]:
         symptom, whole = self._marked[row.id][1], self._wholes.get((row.stream, row.spelling))
+        if symptom.kind == LATE:  # How the stream ends afterwards has no part in that.
+            return Trigger("open"), symptom
         if row.is_complete:
             return self._of_whole(row)
         spelling = self._plainest(row, way(row), symptom)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from diffcut._common import limits
-from diffcut._common.values import Json, is_empty, is_listed, same, shared_start
+from diffcut._common.values import Json, is_empty, is_listed, same, shared_start, strings_in
 from diffcut._judge import costs
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation, spelled_alike
-from diffcut._model.observed import OBSERVED, differences
+from diffcut._model.observed import ANSWER_FIELDS, OBSERVED, differences
 from diffcut._model.reasons import Reason
 from diffcut._model.records import AS_RECORDED, CutPoint, Outcome, Told
 from diffcut._model.verdicts import DEFECTS, VERDICTS, Verdict
@@ -90,7 +90,8 @@ def outcome_of(runs: Sequence[Observation], judgements: Sequence[Judgement]) -> 
     varied |= {name for name, kinds in (("verdict", {*verdicts}), ("weak", weak)) if len(kinds) > 1}
     return Outcome(
         verdict=judged.verdict,
-        **{name: getattr(seen, name) for name in OBSERVED},
+        # A row's contrasts point into the first run.
+        **{name: getattr(runs[0] if it.is_racy else seen, name) for name, it in OBSERVED.items()},
         elapsed_ms=seen.elapsed_ms,
         reason=None if judged.reason is None else str(judged.reason),
         cause=judged.reason if isinstance(judged.reason, Reason) else None,
@@ -145,20 +146,29 @@ def _against_control(
         return Judgement("unsaved")
     if seen.error:
         return Judgement("reported", told="raised")
-    own_end = added and not (control.delivered and same(added[-1], control.delivered[-1]))
-    if own_end or seen.announced:
+    if seen.announced or (added and _has_own_end(seen, control, terminal)):
         return Judgement("reported", told="announced")
-    has_all = same(seen.content, control.content) or (
-        seen.content is None and is_empty(control.content)
-    )
+    # Where the probe shows no content, the final object stands for it.
+    name = "result" if control.content is None and control.result is not None else "content"
+    got, wanted = getattr(seen, name), getattr(control, name)
+    has_all = same(got, wanted) or (got is None and is_empty(wanted))
     # A consumer that stopped of its own accord knows that it lacks the rest.
     stopped = cut.traits.counts_items
     if not same(seen.settled, control.settled):
         lost = not has_all or shared < len(control.delivered)
         return Judgement("reported", told="implied", weak=lost and not stopped)
-    if control.content is None:
+    if wanted is None:
         return Judgement("unjudged")
     return Judgement("intact" if has_all else "unjudged" if stopped else "silent")
+
+
+def _has_own_end(seen: Observation, control: Observation, terminal: Sequence[Json]) -> bool:
+    """Whether the last item tells of the cut. The usual one with a lower count in it does not."""
+    last, usual = seen.delivered[-1], control.delivered[-1] if control.delivered else None
+    if any(is_listed(last, [entry]) != is_listed(usual, [entry]) for entry in terminal):
+        return True
+    is_worded_alike = [*strings_in(last)] == [*strings_in(usual)]
+    return same(seen.settled, control.settled) and not is_worded_alike
 
 
 def _shared_with_gaps(items: Sequence[Json], whole: Sequence[Json]) -> int:
@@ -169,7 +179,7 @@ def _shared_with_gaps(items: Sequence[Json], whole: Sequence[Json]) -> int:
 
 
 def _result_differs(seen: Observation, control: Observation) -> bool:
-    return not {"settled", "delivered", "content"}.isdisjoint(differences(seen, control))
+    return not set(ANSWER_FIELDS).isdisjoint(differences(seen, control))
 
 
 def _is_unsaved(seen: Observation, control: Observation, cut: CutPoint) -> bool:

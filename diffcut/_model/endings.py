@@ -12,6 +12,8 @@ class Move(Enum):
     """Until the client has read what was sent. Two writes would otherwise merge into one read."""
     WAIT_FOR_CONSUMER = auto()
     """Until it has handed that on, since some clients discard their buffer on a failure."""
+    LINGER = auto()
+    """Until it has left or fallen silent, as a server does that has no reason to close."""
     HOLD_IF_STOPPED = auto()
     """Wait for the consumer. If it has stopped, hold, and take no further step."""
     END_IF_GONE = auto()

@@ -1,13 +1,13 @@
 """What is observed of one run. A new observation is a field of `Observed`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple, TypeAlias, get_type_hints
 
 from msgspec import Meta, Struct
 
-from diffcut._common.values import Json, canonical, same
+from diffcut._common.values import Json, fingerprint, same
 from diffcut._model.reasons import Reason
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
@@ -33,6 +33,16 @@ class Raised(Struct, frozen=True):
         return code if isinstance(code, str) and code.isupper() and code != "ERROR" else self.type
 
 
+class Heard(NamedTuple):
+    """A request, or a message where both ends send those."""
+
+    method: str
+    path: str
+    query: str
+    headers: Mapping[str, str]
+    body: bytes
+
+
 @dataclass
 class Served:
     """What diffcut's own end saw of one run. Times are seconds since the epoch."""
@@ -40,6 +50,9 @@ class Served:
     requests: int = 0
     connections: int = 0
     replied: bool = False
+    heard: list[Heard] = field(default_factory=list)
+    longest_pause: float = 0
+    """Between the server's last move and the client's next request."""
     ignored: bytes = b""
     """The client's last message to which no rule had an answer."""
     sends: list[float] = field(default_factory=list)
@@ -67,7 +80,7 @@ def _same_error(left: Raised | None, right: Raised | None) -> bool:
 
 
 def _same_notes(left: Json, right: Json) -> bool:
-    texts = (without_durations(canonical(notes).decode()) for notes in (left, right))
+    texts = (without_durations(fingerprint(notes).decode()) for notes in (left, right))
     return same(left, right) or len(set(texts)) == 1
 
 
@@ -77,37 +90,31 @@ class Observable(NamedTuple):
     label: str
     """Its heading on the page."""
     noun: str
-    changed: str = ""
-    """How a title puts a difference in it, as in "A call returns another value"."""
     is_same: Callable[[Json, Json], bool] = same
     from_server: Callable[[Served], Json] | None = None
-    """Without this, the value comes from the probe, through the worker's journal."""
+    """For a value that needs no more than the server saw."""
+    is_racy: bool = False
+    """Chance has a part in it, so only what holds in every repeat is compared."""
 
 
 class Observed(Struct, frozen=True, gc=False, kw_only=True):
     """Comparing, repeating, auditing, saving and reporting take in every field here."""
 
-    settled: Annotated[
-        Json,
-        Observable(
-            "Value that the probe returned", "what the probe returned", "returns another value"
-        ),
-    ] = None
+    settled: Annotated[Json, Observable("Value that the probe returned", "the returned value")] = (
+        None
+    )
     """What the probe's `replay` returned."""
     error: Annotated[
         Raised | None,
-        Observable("Exception", "the error", "raises its error with another message", _same_error),
+        Observable("Exception", "the error", _same_error),
     ] = None
     delivered: Annotated[
         list[Json], Observable("Items that the SDK delivered", "what it handed on")
     ] = []
-    """The items given to `cut.deliver`. `content`, `saved` and `notes` come from `cut` too."""
-    content: Annotated[
-        Json, Observable("Content shown to the caller", "the answer", "hands on something else")
-    ] = None
-    saved: Annotated[Json, Observable("Content saved", "what it saved", "saves something else")] = (
-        None
-    )
+    """The items given to `cut.deliver`. `content`, `result`, `saved` and `notes` are like it."""
+    content: Annotated[Json, Observable("Content shown to the caller", "the answer")] = None
+    result: Annotated[Json, Observable("Final object", "the final object")] = None
+    saved: Annotated[Json, Observable("Content saved", "what it saved")] = None
     notes: Annotated[
         dict[str, Json], Observable("Values that the probe noted", "the notes", is_same=_same_notes)
     ] = {}
@@ -118,26 +125,37 @@ class Observed(Struct, frozen=True, gc=False, kw_only=True):
     """How often the client asked for the stream."""
     unclosed: Annotated[
         Unclosed | None,
-        Observable(
-            "The stream was",
-            "how it closes",
-            "closes the stream in another way",
-            from_server=lambda it: it.unclosed,
-        ),
+        Observable("The stream was", "how it closes", from_server=lambda it: it.unclosed),
     ] = None
     """Set if the client gave up on a response, and left it open or to garbage collection."""
+    request_log: Annotated[
+        list[Json], Observable("Requests that the SDK sent", "the requests", is_racy=True)
+    ] = []
+    """Each request or message, with its `method`, `path`, `query`, `headers` and `body`."""
+    printed: Annotated[
+        list[str], Observable("Lines that were printed", "the output", is_racy=True)
+    ] = []
+    """The distinct lines of the process's output, warnings included."""
+    while_open: Annotated[
+        Count | None,
+        Observable("Items delivered while the stream was open", "the early items", is_racy=True),
+    ] = None
+    """The number of items that the caller had when the server was about to break off."""
 
 
 OBSERVED: dict[str, Observable] = {
     name: get_type_hints(Observed, include_extras=True)[name].__metadata__[-1]
     for name in Observed.__struct_fields__
 }
+ANSWER_FIELDS = ("content", "result", "delivered", "settled")
+"""Those in which a caller gets the answer, the most telling first."""
+_STEADY = {name: each.is_same for name, each in OBSERVED.items() if not each.is_racy}
 
 
 def differences(left: Observed, right: Observed) -> tuple[str, ...]:
-    """The fields that differ. Durations do not count; ports and paths are gone by now."""
+    """The fields that differ, but for the racy ones. Durations do not count."""
     return tuple(
         name
-        for name, observable in OBSERVED.items()
-        if not observable.is_same(getattr(left, name), getattr(right, name))
+        for name, is_same in _STEADY.items()
+        if not is_same(getattr(left, name), getattr(right, name))
     )

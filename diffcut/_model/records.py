@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from msgspec import Struct, field, structs
 
-from diffcut._common.values import Json
+from diffcut._common.values import Json, ValuePath
 from diffcut._model.endings import ENDINGS, Traits
 from diffcut._model.observed import Count, Observed
 from diffcut._model.place import Place
 from diffcut._model.reasons import Reason
 from diffcut._model.transport_traits import HTTP, TRANSPORT_TRAITS, TransportTraits
-from diffcut._model.verdicts import DEFECTS, VERDICTS, Change, Severity, Side, Verdict
+from diffcut._model.verdicts import DEFECTS, VERDICTS, Change, FlawKind, Severity, Side, Verdict
 
-SCHEMA = 1
+SCHEMA = 2
 AS_RECORDED = "as-recorded"
 OWN_FILE, PYPROJECT = "diffcut.toml", "pyproject.toml"
 """The two places of a project's settings."""
@@ -33,13 +33,32 @@ Order: TypeAlias = Literal["isolated", "contains-release", "newer-version", "unp
 Waiver: TypeAlias = Literal["allow-stale", "allow-unproven-order", "unpublished"]
 Told: TypeAlias = Literal["raised", "announced", "implied"]
 Start: TypeAlias = Literal["merge-base", "last-commit"]
-Cost: TypeAlias = Literal["connections", "cpu_ms"]
+Cost: TypeAlias = Literal["connections", "cpu_ms", "pause_ms"]
 RunOutcome: TypeAlias = Literal[
     "regressed", "fixed", "changed", "no-change", "not-reached", "nothing-shipped"
 ]
 
 SIDES: tuple[Side, ...] = get_args(Side)
 CUT_KINDS: tuple[CutKind, ...] = get_args(CutKind)
+
+
+class Flaw(Struct, frozen=True, omit_defaults=True):
+    """How a build does worse than the other one at a cut, where its verdict does not say that."""
+
+    kind: FlawKind
+    path: ValuePath = ()
+    """For a wrong value: a field of the outcome, and then the keys and indexes within it."""
+
+
+class Contrast(Struct, frozen=True):
+    """A part in which the builds differ, as a path into each one's outcome, or null if absent."""
+
+    baseline: ValuePath | None
+    candidate: ValuePath | None
+
+    @property
+    def field(self) -> str:
+        return str(next(iter(self.candidate or self.baseline or ()), ""))
 
 
 class Outcome(Observed, frozen=True, gc=False):
@@ -65,6 +84,9 @@ class Outcome(Observed, frozen=True, gc=False):
     """Only where the sides clearly differ in it."""
     cause: Reason | None = None
     """What `reason` says, for programs, if the run crashed or was killed."""
+    pause_ms: Count | None = None
+    """The longest wait before a further request, where the sides clearly differ in it."""
+    flaw: Flaw | None = None
 
     @property
     def is_defect(self) -> bool:
@@ -162,6 +184,8 @@ class Row(CutPoint, frozen=True, gc=False, omit_defaults=True):
     """The costs in which baseline and candidate differ by more than chance."""
     place: Place | None = None
     """What `where` says, for programs."""
+    contrasts: tuple[Contrast, ...] = ()
+    """Differences that `change` may not tell of, such as in a request. Each held in all repeats."""
 
     @property
     def cut(self) -> CutPoint:
@@ -318,6 +342,8 @@ class PlanInfo(Struct, frozen=True):
     """The endings and spellings among that."""
     out_of_time: bool = False
     """Whether a search left cuts out because its budget was spent."""
+    skipped: Count = 0
+    """In a search, the cuts of the probe's own plan for which no time was left."""
 
 
 class Flip(Struct, frozen=True):
@@ -351,6 +377,8 @@ class Missed(Struct, frozen=True, omit_defaults=True):
     lines: tuple[Count, ...]
     removed: bool = False
     """Whether the change removes them, so that they are numbered as on the baseline."""
+    texts: tuple[str, ...] = ()
+    """Of the first of those lines."""
 
 
 class Untold(Struct, frozen=True):
@@ -430,6 +458,7 @@ class ResultRecord(Struct, frozen=True, kw_only=True):
     """Sentences of lesser weight, such as how a recording was read."""
     dependencies: tuple[Difference, ...] = ()
     expect_fix: bool = False
+    expect_same: bool = False
     project: str | None = None
     """In a sweep, the name of the project file, if there was one."""
     accept: dict[str, str] = {}

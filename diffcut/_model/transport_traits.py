@@ -22,6 +22,8 @@ class TransportTraits:
     """Whether both ends send messages over one open link. Otherwise each request has a response."""
     has_exit: bool = False
     """Whether the server is a process, for whose exit a client may wait before it reads."""
+    lingers: bool = False
+    """Whether a server stays after its last message, so that a client may take a close amiss."""
     fails_by: str = ""
     """How the server reports an error where the probe has no `error_event`, if it can."""
     failure_code: int | None = None
@@ -50,6 +52,7 @@ HTTP = TransportTraits(
 _WEBSOCKET = TransportTraits(
     "websocket",
     ("websocket",),
+    lingers=True,
     fails_by="closes the socket with the code 1011",
     failure_code=1011,
     never_asked="opened no WebSocket to cut.url",

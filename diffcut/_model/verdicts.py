@@ -25,6 +25,7 @@ Verdict: TypeAlias = Literal[
 Change: TypeAlias = Literal[
     "regressed", "fixed", "still-broken", "changed", "flaky", "unmeasured", "unchanged"
 ]
+FlawKind: TypeAlias = Literal["value", "answer", "unraised", "late", "message"]
 
 
 class Severity(IntEnum):
@@ -161,6 +162,39 @@ VERDICTS: dict[Verdict, VerdictTraits] = {
 }
 DEFECTS = frozenset(name for name, it in VERDICTS.items() if it.severity >= Severity.DEFECT)
 FATAL = frozenset(name for name, it in VERDICTS.items() if it.severity is Severity.FATAL)
+
+
+class FlawTraits(NamedTuple):
+    effect: str
+    """How a title and a table put it, as in "A call holds back items"."""
+    expected: str
+    in_id: str = ""
+    """For one that can come with no defect, what stands in a finding's id."""
+
+
+FLAWS: dict[FlawKind, FlawTraits] = {
+    "value": FlawTraits(
+        "gives a value that the stream did not send, or loses one",
+        "The SDK should hand over the values that the stream carries.",
+    ),
+    "answer": FlawTraits(
+        "ends with no error, but loses the answer", "The SDK should hand over the whole answer."
+    ),
+    "unraised": FlawTraits(
+        "raises nothing and loses part of the answer",
+        "The SDK should raise an error, as the older build does, or give the whole answer.",
+    ),
+    "late": FlawTraits(
+        "holds back what has already arrived",
+        "The SDK should hand over each item as soon as it has arrived.",
+        "late",
+    ),
+    "message": FlawTraits(
+        "fails without the server's message",
+        "The SDK should pass on what the server says went wrong.",
+        "message-lost",
+    ),
+}
 
 
 class ChangeTraits(NamedTuple):

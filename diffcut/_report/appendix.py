@@ -83,8 +83,12 @@ def footnote(results: Sequence[Result]) -> Iterator[doc.Footnote]:
     noun = nouns.pop() if len(nouns) == 1 else "stream"
     what, them = (f"one {noun}", "it") if streams == 1 else (count(streams, noun), "them")
     through = "the SDK" if results[0].build else "both builds"
-    where = "every point" if all(map(_is_whole_plan, results)) else "chosen points"
-    text = f"diffcut replayed {what} through {through}, stopping {them} at {where}."
+    where = "at chosen points"
+    if all(map(_is_whole_plan, results)):
+        has_bytes = all(any(row.cuts == "bytes" for row in each.rows) for each in results)
+        has_events = all(any(row.cuts == "events" for row in each.rows) for each in results)
+        where = "at every byte" if has_bytes else "after each event" if has_events else where
+    text = f"diffcut replayed {what} through {through}, stopping {them} {where}."
     yield doc.Footnote((f"{text} Each such replay is a cut.",))
 
 

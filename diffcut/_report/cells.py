@@ -1,22 +1,25 @@
 """What one build did at some cuts, in the everyday words of one table cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from diffcut._common.values import same
 from diffcut._common.words import clip, count
+from diffcut._judge import value_words
 from diffcut._judge.first_difference import shortfall
+from diffcut._judge.symptoms import own_contrasts
 from diffcut._model.observed import OBSERVED
 from diffcut._model.records import Outcome
 from diffcut._model.transport_traits import TransportTraits
-from diffcut._model.verdicts import DEFECTS, VERDICTS, Verdict
-from diffcut._report.document import Code, Line, Tone, Toned, join
+from diffcut._model.verdicts import DEFECTS, FLAWS, VERDICTS, Verdict
+from diffcut._report.document import Code, Line, Tone, Toned, join, with_code
 from diffcut._report.excerpts import against, by_identity, difference, in_brief, returned, stray
 from diffcut._report.matrix import Entry, Matrix
 
 _IN_WORDS = ("error", "notes", "unclosed")
-_COMPARED = [name for name in OBSERVED if name not in _IN_WORDS]
+_COMPARED = [name for name, it in OBSERVED.items() if name not in _IN_WORDS and not it.is_racy]
 _NOUNS = {name: observable.noun for name, observable in OBSERVED.items()}
-_BULKY = {name: _NOUNS[name] for name in ("content", "delivered", "saved")}
+_BULKY = {name: _NOUNS[name] for name in ("content", "result", "delivered", "saved")}
 _EXPLAINED = {name for name, traits in VERDICTS.items() if traits.needs_reason}
 _WRONG = {name for name, traits in VERDICTS.items() if traits.is_wrong_answer}
 _FIELDS = {"settled": "what it returns", "weak": "what is lost", "verdict": "how it ends", **_BULKY}
@@ -55,11 +58,12 @@ class Wording:
         # Where both builds end alike, how they end would only bury what differs.
         ends_alike = bool(changes) and other is not None and other.verdict == own.verdict
         shows_sign = own.verdict == "reported" and not (own.error or own.reason or ends_alike)
-        has_only_reason = own.verdict == "broken" and not own.error and not control
+        has_only_reason = own.verdict == "broken" and not (own.error or control or own.flaw)
         if own.reason and (own.verdict in _EXPLAINED or has_only_reason):
             parts.append((clip(own.reason, 160),))
         elif shows_sign:
             parts.append(self._sign(own, control))
+        parts += self._beside_the_other(entry, column)
         if own.relayed is not None:
             fate = "reaches the caller" if own.relayed else "is lost"
             parts.append((f"the server's message {fate}",))
@@ -74,7 +78,25 @@ class Wording:
             parts.append((f"it {self._transport.opens(own.connections)}",))
         if "cpu_ms" in entry.row.costs and own.cpu_ms is not None:
             parts.append((f"it needs {own.cpu_ms:,} ms of processor time",))
+        if "pause_ms" in entry.row.costs and own.pause_ms is not None:
+            parts.append((f"it waits {own.pause_ms:,} ms before its next request",))
         return join("; ", parts)
+
+    def _beside_the_other(self, entry: Entry, column: int) -> Iterator[Line]:
+        """The flaws and the contrasts, which only a comparison of the two builds shows."""
+        before, after = entry.row.baseline, entry.row.candidate
+        if not (self._matrix.compared and before and after) or column > 1:
+            return
+        own, flaw = (before, after)[column], before.flaw or after.flaw
+        if flaw and flaw.kind == "value" and flaw.path:
+            place, new, old, has_other_length = value_words.sides(flaw.path, before, after)
+            verb = "has" if has_other_length else "is"
+            yield with_code(f"{place} {verb} {(old, new)[column]}")
+        elif own.flaw and own.flaw.kind == "late":
+            yield (Toned(FLAWS["late"].effect, "bad"),)
+        for field, contrasts in groupby(own_contrasts(entry.row) * column, lambda it: it.field):
+            if OBSERVED.get(field) and OBSERVED[field].is_racy:
+                yield with_code(value_words.of_contrasts([*contrasts], before, after))
 
     def excerpt(self, entry: Entry, column: int, changes: Sequence[str]) -> Line:
         """The place at which the content is wrong or differs. It is seldom the same at two cuts."""
@@ -82,6 +104,8 @@ class Wording:
         if own is None:
             return ()
         wrong = self._wrong(own, control)
+        if other and (flaw := own.flaw or other.flaw) and flaw.kind == "late" and column < 2:
+            return (f"the caller has {count(own.while_open or 0, 'item')} by then",)
         field = next((name for name in _BULKY if name in changes), None)
         # Where only the old answer is wrong, its own cell shows the place.
         if other and column == 1 and field and (own.is_defect or other.verdict not in _WRONG):
@@ -169,13 +193,23 @@ def gist(outcome: Outcome | None) -> object:
         return None
     ending = outcome.error and outcome.error.name, outcome.told, outcome.relayed
     was_killed = outcome.was_killed and outcome.reason
-    return outcome.verdict, outcome.verdicts, outcome.flaky, outcome.weak, was_killed, *ending
+    return (
+        outcome.verdict,
+        outcome.verdicts,
+        outcome.flaky,
+        outcome.weak,
+        was_killed,
+        outcome.flaw,
+        *ending,
+    )
 
 
 def _head(outcome: Outcome, words: str, time: str, timed: bool) -> Line:
     verdict, reason = outcome.verdict, outcome.reason
     said = Toned(words, _tone(verdict))
     error = Code(clip(outcome.error.name, 60)) if outcome.error else None
+    if outcome.flaw and outcome.flaw.kind in ("answer", "unraised"):
+        return (Toned(FLAWS[outcome.flaw.kind].effect, "bad"),)
     if verdict == "hung":
         if reason:
             return (said, f" ({clip(reason, 160)})")

@@ -1,5 +1,6 @@
 """Which of the changed lines the replays ran, and what it would take to run the others."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from diffcut._common.words import count
@@ -10,7 +11,15 @@ from diffcut._report.document import Code, Line
 from diffcut._report.matrix import gather
 
 _MOST_RANGES = 50
-_MOST_FUNCTIONS = 30
+_MOST_FUNCTIONS = 5
+_MOST_FILES = 5
+_ALL = {
+    (False, False): "It is",
+    (False, True): "They are",
+    (True, False): "The other is",
+    (True, True): "The others are",
+}
+"""By whether any line ran, and whether several did not."""
 
 
 def lines_run(coverage: Coverage) -> Line:
@@ -18,17 +27,42 @@ def lines_run(coverage: Coverage) -> Line:
     sentences: list[Line] = []
     if coverage.changed or not coverage.untold:
         sentences.append((_share(coverage.ran, coverage.changed),))
+    by_file = Counter(each.path for each in coverage.missed for _ in each.lines)
+    for path, lines in by_file.most_common(1):
+        if 2 * lines > by_file.total():
+            which = "the others" if coverage.ran else "them"
+            lead = (
+                f"Most of {which} are"
+                if by_file.total() > lines
+                else _ALL[bool(coverage.ran), lines > 1]
+            )
+            sentences.append((f"{lead} in ", Code(path), "."))
     if coverage.untold:
         files = doc.names((each.path for each in coverage.untold), 3)
         sentences.append(("diffcut cannot tell which changed lines of ", *files, " ran."))
     return doc.join(" ", sentences)
 
 
-def lines_missed(coverage: Coverage) -> Iterator[doc.Block]:
+def lines_missed(coverage: Coverage) -> doc.Collapsed:
+    """The files with the most such lines come first."""
+    files = sorted(coverage.missed, key=lambda each: -len(each.lines))
+    listed: list[doc.Block] = []
+    for each in files:
+        listed.append(doc.Paragraph(_missed(each)))
+        numbered = (f"{n:>5}  {text}" for n, text in zip(each.lines, each.texts, strict=False))
+        listed += [doc.Listing("\n".join(numbered))] * bool(each.texts)
+    brief: list[doc.Block] = [doc.Bullets([*map(_missed, files[:_MOST_FILES])])]
+    brief += [doc.left_out(count(len(files) - _MOST_FILES, "more file"))] * (
+        len(files) > _MOST_FILES
+    )
+    rest = [*_remarks(coverage)]
+    lines = count(sum(len(each.lines) for each in files), "changed line")
+    title = f"{lines} that did not run" if files else "Changes that could not be traced"
+    return doc.Collapsed(title, [*rest, *listed], [*brief, *rest])
+
+
+def _remarks(coverage: Coverage) -> Iterator[doc.Block]:
     if coverage.missed:
-        yield doc.Paragraph(("These changed lines did not run, so they are untested:",))
-        yield doc.Bullets([*map(_missed, coverage.missed)])
-    if coverage.missed or coverage.functions:
         yield doc.Paragraph(_next_step(coverage))
     if coverage.untold:
         yield doc.Paragraph(("Why some files could not be traced:",))
@@ -64,10 +98,9 @@ def _untold(files: Sequence[Untold]) -> Line:
 
 
 def _next_step(coverage: Coverage) -> Line:
+    """A replay may well enter such a function, and take another way through it."""
     names = doc.names(coverage.functions, _MOST_FUNCTIONS)
-    if not coverage.is_unreached:
-        place = ("They lie in ", *names, ". ") if names else ()
-        return (*place, "A probe or a stream that reaches them would test them too.")
-    step = ("The next step is a probe or a stream that reaches ", *(names or ["these lines"]), ". ")
+    place = ("These lines are in ", *names, ". ") if names else ()
+    step = "To test them takes a stream or a probe that leads there. "
     how = Code("diffcut new"), " writes a probe to edit, and ", Code("diffcut verify --probe FILE")
-    return (*step, *how, " runs it.")
+    return (*place, step, *how, " runs it.")

@@ -1,5 +1,6 @@
 """What a report says, apart from how it looks. Every string in it is raw and untrusted."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
@@ -179,6 +180,12 @@ def join(separator: str, lines: Iterable[Line]) -> Line:
     """The lines that are not empty, as one."""
     spans = [span for line in lines if line for span in (separator, *line)]
     return tuple(spans[1:])
+
+
+def with_code(text: str) -> Line:
+    """For the judge's words, which set names and values off with backticks."""
+    parts = re.split("`([^`]+)`", text)
+    return tuple(Code(part) if at % 2 else part for at, part in enumerate(parts) if part)
 
 
 def some(lines: Sequence[Line], most: int) -> Line:

@@ -11,7 +11,7 @@ from diffcut._judge.results import Result
 from diffcut._model.records import AS_RECORDED, Finding, Row
 from diffcut._model.verdicts import Change
 from diffcut._report import document as doc
-from diffcut._report.document import Code, Line
+from diffcut._report.document import Code, Line, with_code
 from diffcut._report.matrix import Matrix, matrix_of
 from diffcut._report.table import table
 
@@ -73,7 +73,8 @@ def title(shown: JointFinding) -> doc.Title:
     elif finding.weak and finding.change in (None, "regressed"):
         label, tone = "New weak point" if finding.change else "Weak point", "doubt"
     cuts = [doc.Cuts(r.probe.name, f.example, f.rows, f.consequences) for r, f in shown.sightings]
-    return doc.Title((f"{label}: {_in_mid_sentence(finding.title)}.",), tone, cuts, label.lower())
+    line = with_code(f"{label}: {in_mid_sentence(finding.title)}.")
+    return doc.Title(line, tone, cuts, label.lower())
 
 
 class _Index:
@@ -126,6 +127,9 @@ def _sentences(
     rows, in_table = [*map(index.row, finding.rows)], {id(each.row) for each in chosen.entries}
     if others := [row for row in rows if id(row) not in in_table]:
         yield (_elsewhere(others, index.row(finding.example)),)
+    for other in shown.related:
+        lead = "It hides a needless error too" if other.finding.change == "fixed" else "Likewise"
+        yield with_code(f"{lead}: {in_mid_sentence(other.finding.title)}.")
     if finding.side_effects:
         cuts = count(len(finding.side_effects), "other cut")
         yield (f"It also changes {cuts}, which diffcut counts as neither better nor worse.",)
@@ -155,7 +159,7 @@ def _elsewhere(rows: Sequence[Row], example: Row) -> str:
 def _probes(shown: JointFinding) -> Iterator[Line]:
     first, *others = (result for result, _ in shown.sightings)
     probe = first.probe
-    about = f" ({_in_mid_sentence(probe.description)})" if probe.description else ""
+    about = f" ({in_mid_sentence(probe.description)})" if probe.description else ""
     also = (", and also with ", *_names(others)) if others else ()
     yield ("Seen with the probe ", Code(probe.name), about, *also, ".")
     if shown.unfixed_with:
@@ -166,7 +170,7 @@ def _names(results: Sequence[Result]) -> Line:
     return doc.names((result.probe.name for result in results), _MOST_PROBES)
 
 
-def _in_mid_sentence(text: str) -> str:
+def in_mid_sentence(text: str) -> str:
     """A name such as "MCP" or "OpenAI" keeps its capital."""
     word = text.partition(" ")[0]
     return text[0].lower() + text[1:] if word == "A" or word[1:].islower() else text

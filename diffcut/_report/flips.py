@@ -63,7 +63,7 @@ def _headline(
     if skipped := _skipped(result):
         claim += f" {count(len(skipped), 'release')} could not be measured."
     tone: doc.Tone = "bad" if any(is_worse) else "doubt" if skipped else "plain"
-    return with_doubts(claim, tone, subject, result.conclusion, found_nothing=not pairs)
+    return with_doubts((claim,), tone, subject, result.conclusion, found_nothing=not pairs)
 
 
 def _is_news(entry: Entry) -> bool:

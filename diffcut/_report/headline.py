@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 
 from diffcut._common.words import count
 from diffcut._judge.conclusion import Conclusion, JointFinding
-from diffcut._report.document import Headline, Line, Tone
-from diffcut._report.finding_sections import without_notes
+from diffcut._report.document import Headline, Line, Tone, names, with_code
+from diffcut._report.finding_sections import in_mid_sentence
+
+_TESTED = 0.1
+"""The share of the changed lines below which to find nothing means nothing."""
 
 
 def of_comparison(conclusion: Conclusion, subject: Line) -> Headline:
     if conclusion.news:
-        claim, tone = _changes(conclusion.news, conclusion.is_in_doubt)
+        claim, tone = _changes(conclusion)
     else:
-        claim, tone = _no_change(conclusion)
-        if old := conclusion.known:
-            claim, tone = f"{claim} Both builds have {count(len(old), 'problem')}.", "doubt"
+        text, tone = _no_change(conclusion)
+        claim = (text,)
     return with_doubts(claim, tone, subject, conclusion, found_nothing=not conclusion.news)
 
 
@@ -39,19 +41,20 @@ def of_sweep(conclusion: Conclusion, subject: Line) -> Headline:
     if accepted and (varying := conclusion.doubts.varying_defects):
         claim += f" At {count(varying, 'cut')} the repeats showed different defects."
         tone = "bad" if problems else "doubt"
-    return with_doubts(claim, tone, subject, conclusion, found_nothing=not problems)
+    return with_doubts((claim,), tone, subject, conclusion, found_nothing=not problems)
 
 
 def with_doubts(
-    claim: str, tone: Tone, subject: Line, conclusion: Conclusion, *, found_nothing: bool
+    claim: Line, tone: Tone, subject: Line, conclusion: Conclusion, *, found_nothing: bool
 ) -> Headline:
     doubts = [*_doubts(conclusion, found_nothing)]
     if doubts and tone != "bad":
         tone = "doubt"
-    return Headline((claim, *(f" {doubt}" for doubt in doubts)), tone, subject)
+    return Headline((*claim, *(f" {doubt}" for doubt in doubts)), tone, subject)
 
 
-def _changes(news: Sequence[JointFinding], is_in_doubt: bool) -> tuple[str, Tone]:
+def _changes(conclusion: Conclusion) -> tuple[Line, Tone]:
+    news, doubts = conclusion.news, conclusion.doubts
     tally = Counter(each.finding.change for each in news)
     added, fixed = tally["regressed"], tally["fixed"]
     partial = sum(bool(each.finding.remaining) for each in news)
@@ -60,18 +63,28 @@ def _changes(news: Sequence[JointFinding], is_in_doubt: bool) -> tuple[str, Tone
         in_part = " in part" if partial == fixed else f" ({partial:,} in part)"
     if added:
         fixes = f"{fixed:,}{in_part}" if fixed else "none"
-        return f"Adds {count(added, 'problem')} and fixes {fixes}.", "bad"
-    fixes = f"Fixes {count(fixed, 'problem')}{in_part}"
-    changes = f"Changes behaviour in {count(len(news), 'way')}"
-    if is_in_doubt:
-        return f"{fixes if fixed else changes}. Cannot tell whether it adds a problem.", "doubt"
-    if fixed:
-        limits = ["Some probes still show it."] * any(each.unfixed_with for each in news)
-        if others := len(without_notes(news)) - fixed:
-            limits.append(f"It also changes behaviour in {count(others, 'way')}.")
-        tone: Tone = "doubt" if partial or limits else "good"
-        return " ".join([f"{fixes} and adds none.", *limits]), tone
-    return f"{changes}, but fixes no problem and adds none.", "plain"
+        return (f"Adds {count(added, 'problem')} and fixes {fixes}.",), "bad"
+    others = [each for each in news if each.finding.change != "fixed"]
+    unsure = (" Cannot tell whether it adds a problem.",) * conclusion.is_in_doubt
+    if not fixed:
+        return (*_what_changed("Changes", others), *unsure), "doubt"
+    claim: Line = (f"Fixes {count(fixed, 'problem')}{in_part}",)
+    unfixed = [*dict.fromkeys(it.probe.name for each in news for it in each.unfixed_with)]
+    if unfixed:
+        has = "have" if unfixed[1:] else "has"
+        claim += (", but ", *names(unfixed, 3), f" still {has} {'one' if fixed > 1 else 'it'}")
+    elif not (others or unsure or doubts.is_out_of_time or doubts.skipped):
+        return (*claim, " and adds none."), "doubt" if partial else "good"
+    return (*claim, ".", *_what_changed(" It also changes", others), *unsure), "doubt"
+
+
+def _what_changed(lead: str, changes: Sequence[JointFinding]) -> Line:
+    if not changes:
+        return ()
+    ways = f" in {count(len(changes), 'way')}. For one, " if changes[1:] else ": "
+    first = min(changes, key=lambda each: each.is_of_notes).finding
+    title = in_mid_sentence(first.title) + ", as before but in another way" * first.differs
+    return (f"{lead} behaviour{ways}", *with_code(title), ".")
 
 
 def _no_change(conclusion: Conclusion) -> tuple[str, Tone]:
@@ -80,7 +93,11 @@ def _no_change(conclusion: Conclusion) -> tuple[str, Tone]:
     if conclusion.is_in_doubt:
         return "Cannot tell whether anything changed.", "doubt"
     claim = f"No difference found in {count(conclusion.sure_cuts, 'cut')}"
-    if not (coverage := conclusion.coverage) or coverage.ran:
+    coverage = conclusion.coverage
+    if coverage and 0 < coverage.ran < _TESTED * coverage.changed:
+        share = f"{coverage.ran:,} of the {coverage.changed:,}"
+        return f"Not tested: the replays ran {share} changed lines.", "doubt"
+    if not coverage or coverage.ran:
         return f"{claim}.", "plain"
     if coverage.is_unreached and coverage.changed:
         return "Not tested: the replays ran no changed line.", "doubt"
@@ -110,5 +127,7 @@ def _doubts(conclusion: Conclusion, found_nothing: bool) -> Iterator[str]:
     # A claim that nothing was found also rests on what could not be judged or tried.
     if found_nothing and doubts.unjudged:
         yield f"At {count(doubts.unjudged, 'cut')} a loss could go unseen."
-    if found_nothing and doubts.is_out_of_time:
+    if doubts.is_out_of_time:
         yield "The search ran out of time."
+    elif doubts.skipped:
+        yield f"No time was left for {count(doubts.skipped, 'cut')}."

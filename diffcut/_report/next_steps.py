@@ -82,7 +82,12 @@ def for_problems(results: Sequence[Result], shown: Sequence[JointFinding]) -> It
 
 def _with_reason(shown: JointFinding) -> doc.Line:
     names = doc.names((entry_for(*pair) for pair in shown.sightings), _MOST_ENTRIES)
-    return (f"{shown.finding.title} (", *names, f"). Reason: {shown.finding.accepted}")
+    return (
+        *doc.with_code(shown.finding.title),
+        " (",
+        *names,
+        f"). Reason: {shown.finding.accepted}",
+    )
 
 
 def _project_file(results: Sequence[Result]) -> Code:

@@ -29,6 +29,8 @@ def alerts(saved: Saved) -> doc.Alerts:
         lines += [(caution,) for caution in saved.cautions]
     if isinstance(saved, Verification):
         lines += _of_verification(saved)
+    if saved.conclusion.expect_same and saved.conclusion.differs:
+        lines.append((Code("--expect-same"), " is not met: the builds differ."))
     for each in (each for result in results for each in result.excluded if each.in_doubt):
         reason = each.reason.rstrip(".")
         lines.append(("Stream ", Code(each.stream), f" could not be measured: {reason}."))
@@ -129,7 +131,7 @@ def _differences(before: dict[str, Json], after: dict[str, Json]) -> list[tuple[
     return [
         (name, ("from ", *_value(name, before, after), " to ", *_value(name, after, before)))
         for name in before | after
-        if (name in before) != (name in after) or not same(before[name], after[name])
+        if not same(before.get(name), after.get(name))
     ]
 
 

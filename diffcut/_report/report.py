@@ -62,20 +62,29 @@ def _subject(saved: Saved, *, name_probe: bool) -> Line:
 
 def _comparison(saved: Result | Verification, subject: Line) -> Iterator[doc.Block]:
     conclusion = saved.conclusion
-    folded: list[doc.Block] = []
+    results, coverage = conclusion.results, conclusion.coverage
     yield headline.of_comparison(conclusion, subject)
     yield notices.alerts(saved)
     if conclusion.news:
         yield from _news(conclusion)
-        untried = faults_tried.untried(conclusion.results)
-        if conclusion.is_search:  # It always leaves cuts out, so beside a finding that is no news.
-            folded += untried
-        else:
-            yield from untried
-        folded += _limits(conclusion)
+        untried = faults_tried.untried(results)
     else:
-        yield from _no_news(conclusion)
-    yield from notices.exclusions(conclusion.results)
+        yield from notices.changed_notes(results)
+        unasked = () if conclusion.is_search else faults_tried.unasked(results[0])
+        whose = "the probe's" if len(results) == 1 else "the probes'"
+        others = (f"any call or stream other than {whose}.",)
+        untried = faults_tried.untried(results, *unasked, others)
+    yield from _doubtful(results)
+    yield from notices.exclusions(results)
+    if line := doc.join(" ", _limits(conclusion)):
+        yield doc.Paragraph(line)
+    # A search always leaves cuts out, and a report that has no news should be short.
+    folded = [*faults_tried.unchecked(conclusion)]
+    if conclusion.news and not conclusion.is_search:
+        yield from untried
+    else:
+        folded = [*untried, *folded]
+    yield from [changed_lines.lines_missed(coverage)] if coverage else ()
     yield from _rest(saved, conclusion.news, conclusion.known, folded)
 
 
@@ -91,34 +100,21 @@ def _nothing_measured(verification: Verification) -> Iterator[doc.Block]:
 
 
 def _news(conclusion: Conclusion) -> Iterator[doc.Block]:
-    """What the change did, and then how far that can be trusted."""
     results, titled = conclusion.results, finding_sections.without_notes(conclusion.news)
     yield from finding_sections.sections(titled or conclusion.news, name_probes=len(results) > 1)
     yield from notices.changed_notes(results, is_all_the_news=not titled)
-    yield from _doubtful(results)
+
+
+def _limits(conclusion: Conclusion) -> Iterator[Line]:
+    """How far the first line can be trusted, and what it leaves unsaid."""
     if conclusion.coverage:
-        yield doc.Paragraph(changed_lines.lines_run(conclusion.coverage))
-
-
-def _no_news(conclusion: Conclusion) -> Iterator[doc.Block]:
-    """To find nothing proves little, so all that was not looked at stays in view."""
-    results, coverage = conclusion.results, conclusion.coverage
-    if conclusion.is_search and coverage is None:
-        yield doc.Paragraph(("It is not known whether the replays ran any changed line.",))
-    yield from notices.changed_notes(results)
-    yield from _doubtful(results)
-    ran = changed_lines.lines_run(coverage) if coverage else ()
-    yield doc.Paragraph(doc.join(" ", [ran, (_NO_PROOF,)]))
-    yield from _limits(conclusion)
-    unasked = () if conclusion.is_search else faults_tried.unasked(results[0])
-    whose = "the probe's" if len(results) == 1 else "the probes'"
-    yield from faults_tried.untried(results, *unasked, (f"any call or stream other than {whose}.",))
-
-
-def _limits(conclusion: Conclusion) -> Iterator[doc.Block]:
-    if conclusion.coverage:
-        yield from changed_lines.lines_missed(conclusion.coverage)
-    yield from faults_tried.unchecked(conclusion)
+        yield changed_lines.lines_run(conclusion.coverage)
+    elif conclusion.is_search and not conclusion.news:
+        yield ("It is not known whether the replays ran any changed line.",)
+    if not conclusion.news:
+        yield (_NO_PROOF,)
+    if old := conclusion.known:
+        yield (f"Both builds have {count(len(old), 'problem')}.",)
 
 
 def _rest(
@@ -138,8 +134,7 @@ def _rest(
     }
     yield from [maps.pop(id(result)) for result in leading]
     if old:
-        were = "was" if len(old) == 1 else "were"
-        title = f"{count(len(old), 'problem')} that {were} there before"
+        title = f"{count(len(old), 'problem')} that both builds have"
         blocks = [*finding_sections.sections(old, name_probes=several)]
         yield doc.Collapsed(title, blocks, [*finding_sections.in_brief(old)] if several else None)
     yield appendix.release_differs(results)

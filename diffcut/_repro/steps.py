@@ -25,7 +25,7 @@ _AFTER_EVENT: dict[Framing | None, re.Pattern[bytes]] = {
     "sse": re.compile(rb"(?<=\n\n)|(?<=\r\r)|(?<=\n\r\n)"),
     "ndjson": re.compile(rb"(?<=\n)"),
 }
-_WAITS = (Move.WAIT_FOR_READ, Move.WAIT_FOR_CONSUMER, Move.HOLD_IF_STOPPED)
+_WAITS = (Move.WAIT_FOR_READ, Move.WAIT_FOR_CONSUMER, Move.LINGER, Move.HOLD_IF_STOPPED)
 
 
 def written_steps(steps: Sequence[Step], stream: Stream, *, holds: bool) -> list[Json]:

@@ -23,7 +23,7 @@ S = TypeVar("S", bound=Saved)
 # Ids, shards and accepted findings depend on these, and none is free text.
 _NAMES = {
     *("name", "stream", "spelling", "transport", "ecosystem", "guard", "accept", "unseen"),
-    *("version", "latest", "before", "after", "measured", "steps", "coverage"),
+    *("version", "latest", "before", "after", "measured", "steps"),
     *("start", "untried_names"),
     *("sha256", "digest", "contents", "commit", "diffcut", "created"),
 }

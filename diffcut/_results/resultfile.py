@@ -4,7 +4,7 @@ import codecs
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -18,11 +18,13 @@ from diffcut._model.observed import OBSERVED
 from diffcut._model.records import SCHEMA, SIDES, Control, Flip, Outcome, Row
 from diffcut._model.verdicts import Side
 from diffcut._results import earlier_files
+from diffcut._results.patches import Patcher, PatchError
+from diffcut._results.short_outcomes import Restorer, Shortener, SidePatches
 from diffcut._system.text_files import NotTextError, as_utf8
 
 T = TypeVar("T")
 
-_ONE_ITEM_A_LINE = ("excluded", "streams", "controls", "findings", "rows")
+_ONE_ITEM_A_LINE = ("excluded", "streams", "findings")
 # Legal in JSON as they are, but a terminal or an editor would act on them.
 _CONTROLS = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -34,13 +36,14 @@ _HINT = "Give a file that `--output` or `--format json` wrote, or measure again.
 _dump = msgspec.json.Encoder().encode
 
 
-def encode(saved: Saved) -> Iterator[bytes]:
-    """The file in pieces, none larger than a row."""
-    yield from _object(saved, b"")
+def encode(saved: Saved, *, is_short: bool = False) -> Iterator[bytes]:
+    """The JSON in pieces, none larger than a row. In the short form, long values are patches."""
+    yield from _object(saved, b"", is_short)
     yield b"\n"
 
 
-def _object(saved: Saved, indent: bytes) -> Iterator[bytes]:
+def _object(saved: Saved, indent: bytes, is_short: bool) -> Iterator[bytes]:
+    shorten: Callable[[Row | Control], object] = Shortener() if is_short else lambda it: it
     fields = {key: value for key, value in structs.asdict(saved).items() if value is not None}
     # What is computed is written for other programs to read. diffcut computes it again.
     if isinstance(saved, Verification):
@@ -53,9 +56,11 @@ def _object(saved: Saved, indent: bytes) -> Iterator[bytes]:
     for index, (key, value) in enumerate(fields.items()):
         yield b'%s\n%s"%s": ' % (b"," if index else b"{", inner, key.encode())
         if key == "flips":
-            yield from _array(map(_flip, value), inner)
+            yield from _array((_flip(flip, shorten) for flip in value), inner)
         elif key == "results":
-            yield from _array((_object(result, inner + b"  ") for result in value), inner)
+            yield from _array((_object(it, inner + b"  ", is_short) for it in value), inner)
+        elif key in ("controls", "rows"):
+            yield from _array(([_line(shorten(item))] for item in value), inner)
         elif key in _ONE_ITEM_A_LINE:
             yield from _array(([_line(item)] for item in value), inner)
         else:
@@ -63,10 +68,10 @@ def _object(saved: Saved, indent: bytes) -> Iterator[bytes]:
     yield b"\n%s}" % indent
 
 
-def _flip(flip: Flip) -> Iterator[bytes]:
+def _flip(flip: Flip, shorten: Callable[[Row], object]) -> Iterator[bytes]:
     head = {key: value for key, value in structs.asdict(flip).items() if key != "rows"}
     yield _line(head).removesuffix(b"}") + b', "rows": '
-    yield from _array(([_line(row)] for row in flip.rows), b"    ")
+    yield from _array(([_line(shorten(row))] for row in flip.rows), b"    ")
     yield b"}"
 
 
@@ -96,6 +101,7 @@ def decode(data: bytes, name: str) -> Saved:
     try:
         fields = _parse(_json_in(data), dict[str, Raw], "$")
         _check_schema(fields, name)
+        del fields["schema"]  # Schema 1 is schema 2 without patches, so it needs no more than this.
         return _Reader().results(fields) if "results" in fields else _Reader().result(fields)
     except _Fault as fault:
         cause = str(fault)
@@ -152,6 +158,8 @@ class _Reader:
     def __init__(self) -> None:
         self._values: dict[tuple[type, bytes], Any] = {}
         self._names: dict[str | None, Any] = {}
+        self._patcher = Patcher()
+        self._restore = Restorer(self._patcher)
 
     def results(self, fields: dict[str, Raw]) -> Verification | ProjectSweep:
         results = _parse(fields.pop("results"), list[dict[str, Raw]], "$.results")
@@ -169,6 +177,8 @@ class _Reader:
 
     def result(self, fields: dict[str, Raw], key: str = "$") -> Result:
         rows, flips = fields.pop("rows", b"[]"), fields.pop("flips", b"null")
+        fields.pop("schema", None)
+        self._restore = Restorer(self._patcher)
         result = earlier_files.with_typed_facts(_parse(_dump(fields), Result, key))
         sides = _sides(result)
         if sides not in (_PAIR, (*_PAIR, "release"), ("build",)):
@@ -177,9 +187,10 @@ class _Reader:
             raise _Fault(f"`{key}.plan.shard` must be [I, N], with I from 1 to N")
         self._shared(result.probe.terminal, f"{key}.probe", "terminal")
         self._shared(result.probe.failure, f"{key}.probe", "failure")
+        texts = _parse(fields.get("controls", b"[]"), list[Raw], f"{key}.controls")
         controls = tuple(
-            structs.replace(control, **self._outcomes(control, f"{key}.controls[{index}]"))
-            for index, control in enumerate(result.controls)
+            structs.replace(control, **self._outcomes(control, raw, f"{key}.controls[{index}]"))
+            for index, (control, raw) in enumerate(zip(result.controls, texts, strict=True))
         )
         is_bisection = bytes(flips) != b"null"
         # A search leaves the third side out where the other two agree, and a flip's rows have
@@ -213,14 +224,19 @@ class _Reader:
                 spelling=name(row.spelling, row.spelling),
                 where=name(row.where, row.where),
                 place=row.place or earlier_files.place_of(row.where),
-                **self._outcomes(row, key),
+                **self._outcomes(row, raw, key),
             )
         return list(rows.values())
 
-    def _outcomes(self, holder: Row | Control, key: str) -> dict[str, Outcome]:
-        return {
-            side: self._outcome(getattr(holder, side), f"{key}.{side}") for side in _sides(holder)
-        }
+    def _outcomes(self, holder: Row | Control, raw: Raw, key: str) -> dict[str, Outcome]:
+        patches, found = _parse(raw, SidePatches, key), {}
+        for side in _sides(holder):
+            outcome = self._outcome(getattr(holder, side), f"{key}.{side}")
+            try:
+                found[str(side)] = self._restore(holder, side, outcome, patches)
+            except PatchError as error:
+                raise _Fault(f"a patch in `{key}.{side}` {error}") from None
+        return found
 
     def _outcome(self, outcome: Outcome, key: str) -> Outcome:
         shared = {

@@ -37,7 +37,8 @@ def check_writable(path: Path) -> None:
 def save(result: Saved, path: Path) -> None:
     """Write the whole file, or leave what was there."""
     try:
-        write_atomically(path, _packed(encode(result)) if path.suffix == ".xz" else encode(result))
+        pieces = encode(result, is_short=True)
+        write_atomically(path, _packed(pieces) if path.suffix == ".xz" else pieces)
     except (OSError, RuntimeError) as error:
         raise _unwritable(path, error) from None
 

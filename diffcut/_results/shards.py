@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
 from typing import NamedTuple, TypeVar
 
 from msgspec import structs
@@ -10,7 +10,7 @@ from msgspec import structs
 from diffcut._common.errors import UsageError
 from diffcut._judge.results import Result, Results, Saved
 from diffcut._model.endings import ENDINGS
-from diffcut._model.records import CUT_KINDS, SIDES, Build, Coverage, CutPoint
+from diffcut._model.records import CUT_KINDS, SIDES, Build, Coverage, CutPoint, Missed
 
 T = TypeVar("T")
 
@@ -155,6 +155,7 @@ def _join(plan: list[_Shard]) -> Result:
         cautions=_united(result.cautions for result in results),
         remarks=_united(result.remarks for result in results),
         expect_fix=any(result.expect_fix for result in results),
+        expect_same=any(result.expect_same for result in results),
         accept={k: v for k, v in first.accept.items() if all(k in r.accept for r in results)},
         plan=structs.replace(
             first.plan,
@@ -174,10 +175,7 @@ def _joined_coverage(shares: Sequence[Coverage | None]) -> Coverage | None:
         return None
     lines = [{(m.path, m.removed, n) for m in share.missed for n in m.lines} for share in known]
     left, least = set.intersection(*lines), max(known, key=lambda share: share.ran)
-    missed = (
-        structs.replace(m, lines=tuple(n for n in m.lines if (m.path, m.removed, n) in left))
-        for m in least.missed
-    )
+    missed = [_only(m, [(m.path, m.removed, n) in left for n in m.lines]) for m in least.missed]
     return structs.replace(
         least,
         ran=max(least.changed - len(left), least.ran),
@@ -187,6 +185,11 @@ def _joined_coverage(shares: Sequence[Coverage | None]) -> Coverage | None:
         ),
         untold=_united(share.untold for share in known),
     )
+
+
+def _only(missed: Missed, kept: Sequence[bool]) -> Missed:
+    lines, texts = tuple(compress(missed.lines, kept)), tuple(compress(missed.texts, kept))
+    return structs.replace(missed, lines=lines, texts=texts)
 
 
 def _united(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:

@@ -40,7 +40,7 @@ class Audit:
         for side, runner in self._cases.runners.items():
             if runner.reuses:
                 runs[side] += await together(runner.run(case) for _ in [*runner.pool.idle])
-        await self._cases.rule_out_leaks(case, runs)
+        await self._cases.rule_out_leaks(case, self._cases.masked(case, runs))
 
     def _choose(self, side: Side) -> list[CutPoint]:
         """Every kind of finding and of defect, then other kinds of outcome while time allows.

@@ -29,7 +29,7 @@ class Confinement:
         self.files = folder / "files"
         """For the logs, journals and pipes that a worker and diffcut both use."""
         self.ports = Ports()
-        self._side, self._read, self._numbers = side, read, count()
+        self.side, self._read, self._numbers = side, read, count()
         for each in (self.homes, self.files):
             each.mkdir(parents=True)
 
@@ -59,7 +59,7 @@ class Confinement:
         with Path(os.devnull).open("rb") as nothing:
             return self.sandbox.start(
                 [*argv, "3"],
-                who=f"A replay of the {self._side}",
+                who=f"A replay of the {self.side}",
                 cwd=Path(variables["HOME"]),
                 variables=variables,
                 policy=policy,

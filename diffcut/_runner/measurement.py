@@ -1,31 +1,32 @@
 """The order of a run: controls, whole spellings, the cuts, then the checks on them."""
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain
 
 from diffcut._builds.environments import Environment
 from diffcut._builds.loaded import check_loaded, check_not_vendored
 from diffcut._cases.plan import Plan, Untried, whole_cut
 from diffcut._cases.sample import refining
-from diffcut._cases.search import Search, untried
+from diffcut._cases.search import Search, skipped, untried
 from diffcut._common.errors import MeasureError
-from diffcut._common.words import count
+from diffcut._common.words import count, some
 from diffcut._coverage.changed_code import Changes
 from diffcut._coverage.lines_run import LinesRun
 from diffcut._judge import changes, costs
 from diffcut._judge.controls import assess
-from diffcut._judge.rows import Runs, fails_whole
+from diffcut._judge.made_up import HIDDEN
+from diffcut._judge.rows import fails_whole
 from diffcut._model.records import AS_RECORDED, Control, CutPoint, Exclusion, Row
 from diffcut._model.verdicts import MOVES, Side
 from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
 from diffcut._runner.audit import Audit
-from diffcut._runner.counter_search import CounterSearch
+from diffcut._runner.clock_search import ClockSearch
 from diffcut._runner.repeats import CaseRunner, StateLeakError, together
 from diffcut._runner.side import SideRunner
 from diffcut._streams.stream import Stream
@@ -45,6 +46,8 @@ class Budget:
     """How long all the probes of a verification may search, from now on."""
 
     seconds: float
+    stops_the_search: bool = True
+    """Otherwise the list of faults always finishes, and this only limits the cuts beyond it."""
     began: float = field(default_factory=time.monotonic)
 
     @property
@@ -87,27 +90,28 @@ class Measured:
     untried: list[Untried] = field(default_factory=list)
     loaded: dict[Side, set[str]] = field(default_factory=dict)
     out_of_time: bool = False
+    skipped: int = 0
     lines_run: LinesRun | None = None
 
 
 @dataclass
 class Measurement:
-    """One go at the whole task. A state leak or a clock ends it, and another begins."""
+    """One go at the whole task. A state leak or a made-up value ends it, and another begins."""
 
     cases: CaseRunner
     environments: Mapping[Side, Environment]
     task: Task
     measured: Measured
-    counters: CounterSearch
-    _control_runs: dict[CutPoint, Runs] = field(default_factory=dict)
     _failing_baselines: int = 0
     _search: Search = field(init=False)
+    _clocks: ClockSearch = field(init=False)
 
     async def measure(self) -> None:
+        self._clocks = ClockSearch(self.cases)
         try:
             await self._measure()
         except StateLeakError:
-            await self.counters.look_again(self._control_runs)  # A clock's tick looks like a leak.
+            await self._clocks.look_again(self.cases.controls)  # A clock's tick looks like a leak.
             raise
 
     async def _measure(self) -> None:
@@ -120,8 +124,9 @@ class Measurement:
         unplanned = _unplanned_findings(wholes, planned)
         measured.size = task.plan.size(items) + len(unplanned)
         cuts = task.choose(planned + unplanned)
-        if self._show_logs():
-            wholes = {}  # The chosen row must run with its logs on, even if it has run already.
+        if task.show_log:
+            await self._show_logs(cuts[0])
+            cuts += [cut for cut, row in wholes.items() if _explains(row, cuts[0])]
         done = wholes | {row.cut: row for row in task.known}
         audit = Audit(self.cases, measured.rows)
         self._search = Search(task.plan, items, measured.rows)
@@ -130,24 +135,38 @@ class Measurement:
             await self._rows([cut for cut in batch if cut not in done], audit)
         if task.budget:
             await self._run_search(self._search, task.budget)
-        await self.counters.look_again(self._control_runs)
+            await self._fill_in(items, task.budget)
+        await self._clocks.look_again(self.cases.controls)
         await together(
-            [audit.control_again(*next(iter(self._control_runs.items()))), audit.sample()]
+            [audit.control_again(*next(iter(self.cases.controls.items()))), audit.sample()]
         )
         await self._doubt_findings()
         self._allow_for_noise()
+        if names := self.cases.shared.made_up.names:
+            measured.remarks.append(
+                f"Ids, clocks or versions that the SDK makes up were found in {some(names)}. They "
+                f"are shown as {HIDDEN}, and were not compared."
+            )
         for spelling, encoding in sorted(self.cases.shared.refused):
             why = f"as a request did not accept {encoding} and was answered without it"
             measured.untried.append(Untried(f"the spelling {spelling}, {why}", (spelling,)))
 
     async def _run_search(self, search: Search, budget: Budget) -> None:
+        limit = budget if budget.stops_the_search else Budget(math.inf)
         for batch in search.batches():
-            if budget.is_spent:
+            if limit.is_spent:
                 break
-            await self._rows(batch, budget=budget)
+            await self._rows(batch, budget=limit)
         missed, spent = search.missed(), f"as the budget of {budget.seconds:g} s was spent"
         self.measured.out_of_time = bool(missed)
         self.measured.untried += [*untried(missed, self.measured.rows, spent), *search.drop_unfit()]
+
+    async def _fill_in(self, items: Mapping[str, int], budget: Budget) -> None:
+        """Spend the time that is left on the cuts that sampling took out of the probe's plan."""
+        if self.task.plan.fills_in:
+            cuts = skipped(self.task.plan, items, self.measured.rows)
+            await self._rows(cuts, budget=budget)
+            self.measured.skipped = sum(cut not in self.measured.rows for cut in cuts)
 
     async def _rows(
         self, cuts: Sequence[CutPoint], audit: Audit | None = None, budget: Budget | None = None
@@ -190,12 +209,16 @@ class Measurement:
                 continue
             standards = self.cases.judge.standards[stream.name]
             self.measured.controls.append(result)
-            self.measured.cautions += [*standards.cautions, *self.counters.cautions(stream.name)]
+            self.measured.cautions += standards.cautions
             compared = (c for side, c in standards.against.items() if side != "release")
-            items[stream.name] = max(len(control.delivered) for control in compared)
-        if not items:
-            if streams and self._show_logs():
-                await self.cases.observe(self.task.plan.case(whole_cut(streams[0], AS_RECORDED)), 1)
+            if standards.is_cut:
+                items[stream.name] = max(len(control.delivered) for control in compared)
+            else:
+                why = "as no build takes the whole of it"
+                self.measured.untried.append(Untried(f"cuts of the stream {stream.name}, {why}"))
+        if not self.measured.controls:
+            if streams and self.task.show_log:
+                await self._show_logs(whole_cut(streams[0], AS_RECORDED))
             is_unfit = self._failing_baselines == len(streams)
             kind = UnfitProbeError if is_unfit else MeasureError
             raise _nothing_left(
@@ -211,22 +234,19 @@ class Measurement:
 
     async def _control(self, stream: Stream, list_files: bool) -> Control | Exclusion:
         cut, runners = whole_cut(stream, AS_RECORDED), self.cases.runners
-        if stream.name in self.counters.excluded:
-            return self.counters.excluded[stream.name]
         case = self.task.plan.case(cut)
         first = await together(runner.run(case, files=list_files) for runner in runners.values())
         second = await self.cases.observe(case, 1)
         runs = {side: [seen, *second[side]] for side, seen in zip(runners, first, strict=True)}
         self._failing_baselines += all(run.failure for run in runs.get("baseline", ()))
-        await self.counters.look(cut, runs)
-        if stream.name in self.counters.excluded:
-            return self.counters.excluded[stream.name]
+        runs = await self._clocks.look(cut, runs)
         await self.cases.rule_out_leaks(case, runs)
-        standards = assess(stream, runs)
+        turns = [each.stream for each in self.task.probe.conversation if each.stream]
+        standards = assess(stream, runs, turns)
         if isinstance(standards, Exclusion):
             return standards
         self.cases.judge.standards[stream.name] = standards
-        self._control_runs[cut] = runs
+        self.cases.controls[cut] = runs
         for side, runner in runners.items():
             sound = runs[side][1] if side not in standards.broken else standards.against[side]
             runner.learn(stream.name, runs[side][1], sound)
@@ -239,15 +259,11 @@ class Measurement:
         cuts = [
             whole_cut(stream, spelling)
             for (name, spelling), stream in self.task.plan.streams.items()
-            if name in items
-            if (self._control_is_odd(name) if spelling == AS_RECORDED else spelling in asked)
+            if name in self.cases.judge.standards
+            if spelling == AS_RECORDED or (name in items and spelling in asked)
         ]
         rows = await together(self.cases.run(self.task.plan.case(cut)) for cut in cuts)
         return dict(zip(cuts, rows, strict=True))
-
-    def _control_is_odd(self, stream: str) -> bool:
-        standards = self.cases.judge.standards[stream]
-        return bool(standards.broken or standards.cautions or standards.error)
 
     async def _doubt_findings(self) -> None:
         rows = self.measured.rows
@@ -268,12 +284,18 @@ class Measurement:
                 "only if it is larger, or shows far more often."
             )
 
-    def _show_logs(self) -> bool:
-        """Turn the SDK's logs on, if they were asked for."""
-        if show := self.task.show_log:
-            for side, runner in self.cases.runners.items():
-                runner.show_log = partial(show, side)
-        return show is not None
+    async def _show_logs(self, cut: CutPoint) -> None:
+        assert self.task.show_log
+        runners, case = self.cases.runners, self.task.plan.case(cut)
+        logs = await together(runner.log_of(case) for runner in runners.values())
+        for side, log in zip(runners, logs, strict=True):
+            self.task.show_log(side, log)
+
+
+def _explains(whole: Row, cut: CutPoint) -> bool:
+    """Whether a cut that is run alone may only repeat what this whole stream shows."""
+    is_its_own = whole.stream == cut.stream and whole.spelling in (AS_RECORDED, cut.spelling)
+    return is_its_own and whole.cut != cut and fails_whole(whole)
 
 
 def _unplanned_findings(
@@ -295,6 +317,8 @@ def _nothing_left(
     reasons = "".join(f"\n  {each.stream}: {each.reason}" for each in excluded[:10])
     probe, reasons = runner.shared.probe, runner.with_real_paths(reasons)
     message = f"No stream is left to measure, since no control passed:{reasons}"
+    if all(stream.incomplete for stream in probe.streams):
+        return kind(message, "Record the call again, and let it run to its end.")
     if hint := advice(probe.path, probe.imports, reasons):
         return kind(message, hint)
     # Most WebSocket clients refuse an http:// address before they send anything.

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from diffcut._cases.requests import Request
 from diffcut._common import limits
 from diffcut._judge.journal import without_keep_alives
-from diffcut._model.observed import Served
+from diffcut._model.observed import Heard, Served
 from diffcut._model.reasons import Reason
 from diffcut._runner.workers import Worker
 from diffcut._system import process
@@ -23,6 +24,8 @@ _CLEAN_UP_SECONDS = 3
 _MOST_STARVED = 120
 _RETRY_ALLOWANCE = 3
 _AFTER_COLLECTING = 0.2
+_CLOSING_SECONDS = 11
+"""Sound clients wait up to ten seconds for the answer to a close."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Monitor:
         self.reusable = False
         self.died = False
         self.has_stopped = False
+        self.open_until: int | None = None
+        """The journal's length when the server was about to break off."""
         self._idle: list[slice] = []
         """The parts of the journal that were written while keep-alives came."""
         self._killed_at: int | None = None
@@ -70,11 +75,28 @@ class Monitor:
         self._all_closed = asyncio.Event()
         self._collecting = asyncio.Event()
         self._syncs: dict[str, asyncio.Event] = {}
-        self._active = self._last_request = 0.0
+        self._active = self._last_request = self._heard_at = self._extra_seconds = 0.0
         worker.listener = self._hear
 
     def connected(self) -> None:
         self.served.connections += not self._over.is_set()
+
+    def heard(self, request: Request) -> None:
+        served, now = self.served, time.time()
+        if served.heard and not self._over.is_set():
+            since = max(self._heard_at, served.ended or 0, *served.sends[-1:])
+            served.longest_pause = max(served.longest_pause, now - since)
+        self._heard_at = now
+        if len(served.heard) < limits.LOGGED_REQUESTS:
+            parts = request.method, request.path, request.query, request.headers, request.body
+            served.heard.append(Heard(*parts))
+
+    def caught_up(self) -> None:
+        if self.open_until is None and not self.has_stopped and self.served.requests == 1:
+            self.open_until = self._worker.journal_length()
+
+    def is_closing(self) -> None:
+        self._extra_seconds = 0 if self._over.is_set() else _CLOSING_SECONDS
 
     @contextmanager
     def requested(self) -> Iterator[None]:
@@ -129,12 +151,12 @@ class Monitor:
         self.served.unmeasured = why
         self._stop()
 
-    async def catch_up(self, *, consumer: bool) -> None:
+    async def catch_up(self, *, consumer: bool, until_silent: bool = False) -> None:
         if self.has_stopped or self._is_blocked:
             return
         name = f"{self._worker.cuts_run}.{len(self._syncs)}"  # A late answer must match nothing.
         answered = self._syncs[name] = asyncio.Event()
-        items = self._patience.items() if consumer else 0
+        items = None if until_silent else self._patience.items() if consumer else 0
         self._worker.send({"sync": name, "items": items, "quiet": self._patience.quiet})
         length, blocked = self._worker.journal_length(), self._patience.blocked
         while not await is_set(answered, None if blocked == math.inf else blocked):
@@ -157,6 +179,7 @@ class Monitor:
         """Return when `replay` has ended, or must be ended."""
         await self._wait_for(self._over, self._patience.kill_after)
         self._give_up(Reason("killed"))
+        self._extra_seconds = 0
 
     async def look_for_leak(self, seconds: float) -> None:
         """If the client has given up on the stream, see whether it closes it within that time."""
@@ -206,7 +229,7 @@ class Monitor:
                 self._hear("closed", "")
             # A client that is still retrying gets longer, though not for ever.
             retrying = min(max(0, self._last_request - began), seconds * _RETRY_ALLOWANCE)
-            late = loop.time() - began - seconds - retrying
+            late = loop.time() - began - seconds - retrying - self._extra_seconds
             starved = worker.starved() if starved is None else starved
             if late > 0 and late > min(worker.starved() - starved, _MOST_STARVED):
                 return

@@ -74,6 +74,11 @@ class Pool:
         """About what a cut costs in a fresh worker."""
         return (0 if self._template else self._start_seconds) + self.first_cut_seconds
 
+    def output_of(self, worker: Worker) -> str:
+        """At its first cut, that includes what the import printed."""
+        imported = self._template.output if self._template and not worker.cuts_run else ""
+        return imported + worker.output()
+
     def wants_spare(self, cores: int) -> bool:
         """A spare fork fills the moments in which others wait for the host. A spare Node would
         spend more than that on compiling the SDK again."""

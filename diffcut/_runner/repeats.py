@@ -7,19 +7,23 @@ from typing import TypeVar
 
 from diffcut._cases.case import Case
 from diffcut._judge import changes, verdicts
+from diffcut._judge.contrasts import PRINTED
 from diffcut._judge.rows import RowJudge, Runs
+from diffcut._model.observed import differences
 from diffcut._model.records import CutPoint, Row
 from diffcut._model.verdicts import MOVES, Side
 from diffcut._runner.side import Shared, SideRunner
 
 _T = TypeVar("_T")
 
+_PAIR: tuple[Side, Side] = ("baseline", "candidate")
 _REPEATS = 2
 _REPEATS_OF_A_FINDING = 4
 _WELL_REPEATED_FINDINGS = 48
 _WELL_REPEATED_OF_A_KIND = 2
 _REPEATS_AMID_NOISE = 8
 _LEAK_CHECKS = 3
+_ROUNDS_FOR_A_CONTRAST = 2
 
 
 class StateLeakError(Exception):
@@ -29,6 +33,10 @@ class StateLeakError(Exception):
         super().__init__(side)
         self.side = side
         self.fields = tuple(dict.fromkeys(fields))
+
+
+class MadeUpFoundError(Exception):
+    """The rows so far were judged by a control with a made-up value, and must be measured again."""
 
 
 async def together(work: Iterable[Awaitable[_T]]) -> list[_T]:
@@ -51,13 +59,19 @@ class CaseRunner:
         self._findings: dict[CutPoint, Runs] = {}
         self._searched: Counter[object] = Counter()
         self._leak_checks: Counter[Side] = Counter()
+        self._confirming = asyncio.Lock()
+        self.controls: dict[CutPoint, Runs] = {}
 
     async def run(self, case: Case, *, is_searched: bool = False) -> Row:
         """Every strategy gets its rows here.
 
         In a search, the third column is measured only where the two builds have news.
         """
-        runs = await self.observe(case, 1, ("baseline", "candidate") if is_searched else ())
+        # The first control ran in a fresh process, and so has what is printed only once.
+        runs = {side: [*seen] for side, seen in self.controls.get(case.cut, {}).items()}
+        runs = runs or await self.observe(case, 1, _PAIR if is_searched else ())
+        if "baseline" in runs:
+            runs = await self._with_contrasts_confirmed(case, runs)
         row = self.judge.row(case, runs)
         if row.change != "unchanged" and len(runs) < len(self.runners):
             runs |= await self.observe(case, 1, ["release"])
@@ -90,12 +104,50 @@ class CaseRunner:
         sides = [side for side in self.runners if side != "release" or not is_borne_out]
         later = await self.observe(case, times, sides)
         runs = {side: [*earlier.get(side, ()), *later.get(side, ())] for side in self.runners}
+        runs = self.masked(case, runs)
         await self.rule_out_leaks(case, runs)
         return runs
 
-    async def observe(self, case: Case, times: int, sides: Sequence[Side] = ()) -> Runs:
+    async def _with_contrasts_confirmed(self, case: Case, runs: Runs) -> Runs:
+        """One case at a time, since the others mostly wait to hear of the same difference."""
+        contrasts = self.judge.contrasts
+        if not contrasts.suspected(runs["baseline"][0], runs["candidate"][0]):
+            return runs
+        async with self._confirming:
+            runs = self.masked(case, runs)
+            pair = {side: [*runs[side]] for side in _PAIR}
+            held = suspected = contrasts.suspected(*(pair[side][0] for side in _PAIR))
+            for _ in range(_ROUNDS_FOR_A_CONTRAST):
+                if held:
+                    fresh = any(key.field == PRINTED for key in held)
+                    later = await self.observe(case, _REPEATS_OF_A_FINDING, _PAIR, fresh=fresh)
+                    pair = self.masked(case, {it: [*pair[it], *later[it]] for it in _PAIR})
+                    # A process that has run a case before may leave out what it has printed.
+                    alike = (pair[it][:1] + pair[it][len(runs[it]) :] for it in _PAIR)
+                    held = contrasts.holding(held, *alike)
+            contrasts.settle(suspected, held)
+        return self.masked(case, runs)
+
+    def masked(self, case: Case, runs: Runs) -> Runs:
+        """Learn from these runs what the SDK makes up, and mask it."""
+        made_up, stream = self.shared.made_up, case.stream
+        is_new = True in [made_up.learn(side, seen, stream) for side, seen in runs.items()]
+        for side in runs.keys() - {"baseline"} if "baseline" in runs else ():
+            old, new = (made_up.hide(it, runs[it][0], stream) for it in (_PAIR[0], side))
+            is_new |= made_up.learn_between(old, new, stream)
+        for cut, control in self.controls.items() if is_new else ():
+            whole = self.shared.plan.case(cut).stream
+            if any(differences(it[0], made_up.hide(s, it[0], whole)) for s, it in control.items()):
+                raise MadeUpFoundError
+        return {
+            side: [made_up.hide(side, it, stream) for it in seen] for side, seen in runs.items()
+        }
+
+    async def observe(
+        self, case: Case, times: int, sides: Sequence[Side] = (), *, fresh: bool = False
+    ) -> Runs:
         sides = sides or [*self.runners]
-        seen = await together(self.runners[side].run(case) for _ in range(times) for side in sides)
+        seen = await together(self.runners[it].run(case, fresh=fresh) for it in [*sides] * times)
         return {side: seen[at :: len(sides)] for at, side in enumerate(sides)}
 
     async def rule_out_leaks(self, case: Case, runs: Runs) -> None:
@@ -116,7 +168,7 @@ class CaseRunner:
         if row.costs:
             return _REPEATS_OF_A_FINDING
         if row.baseline and row.candidate and changes.differ(row.baseline, row.candidate):
-            return _REPEATS
+            return 0 if self.judge.follows_from_controls(row) else _REPEATS
         if row.build and row.build.is_defect:
             return 1
         return int(any(each.verdict in ("hung", "crashed", "leaked") for _, each in row.outcomes()))
@@ -125,7 +177,7 @@ class CaseRunner:
         """A search comes upon one finding at many cuts, and the first few have established it."""
         before, after = row.baseline, row.candidate
         assert before and after
-        if not (row.costs or changes.differ(before, after)):
+        if not (row.costs or row.change in MOVES or changes.differ(before, after)):
             return 0  # Each build bears the other out.
         kind = row.change, before.verdict, after.verdict, row.ending, row.is_whole
         self._searched[kind] += 1

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import resource
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,14 +14,14 @@ from diffcut._common.errors import MeasureError
 from diffcut._common.words import some
 from diffcut._guard.current import Permit
 from diffcut._judge.blame import DENIAL
+from diffcut._judge.made_up import MadeUp
 from diffcut._model.verdicts import Side
 from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
 from diffcut._runner.confinement import Confinement
-from diffcut._runner.counter_search import CounterFoundError, CounterSearch
 from diffcut._runner.measurement import Measured, Measurement, Task, UnfitProbeError
 from diffcut._runner.pool import LoadError, Pool
-from diffcut._runner.repeats import CaseRunner, StateLeakError, together
+from diffcut._runner.repeats import CaseRunner, MadeUpFoundError, StateLeakError, together
 from diffcut._runner.scheduler import MOST_IN_FLIGHT, Scheduler
 from diffcut._runner.side import Shared, SideRunner
 from diffcut._runner.tracing import trace
@@ -118,7 +119,8 @@ def _runners(
 ) -> dict[Side, SideRunner]:
     task, probe = run.task, run.task.probe
     scratch.mkdir(parents=True)
-    shared = Shared(task.plan, scheduler, TRANSPORTS[probe.transport.name](), scratch)
+    transport = TRANSPORTS[probe.transport.name]()
+    shared = Shared(task.plan, scheduler, transport, scratch, MadeUp(time.time, probe.text))
     runners = {}
     for side, environment in run.environments.items():
         runners[side] = SideRunner(shared, run.ecosystem, environment, confinements[side])
@@ -143,17 +145,15 @@ async def _measure(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) 
 
 
 async def _until_sound(run: Run, runners: Mapping[Side, SideRunner]) -> None:
-    """Start over whenever a clock or a state leak is found."""
+    """Start over whenever a made-up value or a state leak is found."""
     shared = next(iter(runners.values())).shared
-    task, counters = run.task, CounterSearch(shared, runners)
+    task = run.task
     run.measured.answered = shared.answered
     while True:
         try:
             cases = CaseRunner(shared, runners)
-            return await Measurement(
-                cases, run.environments, task, run.measured, counters
-            ).measure()
-        except CounterFoundError:
+            return await Measurement(cases, run.environments, task, run.measured).measure()
+        except MadeUpFoundError:
             task = replace(task, known=())
         except StateLeakError as leak:
             runners[leak.side].isolated = True

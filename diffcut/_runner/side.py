@@ -4,7 +4,6 @@ import copy
 import math
 import re
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from dataclasses import replace as replace_fields
 from pathlib import Path
@@ -20,9 +19,10 @@ from diffcut._cases.plan import Plan, whole_cut
 from diffcut._cases.responder import Responder
 from diffcut._common import limits
 from diffcut._judge.blame import DENIAL
-from diffcut._judge.counters import NumberPaths, hide
 from diffcut._judge.journal import Journal, Values
+from diffcut._judge.made_up import MadeUp
 from diffcut._judge.observation import Observation, Scrubber
+from diffcut._judge.outputs import RequestLogs, printed_lines
 from diffcut._judge.timing import observe
 from diffcut._model.records import AS_RECORDED, CutPoint
 from diffcut._probe.probe import Probe
@@ -40,6 +40,7 @@ COPY = "probe"
 _DEAR_SECONDS = 0.03
 _LONG_PLAN = 150
 """Workers are reused if a fresh one costs that much, or the plan has this many cuts."""
+_MASKED = ("settled", "delivered", "content", "result", "saved", "notes")
 _GRACE = 2.0
 _CONTROL_GRACE = 10.0
 _LEAST_QUIET = 0.05
@@ -62,9 +63,9 @@ class Shared:
     scheduler: Scheduler
     transport: Transport
     scratch: Path
+    made_up: MadeUp
     values: Values = field(default_factory=Values)
-    counters: dict[str, NumberPaths] = field(default_factory=dict)
-    """By stream, the clocks and counters that are taken out of every observation."""
+    request_logs: RequestLogs = field(default_factory=RequestLogs)
     refused: set[tuple[str, str]] = field(default_factory=set)
     """The spellings that were sent plain, each with the encoding that was not accepted."""
     answered: dict[int, bool] = field(default_factory=dict)
@@ -95,6 +96,7 @@ class _Run(NamedTuple):
     """Whether an earlier cut may be to blame."""
     unchecked: bool
     """Whether the worker took part of a long value to be unchanged, and could not confirm it."""
+    output: str
 
 
 def _outline(seen: Observation) -> object:
@@ -125,7 +127,7 @@ class SideRunner:
         """The further ones from the probe's `imports`, by their real paths."""
         self.ran_fresh: set[CutPoint] = set()
         """Cuts that were due a reused worker but got a fresh one, and so need no audit."""
-        self.show_log: Callable[[str], None] | None = None
+        self.side = within.side
         self.shared = shared
         self.within = within
         self.denied: dict[str, None] = {}
@@ -173,7 +175,7 @@ class SideRunner:
         """A runner that knows what this one has learnt, and whose workers trace."""
         tracer = copy.copy(self)
         tracer.pool = self.pool.for_tracing(tracing)
-        tracer.show_log, tracer.ran_fresh, tracer._trace = None, set(), str(tracing.plan)
+        tracer.ran_fresh, tracer._trace = set(), str(tracing.plan)
         return tracer
 
     async def retrace(self, cut: CutPoint) -> bool:
@@ -193,6 +195,10 @@ class SideRunner:
         if cut.is_control and (own := self._own_controls.get(cut.stream)):
             return _outline(run.seen) == _outline(own)
         return True
+
+    async def log_of(self, case: Case) -> str:
+        """From a run of its own, since with its logs on an SDK prints something else."""
+        return (await self._once(case, fresh=True, alone=False, files=False, logs=True)).output
 
     def learn(self, stream: str, own: Observation, sound: Observation) -> None:
         """Take a sound control as the measure of how fast this build consumes a stream."""
@@ -229,7 +235,14 @@ class SideRunner:
         return run.seen
 
     async def _once(
-        self, case: Case, fresh: bool, alone: bool, files: bool, *, exact: bool = False
+        self,
+        case: Case,
+        fresh: bool,
+        alone: bool,
+        files: bool,
+        *,
+        exact: bool = False,
+        logs: bool = False,
     ) -> _Run:
         shared, cut = self.shared, case.cut
         fresh, exact = fresh or not self.reuses or cut in self._fatal, exact or self._edits_in_place
@@ -258,7 +271,7 @@ class SideRunner:
                 "limit": limits.OBSERVATION_BYTES,
                 "exact": exact,
                 "files": files,
-                "logs": self.show_log is not None,
+                "logs": logs,
                 "trace": self._trace,
             }
             try:
@@ -276,12 +289,13 @@ class SideRunner:
             self.denied |= dict.fromkeys(worker.child.denied if worker.child else ())
             folders = {str(folder): "<folder>", str(for_server): "<folder>.server", **self._folders}
             scrub = Scrubber(server.address.port, folders, is_padded=case.is_large)
-            journal = Journal(monitor.take_journal(), scrub)
-            if self.show_log:
-                self.show_log(worker.output())
+            open_until = None if cut.traits.counts_items else monitor.open_until
+            journal = Journal(monitor.take_journal(), scrub, open_until)
+            output = self.pool.output_of(worker)
             for _, cpu, *_ in [] if turn.worker else journal.numbers("end"):
                 self.pool.first_cut_seconds = cpu
             is_extra = fresh and self.reuses and not self.pool.wants_spare(shared.scheduler.cores)
+            is_extra |= logs
             self._is_worth_reusing |= self.pool.fresh_seconds > _DEAR_SECONDS
             self.pool.give_back(worker, reusable=monitor.reusable and self.reuses and not is_extra)
         remove(folder)
@@ -298,10 +312,13 @@ class SideRunner:
             local = {file for file in monitor.files if self._copy.match(file)}
             self.loaded = {*(self.loaded or ()), *monitor.files} - local
             self.loaded_locally.update(map(self.with_real_paths, local))
-        if "stale" in journal.marks:
+        if "stale" in journal.marks and not logs:
             self._edits_in_place = True
             return await self._once(case, fresh, alone, files)
-        seen, disturbed = observe(journal, monitor.served, case, shared.values, time.time())
+        # What is made up differs in every run, so it must not be kept before it is masked.
+        is_masked = shared.made_up.has_places_in_answer()
+        values = Values() if is_masked else shared.values
+        seen, disturbed = observe(journal, monitor.served, case, values, time.time())
         if self.within.sandbox.confines and _was_denied(seen, case):
             # The build might be sound, and unconfined it might do anything.
             seen = replace(seen, unmeasured=f"{_DENIED} ({seen.blame.denied}); {_WAY_OUT}")
@@ -310,12 +327,19 @@ class SideRunner:
         # A timer that an earlier cut left behind can end the process, or block it.
         is_blocked = bool(seen.killed) and not (seen.is_still_reading or is_looping)
         was_ended = monitor.died or is_blocked
-        seen = replace(seen, is_warm=turn.worker is not None)
+        seen = replace(
+            seen,
+            is_warm=turn.worker is not None,
+            request_log=shared.request_logs.of(monitor.served.heard, scrub),
+            printed=printed_lines(output, scrub),
+        )
+        seen = shared.made_up.hide(self.side, seen, case.stream)
         return _Run(
-            hide(seen, shared.counters.get(cut.stream, ())),
+            shared.values.adopt(seen, ("request_log", "printed", *_MASKED * is_masked)),
             disturbed,
             inherited=was_ended and seen.is_warm and (monitor.died or not cut.traits.keeps_alive),
             unchecked=was_ended and "skipped" in journal.marks,
+            output=output,
         )
 
     def _patience(self, case: Case) -> Patience:

@@ -149,6 +149,8 @@ class Template:
     """A worker that has imported the probe and runs no cut itself, but forks copies that do."""
 
     def __init__(self, worker: Worker) -> None:
+        self.output = worker.output()
+        """What the import printed."""
         self._worker = worker
         self._forking: deque[tuple[Worker, asyncio.Future[None]]] = deque()
         self._copies: dict[int, Worker] = {}

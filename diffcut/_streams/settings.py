@@ -31,7 +31,7 @@ class Body:
     framing: Framing
     content_type: str | None = None
     remarks: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
+    incomplete: str = ""
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,14 @@ def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream
     remarks = body.remarks + remarks
     stream = Stream(name, content_type, body.framing, body.data, steps, events, remarks)
     extras = dict(_extras(body.framing, wire))
-    return replace(
-        stream, echoes=echoes, extras=extras, transport=wire.transport, cautions=body.cautions
+    caution = (
+        f"Its recording is incomplete, because {body.incomplete}. So what this report calls the "
+        "whole stream may lack its end."
     )
+    stream = replace(
+        stream, incomplete=body.incomplete, cautions=(caution,) * bool(body.incomplete)
+    )
+    return replace(stream, echoes=echoes, extras=extras, transport=wire.transport)
 
 
 def as_text(item: Json) -> str:

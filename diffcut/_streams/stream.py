@@ -70,6 +70,8 @@ class Stream:
     transport: TransportTraits = HTTP
     cautions: tuple[str, ...] = ()
     """Why its verdicts may mislead. Unlike remarks, a report never folds these away."""
+    incomplete: str = ""
+    """Why the recorder did not get all of it, if it says so."""
 
     def offset(self, k: int) -> int:
         """How many bytes the first k steps take."""

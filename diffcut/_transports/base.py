@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from diffcut._cases.requests import Request
 from diffcut._cases.responder import Responder
 from diffcut._model.endings import Move, Repeat, Step
 
@@ -19,6 +20,9 @@ class Client(Protocol):
 
     def connected(self) -> None:
         """A new connection has brought its first request."""
+
+    def heard(self, request: Request) -> None:
+        """Any request or message has arrived."""
 
     def requested(self) -> AbstractContextManager[None]:
         """Count a request for the stream. Inside, its response is unfinished and open."""
@@ -34,6 +38,12 @@ class Client(Protocol):
     def keeping_alive(self) -> None:
         """A keep-alive is about to be sent."""
 
+    def caught_up(self) -> None:
+        """It has handed on all that it will before the stream breaks off."""
+
+    def is_closing(self) -> None:
+        """It has asked to close, and will get no answer."""
+
     def present(self) -> None:
         """It has not closed the stream, so what is sent next reaches it."""
 
@@ -48,7 +58,7 @@ class Client(Protocol):
     def kill(self, pid: int) -> None:
         """End such a process. A number that is not one of the client's is passed over."""
 
-    async def catch_up(self, *, consumer: bool) -> None:
+    async def catch_up(self, *, consumer: bool, until_silent: bool = False) -> None:
         """Return once the client has read all that was sent, and with `consumer` handed it on."""
 
     async def until_idle(self) -> None:
@@ -106,6 +116,10 @@ async def play(steps: Sequence[Step], outlet: Outlet, client: Client) -> None:
             pieces = []
         if step in (Move.WAIT_FOR_READ, Move.WAIT_FOR_CONSUMER, Move.HOLD_IF_STOPPED):
             await client.catch_up(consumer=step is not Move.WAIT_FOR_READ)
+            if step is Move.WAIT_FOR_CONSUMER:
+                client.caught_up()
+        elif step is Move.LINGER:
+            await client.catch_up(consumer=True, until_silent=True)
         elif step in (Move.CLOSE, Move.RESET):
             outlet.close(reset=step is Move.RESET)
         elif step is Move.FAIL:

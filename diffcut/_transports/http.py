@@ -63,6 +63,7 @@ class HttpServer:
                 # Node may open a spare connection, at a moment of its own choosing.
                 self.client.connected()
             while request:
+                self.client.heard(request)
                 await self.answer(connection, request)
                 request = None if connection.is_upgraded else await connection.next_request()
         except UnanswerableError as error:
@@ -138,8 +139,10 @@ class Connection:
                 body += event.data
             elif isinstance(event, h11.EndOfMessage) and head:
                 headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
-                path = urlsplit(head.target.decode("latin-1")).path
-                return Request(head.method.decode(), path, headers, bytes(body))
+                url = urlsplit(head.target.decode("latin-1"))
+                return Request(
+                    head.method.decode(), url.path, headers, bytes(body), query=url.query
+                )
             else:
                 break
         return None

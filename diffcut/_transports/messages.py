@@ -28,7 +28,7 @@ class Link(Outlet, Protocol):
     async def take_in(self) -> None:
         """Return once all that the client has sent so far is in `messages`."""
 
-    def begin(self, *, is_answering: bool) -> None:
+    def begin(self, stream: Answer) -> None:
         """The stream starts."""
 
 
@@ -70,7 +70,7 @@ async def converse(
                     await answer_to(body)
             if responder.replies == replies:
                 break
-        link.begin(is_answering=stream.is_answering)
+        link.begin(stream)
         if not stream.is_answering:
             return await play(stream.steps, link, client)
         answering = asyncio.create_task(_answer_all(link, answer_to, client))

@@ -12,8 +12,8 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from diffcut._cases.requests import OPEN, Request, UnanswerableError
-from diffcut._cases.responder import Responder
+from diffcut._cases.requests import MESSAGE, OPEN, Request, UnanswerableError
+from diffcut._cases.responder import Answer, Responder
 from diffcut._common.errors import MeasureError
 from diffcut._model.transport_traits import FAILURE
 from diffcut._system.files import ENVS
@@ -106,7 +106,7 @@ class _Child:
         self._writing = asyncio.Lock()
         self._has_begun = self._has_ended = self._is_inside_line = False
 
-    def begin(self, *, is_answering: bool) -> None:
+    def begin(self, stream: Answer) -> None:
         self._has_begun = True
 
     async def take_in(self) -> None:
@@ -186,6 +186,8 @@ class _Child:
             self.on_start()
 
     def _hear_message(self, line: bytes | None) -> None:
+        if line and line.strip():
+            self._client.heard(Request(MESSAGE, "", {}, line))
         if line is None or line.strip():
             self.messages.put_nowait(line and line.removesuffix(b"\r"))
         # Before the stream, a client that closes stdin has only finished its input.

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 
 import wsproto
 from wsproto import events
+from wsproto.connection import ConnectionState
 from wsproto.frame_protocol import CloseReason
 from wsproto.utilities import RemoteProtocolError
 
-from diffcut._cases.requests import Request, UnanswerableError
+from diffcut._cases.requests import MESSAGE, Request, UnanswerableError
 from diffcut._cases.responder import Answer
+from diffcut._model.endings import Move
 from diffcut._model.transport_traits import FAILURE
 from diffcut._streams.websocket_frames import CLOSE, PONG, TEXT, frame, whole_frames
-from diffcut._transports.base import is_set
+from diffcut._transports.base import Client, is_set
 from diffcut._transports.http import Connection, Http, HttpServer, close_socket
 from diffcut._transports.messages import converse
 
@@ -36,12 +38,14 @@ class _Server(HttpServer):
         except RemoteProtocolError as error:
             return await self.send(connection, Answer(400, {}, [str(error).encode()]))
         connection.is_upgraded = True
-        link = _Link(connection.socket, protocol)
+        link = _Link(connection.socket, protocol, self.client)
         try:
             await asyncio.get_running_loop().sock_sendall(connection.socket, accepted)
             link.listen()
             await converse(link, request, greeting, self.responder, self.client)
             await link.is_closed(None)  # To close with its close frame unread would be a reset.
+            if link.owes_a_close:
+                await asyncio.Event().wait()  # Until the cut is over.
         finally:
             link.stop_listening()
 
@@ -76,7 +80,10 @@ def _accept(protocol: wsproto.WSConnection, request: Request, greeting: Answer |
 class _Link:
     """wsproto reads the client's frames. Ours come ready-made, since a cut may lie inside one."""
 
-    def __init__(self, accepted: socket.socket, protocol: wsproto.WSConnection) -> None:
+    def __init__(
+        self, accepted: socket.socket, protocol: wsproto.WSConnection, client: Client
+    ) -> None:
+        self._client = client
         self.messages: asyncio.Queue[bytes | None] = asyncio.Queue()
         self._socket = accepted
         self._protocol = protocol
@@ -87,7 +94,7 @@ class _Link:
         self._unfinished = bytearray()
         """What has been sent of a frame that is not whole yet."""
         self._is_answering = True
-        self._has_ended = False
+        self._has_ended = self._is_silent = False
 
     def listen(self) -> None:
         self._loop.add_reader(self._socket.fileno(), self._read)
@@ -98,8 +105,13 @@ class _Link:
             self._gone.set()
             self.messages.put_nowait(None)
 
-    def begin(self, *, is_answering: bool) -> None:
-        self._is_answering = is_answering
+    @property
+    def owes_a_close(self) -> bool:
+        return self._is_silent and self._protocol.state is ConnectionState.REMOTE_CLOSING
+
+    def begin(self, stream: Answer) -> None:
+        self._is_answering = stream.is_answering
+        self._is_silent = not stream.is_answering and stream.steps[-1] is Move.HOLD
 
     async def take_in(self) -> None:
         self._read()
@@ -149,14 +161,19 @@ class _Link:
         if isinstance(event, events.Message):
             self._parts.append(event.data.encode() if isinstance(event.data, str) else event.data)
             if event.message_finished:
-                self.messages.put_nowait(b"".join(self._parts))
+                self._client.heard(Request(MESSAGE, "", {}, body := b"".join(self._parts)))
+                self.messages.put_nowait(body)
                 self._parts = []
         elif isinstance(event, events.Ping) and self._is_answering:
             self._send_between_frames(frame(PONG, bytes(event.payload)))
         elif isinstance(event, events.CloseConnection):
-            if event.code != CloseReason.ABNORMAL_CLOSURE:  # That stands for no close frame.
-                self._send_between_frames(_closing(event.code))
+            has_frame = event.code != CloseReason.ABNORMAL_CLOSURE
             self.stop_listening()
+            if has_frame and self._is_silent:
+                self._client.is_closing()
+                return
+            if has_frame:
+                self._send_between_frames(_closing(event.code))
             self._shut_down(socket.SHUT_RDWR)
 
     def _send_between_frames(self, control: bytes) -> None:

@@ -16,6 +16,7 @@ import msgspec
 
 import diffcut
 from diffcut._commands.cli import console
+from diffcut._commands.options import Options
 from diffcut._common.errors import DiffcutError, UsageError
 from diffcut._judge.conclusion import gravest
 from diffcut._judge.results import ProjectSweep, Result, Results, Saved
@@ -75,10 +76,13 @@ def report(arguments: Namespace) -> int:
     if arguments.output:
         _check_replaceable(arguments.output)
     results = saved.load(arguments.files)
-    if arguments.expect_fix:
+    expected = {name: getattr(arguments, name) or False for name in ("expect_fix", "expect_same")}
+    if any(expected.values()):
+        Options.read(expected)
         if any(isinstance(result, ProjectSweep) for result in results):
-            raise UsageError("A sweep has one build, and so shows no fix.", "Drop --expect-fix.")
-        results = [msgspec.structs.replace(result, expect_fix=True) for result in results]
+            flag = "--expect-fix" if arguments.expect_fix else "--expect-same"
+            raise UsageError("A sweep has one build, and so shows no change.", f"Drop {flag}.")
+        results = [msgspec.structs.replace(result, **expected) for result in results]
     if arguments.output and len(results) > 1:
         raise UsageError(
             "--output saves one result, and these files hold several.",

@@ -6,11 +6,10 @@ values, in which it can find a difference wherever that lies.
 """
 
 import hashlib
-from bisect import bisect_left
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from diffcut._common.values import Json, canonical
+from diffcut._common.values import Json, canonical, shared_text
 from diffcut._report.excerpts import by_identity
 from diffcut._report.text import printable
 
@@ -54,7 +53,7 @@ class Texts:
     def _write(self, digest: bytes, text: str, kind: Hashable) -> int:
         index = self._indexes[digest] = len(self.written)
         earlier, known, length = self._latest.get(kind, (0, "", 0))
-        start = _shared_start(known, text)
+        start = shared_text(known, text)
         shared = length - _length(printable(known[start:]))
         rest, room = text[start:], _LONG if self._size < _BUDGET else _SHORT
         if is_clipped := len(rest) > room:
@@ -66,12 +65,6 @@ class Texts:
         self._size += len(rest)
         self.written.append(Written(earlier, shared, rest, is_clipped))
         return index
-
-
-def _shared_start(one: str, other: str) -> int:
-    """By halving, since a loop over the characters of thousands of long texts is slow."""
-    ends = range(1, min(len(one), len(other)) + 1)
-    return bisect_left(ends, True, key=lambda end: not other.startswith(one[:end]))
 
 
 def _length(text: str) -> int:

@@ -64,13 +64,8 @@ def streamed(responses: Sequence[Response]) -> list[Body | None]:
             content, remarks = _content(response)
         if (size := size + len(content)) > limits.RECORDING_BYTES:
             raise too_large("The recording, once unzipped,", limits.RECORDING_BYTES)
-        caution = (
-            f"Its recording is incomplete, because {response.fault}. So what this report calls "
-            "the whole stream may lack its end."
-        )
-        framing = framing_of(response.content_type) or sniff(content)
-        kind, cautions = sendable(response.content_type), (caution,) * bool(response.fault)
-        bodies.append(framing and Body(content, framing, kind, remarks, cautions))
+        framing, kind = framing_of(response.content_type) or sniff(content), response.content_type
+        bodies.append(framing and Body(content, framing, sendable(kind), remarks, response.fault))
     if not any(bodies):
         raise UsageError(
             "None of its responses is SSE, NDJSON or an AWS event stream.",
