@@ -16,10 +16,12 @@ export async function replay(cut) {
   const events = [];
   for (const event of cut.events) {
     if (cut.aborted) break;
-    cut.deliver(event.type);
+    cut.deliver(event);
     events.push(event);
   }
   if (events.at(-1)?.type !== "RUN_ERROR") events.push({ type: "RUN_ERROR", message: "cut" });
   await verify(events);
-  await verify(compactEvents(events)).catch((error) => cut.violate(error.message));
+  const compacted = compactEvents(events);
+  cut.note("compacted", compacted);
+  await verify(compacted).catch((error) => cut.violate(error.message));
 }

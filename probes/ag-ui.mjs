@@ -10,16 +10,14 @@
 import { HttpAgent } from "@ag-ui/client";
 
 export async function replay(cut) {
-  const agent = new HttpAgent({ url: cut.url, threadId: "t" });
+  const agent = new HttpAgent({ url: cut.url, threadId: "t", headers: { "x-caller": "probe" } });
   cut.signal.addEventListener("abort", () => agent.abortRun());
-  const subscriber = {
-    onEvent: ({ event }) => cut.deliver(event.type),
-    onRunErrorEvent: ({ event }) => cut.note("error", event.message),
-  };
+  const subscriber = { onEvent: ({ event }) => cut.deliver(event) };
   try {
     const { result, newMessages } = await agent.runAgent({ runId: "r" }, subscriber);
     return { result, newMessages: newMessages.length };
   } finally {
+    cut.result({ messages: agent.messages, state: agent.state });
     cut.content(agent.messages.map(shown));
   }
 }

@@ -10,25 +10,28 @@
 // ///
 import Anthropic from "@anthropic-ai/sdk";
 
-const ASK = { model: "m", max_tokens: 100, messages: [{ role: "user", content: "Hello" }] };
+const tools = [{ name: "pay", input_schema: { type: "object" } }];
+const ASK = { model: "m", max_tokens: 100, messages: [{ role: "user", content: "Hello" }], tools };
 const clientFor = (cut) => new Anthropic({ baseURL: cut.url, apiKey: "dummy", maxRetries: 0 });
 // The client's own timeout covers only the wait for the headers.
-const deadline = (cut) => ({ signal: AbortSignal.timeout(cut.timeout * 1000) });
+const options = (cut) => ({ signal: AbortSignal.timeout(cut.timeout * 1000), headers: { "x-caller": "probe" } });
 
 export async function replay(cut) {
-  const stream = clientFor(cut).messages.stream(ASK, deadline(cut));
-  for await (const event of stream) cut.deliver(event.type);
-  const { content, stop_reason } = await stream.finalMessage();
-  cut.content(content.map((block) => block.text ?? block.thinking ?? block.input));
-  return stop_reason;
+  const stream = clientFor(cut).messages.stream(ASK, options(cut));
+  for await (const event of stream) cut.deliver(event);
+  const message = await stream.finalMessage();
+  cut.result(message);
+  cut.content(message.content.map((block) => block.text ?? block.thinking ?? block.input));
+  return message.stop_reason;
 }
 
 export async function replay_twice(cut) {
   const [client, shown, stopReasons] = [clientFor(cut), ["", ""], [null, null]];
   for (const call of [0, 1]) {
-    const stream = await client.messages.create({ ...ASK, stream: true }, deadline(cut));
-    for await (const { type, delta } of stream) {
-      cut.deliver(type);
+    const stream = await client.messages.create({ ...ASK, stream: true }, options(cut));
+    for await (const event of stream) {
+      cut.deliver(event);
+      const { delta } = event;
       shown[call] += delta?.text ?? delta?.thinking ?? delta?.partial_json ?? "";
       stopReasons[call] ??= delta?.stop_reason ?? null;
       cut.content(shown);

@@ -14,7 +14,14 @@ from anthropic import Anthropic, AsyncAnthropic
 
 from diffcut import Cut
 
-ASK = {"model": "m", "max_tokens": 100, "messages": [{"role": "user", "content": "Hello"}]}
+ASK = {
+    "model": "m",
+    "max_tokens": 100,
+    "system": "Be brief.",
+    "messages": [{"role": "user", "content": "Hello"}],
+    "tools": [{"name": "pay", "input_schema": {"type": "object"}}],
+    "extra_headers": {"x-caller": "probe"},
+}
 SHOWN = {"text", "thinking", "name", "input"}
 DELTAS = {"text", "thinking", "partial_json"}
 
@@ -23,20 +30,22 @@ def replay(cut: Cut) -> object:
     client = Anthropic(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
     with client, client.messages.stream(**ASK) as stream:
         for event in stream:
-            cut.deliver(event.type)
+            cut.deliver(event)
             blocks = stream.current_message_snapshot.content
             cut.content([block.model_dump(include=SHOWN) for block in blocks])
-        return stream.get_final_message().stop_reason
+        cut.result(message := stream.get_final_message())
+    return message.stop_reason
 
 
 async def replay_async(cut: Cut) -> object:
     client = AsyncAnthropic(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
     async with client, client.messages.stream(**ASK) as stream:
         async for event in stream:
-            cut.deliver(event.type)
+            cut.deliver(event)
             blocks = stream.current_message_snapshot.content
             cut.content([block.model_dump(include=SHOWN) for block in blocks])
-        return (await stream.get_final_message()).stop_reason
+        cut.result(message := await stream.get_final_message())
+    return message.stop_reason
 
 
 def replay_twice(cut: Cut) -> object:
@@ -44,7 +53,7 @@ def replay_twice(cut: Cut) -> object:
     with Anthropic(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0) as client:
         for call in range(2):
             for event in client.messages.create(**ASK, stream=True):
-                cut.deliver(event.type)
+                cut.deliver(event)
                 if event.type == "content_block_delta":
                     shown[call] += "".join(event.delta.model_dump(include=DELTAS).values())
                     cut.content(shown)

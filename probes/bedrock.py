@@ -26,8 +26,8 @@ def replay(cut: Cut) -> object:
     text, stop_reason = "", None
     with closing(client.converse_stream(modelId="m", messages=MESSAGES)["stream"]) as stream:
         for event in stream:
-            [(name, body)] = event.items()
-            cut.deliver(name)
+            cut.deliver(event)
+            [body] = event.values()
             text += body.get("delta", {}).get("text", "")
             cut.content(text)
             stop_reason = body.get("stopReason", stop_reason)

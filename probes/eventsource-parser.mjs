@@ -16,22 +16,22 @@
 // ///
 import { EventSourceParserStream } from "eventsource-parser/stream";
 
-export async function replay(cut, shown = ({ data }) => parsed(data)) {
+export async function replay(cut) {
   const response = await fetch(cut.url, { signal: AbortSignal.timeout(cut.timeout * 1000) });
   const events = response.body
     .pipeThrough(new TextDecoderStream())
     .pipeThrough(new EventSourceParserStream());
   const payloads = [];
   for await (const event of events) {
-    payloads.push(shown(event));
-    cut.deliver(payloads.at(-1));
+    cut.deliver(event);
+    payloads.push(parsed(event.data));
     cut.content(payloads);
   }
   // SSE has no end mark of its own, so a caller tells a cut by the last event.
   return payloads.at(-1);
 }
 
-export const replay_fields = (cut) => replay(cut, ({ id, event, data }) => ({ id, event, data }));
+export { replay as replay_fields };
 
 function parsed(data) {
   try {

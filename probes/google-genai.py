@@ -5,6 +5,8 @@
 # streams = ["streams/gemini.jsonl"]
 # error_event.error = { code = 503, status = "UNAVAILABLE", message = "The model is overloaded" }
 # calls.async.description = "A streamed Gemini answer on the async client"
+# calls.tools.description = "A Gemini answer with a thought and a function call"
+# calls.tools.streams = ["streams/gemini-tools.jsonl"]
 # ///
 from typing import Any
 
@@ -12,12 +14,14 @@ from google import genai
 
 from diffcut import Cut
 
+ASK = {"model": "m", "contents": "Hello", "config": {"system_instruction": "Be brief.", "seed": 7}}
+
 
 def replay(cut: Cut) -> object:
     shown: list[object] = []
     finish_reason = None
     with client_for(cut) as client:
-        for chunk in client.models.generate_content_stream(model="m", contents="Hello"):
+        for chunk in client.models.generate_content_stream(**ASK):
             finish_reason = show(cut, chunk, shown) or finish_reason
     return finish_reason
 
@@ -26,7 +30,7 @@ async def replay_async(cut: Cut) -> object:
     shown: list[object] = []
     finish_reason = None
     async with client_for(cut).aio as client:
-        async for chunk in await client.models.generate_content_stream(model="m", contents="Hello"):
+        async for chunk in await client.models.generate_content_stream(**ASK):
             finish_reason = show(cut, chunk, shown) or finish_reason
     return finish_reason
 
@@ -38,8 +42,10 @@ def client_for(cut: Cut) -> Any:
 
 def show(cut: Cut, chunk: Any, shown: list[object]) -> object:
     """Returns the chunk's finish reason."""
-    parts = [part.text or part.function_call for part in chunk.parts or ()]
-    cut.deliver(parts)
-    shown += parts
+    cut.deliver(chunk)
+    shown += [part.text or part.function_call for part in chunk.parts or ()]
     cut.content(shown)
     return chunk.candidates[0].finish_reason if chunk.candidates else None
+
+
+replay_tools = replay

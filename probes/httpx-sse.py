@@ -24,12 +24,15 @@ from httpx_sse import aconnect_sse, connect_sse
 
 from diffcut import Cut
 
+ASK, HEADERS = {"prompt": "Hello"}, {"x-caller": "probe"}
 
-def replay(cut: Cut, with_fields: bool = False) -> object:
+
+def replay(cut: Cut) -> object:
     shown: list[object] = []
-    with httpx.Client(timeout=cut.timeout) as http, connect_sse(http, "GET", cut.url) as source:
+    http = httpx.Client(timeout=cut.timeout)
+    with http, connect_sse(http, "POST", cut.url, json=ASK, headers={**HEADERS}) as source:
         for event in source.iter_sse():
-            show(cut, event, shown, with_fields)
+            show(cut, event, shown)
     # SSE has no end mark of its own, so a caller tells a cut by the last event.
     return shown[-1] if shown else None
 
@@ -37,23 +40,21 @@ def replay(cut: Cut, with_fields: bool = False) -> object:
 async def replay_async(cut: Cut) -> object:
     shown: list[object] = []
     http = httpx.AsyncClient(timeout=cut.timeout)
-    async with http, aconnect_sse(http, "GET", cut.url) as source:
+    async with http, aconnect_sse(http, "POST", cut.url, json=ASK, headers={**HEADERS}) as source:
         async for event in source.aiter_sse():
             show(cut, event, shown)
     return shown[-1] if shown else None
 
 
-def replay_fields(cut: Cut) -> object:
-    return replay(cut, with_fields=True)
+replay_fields = replay
 
 
-def show(cut: Cut, event: Any, shown: list[object], with_fields: bool = False) -> None:
+def show(cut: Cut, event: Any, shown: list[object]) -> None:
     if not event.data:  # It also yields blocks that only set `retry` or `id`.
         cut.note("an event with no data", True)
         return
-    fields = {"id": event.id, "event": event.event, "data": event.data}
-    shown.append(fields if with_fields else parsed(event.data))
-    cut.deliver(shown[-1])
+    cut.deliver(event)
+    shown.append(parsed(event.data))
     cut.content(shown)
 
 

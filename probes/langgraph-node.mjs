@@ -29,13 +29,13 @@ export async function replay(cut) {
   try {
     const updates = await graph.stream({ texts: [] }, { ...config, signal, streamMode: "updates" });
     for await (const update of updates) {
-      const [[name, state]] = Object.entries(update);
-      cut.deliver(name);
-      cut.content(state.texts);
+      cut.deliver(update);
+      cut.content(Object.values(update)[0].texts);
     }
     return "finished";
   } finally {
     const checkpoint = await graph.getState(config);
+    cut.result(checkpoint.values);
     cut.saved(checkpoint.values.texts);
     cut.note("next", checkpoint.next);
   }

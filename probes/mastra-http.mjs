@@ -19,5 +19,7 @@ export async function replay(cut) {
     cut.deliver(text);
     cut.content((shown += text));
   }
-  return await output.finishReason;
+  const finishReason = await output.finishReason;
+  cut.result({ text: await output.text, toolCalls: await output.toolCalls, usage: await output.usage });
+  return finishReason;
 }

@@ -29,6 +29,7 @@ export async function replay(cut) {
     cut.content((shown += text));
   }
   const finishReason = await output.finishReason;
+  cut.result({ text: await output.text, toolCalls: await output.toolCalls, usage: await output.usage });
   const { messages } = await memory.recall({ threadId: "t", resourceId: "r" });
   const answers = messages.filter(({ role }) => role === "assistant");
   cut.saved(answers.flatMap(({ content }) => content.parts.map((part) => part.text)).join(""));

@@ -33,11 +33,11 @@ connect = getattr(http, "streamable_http_client", None) or http.streamablehttp_c
 
 
 async def replay(cut: Cut) -> object:
-    heard: asyncio.Queue[object] = asyncio.Queue()
+    heard: asyncio.Queue[Any] = asyncio.Queue()
     shown: list[object] = []
 
     async def on_log(params: Any) -> None:
-        heard.put_nowait(params.data)
+        heard.put_nowait(params)
 
     async with (
         connect(cut.url) as (read, write, *_),
@@ -45,7 +45,7 @@ async def replay(cut: Cut) -> object:
     ):
         await session.initialize()
         while "last" not in shown:
-            shown.append(await asyncio.wait_for(heard.get(), cut.timeout))
-            cut.deliver(shown[-1])
+            cut.deliver(params := await asyncio.wait_for(heard.get(), cut.timeout))
+            shown.append(params.data)
             cut.content(shown)
     return shown[-1]

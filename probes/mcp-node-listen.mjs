@@ -27,14 +27,14 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 export async function replay(cut) {
   const [client, bus, shown] = [new Client({ name: "probe", version: "1" }), new EventEmitter(), []];
   const heard = on(bus, "log", { signal: AbortSignal.timeout(cut.timeout * 1000) });
-  client.fallbackNotificationHandler = async ({ params }) => bus.emit("log", params.data);
+  client.fallbackNotificationHandler = async (notification) => bus.emit("log", notification);
   await client.connect(new StreamableHTTPClientTransport(new URL(cut.url)));
   try {
-    for await (const [data] of heard) {
-      cut.deliver(data);
-      shown.push(data);
+    for await (const [notification] of heard) {
+      cut.deliver(notification);
+      shown.push(notification.params.data);
       cut.content(shown);
-      if (data === "last") return data;
+      if (shown.at(-1) === "last") return "last";
     }
   } finally {
     await client.close();

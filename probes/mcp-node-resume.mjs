@@ -19,6 +19,7 @@
 // replies = [{ when.headers.last-event-id = "*", status = 503, times = 3 }]
 // [[tool.diffcut.replies]]
 // when.json.method = "initialize"
+// headers.mcp-session-id = "session-1"
 // json.jsonrpc = "2.0"
 // json.id = "{{request.json.id}}"
 // json.result.protocolVersion = "{{request.json.params.protocolVersion}}"
@@ -42,11 +43,11 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 export async function replay(cut) {
   const client = new Client({ name: "probe", version: "1" });
   await client.connect(new StreamableHTTPClientTransport(new URL(cut.url)));
-  const onprogress = ({ message }) => cut.deliver(message);
-  const options = { onprogress, timeout: cut.timeout * 1000, signal: cut.signal };
+  const options = { onprogress: cut.deliver, timeout: cut.timeout * 1000, signal: cut.signal };
   try {
-    const { content } = await client.callTool({ name: "work", arguments: {} }, options);
-    cut.content(content.map((block) => block.text));
+    const result = await client.callTool({ name: "work", arguments: { size: 3 } }, options);
+    cut.result(result);
+    cut.content(result.content.map((block) => block.text));
     return "resolved";
   } finally {
     await client.close();

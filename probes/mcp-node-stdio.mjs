@@ -23,11 +23,10 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 export async function replay(cut) {
   const client = new Client({ name: "probe", version: "1" });
   await client.connect(new StdioClientTransport({ command: cut.command }));
+  const options = { onprogress: cut.deliver, timeout: cut.timeout * 1000, signal: cut.signal };
   try {
-    const result = await client.callTool(
-      { name: "work", arguments: {} },
-      { timeout: cut.timeout * 1000, signal: cut.signal, onprogress: ({ message }) => cut.deliver(message) },
-    );
+    const result = await client.callTool({ name: "work", arguments: { size: 3 } }, options);
+    cut.result(result);
     cut.content(result.content.map((block) => block.text));
     return "resolved";
   } finally {

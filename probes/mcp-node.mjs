@@ -20,6 +20,7 @@
 // stream = true
 // [[tool.diffcut.replies]]
 // when.json.method = "initialize"
+// headers.mcp-session-id = "session-1"
 // json.jsonrpc = "2.0"
 // json.id = "{{request.json.id}}"
 // json.result.protocolVersion = "{{request.json.params.protocolVersion}}"
@@ -38,7 +39,7 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 export async function replay(cut) {
   const transport = new StreamableHTTPClientTransport(new URL(cut.url));
   const client = new Client({ name: "probe", version: "1" });
-  client.fallbackNotificationHandler = async ({ params }) => cut.deliver(params);
+  client.fallbackNotificationHandler = async (notification) => cut.deliver(notification);
   await client.connect(transport);
 
   // The transport calls onRequestStreamEnd only if the client gives it one. Watch, and add none.
@@ -53,6 +54,7 @@ export async function replay(cut) {
   };
   try {
     const answer = await client.ping({ timeout: cut.timeout * 1000, signal: cut.signal });
+    cut.result(answer);
     cut.content(JSON.stringify(answer)); // As text, since an empty object shows nothing.
     return "resolved";
   } finally {

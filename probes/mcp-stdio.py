@@ -35,13 +35,13 @@ IS_1X = version("mcp").startswith("1.")
 
 async def replay(cut: Cut) -> str:
     async def on_progress(progress: float, total: float | None, message: str | None) -> None:
-        cut.deliver(message)
+        cut.deliver({"progress": progress, "total": total, "message": message})
 
     timeout = timedelta(seconds=cut.timeout) if IS_1X else cut.timeout
     server = StdioServerParameters(command=cut.command)
     async with stdio_client(server) as (read, write), ClientSession(read, write) as session:
         await session.initialize()
         await session.list_tools()  # Or it asks after the result, when the child has exited.
-        result = await session.call_tool("work", {}, timeout, on_progress)
+        cut.result(result := await session.call_tool("work", {"size": 3}, timeout, on_progress))
         cut.content([block.text for block in result.content])
     return "resolved"

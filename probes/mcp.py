@@ -24,6 +24,7 @@
 # stream = true
 # [[tool.diffcut.replies]]
 # when.json.method = "initialize"
+# headers.mcp-session-id = "session-1"
 # json.jsonrpc = "2.0"
 # json.id = "{{request.json.id}}"
 # json.result.protocolVersion = "{{request.json.params.protocolVersion}}"
@@ -55,12 +56,12 @@ connect = getattr(http, "streamable_http_client", None) or http.streamablehttp_c
 
 async def replay(cut: Cut) -> str:
     async def on_progress(progress: float, total: float | None, message: str | None) -> None:
-        cut.deliver(message)
+        cut.deliver({"progress": progress, "total": total, "message": message})
 
     timeout = timedelta(seconds=cut.timeout) if IS_1X else cut.timeout
     async with connect(cut.url) as (read, write, *_), ClientSession(read, write) as session:
         await session.initialize()
-        result = await session.call_tool("work", {}, timeout, on_progress)
+        cut.result(result := await session.call_tool("work", {"size": 3}, timeout, on_progress))
         cut.content([block.text for block in result.content])
     return "resolved"
 

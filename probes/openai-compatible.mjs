@@ -8,6 +8,8 @@
 // terminal = ["error", "text-end", "reasoning-end", "tool-input-end", "tool-call", "finish"]
 // failure = ["error"]
 // error_event.error = { type = "server_error", message = "The server is overloaded" }
+// calls.tools.description = "That provider on two tool calls, one split inside a number"
+// calls.tools.streams = ["streams/chat-tools.jsonl"]
 // ///
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 
@@ -15,13 +17,15 @@ export async function replay(cut) {
   const model = createOpenAICompatible({ name: "p", baseURL: cut.url, apiKey: "dummy" })("m");
   const prompt = [{ role: "user", content: [{ type: "text", text: "Hello" }] }];
   const abortSignal = AbortSignal.timeout(cut.timeout * 1000);
-  const { stream } = await model.doStream({ prompt, abortSignal });
+  const settings = { temperature: 0, maxOutputTokens: 100, headers: { "x-caller": "probe" } };
+  const { stream } = await model.doStream({ prompt, abortSignal, ...settings });
   let [shown, finishReason] = ["", null];
   for await (const part of stream) {
-    cut.deliver(part.type);
+    cut.deliver(part);
     cut.content((shown += part.delta ?? ""));
-    if (part.type === "error") cut.note("error", part.error?.message ?? part.error);
     finishReason = part.finishReason?.unified ?? part.finishReason ?? finishReason;
   }
   return finishReason;
 }
+
+export { replay as replay_tools };

@@ -6,6 +6,8 @@
 # done = true
 # error_event.error = { type = "server_error", message = "The server is overloaded" }
 # calls.async.description = "A chat completion through the async client's .stream()"
+# calls.tools.description = "Two tool calls through .stream(), one split inside a number"
+# calls.tools.streams = ["streams/chat-tools.jsonl"]
 # ///
 from typing import Any
 
@@ -14,7 +16,13 @@ from openai import AsyncOpenAI, OpenAI
 
 from diffcut import Cut
 
-ASK = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
+ASK = {
+    "model": "m",
+    "messages": [{"role": "user", "content": "Hello"}],
+    "temperature": 0,
+    "extra_headers": {"x-caller": "probe"},
+    "tools": [{"type": "function", "function": {"name": "pay", "strict": True}}],
+}
 
 
 def replay(cut: Cut) -> object:
@@ -22,7 +30,8 @@ def replay(cut: Cut) -> object:
     with client, client.chat.completions.stream(**ASK) as stream:
         for event in stream:
             show(cut, event)
-        return stream.get_final_completion().choices[0].finish_reason
+        cut.result(completion := stream.get_final_completion())
+    return completion.choices[0].finish_reason
 
 
 async def replay_async(cut: Cut) -> object:
@@ -30,11 +39,15 @@ async def replay_async(cut: Cut) -> object:
     async with client, client.chat.completions.stream(**ASK) as stream:
         async for event in stream:
             show(cut, event)
-        return (await stream.get_final_completion()).choices[0].finish_reason
+        cut.result(completion := await stream.get_final_completion())
+    return completion.choices[0].finish_reason
+
+
+replay_tools = replay
 
 
 def show(cut: Cut, event: Any) -> None:
-    cut.deliver(event.type)
+    cut.deliver(event)
     if event.type == "chunk" and event.snapshot.choices:
         message = event.snapshot.choices[0].message
         cut.content([message.content, *(c.function.arguments for c in message.tool_calls or ())])

@@ -7,16 +7,18 @@
 // error_event.error = { type = "server_error", message = "The server is overloaded" }
 // calls.twice.description = "Two streamed chat completions on one client"
 // calls.helper.description = "A chat completion through .stream() and finalChatCompletion()"
+// calls.tools.description = "Two tool calls through .stream(), one split inside a number"
+// calls.tools.streams = ["streams/chat-tools.jsonl"]
 // ///
 import OpenAI from "openai";
 
-const ASK = { model: "m", messages: [{ role: "user", content: "Hello" }], stream: true };
+const ASK = { model: "m", messages: [{ role: "user", content: "Hello" }], temperature: 0, stream: true };
 const clientFor = (cut) => new OpenAI({ baseURL: cut.url, apiKey: "dummy", maxRetries: 0 });
 // The client's own timeout covers only the wait for the headers.
-const deadline = (cut) => ({ signal: AbortSignal.timeout(cut.timeout * 1000) });
+const options = (cut) => ({ signal: AbortSignal.timeout(cut.timeout * 1000), headers: { "x-caller": "probe" } });
 
 export async function replay(cut, client = clientFor(cut), shown = [""]) {
-  return await read(cut, await client.chat.completions.create(ASK, deadline(cut)), shown);
+  return await read(cut, await client.chat.completions.create(ASK, options(cut)), shown);
 }
 
 export async function replay_twice(cut) {
@@ -25,16 +27,21 @@ export async function replay_twice(cut) {
 }
 
 export async function replay_helper(cut) {
-  const stream = clientFor(cut).chat.completions.stream(ASK, deadline(cut));
+  const stream = clientFor(cut).chat.completions.stream(ASK, options(cut));
   await read(cut, stream, [""]);
-  return (await stream.finalChatCompletion()).choices[0].finish_reason;
+  const completion = await stream.finalChatCompletion();
+  cut.result(completion);
+  return completion.choices[0].finish_reason;
 }
+
+export { replay_helper as replay_tools };
 
 /** `shown` has the text, and then each tool call's arguments. Returns the finish reason. */
 async function read(cut, chunks, shown) {
   let finishReason = null;
-  for await (const { choices } of chunks) {
-    cut.deliver(choices.map((choice) => choice.delta.content));
+  for await (const chunk of chunks) {
+    cut.deliver(chunk);
+    const { choices } = chunk;
     shown[0] += choices[0]?.delta.content ?? "";
     finishReason = choices[0]?.finish_reason ?? finishReason;
     for (const call of choices[0]?.delta.tool_calls ?? []) {

@@ -5,6 +5,10 @@
 // streams = ["streams/response.jsonl"]
 // event_names = "type"
 // failure = ["failed"]
+// error_event.type = "error"
+// error_event.error = { type = "server_error", message = "The server is overloaded" }
+// [tool.diffcut.calls.flat]
+// description = "That stream, with an error event as the API reference has it"
 // error_event = { type = "error", code = "server_error", message = "The server is overloaded" }
 // ///
 import OpenAI from "openai";
@@ -14,8 +18,11 @@ export async function replay(cut) {
   // The client's own timeout covers only the wait for the headers.
   const signal = AbortSignal.timeout(cut.timeout * 1000);
   const stream = client.responses.stream({ model: "m", input: "Hello" }, { signal });
-  for await (const event of stream) cut.deliver(event.type);
-  const { output, status } = await stream.finalResponse();
-  cut.content(output.map((item) => item.arguments ?? item.content?.map((part) => part.text)));
-  return status;
+  for await (const event of stream) cut.deliver(event);
+  const response = await stream.finalResponse();
+  cut.result(response);
+  cut.content(response.output.map((item) => item.arguments ?? item.content?.map((part) => part.text)));
+  return response.status;
 }
+
+export { replay as replay_flat };

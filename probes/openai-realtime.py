@@ -25,17 +25,18 @@ from diffcut import Cut
 async def replay(cut: Cut) -> object:
     text, status = "", None
     client = AsyncOpenAI(websocket_base_url=cut.url, base_url=cut.url, api_key="dummy")
-    async with client, client.realtime.connect(model="m") as connection:
+    options = {"close_timeout": cut.timeout / 10}  # A silent server does not answer a close.
+    connecting = client.realtime.connect(model="m", websocket_connection_options=options)
+    async with client, connecting as connection:
         await connection.response.create()
         events = aiter(connection)
         # The client has no timeout for reading, so the wait for each event gets one here.
         while event := await asyncio.wait_for(anext(events, None), cut.timeout):
-            cut.deliver(event.type)
+            cut.deliver(event)
             if event.type == "response.output_text.delta":
                 cut.content(text := text + event.delta)
-            elif event.type == "error":
-                cut.note("error", event.error.message)
             elif event.type == "response.done":
+                cut.result(event.response)
                 status = event.response.status
                 break
     return status

@@ -5,9 +5,13 @@
 # streams = ["streams/response.jsonl"]
 # event_names = "type"
 # failure = ["failed"]
-# error_event = { type = "error", code = "server_error", message = "The server is overloaded" }
+# error_event.type = "error"
+# error_event.error = { type = "server_error", message = "The server is overloaded" }
 # calls.async.description = "A Responses stream through the async client's .stream()"
 # calls.create.description = "A Responses stream through .create(), with no helper"
+# [tool.diffcut.calls.flat]
+# description = "That .create(), with an error event as the API reference has it"
+# error_event = { type = "error", code = "server_error", message = "The server is overloaded" }
 # ///
 from typing import Any
 
@@ -16,39 +20,44 @@ from openai import AsyncOpenAI, OpenAI
 
 from diffcut import Cut
 
+ASK = {"model": "m", "input": "Hello", "instructions": "Be brief."}
+
 
 def replay(cut: Cut) -> object:
     shown: dict[int, str] = {}
     client = OpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
-    with client, client.responses.stream(model="m", input="Hello") as stream:
+    with client, client.responses.stream(**ASK) as stream:
         for event in stream:
             show(cut, event, shown)
-        return stream.get_final_response().status
+        cut.result(response := stream.get_final_response())
+    return response.status
 
 
 async def replay_async(cut: Cut) -> object:
     shown: dict[int, str] = {}
     client = AsyncOpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
-    async with client, client.responses.stream(model="m", input="Hello") as stream:
+    async with client, client.responses.stream(**ASK) as stream:
         async for event in stream:
             show(cut, event, shown)
-        return (await stream.get_final_response()).status
+        cut.result(response := await stream.get_final_response())
+    return response.status
 
 
 def replay_create(cut: Cut) -> object:
     shown: dict[int, str] = {}
     status = None
     with OpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0) as client:
-        for event in client.responses.create(model="m", input="Hello", stream=True):
+        for event in client.responses.create(**ASK, stream=True):
             show(cut, event, shown)
             status = event.response.status if hasattr(event, "response") else status
     return status
 
 
+replay_flat = replay_create
+
+
 def show(cut: Cut, event: Any, shown: dict[int, str]) -> None:
-    cut.deliver(event.type)
-    if event.type == "error":
-        cut.note("error", event.message)
-    elif event.type.endswith(".delta"):
+    cut.deliver(event)
+    if event.type.endswith(".delta"):
         shown[event.output_index] = shown.get(event.output_index, "") + event.delta
         cut.content(list(shown.values()))

@@ -15,7 +15,13 @@ from openai import AsyncOpenAI, OpenAI
 
 from diffcut import Cut
 
-ASK = {"model": "m", "messages": [{"role": "user", "content": "Hello"}], "stream": True}
+ASK = {
+    "model": "m",
+    "messages": [{"role": "user", "content": "Hello"}],
+    "temperature": 0,
+    "extra_headers": {"x-caller": "probe"},
+    "stream": True,
+}
 
 
 def replay(cut: Cut, calls: int = 1) -> object:
@@ -43,7 +49,7 @@ async def replay_async(cut: Cut) -> object:
 
 def show(cut: Cut, chunk: Any, shown: dict[int, str]) -> Any:
     """`shown` has the text, and then each tool call's arguments. Returns the finish reason."""
-    cut.deliver([choice.delta.content for choice in chunk.choices])
+    cut.deliver(chunk)
     for choice in chunk.choices[:1]:
         shown[-1] += choice.delta.content or ""
         for call in choice.delta.tool_calls or ():

@@ -30,5 +30,7 @@ export async function replay(cut) {
     cut.deliver(text);
     cut.content((shown += text));
   }
-  return await result.finishReason;
+  const finishReason = await result.finishReason;
+  cut.result(await result.steps);
+  return finishReason;
 }

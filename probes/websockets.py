@@ -18,10 +18,13 @@ from websockets.sync.client import connect as connect_sync
 
 from diffcut import Cut
 
+# A silent server does not answer a close.
+OPTIONS = {"additional_headers": {"x-caller": "probe"}, "close_timeout": 0.2}
+
 
 async def replay(cut: Cut, pause: float = 0) -> object:
     shown: list[object] = []
-    async with connect(cut.url) as socket:
+    async with connect(cut.url, **OPTIONS) as socket:
         await asyncio.sleep(pause)
         with suppress(ConnectionClosedOK):  # As `async for` does, which takes no timeout.
             while True:
@@ -36,16 +39,16 @@ async def replay_late(cut: Cut) -> object:
 
 def replay_sync(cut: Cut) -> object:
     shown: list[object] = []
-    with connect_sync(cut.url) as socket, suppress(ConnectionClosedOK):
+    with connect_sync(cut.url, **OPTIONS) as socket, suppress(ConnectionClosedOK):
         while True:
             show(cut, socket.recv(cut.timeout), shown)
     return shown[-1] if shown else None
 
 
 def show(cut: Cut, message: str | bytes, shown: list[object]) -> None:
+    cut.deliver(message)
     try:
         shown.append(json.loads(message))
     except ValueError:
         shown.append(message)
-    cut.deliver(shown[-1])
     cut.content(shown)

@@ -53,3 +53,10 @@ def spelling_phrase(spelling: str) -> str:
     """A result file may name a spelling that these tables lack."""
     names = spelling.split("+")
     return " and ".join(_PARTS[n].phrase if n in _PARTS else f"the spelling {n}" for n in names)
+
+
+def names_set_by(spelling: str) -> set[str]:
+    """Of the headers and the fields of SSE that it adds or takes away."""
+    names = {REWRITES[name].sets for name in spelling.split("+") if name in REWRITES}
+    headers = {name for each in transforms_of(spelling) for name in each.headers(0)}
+    return names - {""} | headers | ({"transfer-encoding"} if has_length(spelling) else set())

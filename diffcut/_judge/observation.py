@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -91,23 +91,32 @@ def describe(error: Raised) -> str:
     return f"{error.type}: {error.message}" if error.message else error.type
 
 
-def spelled_alike(seen: Observation) -> Observation:
-    """A probe may show an event's JSON as text, which a spelling is free to write another way."""
+def spelled_alike(seen: Observation, added: Collection[str]) -> Observation:
+    """An item may show what a spelling is free to change: JSON as text, a header, or SSE's fields.
+
+    `added` has the names of those that this spelling sets.
+    """
     shown = (*ANSWER_FIELDS, "saved")
-    return replace(seen, **{name: _one_spelling(getattr(seen, name)) for name in shown})
+    return replace(seen, **{name: _one_spelling(getattr(seen, name), added) for name in shown})
 
 
-def _one_spelling(value: Json) -> Json:
+def _one_spelling(value: Json, added: Collection[str]) -> Json:
     if isinstance(value, list):
-        return [*map(_one_spelling, value)]
+        return [_one_spelling(item, added) for item in value]
     if isinstance(value, dict):
-        return {key: _one_spelling(item) for key, item in value.items()}
+        is_event = "data" in value
+        own = (key for key in value if not ("-" in key or is_event) or _name(key) not in added)
+        return {key: _one_spelling(value[key], added) for key in own}
     if not isinstance(value, str):
         return value
     with suppress(ValueError, RecursionError):
         if value.lstrip().startswith(("{", "[")):
             value = json.dumps(json.loads(value), separators=(",", ":"))
     return _ESCAPES.sub(lambda found: well_formed(json.loads(f'"{found[0]}"')), value)
+
+
+def _name(key: str) -> str:
+    return key.lower().replace("_", "").removeprefix("lastevent")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from diffcut._cases.wire_forms import names_set_by
 from diffcut._common import limits
 from diffcut._common.values import Json, is_empty, is_listed, same, shared_start, strings_in
 from diffcut._judge import costs
@@ -55,7 +56,8 @@ def judge(
     else:
         found = _against_control(seen, standard, cut, terminal)
         if found.verdict in DEFECTS and cut.spelling != AS_RECORDED:
-            found = _against_control(spelled_alike(seen), spelled_alike(standard), cut, terminal)
+            own, usual = (spelled_alike(it, names_set_by(cut.spelling)) for it in (seen, standard))
+            found = _against_control(own, usual, cut, terminal)
     is_leak = seen.unclosed == "open" and found.verdict not in DEFECTS
     return Judgement("leaked", "the stream was left open") if is_leak else found
 

@@ -135,6 +135,8 @@ class Rewrite(NamedTuple):
     phrase: str
     """How a report names it, as in "a stream with a byte order mark"."""
     framings: tuple[Framing, ...] = ("sse",)
+    sets: str = ""
+    """The field of SSE that it adds, which a reader may hand on with its events."""
 
     def spell(self, stream: Stream) -> Stream:
         edits = list(self.edits(stream))
@@ -164,8 +166,8 @@ REWRITES = {
     "comments": Rewrite(_comments, "a comment between events"),
     "no-space": Rewrite(_no_space, "a field with no space after its colon"),
     "multiline-data": Rewrite(_multiline_data, "data on several lines"),
-    "ids": Rewrite(_ids, "an id on each event"),
-    "retry": Rewrite(_retry, "a block that only sets the retry time"),
+    "ids": Rewrite(_ids, "an id on each event", sets="id"),
+    "retry": Rewrite(_retry, "a block that only sets the retry time", sets="retry"),
     "raw-unicode": Rewrite(_raw_unicode, "unescaped Unicode", _JSON),
     FRAGMENTS: Rewrite(_fragments, "a message in two fragments", ("websocket",)),
     "pings": Rewrite(_pings, "a ping between frames", ("websocket",)),

@@ -13,14 +13,13 @@ export async function replay(cut) {
   // Import the SDK above, and replace the `throw` with its call, made the way its users make it:
   //
   //   const client = new Client({ baseURL: cut.url, apiKey: "unused", timeout: cut.timeout * 1000 });
-  //   let [text, finishReason] = ["", null];
-  //   for await (const event of client.stream("Hi", { signal: cut.signal })) {
-  //     cut.deliver(event.type); // Each item that the consumer is handed.
-  //     text += event.text;
-  //     cut.content(text); // All that it has been shown so far.
-  //     finishReason = event.finishReason ?? finishReason;
-  //   }
-  //   return finishReason;
+  //   const stream = client.stream("Hi", { signal: cut.signal });
+  //   for await (const event of stream) cut.deliver(event); // Each item, whole, as the SDK hands it over.
+  //   const final = await stream.finalMessage();
+  //   cut.result(final); // What the SDK assembles at the end.
+  //   return final.finishReason;
+  //
+  // If the SDK assembles nothing, pass the text so far to cut.content inside the loop.
   //
   // Return the SDK's own sign that the answer is complete, such as a finish reason or a status.
   // A constant would make every cut look silent, and the text would make every cut look reported.
