@@ -15,12 +15,15 @@ inputs:
     # A declared default could not be told from the same value given by the user.
     description: The source of the build to compare with. To measure, it defaults to `latest`. To verify, it defaults to whichever shows the change alone.
   budget:
-    description: To verify, how many seconds to search for a difference. Defaults to 120.
+    description: To verify, the seconds after which to stop searching. By default the search finishes.
   onto-release:
     description: To measure, `true` lays the candidate's change on the latest release.
     default: "false"
   expect-fix:
     description: To verify or measure, `true` fails unless a problem is fixed, at all of its cuts.
+    default: "false"
+  expect-same:
+    description: To verify or measure, `true` fails on any difference.
     default: "false"
   shard:
     description: To measure, this job's share of the cuts, as I/N.
@@ -63,6 +66,7 @@ runs:
         PROBE: ${{ inputs.probe }}
         ONTO_RELEASE: ${{ inputs.onto-release }}
         EXPECT_FIX: ${{ inputs.expect-fix }}
+        EXPECT_SAME: ${{ inputs.expect-same }}
         SHARD: ${{ inputs.shard }}
         BUDGET: ${{ inputs.budget }}
         RESULTS: ${{ inputs.results }}
@@ -85,6 +89,7 @@ runs:
               [[ -z $BUDGET ]] || refuse "budget does not go with mode: measure, which runs its whole plan. Remove budget, or use mode: verify."
             fi
             [[ $EXPECT_FIX =~ ^(true|false)$ ]] || refuse "expect-fix must be true or false."
+            [[ $EXPECT_SAME =~ ^(true|false)$ ]] || refuse "expect-same must be true or false."
             case $GITHUB_EVENT_NAME in pull_request_target | workflow_run)
               refuse "Measuring runs the candidate's code, and $GITHUB_EVENT_NAME would give it this repository's rights. Measure on pull_request."
             esac
@@ -137,6 +142,7 @@ runs:
         BUDGET: ${{ inputs.budget }}
         ONTO_RELEASE: ${{ inputs.onto-release }}
         EXPECT_FIX: ${{ inputs.expect-fix }}
+        EXPECT_SAME: ${{ inputs.expect-same }}
         SHARD: ${{ inputs.shard }}
         AS_OF: ${{ inputs.as-of }}
         INDEX_URL: ${{ inputs.index-url }}
@@ -158,6 +164,7 @@ runs:
         [[ -z $BUDGET ]] || options+=("--budget=$BUDGET")
         [[ $ONTO_RELEASE == false ]] || options+=(--onto-release)
         [[ $EXPECT_FIX == false ]] || options+=(--expect-fix)
+        [[ $EXPECT_SAME == false ]] || options+=(--expect-same)
         [[ -z $SHARD ]] || options+=("--shard=$SHARD")
         [[ -z $AS_OF ]] || options+=("--as-of=$AS_OF")
         [[ -z $INDEX_URL ]] || options+=("--index-url=$INDEX_URL")

@@ -1,22 +1,24 @@
 """What a run comes to. The API, the reports and `repro` read this, and decide nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from diffcut._judge.carried import keys_of
 from diffcut._judge.cut_status import is_unfixed
 from diffcut._judge.doubts import Doubts, doubts_of, may_hide_a_problem
 from diffcut._judge.findings import causes, gravity
 from diffcut._judge.symptoms import aspects
 from diffcut._model.records import Coverage, Finding, Row, RunOutcome
-from diffcut._model.verdicts import NEWS
+from diffcut._model.verdicts import MOVES, NEWS
 
 if TYPE_CHECKING:
     from diffcut._judge.results import Result
 
 _FOUND_SOMETHING, _CANNOT_SAY = 1, 4
+_STOPS_RAISING = "stops raising"
 
 
 class Sighting(NamedTuple):
@@ -33,7 +35,8 @@ class JointFinding:
     """For a fix, the results of other probes in which the same problem remains."""
     is_of_notes: bool
     """Whether only values that the probe notes have changed."""
-    stops_raising: bool
+    cause: Hashable = None
+    """Equal for findings that show one cause in several ways."""
     related: Sequence["JointFinding"] = ()
     """Further findings that come of the same cause, and so are not counted."""
 
@@ -63,14 +66,15 @@ class Conclusion:
     def findings(self) -> list[JointFinding]:
         """The gravest first."""
         found = sorted(_joined(self.results), key=lambda each: gravity(each.finding))
-        # An exception that is swallowed goes missing under several endings, and at some for the
-        # better.
-        alike = [each for each in found if each.stops_raising]
-        if not alike or alike[0].finding.change != "regressed":
-            return found
-        main, *others = alike
-        rest = (each for each in found if not each.stops_raising or each is main)
-        return [replace(main, related=others) if each is main else each for each in rest]
+        by_cause: dict[Hashable, list[JointFinding]] = defaultdict(list)
+        for each in found:
+            by_cause[each.cause or id(each)].append(each)
+        # Without a new problem among them, each exception that has gone is a fix of its own.
+        alike = by_cause.get(_STOPS_RAISING, [])
+        if alike and alike[0].finding.change != "regressed":
+            by_cause |= {id(each): [each] for each in by_cause.pop(_STOPS_RAISING)}
+        joined = (replace(main, related=others) for main, *others in by_cause.values())
+        return sorted(joined, key=lambda each: gravity(each.finding))
 
     @cached_property
     def news(self) -> list[JointFinding]:
@@ -194,5 +198,16 @@ def _joined(results: Sequence["Result"]) -> Iterator[JointFinding]:
         example = rows[id(result)][finding.example]
         kinds = [each.kind for each in aspects(example)]
         is_of_notes = change == "changed" and {*kinds} == {"note"} and not example.contrasts
-        stops_raising = change in NEWS and not example.is_complete and "stops raising" in kinds
-        yield JointFinding(group, unfixed, is_of_notes, stops_raising)
+        yield JointFinding(group, unfixed, is_of_notes, _cause(finding, example))
+
+
+def _cause(finding: Finding, example: Row) -> Hashable:
+    """A swallowed exception goes missing under several endings, and at some for the better. A
+    wrong value shows on every stream that has it."""
+    flaws = (each.flaw for _, each in example.outcomes() if each.flaw and each.flaw.path)
+    if finding.change in MOVES and (flaw := next(flaws, None)):
+        return finding.change, keys_of(flaw.path)
+    is_gone = any(each.kind == _STOPS_RAISING for each in aspects(example))
+    return (
+        _STOPS_RAISING if is_gone and finding.change in MOVES and not example.is_complete else None
+    )

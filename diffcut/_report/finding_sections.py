@@ -128,7 +128,7 @@ def _sentences(
     if others := [row for row in rows if id(row) not in in_table]:
         yield (_elsewhere(others, index.row(finding.example)),)
     for other in shown.related:
-        lead = "It hides a needless error too" if other.finding.change == "fixed" else "Likewise"
+        lead = "Likewise" if other.finding.change == finding.change else "It also ends this"
         yield with_code(f"{lead}: {in_mid_sentence(other.finding.title)}.")
     if finding.side_effects:
         cuts = count(len(finding.side_effects), "other cut")

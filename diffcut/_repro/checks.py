@@ -9,27 +9,34 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import NamedTuple, TypeAlias
 
 from diffcut._cases.case import Case
 from diffcut._common import limits
-from diffcut._common.values import Json, is_listed, same
+from diffcut._common.values import Json, is_listed, part_at, same
 from diffcut._judge import symptoms
 from diffcut._judge.blame import Thrown, blame
+from diffcut._judge.contrasts import LOG, PRINTED
 from diffcut._judge.cut_status import controls
 from diffcut._judge.error_signs import ErrorSigns
+from diffcut._judge.triggers import as_id
+from diffcut._judge.value_words import subject_of, value_at
 from diffcut._model.observed import without_durations
 from diffcut._model.records import Outcome, Row
+from diffcut._model.verdicts import FLAWS
 from diffcut._repro.choice import Chosen, UnscriptableError
 from diffcut._repro.players.player import passes
 from diffcut._streams import framings
 
 _NAMES = {"settled": "returned", "delivered": "items"}
 """A script's reader does not know diffcut's words."""
-_AS_SAVED = ("content", "saved", "notes", "requests", "connections")
+_AS_SAVED = ("content", "result", "saved", "notes", "requests", "connections")
 _NEARLY, _NOTICEABLE = 0.9, 0.3
 """Of a timeout. A call has hung if it took the first, and the second after the stream's end."""
-_STAND_IN = re.compile(r"<(varies|port|folder|scratch|env|address|duration|\d+ spaces)>")
+_STAND_IN = re.compile(
+    r"<(port|folder|scratch|env|address|duration|\d+ spaces|(credential|digest) .+?)>"
+)
 """What diffcut writes in place of a value that differs from run to run."""
 _USE_THE_REPORT = "Quote the report instead, whose command runs this cut with diffcut."
 
@@ -125,7 +132,16 @@ class Measured:
             "returned": run.settled,
             "items": run.delivered,
             "inner_items": [item for item in run.delivered if not is_listed(item, probe.terminal)],
-            "output": [run.settled, run.delivered, run.content, run.notes],
+            "output": [run.settled, run.delivered, run.content, run.result, run.notes],
+            "told": [
+                run.error and run.error.message,
+                run.settled,
+                run.delivered,
+                run.content,
+                run.notes,
+            ],
+            "sent": run.request_log,
+            "items_while_open": run.while_open or 0,
             "announced": last_is_failure or is_listed(run.settled, probe.failure),
             "looked_at_store": run.saved is not None,
             "violation": run.reason if run.verdict == "violated" else None,
@@ -236,9 +252,7 @@ def _implied(it: Measured) -> Check:
 
 
 def _swallowed(it: Measured) -> Check:
-    stream = it.case.stream
-    errors = framings.added_errors(stream) * it.row.traits.sends_error
-    message = ErrorSigns.of(stream, errors).message
+    stream, message = it.case.stream, _servers_message(it)
     signs = [*_UNTOLD, *[Test("output", "does not mention", message)] * bool(message)]
     shown = it.as_in(it.own, "returned", "items", "content", "notes")
     details = [test for test in shown if it.is_steady(~test)]
@@ -258,9 +272,14 @@ def _broken(it: Measured) -> Check:
         unasked = [Test("requests", "is", 0)]
         check = _by_signs("a request for the stream", unasked, it.as_in(own, "error"))
         return replace(check, allowed=["unasked"])
+    if own.error and not (better or it.control):  # No build takes this stream.
+        return _by_signs("no such error", [Test("error", "is like", f"{own.error.type}:")])
     right = better if better and not (better.error or better.is_defect) else it.whole
     got, wanted = it.facts(own), it.facts(right)
-    wrong = [n for n in ("content", "items", "returned") if not same(got[n], wanted[n])]
+    wrong = [n for n in ("content", "result", "items", "returned") if not same(got[n], wanted[n])]
+    if own.flaw and own.flaw.path:
+        field = str(own.flaw.path[0])
+        wrong.sort(key=lambda name: name != _NAMES.get(field, field))
     usual = "items" if right.content is None else "content"
     if own.error:
         problem, names = [Test("error", "is like", f"{own.error.type}:")], [usual, "returned"]
@@ -277,6 +296,24 @@ def _altered(it: Measured) -> Check:
     how, whole = "are among" if has_gaps else "are the first of", it.facts(it.whole)["inner_items"]
     expected = "only items of the whole answer, in their order"
     return Check(expected, [it.as_in(it.own, "items")], [[Test("inner_items", how, whole)]])
+
+
+def _late(it: Measured) -> Check:
+    had, due = it.own.while_open or 0, (it.better and it.better.while_open) or 0
+    if due <= had:
+        raise UnscriptableError("The probe delivers no item that comes late.", _USE_THE_REPORT)
+    signs = [Test("items_while_open", "is not above", due - 1)]
+    return _by_signs("each item is handed over while the stream is open", signs)
+
+
+def _message_lost(it: Measured) -> Check:
+    sign = Test("told", "does not mention", _servers_message(it))
+    return _by_signs("the server's message reaches the caller", [sign])
+
+
+def _servers_message(it: Measured) -> str:
+    stream = it.case.stream
+    return ErrorSigns.of(stream, framings.added_errors(stream) * it.row.traits.sends_error).message
 
 
 def _unsaved(it: Measured) -> Check:
@@ -341,11 +378,18 @@ def _crashed(it: Measured) -> Check:
 def _changed(it: Measured) -> Check:
     own, before, kind = it.own, it.better, _difference(it)
     assert before
+    if kind == LOG:
+        return _by_signs("as on the baseline", [~_request_as_before(it, before)])
     name = {"note": "notes", "raises": "error", "stops raising": "error", **_NAMES}.get(kind, kind)
     if name == "content" and same(own.content, before.content):
         name = "items"
     if name not in it.facts(own):
-        what = {"cpu_ms": "processor time", "unclosed": "when garbage is collected"}
+        what = {
+            "cpu_ms": "processor time",
+            "pause_ms": "how long they wait",
+            "unclosed": "when garbage is collected",
+            PRINTED: "what they print",
+        }
         raise UnscriptableError(
             f"The builds differ only in {what.get(kind, 'how diffcut judges them')}, which one run "
             "of a script cannot show.",
@@ -359,13 +403,31 @@ def _changed(it: Measured) -> Check:
     return _by_signs("as on the baseline", [~as_before])
 
 
+def _request_as_before(it: Measured, before: Outcome) -> Test:
+    contrasts = (each for each in symptoms.own_contrasts(it.row) if each.field == LOG)
+    contrast = min(
+        contrasts,
+        key=lambda each: as_id(subject_of(each, before, it.own)) not in it.chosen.finding.id,
+    )
+    path = contrast.baseline or contrast.candidate or ()
+    request = value_at(before if contrast.baseline else it.own, path[:2])
+    part = [*takewhile(lambda key: isinstance(key, str), path[2:])]
+    names = [["method"], ["path"], ["body", "method"], ["body", "type"]]
+    keys = [each for each in names if part_at(request, tuple(each))] + [part] * bool(part)
+    parts = [[each, part_at(request, tuple(each))] for each in keys]
+    return Test("sent", "does include" if contrast.baseline else "does not include", parts)
+
+
 def _difference(it: Measured) -> str:
-    """What a `changed` row is about: the first difference that all of the finding's share."""
-    ids = {*it.chosen.finding.rows}
+    """What a `changed` finding is about: the first difference that all of its rows share."""
+    name, ids = it.chosen.finding.id, {*it.chosen.finding.rows}
+    for field in (each.field for each in it.row.contrasts):
+        if as_id(f"changed {field}") in name:
+            return field
     others = [symptoms.aspects(row) for row in it.chosen.result.rows if row.id in ids]
     own = symptoms.aspects(it.row)
     shared = [each for each in own if all(each in aspects for aspects in others)]
-    return next((each.kind for each in shared or own if each.kind != "verdict"), own[0].kind)
+    return next((each.kind for each in shared or own if each.kind != "verdict"), "verdict")
 
 
 def _start(run: Outcome) -> str:
@@ -385,6 +447,8 @@ _CHECKS: dict[str, Callable[[Measured], Check]] = {
     "unsaved": _unsaved,
     "silent": _silent,
     "leaked": _leaked,
+    FLAWS["late"].in_id: _late,
+    FLAWS["message"].in_id: _message_lost,
     "reported": _broken,  # It fails although the whole answer has come.
     "weak": _implied,
     "weak raised": _broken,

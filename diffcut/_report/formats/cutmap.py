@@ -2,15 +2,16 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
 from diffcut._cases.wire_forms import spelling_phrase
-from diffcut._common.values import Json, json_without_commands
+from diffcut._common.values import Json, json_without_commands, shared_text
 from diffcut._common.words import clip
+from diffcut._model.observed import OBSERVED
 from diffcut._model.records import AS_RECORDED, Cost, Outcome, Row, Sent
-from diffcut._model.verdicts import CHANGES, DEFECTS, VERDICTS
+from diffcut._model.verdicts import CHANGES, DEFECTS, FLAWS, VERDICTS
 from diffcut._report import document as doc
 from diffcut._report.formats import rerun, terms
 from diffcut._report.formats.texts import Texts
@@ -19,6 +20,7 @@ from diffcut._report.text import one_line
 from diffcut._streams import framings
 from diffcut._streams.stream import Stream
 
+_RACY = [name for name, observable in OBSERVED.items() if observable.is_racy]
 _BLANK_LINES = (b"\n\n", b"\r\r", b"\n\r\n")
 
 
@@ -43,6 +45,8 @@ class CutMaps:
         self._outcomes: dict[tuple[object, ...], int] = {}
         self._bodies: dict[Sent, int] = {}
         """Like each outcome, a body is written once, and known by its number."""
+        self._respelled: dict[Sent, int] = {}
+        """Where a body first differs from its recording."""
 
     def add(self, block: doc.Map) -> None:
         matrix = block.matrix
@@ -50,6 +54,10 @@ class CutMaps:
         for strip in strips:
             strip.sort(key=lambda entry: entry.row.k)
         sent = {(each.stream, each.spelling): each for r in block.results for each in r.streams}
+        for (stream, spelling), each in sent.items():
+            if spelling != AS_RECORDED and (recorded := sent.get((stream, AS_RECORDED))):
+                at = shared_text(each.body.decode("latin-1"), recorded.body.decode("latin-1"))
+                self._respelled[each] = each.body.rfind(b"\n", 0, at) + 1
         commands = [rerun.base_command(each, matrix.entries[0].row) for each in block.results]
         self._numbers[id(block)] = len(self._maps)
         places = {
@@ -114,7 +122,12 @@ class CutMaps:
             "texts": self._texts.written,
             "outcomes": list(self._outcomes),
             "bodies": [
-                {"base64": _base64(sent.body), "steps": sent.steps, "padding": sent.padding}
+                {
+                    "base64": _base64(sent.body),
+                    "steps": sent.steps,
+                    "padding": sent.padding,
+                    "respelled": self._respelled.get(sent),
+                }
                 for sent in self._bodies
             ],
             "maps": self._maps,
@@ -167,7 +180,7 @@ class CutMaps:
             "failedWhole": whole,
             "repeatsWhole": repeating,
             "reportsNeedlessly": block.matrix.compared and entries[-1].reports_needlessly,
-            "controls": [each and self._outcome(each, None, ()) for each in controls],
+            "controls": [each and self._outcome(each, None) for each in controls],
             "cuts": [tuple(self._cut(entry)) for entry in entries],
         }
 
@@ -175,13 +188,24 @@ class CutMaps:
         """k, status and place, then for each column its outcome and how long that took."""
         row = entry.row
         yield from (row.k, RANK[entry.status], self._texts.of_text(row.where))
+        # Like a cost, such a value is shown only where it was found to differ.
+        racy = {each.field for each in row.contrasts}
+        if any(each.flaw and each.flaw.kind == "late" for _, each in row.outcomes()):
+            racy.add("while_open")
         for column, outcome in enumerate(entry.outcomes):
-            yield self._outcome(outcome, column, row.costs) if outcome else None
+            yield self._outcome(outcome, column, row.costs, racy) if outcome else None
             yield outcome.elapsed_ms if outcome else 0
 
-    def _outcome(self, outcome: Outcome, column: int | None, costs: Sequence[Cost]) -> int:
+    def _outcome(
+        self,
+        outcome: Outcome,
+        column: int | None,
+        costs: Sequence[Cost] = (),
+        racy: Collection[str] = (),
+    ) -> int:
         """Its verdicts, whether it is a weak point, how it is told, and a text for each field."""
         words = _in_words(outcome, costs)
+        words |= {name: None for name in _RACY if name not in racy}
         fields = (
             self._texts.of_text(words[name], (name, column))
             if name in words
@@ -196,7 +220,7 @@ class CutMaps:
 
 def _in_words(outcome: Outcome, costs: Sequence[Cost]) -> dict[str, str | None]:
     """The fields that are not shown as JSON."""
-    error = outcome.error
+    error, flaw = outcome.error, FLAWS[outcome.flaw.kind] if outcome.flaw else None
     code = f" [{error.code}]" if error and error.code is not None else ""
     unclosed = None if outcome.verdict == "leaked" else outcome.unclosed
     # A cost varies by chance, so it is shown only where it was found to differ.
@@ -209,6 +233,8 @@ def _in_words(outcome: Outcome, costs: Sequence[Cost]) -> dict[str, str | None]:
         "unclosed": unclosed and terms.UNCLOSED[unclosed],
         "connections": None,
         "cpu_ms": None,
+        "pause_ms": None,
+        "flaw": f"It {flaw.effect}. {flaw.expected}" if flaw else None,
         **{name: f"{cost:,}" for name, cost in shown.items() if cost is not None},
     }
 

@@ -38,11 +38,13 @@ _OBSERVED = {name: observable.label for name, observable in OBSERVED.items()}
 FIELDS = {
     "error": _OBSERVED["error"],
     "reason": "Why",
+    "flaw": "Worse than the other build",
     "flaky": "Repeats differ in",
     "relayed": "The server's error message",
     **{name: _OBSERVED[name] for name in ("content", "delivered", *_OBSERVED)},
     "connections": "Connections opened",
     "cpu_ms": "Processor time in ms",
+    "pause_ms": "Longest wait before a request, in ms",
 }
 """The fields of an outcome, in the order in which the page shows them."""
 

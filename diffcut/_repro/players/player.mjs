@@ -12,7 +12,6 @@ import { createRequire } from "node:module";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isDeepStrictEqual as same } from "node:util";
 
 // part: stand-in
 const DATA = {}; // A script has its own.
@@ -20,13 +19,15 @@ const DATA = {}; // A script has its own.
 // part
 const COMPARISONS = {
   is: same,
+  // Each part is the keys that lead to a value, and that value.
+  "does include": (got, parts) => got.some((each) => parts.every(([keys, wanted]) => same(keys.reduce((it, key) => it?.[key], each), wanted))),
   "is above": (got, wanted) => got > wanted,
   matches: (got, wanted) => typeof got === "string" && RegExp(`^(?:${wanted})$`, "s").test(got),
   "is like": (got, wanted) => (got ?? "").startsWith(wanted),
   "does mention": (got, wanted) => JSON.stringify(got).includes(JSON.stringify(wanted).slice(1, -1)),
   "is the end of": (got, wanted) => wanted.endsWith(decodeURIComponent(got).replace(/\/+$/, "")),
   "are the first of": (got, wanted) => same(got, wanted.slice(0, got.length)),
-  "are among": (got, wanted) => wanted.reduce((at, item) => at + same(got[at], item), 0) === got.length,
+  "are among": (got, wanted) => wanted.reduce((at, item) => at + (at < got.length && same(got[at], item)), 0) === got.length,
 };
 const DOUBTS = {
   unasked: "the call never asked for the stream",
@@ -34,6 +35,7 @@ const DOUBTS = {
   crash: "the program crashes, which is another problem",
 };
 const seen = { error: null, returned: null, content: null, saved: null, violation: null, crash: null };
+Object.assign(seen, { result: null, sent: [], items_while_open: 0 });
 Object.assign(seen, { items: [], notes: {}, requests: 0, running: false, looked_at_store: false });
 const ends = []; // When the server had sent all that it will, for each request.
 const held = new Set(); // The streams that the client has not closed.
@@ -41,27 +43,54 @@ const connections = new Set();
 const now = () => performance.now() / 1000;
 let hasStopped = false;
 
+/** A field that is null equals an absent one, and <varies> stands for any id or time. */
+function same(got = null, wanted = null) {
+  if (got === null || wanted === null) return got === wanted;
+  if (typeof wanted === "string" && wanted.includes("<varies>")) {
+    return RegExp(`^${wanted.replace(/[^\w\s<>\x80-\uffff]/g, "\\$&").replaceAll("<varies>", "\\S+")}$`).test(got);
+  }
+  if (typeof got !== "object" || got.constructor !== wanted.constructor) return got === wanted;
+  return (!Array.isArray(got) || got.length === wanted.length) && Object.keys({ ...got, ...wanted }).every((key) => same(got[key], wanted[key]));
+}
+
 /** A test is a name, a comparison and a value. A "not" in the comparison turns it round. */
 const passes = (tests, valueOf) =>
   tests.every(([name, how, wanted]) => COMPARISONS[how.replace(" not", "")](valueOf(name), wanted) !== how.includes(" not"));
 
 /** An object also fits the name of its type, and a part of itself. */
 const isListed = (item, entries) =>
-  entries.some((entry) => same(item, entry) || same(item, { ...item, ...(entry?.constructor === Object ? entry : { type: entry }) }));
+  entries.some((entry) => same(item?.$bytes ?? item, entry) || same(item, { ...item, ...(entry?.constructor === Object ? entry : { type: entry }) }));
 
 const typeOf = (error) => (error.name && error.name !== "Error" ? error.name : error.constructor.name);
 const describe = (error) => (typeof error?.message === "string" ? `${typeOf(error)}: ${error.message}` : `${typeof error}: ${error}`);
 const plain = (value) => JSON.parse(JSON.stringify(value, simpler) ?? "null");
 
 function simpler(key, value) {
-  if (ArrayBuffer.isView(this[key])) {
-    const bytes = Buffer.from(this[key].buffer, this[key].byteOffset, this[key].byteLength);
-    return String(bytes).includes("\ufffd") ? [...bytes] : String(bytes);
+  const original = this[key];
+  if (ArrayBuffer.isView(original) || original instanceof ArrayBuffer) {
+    const bytes = Buffer.from(original.buffer ?? original, original.byteOffset, original.byteLength);
+    return { $bytes: String(bytes).includes("\ufffd") ? [...bytes] : String(bytes) };
   }
   if (value instanceof Error) return { type: typeOf(value), message: value.message, code: value.code ?? undefined };
   if (value instanceof Map) return Object.fromEntries(value);
   if (value instanceof Set) return [...value];
+  if (value && typeof value === "object" && !Array.isArray(value) && value.constructor !== Object) return publicFields(value);
   return typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value)) ? String(value) : value;
+}
+
+/** Getters count only if the instance has nothing else. */
+function publicFields(value) {
+  const isPublic = (key) => !key.startsWith("_") && typeof value[key] !== "function";
+  const own = Object.keys(value).filter(isPublic);
+  if (own.length) return own.length === Object.keys(value).length ? value : Object.fromEntries(own.map((key) => [key, value[key]]));
+  if (value.entries && value[Symbol.iterator]) return Object.fromEntries(value);
+  const found = {};
+  for (const [key, { get }] of Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(value) ?? {}))) {
+    try {
+      if (get && isPublic(key) && [Object, Array, String, Number, Boolean].includes(value[key]?.constructor)) found[key] = value[key];
+    } catch {}
+  }
+  return found;
 }
 
 /** Ends the call once the consumer has had enough, unless it took `cut.signal`. */
@@ -93,6 +122,7 @@ function makeCut(address) {
       if (isLate && !hasSignal) throw new Stop();
     },
     content: (value) => void (seen.content = plain(value)),
+    result: (value) => void (seen.result = plain(value)),
     saved: (value) => void Object.assign(seen, { saved: plain(value), looked_at_store: true }),
     note: (name, value) => void (seen.notes[name] = plain(value)),
     violate: (reason) => void (seen.violation = String(reason)),
@@ -138,6 +168,15 @@ const bodyOf = (pieces, request) => joined((pieces ?? []).map((piece) => toBytes
 const headersOf = (rule, request) =>
   Object.fromEntries(Object.entries(rule.headers ?? {}).map(([name, value]) => [name, String(fill(value, request))]));
 
+function hear(request) {
+  let body = request.body || null;
+  try {
+    body = JSON.parse(body);
+  } catch {}
+  seen.sent.push({ ...request, body });
+  return request;
+}
+
 function ruleFor(kind, request) {
   const rule = DATA.server[kind]?.find((each) => each.times !== 0 && passes(each.when, (name) => field(request, name)));
   if (rule?.times) rule.times -= 1;
@@ -171,6 +210,7 @@ async function sendStream(link, rule, asking) {
     if (["finish", "fail", "close", "reset", "hold"].includes(move)) ends.push(now());
     if (move === "finish" || pieces.length) link[move === "finish" ? "finish" : "send"](bodyOf(pieces.splice(0), request));
     if (move === "pause") await pause();
+    if (move === "pause" && !ends.length) seen.items_while_open = seen.items.length;
     if (["fail", "close", "reset"].includes(move)) link[move]();
     if (move === "hold") return hold(link, request, ...values);
     for (let sent = 0; move === "pad" && sent < values[0]; sent++, await sleep(0)) {
@@ -191,7 +231,8 @@ async function hold(link, request, seconds, ...keepAlive) {
 const listen = (server) => new Promise((resolve) => server.listen(0, "127.0.0.1", () => resolve(server.address().port)));
 
 // part: http websocket
-const requestOf = ({ method, url, headers }, body) => ({ method, path: url.split("?")[0], headers, body });
+const requestOf = ({ method, url, headers }, body) =>
+  hear({ method, path: url.split("?")[0], query: Object.fromEntries(new URLSearchParams(url.split("?")[1])), headers, body });
 
 async function answerRequest(incoming, outgoing) {
   const { socket } = incoming;
@@ -232,7 +273,7 @@ function converse(link, greeting, opening) {
   };
   react(greeting, opening);
   return (body) => {
-    const message = { ...opening, method: "MESSAGE", body };
+    const message = hear({ ...opening, method: "MESSAGE", body });
     if (isAnswering(link)) react(ruleFor("messages", message) ?? {}, message);
   };
 }
@@ -391,7 +432,8 @@ function conclude(began, ended, further) {
     ...seen,
     announced: isListed(seen.items.at(-1), check.failing_items) || isListed(seen.returned, check.failing_values),
     inner_items: seen.items.filter((item) => !isListed(item, check.final_items)),
-    output: [seen.returned, seen.items, seen.content, seen.notes],
+    output: [seen.returned, seen.items, seen.content, seen.result, seen.notes],
+    told: [seen.error, seen.returned, seen.items, seen.content, seen.notes],
     seconds: since(began),
     since_first_end: since(ends[0] ?? ended),
     since_last_end: since(ends.at(-1) ?? began),

@@ -38,13 +38,14 @@ DATA: Any = {}  # A script has its own.
 
 # part
 COMPARISONS: "dict[str, Callable[[Any, Any], object]]" = {
-    "is": lambda got, wanted: as_text(got) == as_text(wanted),
+    "is": lambda got, wanted: same(got, wanted),
+    "does include": lambda got, wanted: any(has_parts(each, wanted) for each in got),
     "is above": lambda got, wanted: got > wanted,
     "matches": lambda got, wanted: isinstance(got, str) and re.fullmatch(wanted, got, re.DOTALL),
     "is like": lambda got, wanted: (got or "").startswith(wanted),
     "does mention": lambda got, wanted: as_text(wanted)[1:-1] in as_text(got),
     "is the end of": lambda got, wanted: wanted.endswith(urllib.parse.unquote(got).rstrip("/")),
-    "are the first of": lambda got, wanted: as_text(got) == as_text(wanted[: len(got)]),
+    "are the first of": lambda got, wanted: same(got, wanted[: len(got)]),
     "are among": lambda got, wanted: all(map(is_next_in(wanted), got)),
 }
 DOUBTS = {
@@ -53,6 +54,7 @@ DOUBTS = {
     "crash": "the program crashes, which is another problem",
 }
 seen: Any = dict.fromkeys(["error", "returned", "content", "saved", "violation", "crash"])
+seen.update(result=None, sent=[], items_while_open=0)
 seen.update(items=[], notes={}, requests=0, connections=0, running=False, looked_at_store=False)
 ends: "list[float]" = []  # When the server had sent all that it will, for each request.
 held: "set[object]" = set()  # The streams that the client has not closed.
@@ -64,9 +66,35 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
+def same(got: Any, wanted: Any) -> bool:
+    """A field that is null equals an absent one, and <varies> stands for any id or time."""
+    if isinstance(got, dict) and isinstance(wanted, dict):
+        return all(same(got.get(key), wanted.get(key)) for key in {*got, *wanted})
+    if isinstance(got, list) and isinstance(wanted, list):
+        return len(got) == len(wanted) and all(map(same, got, wanted))
+    if isinstance(wanted, str) and "<varies>" in wanted and got is not None:
+        return bool(re.fullmatch(r"\S+".join(map(re.escape, wanted.split("<varies>"))), str(got)))
+    return as_text(got) == as_text(wanted)
+
+
+def has_parts(request: Any, parts: Any) -> bool:
+    """Each part is the keys that lead to a value, and that value."""
+
+    def at(value: Any, keys: Any) -> Any:
+        return (
+            at(value.get(keys[0]), keys[1:])
+            if keys and isinstance(value, dict)
+            else None
+            if keys
+            else value
+        )
+
+    return all(same(at(request, keys), wanted) for keys, wanted in parts)
+
+
 def is_next_in(whole: Any) -> "Callable[[Any], bool]":
-    rest = map(as_text, whole)
-    return lambda item: as_text(item) in rest
+    rest = iter(whole)
+    return lambda item: any(same(item, each) for each in rest)
 
 
 def passes(tests: Any, value_of: "Callable[[str], Any]") -> bool:
@@ -81,32 +109,51 @@ def is_listed(item: Any, entries: Any) -> bool:
     """An object also fits the name of its type, and a part of itself."""
     parts = [each if isinstance(each, dict) else {"type": each} for each in entries]
     is_part = isinstance(item, dict) and any({**item, **part} == item for part in parts)
-    return is_part or as_text(item) in map(as_text, entries)
+    return is_part or any(same(item, each) or item == {"$bytes": each} for each in entries)
 
 
-def plain(value: Any) -> Any:
-    text = json.dumps(value, default=simpler)
+def plain(value: Any, within: "tuple[int, ...]" = ()) -> Any:
+    text = json.dumps(value, default=lambda inner: simpler(inner, within))
     return json.loads(text, parse_constant=lambda name: repr(float(name)))
 
 
-def simpler(value: Any) -> Any:
+def simpler(value: Any, within: "tuple[int, ...]") -> Any:
+    kind = type(value)
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, (bytes, bytearray, memoryview)):
-        return bytes(value).decode(errors="backslashreplace")
+        return {"$bytes": bytes(value).decode(errors="backslashreplace")}
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, (set, frozenset)):
         return sorted(map(plain, value), key=repr)
     if isinstance(value, BaseException):
-        found = {"type": type(value).__name__, "message": str(value)}
+        found = {"type": kind.__name__, "message": str(value)}
         code = getattr(value, "code", None)
         return {**found, "code": code} if isinstance(code, (str, int)) else found
-    if hasattr(type(value), "model_dump"):
+    if hasattr(kind, "model_dump"):
         return value.model_dump()
-    if hasattr(type(value), "__dataclass_fields__"):
-        return {name: getattr(value, name) for name in value.__dataclass_fields__}
-    return vars(value) if repr(value) == object.__repr__(value) else repr(value)
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or os.__file__
+    is_pythons = file.startswith(str(Path(os.__file__).parent)) and "-packages" not in file
+    is_opaque = (
+        (is_pythons and kind.__name__ != "SimpleNamespace") or id(value) in within or within[7:]
+    )
+    if not is_opaque and (fields := public_fields(value)):
+        return plain(fields, (*within, id(value)))
+    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+
+
+def public_fields(value: object) -> "dict[str, Any]":
+    """Properties count only if the object has nothing else."""
+    members = {name: it for kind in type(value).__mro__[::-1] for name, it in vars(kind).items()}
+    slots = [name for name, it in members.items() if inspect.ismemberdescriptor(it)]
+    properties = [name for name, it in members.items() if isinstance(it, property)]
+    found: Any = {}
+    for names in ([*getattr(value, "__dict__", ()), *slots], properties):
+        for name in () if found else (name for name in names if not name.startswith("_")):
+            with contextlib.suppress(Exception):
+                found[name] = getattr(value, name)
+    return dict(found)
 
 
 class Stop(BaseException):
@@ -133,6 +180,9 @@ class Cut:
 
     def content(self, value: object) -> None:
         seen["content"] = plain(value)
+
+    def result(self, value: object) -> None:
+        seen["result"] = plain(value)
 
     def saved(self, value: object) -> None:
         seen.update(saved=plain(value), looked_at_store=True)
@@ -185,6 +235,15 @@ def headers_of(rule: Any, request: Any) -> "dict[str, str]":
     return {k: fill(v.encode(), request).decode() for k, v in rule.get("headers", {}).items()}
 
 
+def hear(request: Any) -> Any:
+    body = request["body"] or None
+    with contextlib.suppress(TypeError, ValueError):
+        body = json.loads(request["body"])
+    headers = {name.lower(): value for name, value in request["headers"].items()}
+    seen["sent"].append({**request, "headers": headers, "body": body})
+    return request
+
+
 def rule_for(kind: str, request: Any) -> Any:
     for rule in DATA["server"].get(kind, ()):
         if rule.get("times") != 0 and passes(rule["when"], lambda name: field(request, name)):
@@ -231,6 +290,9 @@ def send_stream(link: Any, rule: Any, request: Any) -> None:
         data = b""
         if move == "pause":
             pause()
+            seen["items_while_open"] = max(
+                seen["items_while_open"], len(seen["items"]) * (not ends)
+            )
         elif move == "pad":
             for _ in range(values[0]):
                 link.send(values[1] * values[2])
@@ -277,8 +339,13 @@ class HttpLink(http.server.BaseHTTPRequestHandler):
             body += self.rfile.read(size + 2)[:-2]
         seen["connections"] += not self.is_counted
         self.is_counted = True
-        request = {"method": self.command, "path": self.path.split("?")[0], "headers": self.headers}
-        self.answer({**request, "body": body.decode(errors="replace")})
+        request: Any = {
+            "method": self.command,
+            "path": self.path.split("?")[0],
+            "headers": self.headers,
+        }
+        request["query"] = dict(urllib.parse.parse_qsl(self.path.partition("?")[2], True))
+        self.answer(hear({**request, "body": body.decode(errors="replace")}))
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
@@ -346,7 +413,7 @@ class MessageLink:
         try:
             self.react(rule, opening)
             for body in messages:
-                message = {**opening, "method": "MESSAGE", "body": body}
+                message = hear({**opening, "method": "MESSAGE", "body": body})
                 if self.is_answering():
                     self.react(rule_for("messages", message) or {}, message)
         finally:
@@ -551,7 +618,8 @@ def conclude(began: float, ended: "float | None" = None, **further: object) -> N
         **seen,
         "announced": last_is_failure or is_listed(seen["returned"], check["failing_values"]),
         "inner_items": [item for item in items if not is_listed(item, check["final_items"])],
-        "output": [seen["returned"], items, seen["content"], seen["notes"]],
+        "output": [seen["returned"], items, seen["content"], seen["result"], seen["notes"]],
+        "told": [seen["error"], seen["returned"], items, seen["content"], seen["notes"]],
         "seconds": round(ended - began, 2),
         "since_first_end": round(ended - ends[0], 2) if ends else 0,
         "since_last_end": round(ended - (ends or [began])[-1], 2),

@@ -97,5 +97,5 @@ function markedValue(index, other) {
 /** Scrolls each value, and never the page, so that its first mark is in view. */
 function scrollToMarks(root) {
   for (const pre of root.querySelectorAll("pre:has(mark)"))
-    pre.scrollTop = pre.querySelector("mark").offsetTop - pre.clientHeight * 0.45;
+    pre.scrollTop = pre.querySelector(".cause, mark").offsetTop - pre.clientHeight * 0.45;
 }

@@ -2,9 +2,10 @@
 
 const NEIGHBOUR_BOX = 30;
 
-function statusNote({ status }) {
-  const { meaning } = data.changes[status];
-  return element("ul", "verdicts", legendEntry(changeBox(status), inWords(status), meaning));
+function statusNote(cut) {
+  const { status } = cut;
+  const entry = legendEntry(changeBox(status), inWords(status), data.changes[status].meaning);
+  return element("ul", "verdicts", showsRepeats(cut) ? repeatsEntry() : entry);
 }
 
 function repeatsNote(cut) {
@@ -15,7 +16,7 @@ function repeatsNote(cut) {
     "repeats",
     "This cut only repeats ",
     whole ? linkTo(fragmentOf(whole), failure) : failure,
-    isUncounted(cut) ? `. That is counted there, so this cut counts as ${cut.status}.` : ".",
+    ".",
   );
 }
 
@@ -84,6 +85,8 @@ class Inspector {
   }
 
   show(cut) {
+    if (cut !== this.cut) this.node.scrollTop = 0;
+    this.cut = cut;
     this.account.replaceChildren(...account(cut));
     this.drawNeighbours(cut);
     scrollToMarks(this.account);

@@ -4,6 +4,8 @@ function legendEntry(sign, name, meaning) {
   return element("li", "", sign, element("span", "", element("b", "", `${name}. `), meaning));
 }
 
+const repeatsEntry = () => legendEntry(repeatsBox(), "not counted", data.repeats.meaning);
+
 function verdictEntries(cuts) {
   const all = cuts.flatMap((cut) => cut.outcomes);
   const used = [...new Set(all)].filter(Boolean);
@@ -33,7 +35,7 @@ function changeEntries(cuts) {
       .map(([name, { sign, meaning }]) =>
         legendEntry(changeBox(name), inWords(name) + (sign ? "" : " (no sign)"), meaning),
       ),
-    cuts.some(showsRepeats) && legendEntry(repeatsBox(), "not counted", data.repeats.meaning),
+    cuts.some(showsRepeats) && repeatsEntry(),
   ];
 }
 

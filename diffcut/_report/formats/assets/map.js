@@ -157,7 +157,6 @@ class MapView {
     const { node, slider } = this.nodes[this.cut.strip.index];
     node.scrollIntoView({ block: narrow.matches ? "start" : block });
     if (!narrow.matches) {
-      if (block === "start") this.inspector.node.scrollTop = 0;
       this.inspector.node.scrollIntoView({ block: "nearest" });
       node.scrollIntoView({ block: "nearest" });
     }

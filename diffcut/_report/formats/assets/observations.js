@@ -1,9 +1,9 @@
 // What each build did at the chosen cut, and what was expected of it.
 
 /** The fields in which a run is held against the whole stream's. */
-const CONTROL_FIELDS = ["content", "delivered", "settled"];
+const CONTROL_FIELDS = ["content", "result", "delivered", "settled"];
 /** Where a build has none of these, there is nothing to say. */
-const REMARK_FIELDS = ["reason", "flaky", "relayed", "unclosed"];
+const REMARK_FIELDS = ["reason", "flaw", "flaky", "relayed", "unclosed"];
 const SHORT_VALUE = 18;
 
 /** The items with an equal key, in the order in which each key first comes. */

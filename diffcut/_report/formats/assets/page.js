@@ -28,7 +28,9 @@ function remember() {
 
 function cutAt(fragment) {
   const [, link, k] = fragment.match(/^(.*\/)(\d+)$/) ?? [];
-  const strip = data.maps.flatMap((map) => map.strips).find((each) => each.link === link);
+  // Chat programs and mail write a "+" as "%2B", and the other way round.
+  const plain = (text) => new URLSearchParams(`_=${text?.replaceAll("+", "%2B").replaceAll("&", "%26")}`).get("_");
+  const strip = data.maps.flatMap((map) => map.strips).find((each) => plain(each.link) === plain(link));
   return strip?.cuts.find((cut) => cut.k === Number(k));
 }
 
@@ -73,13 +75,16 @@ function onClick(event) {
 function target({ key, shiftKey }, view, isInView) {
   const { cut, depth, map } = view;
   const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -1, ArrowDown: 1 }[key];
-  if (key === "ArrowLeft" || key === "ArrowRight")
-    return { cut: shiftKey ? nextChange(cut, step) : (cut.strip.cuts[cut.index + step] ?? cut) };
-  // The other keys also scroll, which a reader of the findings still needs.
+  // A reader of the text must not be taken away from it, and still needs the keys that scroll.
   if (!isInView) return undefined;
+  const isFocused = view.section.contains(document.activeElement);
+  if (key === "ArrowLeft" || key === "ArrowRight") {
+    if (!isFocused && view.exposure < innerHeight / 2) return undefined;
+    return { cut: shiftKey ? nextChange(cut, step) : (cut.strip.cuts[cut.index + step] ?? cut) };
+  }
+  if (!isFocused) return undefined;
   const strip = map.strips[cut.strip.index + step];
   if (strip) return { cut: nearest(strip, depth), depth };
-  if (!view.section.contains(document.activeElement)) return undefined;
   if (key === "Home" || key === "End") return { cut: cut.strip.cuts.at(key === "Home" ? 0 : -1) };
   return undefined;
 }

@@ -2,6 +2,7 @@
 
 const BYTES_BEFORE = 4000;
 const BYTES_AFTER = 400;
+const BYTES_IN_SIGHT = 1000;
 const PLACEHOLDER = /"\{\{(request\.[\w./-]+)\}\}"|\{\{(request\.[\w./-]+)\}\}/g;
 
 /** Bytes as text, with line ends, invisible characters and pieces of a character spelled out. */
@@ -76,11 +77,22 @@ function wire(cut) {
   body.decoded ??= decode(body.base64);
   const size = body.decoded.bytes.length;
   offset = Math.min(offset, size);
-  const [start, end] = [Math.max(offset - BYTES_BEFORE, 0), offset + BYTES_AFTER];
+  // Where all of a stream arrives, what matters is its spelling, and not its end.
+  const cause = offset === size && strip.completes ? Math.min(body.respelled ?? size, size) : offset;
+  const [start, end] = [Math.max(cause - BYTES_BEFORE, 0), offset + BYTES_AFTER];
+  const pause = Math.min(cause + BYTES_BEFORE, offset);
   const pre = element(
     "pre",
-    "wire",
-    element("span", "sent", start > 0 && "…", ...excerpt(body.decoded, start, offset)),
+    size <= BYTES_IN_SIGHT ? "wire short" : "wire",
+    element(
+      "span",
+      "sent",
+      start > 0 && "…",
+      ...excerpt(body.decoded, start, cause),
+      cause < offset && element("span", "cause"),
+      ...excerpt(body.decoded, cause, pause),
+      pause < offset && "…",
+    ),
     !strip.countsItems && element("mark", "", strip.kind === "splits" ? "split" : strip.brief),
     strip.adds && element("span", "added", ...excerpt(decode(strip.adds))),
     element("span", "unsent", ...excerpt(body.decoded, offset, end), end < size && "…"),
