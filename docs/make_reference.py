@@ -344,12 +344,12 @@ nothing, and `Interrupted` is a `KeyboardInterrupt`.
 
 ## The result file
 
-`--output FILE` saves a run as JSON, compressed if the name ends in `.json.xz`. Later releases may
-add keys, but never rename or remove one. This small file has one cut, after 1 of 4 events:
+`--format json` prints a run as JSON. Later releases may add keys, but never rename or remove one.
+This small result has one cut, after 1 of 4 events:
 
 ```json
 {{
-  "schema": 1,
+  "schema": 2,
   "package": {{"ecosystem": "pypi", "name": "example-sdk", "latest": "1.1.0"}},
   "baseline": {{"version": "1.0.0"}},
   "candidate": {{"version": "1.1.0"}},
@@ -360,6 +360,20 @@ add keys, but never rename or remove one. This small file has one cut, after 1 o
   ]
 }}
 ```
+
+`--output FILE` saves a shorter form, compressed if the name ends in `.json.xz`. There an outcome
+leaves out its defaults, and has its long values as patches. For example,
+`"from_control": {{"delivered": {{"items": [[0, 3]]}}}}` stands for the first three items of that
+side's control. `from_previous` refers to that side's outcome in the last row that has one, or for a
+control to the outcome before it. `diffcut report FILE --format json` prints the full form.
+
+- `true` is the value that the patch refers to, which is its base.
+- `{{"new": VALUE}}` is that value.
+- `{{"text": PARTS}}` joins its parts. Each is a text, or `[START, STOP]` for characters of the base.
+- `{{"keys": {{KEY: PATCH}}, "without": KEYS}}` is the base, with some keys patched or left out.
+- `{{"items": PARTS}}` is a list. A part is `[START, STOP]`, `{{"new": ITEM}}`,
+  `{{"from": INDEX, "patch": PATCH}}` for an item of the base, or `{{"back": N, "patch": PATCH}}`
+  for an earlier item of this list.
 
 The file holds a Result, a Verification or a ProjectSweep. The builds of a comparison, also called
 its sides, are `baseline`, `candidate` and perhaps the latest release as `release`. A sweep has

@@ -116,8 +116,7 @@ class Options:
     unpublished: bool = _option(
         "guard", None, "go on although the registry does not have the package", *_ONE_RUN)
     with_: Sequence[str] = _option(
-        "environments", "REQ", "add or pin a dependency", many="repeated", flag="--with",
-        is_common=True)
+        "environments", "REQ", "add or pin a dependency", many="repeated", flag="--with")
     baseline_with: Sequence[str] = _option(
         "environments", "REQ", "like --with, for the baseline alone", *_TWO_SIDES,
         many="repeated", for_one_run=True)

@@ -37,7 +37,7 @@ class Support(IntEnum):
 def atom(value: Json) -> Hashable:
     """Equal for the forms that an SDK may give one value, such as `tool_calls` and `tool-calls`."""
     if not isinstance(value, str):
-        return (value,) if isinstance(value, bool) else float(value)
+        return (value,) if isinstance(value, bool) else repr(value).removesuffix(".0")
     if (parsed := json_in(value)) is not None:
         return canonical(parsed)
     return _name(value) or value if _NAME.fullmatch(value) else value
@@ -73,11 +73,11 @@ def is_prose(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _name(text: str) -> str:
-    return re.sub("[-_]", "", text).lower()
+    return re.sub(r"(?<=[a-zA-Z])[-_]", "", text).lower()
 
 
 def _last_key(path: ValuePath) -> str:
-    return next((_name(key) for key in reversed(path) if isinstance(key, str)), "")
+    return next((_name(key) for key in reversed(path) if isinstance(key, str)), "[]")
 
 
 class Carried:

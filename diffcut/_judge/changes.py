@@ -38,6 +38,7 @@ class Pair(NamedTuple):
     costs: tuple[Cost, ...] = ()
     """Those in which the sides clearly differ."""
     contrasts: tuple[Contrast, ...] = ()
+    controls_differ: bool = False
     has_wrong_control: bool = False
     """Whether one side's cuts are held against a control that has a wrong value."""
 
@@ -69,7 +70,7 @@ def _by_the_controls_alone(pair: Pair) -> Change | None:
     before, after = pair.before, pair.after
     if before.verdicts or after.verdicts or {before.verdict, after.verdict} & _OWN_DOING:
         return None
-    if before.was_killed or after.was_killed:
+    if before.was_killed or after.was_killed or not pair.controls_differ:
         return None
     fields = {*differences(before, after)}
     if pair.has_wrong_control and not (pair.cut.is_whole and pair.cut.traits.completes):

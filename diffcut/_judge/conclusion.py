@@ -11,6 +11,7 @@ from diffcut._judge.cut_status import is_unfixed
 from diffcut._judge.doubts import Doubts, doubts_of, may_hide_a_problem
 from diffcut._judge.findings import causes, gravity
 from diffcut._judge.symptoms import aspects
+from diffcut._judge.triggers import as_id
 from diffcut._model.records import Coverage, Finding, Row, RunOutcome
 from diffcut._model.verdicts import MOVES, NEWS
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _FOUND_SOMETHING, _CANNOT_SAY = 1, 4
 _STOPS_RAISING = "stops raising"
+_QUIET = ("intact", "reported", "unjudged", "silent", "swallowed")
 
 
 class Sighting(NamedTuple):
@@ -173,14 +175,15 @@ def _fails(result: "Result") -> bool:
 
 def _joined(results: Sequence["Result"]) -> Iterator[JointFinding]:
     groups: dict[tuple[str, str, object, str | None], list[Sighting]] = defaultdict(list)
+    rows = {id(result): {row.id: row for row in result.rows} for result in results}
     for result in results:
         left = {name for finding in result.findings for name in finding.remaining}
         for each in result.findings:
             # What a partial fix leaves belongs to that fix, and is no old problem besides.
             if each.change != "still-broken" or not left.issuperset(each.rows):
-                key = result.package.name, each.id, each.change, each.accepted
+                name = _name(each, rows[id(result)][each.example])
+                key = result.package.name, name, each.change, each.accepted
                 groups[key].append(Sighting(result, each))
-    rows = {id(result): {row.id: row for row in result.rows} for result in results}
     problems = cache(lambda at: causes(results[at], "candidate"))
     for (package, _, change, _), group in groups.items():
         # Where one probe shows that a fix is partial, its table is the one to see.
@@ -201,6 +204,15 @@ def _joined(results: Sequence["Result"]) -> Iterator[JointFinding]:
         yield JointFinding(group, unfixed, is_of_notes, _cause(finding, example))
 
 
+def _name(finding: Finding, example: Row) -> str:
+    """An id names its stream, which has no part in what is sent or printed on every stream."""
+    if finding.change != "changed" or not example.is_control:
+        return finding.id
+    what = finding.id.partition("-changed-")[2]
+    is_contrast = any(what.startswith(as_id(each.field)) for each in example.contrasts)
+    return what if is_contrast else finding.title
+
+
 def _cause(finding: Finding, example: Row) -> Hashable:
     """A swallowed exception goes missing under several endings, and at some for the better. A
     wrong value shows on every stream that has it."""
@@ -208,6 +220,6 @@ def _cause(finding: Finding, example: Row) -> Hashable:
     if finding.change in MOVES and (flaw := next(flaws, None)):
         return finding.change, keys_of(flaw.path)
     is_gone = any(each.kind == _STOPS_RAISING for each in aspects(example))
-    return (
-        _STOPS_RAISING if is_gone and finding.change in MOVES and not example.is_complete else None
-    )
+    ends_quietly = example.candidate and example.candidate.verdict in _QUIET
+    is_swallowed = is_gone and ends_quietly and finding.change in MOVES and not example.is_complete
+    return _STOPS_RAISING if is_swallowed else None

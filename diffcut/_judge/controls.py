@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from diffcut._common.values import same
 from diffcut._judge import oracle
@@ -31,6 +32,11 @@ class Standards:
     """For a stream that is meant to fail. Its cuts are held to this, and to no control."""
     is_cut: bool = True
     """False if no build takes the whole stream, which leaves nothing to hold a cut against."""
+
+    @cached_property
+    def unlike(self) -> set[str]:
+        """The fields in which the baseline's standard differs from the candidate's."""
+        return {*differences(self.against["baseline"], self.against["candidate"])}
 
 
 def assess(

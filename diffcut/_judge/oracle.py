@@ -145,12 +145,16 @@ def _spoils_a_series(own: _Column, other: _Column, stream: Carried) -> bool:
         return False
     if Counter(map(_typed, own.values)) == Counter(map(_typed, other.values)):
         return True
-    extra = own.beyond(other)
-    if other.beyond(own):
-        return False
+    extra = [
+        value
+        for value in own.beyond(other)
+        if stream.support(own.keys, value) <= Support.PART
+        or own.values.count(value) > stream.times(value)
+    ]
     # An SDK may add an event of its own, with a name or an id. Text is another matter.
-    is_text = is_prose(other.text) and extra != [DONE]
-    return is_text or (own.field.repeats_an_item and all(it in pieces for it in extra))
+    if is_prose(other.text):
+        return extra not in ([], [DONE])
+    return bool(extra) and own.field.repeats_an_item and all(it in pieces for it in extra)
 
 
 def _lost(own: _Column, other: _Column, stream: Carried) -> tuple[Support, Json] | None:
@@ -161,9 +165,12 @@ def _lost(own: _Column, other: _Column, stream: Carried) -> tuple[Support, Json]
         support, times = stream.support(keys, value), counts[atom(value)]
         if not support or times >= min(stream.times(value), other.values.count(value)):
             continue
+        is_joined = support in (Support.PART, Support.WHOLE) and value not in own.values
+        if is_joined and own.values[1:] and str(value) in own.text:
+            continue  # It has that text in pieces.
         # Such as an id on every item, of which an empty one is no longer handed over.
         is_constant = len({*map(atom, other.values)}) == 1 and not is_prose(other.text)
-        if times and is_constant and _items(own) < _items(other):
+        if times and is_constant and keys[2:] and _items(own) < _items(other):
             continue
         has_moved = own.field.count_beside(keys, value) > other.field.count_beside(keys, value)
         is_replaced = stand_ins and support >= Support.SAME_KEY

@@ -16,7 +16,7 @@ from diffcut._judge.observation import Observation
 from diffcut._model.observed import ANSWER_FIELDS, differences
 from diffcut._model.place import Place
 from diffcut._model.records import SIDES, Contrast, Cost, CutPoint, Outcome, Row
-from diffcut._model.verdicts import DEFECTS, VERDICTS, Change, Side
+from diffcut._model.verdicts import DEFECTS, FLAWS, VERDICTS, Change, Side
 from diffcut._streams import framings
 from diffcut._streams.places import places
 
@@ -74,7 +74,8 @@ class RowJudge:
             self.connection_noise[cut] = max(self.connection_noise.get(cut, 0), spread)
         outcome = verdicts.outcome_of(runs, judged)
         if cut.is_control and (flaw := standards.flaws.get(side)) and not outcome.verdicts:
-            return structs.replace(outcome, verdict="broken", flaw=flaw)
+            reason = f"it {FLAWS[flaw.kind].effect}"
+            return structs.replace(outcome, verdict="broken", reason=reason, flaw=flaw)
         return outcome
 
     def remember_whole(self, case: Case, row: Row, runs: Runs) -> None:
@@ -89,10 +90,10 @@ class RowJudge:
 
     def follows_from_controls(self, row: Row) -> bool:
         """Whether the sides differ only as their controls do, so that each bears itself out."""
-        against, before, after = self.standards[row.stream].against, row.baseline, row.candidate
+        before, after = row.baseline, row.candidate
         if not (before and after) or before.is_defect or after.is_defect or row.is_control:
             return False
-        usual = {*differences(against["baseline"], against["candidate"])} & {*ANSWER_FIELDS}
+        usual = self.standards[row.stream].unlike & {*ANSWER_FIELDS}
         is_alike = before.verdict == after.verdict and len(before.delivered) == len(after.delivered)
         return is_alike and usual.issuperset(differences(before, after))
 
@@ -112,6 +113,7 @@ class RowJudge:
             costs=() if by_chance else costs.differing(before, after),
             contrasts=standards.contrasts * cut.is_control
             + self.contrasts.confirmed(before, after),
+            controls_differ=bool(standards.unlike),
             has_wrong_control=bool(standards.flaws),
         )
         old, new = (

@@ -50,7 +50,8 @@ def aspects(row: Row) -> list[Symptom]:
 
 def of_contrasts(row: Row, field: str) -> list[Symptom]:
     before, after = row.baseline, row.candidate
-    assert before and after
+    if not (before and after):
+        return []
     subjects = (subject_of(it, before, after) for it in own_contrasts(row) if it.field == field)
     return [Symptom(field, subject) for subject in dict.fromkeys(subjects)]
 

@@ -14,7 +14,7 @@ from diffcut._judge.contrasts import LOG, PRINTED
 from diffcut._judge.cut_status import controls
 from diffcut._judge.symptoms import WEAK, Symptom, aspects, own_contrasts
 from diffcut._judge.triggers import Trigger
-from diffcut._judge.value_words import code
+from diffcut._judge.value_words import code, set_off
 from diffcut._model.endings import ENDINGS
 from diffcut._model.observed import ANSWER_FIELDS
 from diffcut._model.place import PARTS, SPECIAL_PARTS
@@ -104,7 +104,7 @@ def _difference(symptom: Symptom, row: Row, before: Outcome, after: Outcome) -> 
     kind = symptom.kind
     if kind == "note":
         old, new = (each.notes.get(symptom.detail) for each in (before, after))
-        name = f"the probe's note {code(symptom.detail)}"
+        name = f"the probe's note {set_off(symptom.detail)}"
         if old is None or new is None:
             return f"{name} is {'no longer' if new is None else 'now'} set"
         return f"{name} is now {code(new, old)}, and was {code(old, new)}"

@@ -81,12 +81,14 @@ def subject_of(contrast: Contrast, before: Outcome, after: Outcome) -> str:
 
 def code(value: Json, other: Json = None) -> str:
     """As JSON, from shortly before the place where it parts from the other."""
+    if (data := part_at(value, (BYTES,))) is not None:
+        return f"the bytes {code(data, part_at(other, (BYTES,)))}"
     text = _json(value)
     start = max(shared_start(text, _json(other)) - _CONTEXT, 0) if len(text) > _LONGEST else 0
-    return _set_off("…" * bool(start) + text[start:])
+    return set_off("…" * bool(start) + text[start:])
 
 
-def _set_off(text: str) -> str:
+def set_off(text: str) -> str:
     return "`" + clip(text, _LONGEST).replace("`", "\\u0060") + "`"
 
 
@@ -109,7 +111,7 @@ def _line_up(old: Json, new: Json, path: ValuePath) -> bool:
 
 def _keys(path: Sequence[str | int]) -> str:
     text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
-    return _set_off(text.removeprefix("."))
+    return set_off(text.removeprefix("."))
 
 
 def _place(path: ValuePath) -> str:
@@ -131,11 +133,11 @@ def _request(outcome: Outcome, path: ValuePath | None) -> str:
     name = request_name(request)
     if where is None:
         return (
-            f"the message {_set_off(name)}"
+            f"the message {set_off(name)}"
             if name
             else f"the message {code(part_at(request, ('body',)))}"
         )
-    return _set_off(f"{method} {where}") + f" for {_set_off(name)}" * bool(name)
+    return set_off(f"{method} {where}") + f" for {set_off(name)}" * bool(name)
 
 
 def _of_request(contrast: Contrast, before: Outcome, after: Outcome) -> str:
@@ -160,8 +162,8 @@ def _of_request(contrast: Contrast, before: Outcome, after: Outcome) -> str:
 
 
 def _printed(contrasts: Sequence[Contrast], before: Outcome, after: Outcome) -> str:
-    new = [_set_off(str(value_at(after, it.candidate))) for it in contrasts if it.candidate]
-    old = [_set_off(str(value_at(before, it.baseline))) for it in contrasts if it.baseline]
+    new = [set_off(str(value_at(after, it.candidate))) for it in contrasts if it.candidate]
+    old = [set_off(str(value_at(before, it.baseline))) for it in contrasts if it.baseline]
     more = " and more" * (len(new or old) > 1)
     if not new:
         return f"a call no longer prints {old[0]}{more}"

@@ -157,7 +157,7 @@ def _elsewhere(rows: Sequence[Row], example: Row) -> str:
 
 
 def _probes(shown: JointFinding) -> Iterator[Line]:
-    first, *others = (result for result, _ in shown.sightings)
+    first, *others = {id(result): result for result, _ in shown.sightings}.values()
     probe = first.probe
     about = f" ({in_mid_sentence(probe.description)})" if probe.description else ""
     also = (", and also with ", *_names(others)) if others else ()

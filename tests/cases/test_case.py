@@ -117,7 +117,8 @@ def test_an_error_event_takes_the_framing_of_its_stream(tmp_path, name, data, fr
     assert payloads(responder(probe, "error").answer(ASK), framing) == [{"n": 1}, {"message": "oh"}]
     untried = [each.text for each in make_plan(probe, thorough=True).untried()]
     assert "the ending trickle, as the probe's header has no keep_alive" in untried
-    assert any("the spelling ids+comments" in text for text in untried)
+    [lacking] = [text for text in untried if text.startswith("the spellings ")]
+    assert "ids+comments" in lacking
 
 
 def test_under_abort_the_last_event_waits_until_the_consumer_asks_for_it(probe):

@@ -61,7 +61,9 @@ def test_a_fix_is_measured_alone_on_the_release_and_saved_in_one_file(kit, repo,
     path, probe = kit.folder / "found.json", kit.probe()
     done = kit.run("verify", PULL, "--probe", probe, "--budget=0", "--expect-fix", "--output", path)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.startswith("Fixes 1 problem and adds none.\ntoy 1.0.0 (latest) → this pull")
+    assert done.stdout.startswith(
+        "Fixes 1 problem. The search ran out of time.\ntoy 1.0.0 (latest)"
+    )
     saved = json.loads(path.read_text(encoding="utf-8"))
     [result] = saved["results"]
     assert (saved["outcome"], result["guard"]["order"]) == ("fixed", "isolated")
@@ -71,7 +73,8 @@ def test_a_fix_is_measured_alone_on_the_release_and_saved_in_one_file(kit, repo,
     assert {"changed", "ran", "missed"} <= result["coverage"].keys()
     again = run("report", path)
     assert (again.returncode, again.stdout) == (0, done.stdout)
-    assert diffcut.render(diffcut.load(path), "json") == path.read_text(encoding="utf-8")
+    diffcut.save(diffcut.load(path), copy := kit.folder / "copy.json")
+    assert copy.read_bytes() == path.read_bytes()
 
 
 @only("pypi")

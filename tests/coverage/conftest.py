@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 import textwrap
+import time
 import venv
 from itertools import count
 from pathlib import Path
@@ -17,6 +18,7 @@ from diffcut._builds.ecosystems import open_ecosystem
 from diffcut._builds.environments import Contents, Environment
 from diffcut._cases.plan import make_plan, whole_cut
 from diffcut._coverage.changed_code import changes_between
+from diffcut._judge.made_up import MadeUp
 from diffcut._model.records import AS_RECORDED, Outcome, Row
 from diffcut._probe.loading import load_probe
 from diffcut._runner.confinement import Confinement
@@ -68,7 +70,8 @@ class Builds:
 
     async def _trace(self, probe, sides, changes, hung):
         plan, scratch = make_plan(probe), self._new_folder()
-        shared = Shared(plan, Scheduler(), TRANSPORTS[probe.transport.name](), scratch)
+        transport = TRANSPORTS[probe.transport.name]()
+        shared = Shared(plan, Scheduler(), transport, scratch, MadeUp(time.time))
         control, runners = whole_cut(probe.streams[0], AS_RECORDED), {}
         try:
             for side, env in sides.items():

@@ -1,27 +1,27 @@
 import dataclasses
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from diffcut._judge.blame import Blame
 from diffcut._judge.controls import assess
 from diffcut._judge.observation import Observation
 from diffcut._model.observed import Raised
 from diffcut._model.reasons import Reason
-from diffcut._model.records import Exclusion
+from diffcut._model.records import Exclusion, Flaw
 from diffcut._streams.stream import Event, Stream
 
-EVENTS = tuple(Event({"text": text}, 0) for text in ("ha", "ha", " hello", "pay"))
+EVENTS = tuple(Event({"text": text}, 0) for text in ("ha", "ha", " hello"))
+EVENTS += (Event({"tool": "pay"}, 0),)
 STREAM = Stream("s", "text/event-stream", "sse", b"", (0,), EVENTS)
 GOOD = Observation(settled="done", content={"text": "haha hello", "calls": ["pay"]})
 FAILS = [
     Observation(error=Raised("E")),
     Observation(killed=Reason("killed")),
-    Observation(crash=Reason("signal", "why")),
     replace(GOOD, waited_out=True),
     replace(GOOD, announced=True),
 ]
+MISTAKE = Observation(error=Raised("TypeError"), blame=Blame(is_mistake=True))
 
 
 def twice(**sides):
@@ -43,63 +43,51 @@ def test_a_failing_control(failing):
     assert ([*standards.broken], standards.against["candidate"]) == (["candidate"], GOOD)
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        None,
-        {"text": "haha hlo", "calls": ["pay"]},
-        {"text": "ha hello", "calls": ["pay"], "new": None},
-        {"text": "haha hello", "calls": []},
-        {"text": None, "calls": ["pay"]},
-    ],
-)
-def test_content_with_something_missing_is_broken(content):
-    assert [*twice(baseline=replace(GOOD, content=content), candidate=GOOD).broken] == ["baseline"]
+def test_a_programming_error_on_every_build_is_a_finding_and_leaves_nothing_to_cut():
+    for seen in (MISTAKE, Observation(crash=Reason("signal", "why"))):
+        standards = twice(baseline=seen, candidate=seen)
+        assert ([*standards.broken], standards.is_cut) == (["baseline", "candidate"], False)
+    assert isinstance(twice(build=replace(MISTAKE, before_request=True)), Exclusion)
 
 
-def test_any_other_difference_in_content_is_pointed_out():
-    standards = twice(
-        baseline=GOOD, candidate=replace(GOOD, content={"text": "haha hallo", "calls": ["pay"]})
+def test_a_wrong_value_is_a_flaw_and_the_cuts_are_still_held_to_their_own_build():
+    less = replace(GOOD, content={"text": "ha hello", "calls": ["pay"]})
+    standards = twice(baseline=GOOD, candidate=less, release=less)
+    assert standards.flaws == dict.fromkeys(
+        ("candidate", "release"), Flaw("value", ("content", "text"))
     )
-    assert standards.broken == {}
+    assert (standards.against["candidate"], standards.cautions) == (less, ())
+
+
+def test_a_difference_that_faults_neither_side_is_pointed_out():
+    standards = twice(baseline=GOOD, candidate=replace(GOOD, content=GOOD.content | {"new": 5}))
+    assert standards.flaws == {}
     assert "different content" in standards.cautions[0]
 
 
+def test_a_fix_does_not_hide_what_else_changed():
+    before = replace(GOOD, content={"text": "ha hello", "mood": "calm"})
+    standards = twice(baseline=before, candidate=replace(GOOD, content={"text": "haha hello"}))
+    assert [*standards.flaws] == ["baseline"]
+    assert [each.candidate for each in standards.contrasts] == [("content", "mood")]
+
+
 @pytest.mark.parametrize(
-    "more",
-    [
-        {"audio": None},
-        {"audio": {}},
-        {"preview": "haha hello"},
-        {"calls": ["pay", ""]},
-        {"calls": ["pay", None]},
-        {"calls": ["pay", "[DONE]"]},
-        {"text": "haha hello[DONE]"},
-        {"text": "haha hello\n"},
-        {"text": "haha hello [1]"},
-    ],
+    "lost", [{"content": ""}, {"content": "ha hello"}, {"result": {"out": []}}]
 )
-def test_what_the_stream_did_not_carry_as_content_makes_nothing_a_fix(more):
-    assert twice(baseline=GOOD, candidate=replace(GOOD, content=GOOD.content | more)).broken == {}
+def test_to_stop_failing_and_lose_the_answer_is_no_whole_fix(lost):
+    after = replace(GOOD, **lost)
+    assert twice(baseline=MISTAKE, candidate=after).flaws["candidate"].kind == "answer"
+    assert twice(baseline=FAILS[0], candidate=after).flaws["candidate"].kind == "unraised"
+    assert twice(baseline=MISTAKE, candidate=replace(GOOD, result={"tokens": 3})).flaws == {}
 
 
-def test_a_new_field_is_no_fix_but_dropping_one_with_content_is_a_loss():
-    less = replace(GOOD, content={"text": "haha hello"})
-    assert twice(baseline=less, candidate=GOOD).broken == {}
-    assert [*twice(baseline=GOOD, candidate=less).broken] == ["candidate"]
-    described = replace(GOOD, content=GOOD.content | {"model": "pay"})
-    assert twice(baseline=described, candidate=GOOD).broken == {}
-
-
-@given(st.lists(st.text("ab ", min_size=1, max_size=3), min_size=2, max_size=6), st.data())
-def test_repeating_a_piece_is_never_a_fix_and_skipping_one_never_faults_the_other_side(parts, data):
-    stream = dataclasses.replace(STREAM, events=tuple(Event({"text": part}, 0) for part in parts))
-    at = data.draw(st.integers(0, len(parts) - 1))
-    for wrong in (parts[: at + 1] + parts[at:], parts[:at] + parts[at + 1 :]):
-        for shown in (list, "".join):
-            sides = {"baseline": parts, "candidate": wrong}
-            runs = {side: [Observation(content=shown(each))] * 2 for side, each in sides.items()}
-            assert "baseline" not in assess(stream, runs).broken
+def test_a_build_may_be_right_to_fail_on_an_incomplete_recording():
+    stream = dataclasses.replace(STREAM, incomplete="the client hung up")
+    excluded = assess(stream, {"baseline": [GOOD] * 2, "candidate": [FAILS[0]] * 2})
+    assert excluded.reason.startswith("its recording is incomplete, because the client hung up")
+    assert excluded.in_doubt
+    assert assess(stream, {"baseline": [GOOD] * 2, "candidate": [GOOD] * 2}).is_cut
 
 
 def test_a_control_that_differs_from_itself_names_the_field():
@@ -118,32 +106,3 @@ def test_a_random_id_does_not_hide_a_control_that_fails():
     assert [*assess(STREAM, {"baseline": [GOOD, GOOD], "candidate": failures}).broken] == [
         "candidate"
     ]
-
-
-def test_content_that_only_repeats_the_stream_does_not_condemn_the_other_side():
-    right = Observation(content="haha hello", delivered=["ha", "ha", " hello"])
-    for repeating in ("haha hello hello", "hahahaha hello hello", "haha hello[DONE]"):
-        assert [*twice(baseline=right, candidate=Observation(content=repeating)).broken] == [
-            "candidate"
-        ]
-    standards = twice(baseline=right, candidate=Observation(content="haha hello!"))
-    assert standards.broken == {}
-    assert "different content" in standards.cautions[0]
-    lost_one = Observation(content="ha hello", delivered=["ha", " hello"])
-    assert [*twice(baseline=lost_one, candidate=right).broken] == ["baseline"]
-
-
-def test_garbled_characters_are_a_fault_of_the_side_that_differs_from_the_stream():
-    stream = dataclasses.replace(
-        STREAM, events=(Event({"text": "Grü"}, 0), Event({"text": "ße"}, 0))
-    )
-    for garbled in ("GrÃ¼Ã\x9fe", "Gr\ufffd\ufffde"):
-        right, wrong = ([Observation(content=[text])] * 2 for text in ("Grüße", garbled))
-        assert [*assess(stream, {"baseline": right, "candidate": wrong}).broken] == ["candidate"]
-        assert [*assess(stream, {"baseline": wrong, "candidate": right}).broken] == ["baseline"]
-
-
-def test_a_candidate_that_loses_the_finish_reason_of_a_whole_stream_is_broken():
-    with_reason, without = replace(GOOD, settled="pay"), replace(GOOD, settled=None)
-    assert [*twice(baseline=with_reason, candidate=without).broken] == ["candidate"]
-    assert twice(baseline=without, candidate=with_reason).broken == {}

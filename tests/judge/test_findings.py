@@ -179,7 +179,7 @@ def test_a_client_that_fails_at_any_split_has_one_problem():
     assert found.id == "split-broken"
     [found] = swept(split(5, GARBLES, UTF8), split(8, GARBLES, UTF8, spelling="bom"))
     assert found.title == (
-        "A call garbles the answer when the stream arrives in two reads, "
+        'Part 2 of the answer is `"?"` in place of `"b"` when the stream arrives in two reads, '
         "split inside a UTF-8 character"
     )
 
@@ -313,7 +313,7 @@ def test_every_row_with_news_is_in_exactly_one_finding(cuts):
         (None, [1, 2], Mismatch("lacks", (0,), [], [1, 2], 2)),
         ([1, 1, 2], [1, 2], Mismatch("adds", (1,), [1], [], 1)),
         ([{"a": {"b": "x"}}], [{"a": {"b": "y"}}], Mismatch("differs", (0, "a", "b"), "x", "y")),
-        ({"a": 1, "b": None}, {"a": 1}, Mismatch("adds", ("b",), None, None)),
+        ({"a": 1, "b": None}, {"a": 1}, None),
     ],
 )
 def test_a_gap_is_the_first_place_at_which_two_values_part(got, wanted, found):

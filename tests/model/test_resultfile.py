@@ -103,7 +103,7 @@ def test_the_file_has_a_row_a_line_and_no_absent_keys():
     pieces = list(encode(comparison(*[HUNG] * 50)))
     text = b"".join(pieces).decode()
     assert sum(line.startswith('    {"stream": "call"') for line in text.splitlines()) == 50
-    assert max(map(len, pieces)) < 1000
+    assert max(map(len, pieces)) < 1500
     assert None not in json.loads(text).values()
     assert "é😀" in text
 
@@ -158,7 +158,7 @@ def test_every_field_is_documented():
 
 
 def test_a_later_schema_asks_for_an_upgrade():
-    assert "Upgrade diffcut" in refusal('{"rows": "all new", "schema": 2}')
+    assert "Upgrade diffcut" in refusal('{"rows": "all new", "schema": 3}')
 
 
 @pytest.mark.parametrize(

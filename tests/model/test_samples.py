@@ -20,14 +20,23 @@ def is_within(old, new):
     return old == new
 
 
-@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*/*.json")), ids=lambda path: path.name)
-def test_nothing_is_lost(path):
-    result = saved.read(path)
+def migrated(path):
     # Findings are computed anew, and a later release may word their titles better.
-    old = json.loads(
-        path.read_bytes(), object_hook=lambda it: {k: v for k, v in it.items() if k != "title"}
-    )
+    def steady(fields):
+        return {key: value for key, value in fields.items() if key not in ("title", "schema")}
+
+    return json.loads(path.read_bytes(), object_hook=steady)
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*/*.json")), ids=lambda path: path.name)
+def test_nothing_is_lost(path, tmp_path):
+    """A sample of the short form has its full form beside it."""
+    result, full = saved.read(path), path.with_name(path.name.replace(".short", ""))
+    old = migrated(full)
     assert is_within(old, json.loads(diffcut.render(result, "json")))
+    diffcut.save(result, tmp_path / "again.json")
+    assert saved.read(tmp_path / "again.json") == result
+    assert json.loads((tmp_path / "again.json").read_bytes())["schema"] == SCHEMA
     [first, *_] = old.get("results", [old])
     for format in ("terminal", "markdown", "html"):
         assert first["package"]["name"] in diffcut.render(result, format)

@@ -1,5 +1,7 @@
 """What a report says was tried, and what was not."""
 
+import re
+
 import pytest
 
 from diffcut._model.endings import ENDINGS
@@ -10,7 +12,8 @@ from support.streams import HTTP_SPELLINGS
 
 
 def untried(rows, **fields):
-    return in_view(markdown([comparison(rows, **fields)])).partition("Not tried:")[2]
+    text = markdown([comparison(rows, **fields)]).partition("Not tried:")[2]
+    return re.split("<details>|How this was run", text)[0]
 
 
 def test_every_cut_is_counted_once_among_those_tried():
@@ -32,7 +35,7 @@ def test_every_cut_is_counted_once_among_those_tried():
     ) in markdown([comparison(rows)])
 
 
-def test_no_change_says_in_view_what_was_not_tried():
+def test_no_change_says_what_was_not_tried():
     text = untried([changed("unchanged", 1, ending="drop"), changed("unchanged", 4, spelling="lf")])
     for name, traits in ENDINGS.items():
         assert (traits.clause in text) == (name not in ("clean", "drop"))

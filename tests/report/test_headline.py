@@ -24,6 +24,8 @@ from support.results import (
 
 WEAK = replace(SILENT, verdict="reported", settled=None, told="implied", weak=True)
 
+RAISES = "a call raises OtherError in place of `CONNECTION_CLOSED`"
+
 
 def sentence(result):
     return markdown([result]).split("**")[1]
@@ -41,12 +43,15 @@ def mix(changes, **fields):
     ("changes", "text"),
     [
         ("unchanged unchanged", "No difference found in 2 cuts."),
-        ("changed unchanged", "Changes behaviour in 1 way, but fixes no problem and adds none."),
+        (
+            "changed unchanged",
+            f"Changes behaviour: {RAISES} when the server closes the response early.",
+        ),
         ("fixed fixed", "Fixes 1 problem and adds none."),
         ("fixed still-broken", "Fixes 1 problem in part and adds none."),
         ("regressed", "Adds 1 problem and fixes none."),
         ("fixed regressed", "Adds 1 problem and fixes 1."),
-        ("still-broken", "No difference found in 1 cut. Both builds have 1 problem."),
+        ("still-broken", "No difference found in 1 cut."),
         (
             "unchanged unmeasured",
             "Cannot tell whether anything changed. 1 cut could not be measured.",
@@ -110,7 +115,7 @@ def test_an_unmeasured_third_column_is_owned_up_to():
 def test_cuts_that_differ_behind_a_stream_that_both_fail_are_not_called_the_same():
     broken = replace(REPORTED, verdict="broken")
     rows = [changed("changed", 1), changed("still-broken", 4, baseline=broken, candidate=broken)]
-    assert sentence(comparison(rows)).startswith("Changes behaviour in 1 way")
+    assert sentence(comparison(rows)).startswith("Changes behaviour: a call raises")
 
 
 def test_no_difference_does_not_rest_on_cuts_that_show_nothing():
@@ -196,7 +201,9 @@ def test_one_release_with_two_versions_of_a_dependency():
 
 def test_a_fix_does_not_keep_quiet_about_what_else_changed():
     result = comparison([changed("fixed", 1), changed("changed", 2, ending="drop")])
-    assert sentence(result) == "Fixes 1 problem and adds none. It also changes behaviour in 1 way."
+    assert sentence(result) == (
+        f"Fixes 1 problem. It also changes behaviour: {RAISES} when the connection drops."
+    )
 
 
 def test_to_find_nothing_in_too_little_time_is_owned_up_to():

@@ -71,7 +71,8 @@ class Page(HTMLParser):
 def test_the_comment():
     text = markdown([patch_that_fixes()])
     assert in_view(text) == (
-        "**Fixes 1 problem and adds none.** "
+        "**Fixes 1 problem. It also changes behaviour: the probe's note `onRequestStreamEnd` is "
+        "now `true`, and was `false`.** "
         "`example-sdk` 2.6.0 (latest) → the patch `fix.patch` alone\n\n"
         "**Fixed: a call waits out its timeout when the server closes the response early.**\n\n"
         "| the response stops | before | after |\n"
@@ -87,7 +88,7 @@ def test_the_comment():
         "The probe and the stream",
         "What was tried, and how to repeat it",
     ]
-    assert "<sub>diffcut replayed one response through both builds, stopping it at every" in text
+    assert "<sub>diffcut replayed one response through both builds, stopping it after each" in text
 
 
 def test_collapsed_tables_render_and_versions_stay_text():

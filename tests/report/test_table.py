@@ -75,7 +75,7 @@ def test_a_problem_that_was_there_before_is_collapsed():
     old = changed("still-broken", 1, ending="reset", baseline=SILENT, candidate=SILENT)
     shown, rest = markdown([comparison([changed("fixed", 1), old])]).split("<details>", 1)
     assert "reset" not in shown
-    assert rest.startswith("<summary>1 problem that was there before</summary>\n\n**Already there")
+    assert rest.startswith("<summary>1 problem that both builds have</summary>\n\n**Already there")
 
 
 @pytest.mark.parametrize(
@@ -247,12 +247,12 @@ def noted(k, before, after, **fields):
 
 def test_notes_say_where_they_changed():
     rows = [
-        noted(k, {"same": 1, "x": 1}, {"same": 1, "x": True if k < 2 else 1, "y": None})
+        noted(k, {"same": 1, "x": 1}, {"same": 1, "x": True if k < 2 else 1, "y": 0})
         for k in range(3)
     ]
     text = markdown([comparison(rows)])
     assert "- `x` went from `1` to `true` at 2 of 3 cuts.\n" in text
-    assert "- `y` went from unset to `null` at every cut.\n" in text
+    assert "- `y` went from unset to `0` at every cut.\n" in text
     assert "`same`" not in text
 
 

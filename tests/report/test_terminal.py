@@ -8,7 +8,8 @@ from support.results import HOSTILE, patch_that_fixes, row, sweep
 
 PAINT = re.compile(r"\x1b\[[\d;]+m")
 FIXED = """\
-Fixes 1 problem and adds none.
+Fixes 1 problem. It also changes behaviour: the probe's note onRequestStreamEnd
+is now true, and was false.
 example-sdk 2.6.0 (latest) → the patch fix.patch alone
 
 Fixed: a call waits out its timeout when the server closes the response early.

@@ -20,7 +20,9 @@ from diffcut._report.formats.markdown import markdown
 from diffcut._report.formats.terminal import terminal
 from support.results import changed, comparison, in_view, sent
 
-MOST = Coverage(18, 16, (Missed("sdk/read.py", (7, 8)),), ("Reader.close",))
+MOST = Coverage(
+    18, 16, (Missed("sdk/read.py", (7, 8), texts=("close()", "return")),), ("Reader.close",)
+)
 NONE = Coverage(
     3,
     0,
@@ -51,7 +53,7 @@ def shown(*results, **fields):
 OUTCOMES = {
     "regressed": (verified(result("regressed")), "Adds 1 problem and fixes none."),
     "fixed": (verified(result("fixed")), "Fixes 1 problem and adds none."),
-    "changed": (verified(result("changed")), "Changes behaviour in 1 way, but fixes no problem"),
+    "changed": (verified(result("changed")), "Changes behaviour: a call raises OtherError"),
     "no-change": (verified(result("unchanged")), "No difference found in 1 cut."),
     "not-reached": (
         verified(result("unchanged"), coverage=NONE),
@@ -77,23 +79,58 @@ def test_a_fix_says_how_many_lines_ran_and_folds_the_others_away():
     assert text.partition("\n")[0].endswith(
         "`example-sdk` 2.6.0 (latest) → this pull request alone"
     )
-    assert in_view(text).endswith("The replays ran 16 of the 18 changed lines.\n\n")
-    assert "- `sdk/read.py`: lines 7–8" in text
+    assert in_view(text).endswith(
+        "16 of the 18 changed lines. The others are in `sdk/read.py`.\n\n"
+    )
+    assert "`sdk/read.py`: lines 7–8\n\n```\n    7  close()\n    8  return\n```" in text
     assert "Not tried: 8 more cuts" in text
 
 
-def test_no_change_names_what_did_not_run_and_claims_no_more():
-    text = shown(result("unchanged", plan=PlanInfo(untried=("splits, as time ran out",))))
-    assert "The builds may still differ in ways that these replays do not show." in text
-    assert "- `sdk/read.py`: lines 7–8\n\nThey lie in `Reader.close`." in text
+def test_where_nothing_was_learned_the_comment_is_short_and_folds_the_rest():
+    plan = PlanInfo(untried=("splits, as time ran out",))
+    text = markdown([verified(result("unchanged", "still-broken", plan=plan))])
+    first, second = in_view(text).split("\n\n")[:-1]
+    assert first.startswith("**No difference found in 2 cuts.** ")
+    assert second == (
+        "The replays ran 16 of the 18 changed lines. The others are in `sdk/read.py`. The builds "
+        "may still differ in ways that these replays do not show. Both builds have 1 problem."
+    )
+    assert "<summary>2 changed lines that did not run</summary>" in text
+    assert "These lines are in `Reader.close`." in text
     assert "Not tried:\n\n- splits, as time ran out.\n- any call or stream other than" in text
 
 
 def test_a_change_that_was_not_reached_gives_the_next_step():
-    text = shown(result("unchanged"), coverage=NONE)
-    assert "The replays ran none of the 3 changed lines." in text
-    assert "- `sdk/old.py`: removed line 3\n" in text
-    assert "The next step is a probe or a stream that reaches `Reader.close`, `retry`." in text
+    text = markdown([verified(result("unchanged"), coverage=NONE)])
+    assert "ran none of the 3 changed lines. Most of them are in `sdk/read.py`." in in_view(text)
+    assert "`sdk/old.py`: removed line 3\n" in text
+    assert "in `Reader.close`, `retry`. To test them takes a stream or a probe that leads" in text
+
+
+def test_a_few_lines_of_many_are_no_test():
+    text = shown(result("unchanged"), coverage=Coverage(190, 4))
+    assert text.startswith("**Not tested: the replays ran 4 of the 190 changed lines.**")
+
+
+@pytest.mark.parametrize(
+    ("plan", "limit"),
+    [
+        (PlanInfo(out_of_time=True), "The search ran out of time."),
+        (PlanInfo(skipped=7), "No time was left for 7 cuts."),
+    ],
+)
+def test_a_search_that_was_cut_short_does_not_say_that_a_fix_adds_no_problem(plan, limit):
+    assert shown(result("fixed", plan=plan)).startswith(f"**Fixes 1 problem. {limit}**")
+
+
+@pytest.mark.parametrize(
+    ("change", "exit_code"),
+    [("unchanged", 0), ("still-broken", 0), ("changed", 1), ("fixed", 1), ("flaky", 4)],
+)
+def test_expect_same_fails_on_any_difference(change, exit_code):
+    verification = verified(result("unchanged", change), expect_same=True)
+    assert verification.exit_code == exit_code
+    assert ("`--expect-same` is not met" in markdown([verification])) == (exit_code == 1)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +146,7 @@ def test_a_change_that_was_not_reached_gives_the_next_step():
     ],
 )
 def test_what_ran(coverage, text):
-    assert text in shown(result("unchanged"), coverage=coverage)
+    assert text in markdown([verified(result("unchanged"), coverage=coverage)])
 
 
 @pytest.mark.parametrize(
@@ -121,8 +158,9 @@ def test_lines_that_cannot_be_seen_to_run_are_called_neither_tested_nor_untested
 
 
 def test_a_file_that_cannot_be_traced_is_named_with_why():
-    text = shown(result("unchanged"), coverage=Coverage(2, 2, untold=(Untold("a.so", "compiled"),)))
-    assert "diffcut cannot tell which changed lines of `a.so` ran." in text
+    coverage = Coverage(2, 2, untold=(Untold("a.so", "compiled"),))
+    text = markdown([verified(result("unchanged"), coverage=coverage)])
+    assert "diffcut cannot tell which changed lines of `a.so` ran." in in_view(text)
     assert "- `a.so`: compiled\n" in text
 
 
@@ -142,7 +180,7 @@ def test_a_problem_that_several_probes_show_is_one_problem():
 
 def test_a_fix_that_another_probe_does_not_get_says_so():
     text = shown(result("fixed", probe="sync"), result("still-broken", probe="async"))
-    assert "With `async` it is not fixed." in text
+    assert text.startswith("**Fixes 1 problem, but `async` still has it.**")
 
 
 def test_a_partial_fix_shows_what_remains_whichever_probe_sees_it():

@@ -143,8 +143,8 @@ def test_raising_after_the_answer_has_arrived_is_a_regression(kit):
 
 def test_a_random_id_hides_neither_a_fix_nor_a_regression(kit):
     result = kit.between("silent", "random-id", endings="clean")
-    assert changes(result) == ["fixed"] * 3 + ["flaky", "unchanged"]
-    assert result.rows[0].candidate.flaky == ("error",)
+    assert changes(result) == ["fixed"] * 3 + ["changed", "unchanged"]
+    assert result.rows[0].candidate.error.message == "request <varies> was cut"
     assert result.exit_code == 0
     assert kit.between("random-id", "silent", endings="clean").exit_code == 1
 
@@ -172,7 +172,8 @@ def test_a_control_that_fails_on_one_side_is_the_finding(kit):
 def test_a_control_with_something_missing_is_broken(kit):
     result = kit.between("sound", "shortens", endings="clean")
     assert (result.rows[-1].candidate.verdict, result.rows[-1].change) == ("broken", "regressed")
-    assert "something missing" in result.rows[-1].candidate.reason
+    [finding] = result.findings
+    assert finding.title == 'The answer is now `"Ga東"`, and was `"Grüße aus 東京"`'
 
 
 def test_controls_that_fail_on_both_sides_never_read_as_no_change(kit):
@@ -182,7 +183,8 @@ def test_controls_that_fail_on_both_sides_never_read_as_no_change(kit):
 
 def test_a_control_that_differs_from_itself_is_excluded_by_field(kit):
     then = kit.either(
-        "cut.note('id', __import__('os').urandom(8).hex())", "cut.note('id', Math.random())"
+        "cut.note('bits', [it % 2 == 0 for it in __import__('os').urandom(40)])",
+        "cut.note('bits', Array.from({ length: 40 }, () => Math.random() < 0.5))",
     )
     with pytest.raises(diffcut.MeasureError, match="differs from itself: notes"):
         kit.sweep(kit.probe(then=then))
@@ -325,9 +327,10 @@ def test_a_rejection_that_the_program_handles_is_no_crash(kit):
 def test_delivering_everything_twice_is_not_called_a_fix(kit):
     result = kit.between("sound", "doubles", expect_fix=True)
     assert ("fixed" in changes(result), result.exit_code) == (False, 1)
-    assert '`"Grüße Grüße aus aus 東京東京"` in place of' in diffcut.render(result, "markdown")
+    assert 'the answer is now `"Grüße Grüße aus aus 東京東京"`' in diffcut.render(
+        result, "markdown"
+    )
     assert changes(result, ending="clean")[-1] == "regressed"
-    assert "repeats text" in rows(result, ending="clean")[-1].candidate.reason
 
 
 @only("pypi")

@@ -1,0 +1,308 @@
+"""All that a caller gets, in both languages: each fault is caught, and a sound build passes.
+
+Each test gives the two releases different behaviour, by the switch `NEW` in its probe.
+"""
+
+import pytest
+
+import diffcut
+from support.kit import changes, only, rows
+
+EVENTS = """\
+events = [
+  { text = "Grüße ", role = "robot" },
+  { text = "aus Köln", tool = { name = "pay", amount = 1000 } },
+  { end = "stop", usage = { input = 412, output = 37 } },
+]
+error_event = { error = "The server is overloaded" }
+"""
+_PYTHON_TOP = """\
+import http.client, json, os, sys, time, urllib.parse, uuid, warnings
+NEW = toy.VERSION == "2.0.0"
+
+def events(cut, path="/chat", headers={}, body={"model": "m"}):
+    link = http.client.HTTPConnection(urllib.parse.urlsplit(cut.url).netloc, timeout=cut.timeout)
+    link.request("POST", path, json.dumps(body), headers)
+    response, rest = link.getresponse(), b""
+    while data := response.read1():
+        *lines, rest = (rest + data).split(b"\\n")
+        yield from (json.loads(line[5:]) for line in lines if line.startswith(b"data:"))
+"""
+_JAVASCRIPT_TOP = """\
+import { setTimeout as sleep } from "node:timers/promises";
+const NEW = toy.VERSION === "2.0.0";
+
+async function* events(cut, path = "/chat", headers = {}, body = { model: "m" }) {
+  const response = await fetch(cut.url + path, { method: "POST", headers, body: JSON.stringify(body) });
+  let rest = "";
+  for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
+    const lines = (rest + text).split("\\n");
+    rest = lines.pop();
+    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+  }
+}
+"""
+
+
+def probe_with(kit, each=("", ""), source=("events(cut)", "events(cut)"), top=("", "")):
+    """`each` runs for every `event` before it is delivered."""
+    python = (
+        f"final = {{}}\nfor event in {source[0]}:\n    {each[0] or 'pass'}\n"
+        "    if 'error' in event: raise OSError(event['error'])\n"
+        "    cut.deliver(event)\n"
+        "    final = {**final, **event, 'text': final.get('text', '') + event.get('text', '')}\n"
+        "cut.result(final)\nreturn final.get('end')"
+    )
+    javascript = (
+        f"let final = {{}};\nfor await (let event of {source[1]}) {{\n  {each[1]};\n"
+        "  if (event.error) throw new Error(event.error);\n  cut.deliver(event);\n"
+        "  final = { ...final, ...event, text: (final.text ?? '') + (event.text ?? '') };\n"
+        "}\ncut.result(final);\nreturn final.end;"
+    )
+    top = kit.either(_PYTHON_TOP + top[0], _JAVASCRIPT_TOP + top[1])
+    return kit.probe(keys=EVENTS, top=top, body=kit.either(python, javascript))
+
+
+def titles(result):
+    return [(each.finding.change, each.finding.title) for each in result.conclusion.news]
+
+
+def first_line(result):
+    return diffcut.render(result, "markdown").partition("** ")[0].removeprefix("**")
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_lost_value_is_a_regression_and_to_mend_it_is_a_fix(kit, is_new):
+    each = (
+        f"if NEW == {is_new} and 'usage' in event: event['usage']['input'] = 0",
+        f"if (NEW === {str(is_new).lower()} && event.usage) event.usage.input = 0",
+    )
+    result = kit.compare(probe_with(kit, each))
+    now, was = ("0", "412") if is_new else ("412", "0")
+    change = "regressed" if is_new else "fixed"
+    assert titles(result) == [(change, f"The final `usage.input` is now `{now}`, and was `{was}`")]
+    assert result.exit_code == is_new
+
+
+def test_a_fixed_value_does_not_cover_for_a_new_problem_at_a_cut(kit):
+    each = (
+        "if NEW and 'error' in event: break\n    if not NEW: event.pop('role', None)",
+        "if (NEW && event.error) break; if (!NEW) delete event.role",
+    )
+    result = kit.compare(probe_with(kit, each), endings="clean,error")
+    assert [change for change, _ in titles(result)] == ["regressed", "fixed"]
+
+
+def test_a_new_field_is_a_change_which_the_first_line_names(kit):
+    each = ("if NEW: event['mood'] = 'calm'", "if (NEW) event.mood = 'calm'")
+    result = kit.compare(probe_with(kit, each))
+    assert first_line(result) == (
+        'Changes behaviour: `mood` in item 1 is now `"calm"`, and was missing.'
+    )
+    assert (result.exit_code, kit.compare(probe_with(kit, each), expect_same=True).exit_code) == (
+        0,
+        1,
+    )
+
+
+def test_text_and_bytes_differ_and_an_item_is_copied_at_once(kit):
+    each = (
+        "cut.deliver(held := {'data': b'ab' if NEW else 'ab'}); held.clear()",
+        "const held = { data: NEW ? Buffer.from('ab') : 'ab' }; cut.deliver(held); delete held.data",
+    )
+    [(_, title)] = titles(kit.compare(probe_with(kit, each), endings="clean"))
+    assert title == '`data` in item 1 is now the bytes `"ab"`, and was `"ab"`'
+
+
+def test_an_object_shows_its_public_fields(kit):
+    top = (
+        "class Event:\n    def __init__(self): self._data, self._own = 'a', NEW\n"
+        "    data = property(lambda self: self._data)\n"
+        "class Node:\n    def __init__(self): self.name, self._own = 'n', NEW\n",
+        "class Event { #data = 'a'; _own = NEW; get data() { return this.#data; } }\n"
+        "class Node { name = 'n'; _own = NEW; }",
+    )
+    each = ("cut.deliver([Event(), Node()])", "cut.deliver([new Event(), new Node()])")
+    result = kit.compare(probe_with(kit, each, top=top), endings="clean", expect_same=True)
+    assert result.rows[-1].candidate.delivered[0] == [{"data": "a"}, {"name": "n"}]
+    assert result.exit_code == 0
+
+
+def test_nulls_versions_clocks_and_random_ids_raise_no_alarm(kit):
+    top = ("CLIENT = uuid.uuid4().hex\n", "const CLIENT = crypto.randomUUID();")
+    source = (
+        "events(cut, headers={'user-agent': f'toy/{toy.VERSION}', 'x-client': CLIENT, "
+        "'idempotency-key': uuid.uuid4().hex, 'x-sent': str(int(time.time()))})",
+        "events(cut, '/chat', { 'user-agent': `toy/${toy.VERSION}`, 'x-client': CLIENT, "
+        "'idempotency-key': crypto.randomUUID(), 'x-sent': Math.floor(Date.now() / 1000) })",
+    )
+    each = (
+        "event |= {'run': uuid.uuid4().hex, 'at': int(time.time()), 'by': toy.VERSION}; "
+        "event |= {'audio': None} if NEW else {}; print('got one at', time.time(), uuid.uuid4())",
+        "event = { ...event, run: crypto.randomUUID(), at: new Date(), by: toy.VERSION }; "
+        "if (NEW) event.audio = null; console.log('got one at', Date.now(), crypto.randomUUID())",
+    )
+    result = kit.compare(probe_with(kit, each, source, top), expect_same=True)
+    assert (set(changes(result)), result.exit_code) == ({"unchanged"}, 0)
+    assert result.rows[-1].candidate.delivered[0]["run"] == "<varies>"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("'/talk'", "A call now sends `POST /talk` in place of `POST /chat`"),
+        ("'/chat?beta=1'", 'The parameter `beta` of `POST /chat` is now `"1"`, and was missing'),
+        (
+            "'/chat', {'x-tag': 'a'}",
+            'The header `x-tag` of `POST /chat` is now `"a"`, and was missing',
+        ),
+        (
+            "'/chat', {}, {'model': 'n'}",
+            '`model` in the body of `POST /chat` is now `"n"`, and was `"m"`',
+        ),
+    ],
+)
+def test_another_request_is_a_change(kit, arguments, words):
+    new = f"events(cut, {arguments})"
+    source = f"({new} if NEW else events(cut))", f"(NEW ? {new} : events(cut))"
+    assert titles(kit.compare(probe_with(kit, source=source), endings="clean")) == [
+        ("changed", words)
+    ]
+
+
+def test_a_credential_is_compared_and_never_shown(kit):
+    source = (
+        "events(cut, headers={'authorization': 'Bearer ' + 'ab'[NEW] * 3 + 'hunter'})",
+        "events(cut, '/chat', { authorization: 'Bearer ' + 'ab'[+NEW].repeat(3) + 'hunter' })",
+    )
+    result = kit.compare(probe_with(kit, source=source), endings="clean")
+    [(change, title)] = titles(result)
+    assert (change, title[:26]) == ("changed", "The header `authorization`")
+    for format in ("json", "markdown", "html"):
+        text = diffcut.render(result, format)
+        assert "aaahunter" not in text
+        assert "bbbhunter" not in text
+
+
+def test_a_clearly_longer_pause_between_requests_is_a_change(kit):
+    top = (
+        "def twice(cut):\n    [*events(cut)]\n    time.sleep(0.8 if NEW else 0.01)\n"
+        "    yield from events(cut)\n",
+        "async function* twice(cut) { for await (const _ of events(cut)); "
+        "await sleep(NEW ? 800 : 10); yield* events(cut); }",
+    )
+    probe = probe_with(kit, source=("twice(cut)", "twice(cut)"), top=top)
+    [(change, title)] = titles(kit.compare(probe, only="clean/3"))
+    assert (change, "ms before its next request" in title) == ("changed", True)
+
+
+@pytest.mark.parametrize(
+    ("each", "top", "line"),
+    [
+        (("if NEW: print('debug')", "if (NEW) console.log('debug')"), ("", ""), "debug"),
+        (("", ""), ("if NEW: print('hello')\n", "if (NEW) console.error('hello');"), "hello"),
+        (
+            (
+                "if NEW: warnings.warn('old', DeprecationWarning)",
+                "if (NEW && !globalThis.told) console.warn((globalThis.told = 'DeprecationWarning: old'))",
+            ),
+            ("", ""),
+            "DeprecationWarning: old",
+        ),
+    ],
+)
+def test_what_is_printed_is_a_change_even_if_it_comes_once(kit, each, top, line):
+    result = kit.compare(probe_with(kit, each, top=top), cuts="events,bytes", endings="clean")
+    assert titles(result) == [("changed", f"A call now prints `{line}`")]
+
+
+def test_what_both_builds_print_once_or_by_chance_is_no_change(kit):
+    each = (
+        "if not hasattr(toy, 'told'): print(setattr(toy, 'told', 1))\n"
+        "    if os.urandom(1)[0] < 80: print('a race')",
+        "if (!globalThis.told) console.log((globalThis.told = 'once')); "
+        "if (Math.random() < 0.3) console.log('a race')",
+    )
+    result = kit.compare(probe_with(kit, each), cuts="events,bytes", endings="clean")
+    assert (set(changes(result)), result.remarks) == ({"unchanged"}, ())
+
+
+LATE = (
+    "def late(cut):\n    held = []\n    try:\n        for event in events(cut):\n"
+    "            yield from held\n            held = [event]\n    finally:\n        yield from held\n",
+    "async function* late(cut) { let held = []; try { for await (const event of events(cut)) "
+    "{ yield* held; held = [event]; } } finally { yield* held; } }",
+)
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_to_hold_an_item_back_is_a_regression_although_all_arrive_in_the_end(kit, is_new):
+    source = (
+        f"(late if NEW == {is_new} else events)(cut)",
+        f"(NEW == {int(is_new)} ? late : events)(cut)",
+    )
+    result = kit.compare(probe_with(kit, source=source, top=LATE), endings="clean,drop,reset,error")
+    change = "regressed" if is_new else "fixed"
+    assert titles(result) == [
+        (change, "A call holds back what has already arrived while the stream is open")
+    ]
+    [row] = rows(result, ending="drop", k=2)
+    assert sorted([row.baseline.while_open, row.candidate.while_open]) == [1, 2]
+
+
+def test_to_lose_the_servers_message_is_a_regression(kit):
+    each = (
+        "if NEW and 'error' in event: raise OSError('failed')",
+        "if (NEW && event.error) throw new Error('failed')",
+    )
+    result = kit.compare(probe_with(kit, each), endings="error")
+    assert [(each.change, each.id) for each in result.findings] == [
+        ("regressed", "error-message-lost")
+    ]
+
+
+def test_one_swallowed_exception_is_one_problem(kit):
+    top = (
+        "def quiet(cut):\n    try:\n        yield from events(cut)\n"
+        "    except (OSError, http.client.HTTPException):\n        if not NEW: raise\n",
+        "async function* quiet(cut) { try { yield* events(cut); } catch (e) { if (!NEW) throw e; } }",
+    )
+    result = kit.compare(probe_with(kit, source=("quiet(cut)",) * 2, top=top), endings="drop,reset")
+    assert {"regressed", "fixed"} <= set(changes(result))
+    assert first_line(result) == "Adds 1 problem and fixes none."
+
+
+def test_a_programming_error_on_a_whole_stream_is_a_finding_on_every_build(kit):
+    probe = kit.probe(
+        keys="events = [{ other = 1 }, { end = true }]",
+        body=kit.either(
+            "[*toy.stream(cut.url, cut.timeout)]",
+            "for await (const _ of toy.stream(cut.url, cut.timeout, 'shortens'));",
+        ),
+    )
+    swept, compared = kit.sweep(probe), kit.compare(probe)
+    error = kit.either("KeyError", "TypeError")
+    assert [each.title for each in swept.findings] == [
+        f"A call raises {error} on the complete stream"
+    ]
+    assert (swept.exit_code, changes(compared), compared.exit_code) == (1, ["still-broken"], 0)
+    assert "as no build takes the whole of it" in compared.plan.untried[0]
+
+
+def test_one_cut_alone_names_the_cause_that_the_full_run_does(kit):
+    full = kit.with_fault("lf-only", spellings="crlf", cuts="splits")
+    alone = kit.with_fault("lf-only", spellings="crlf", cuts="splits", only="crlf/splits/clean/9")
+    assert [each.title for each in alone.findings] == [each.title for each in full.findings]
+
+
+@only("pypi")
+def test_time_that_is_left_goes_to_the_cuts_that_sampling_skipped(kit):
+    events = ", ".join(['{ text = "a" }'] * 149)
+    then = "if FAULT == 'silent' and len(text) not in (64, 128, 149): raise toy.TruncatedError"
+    keys = f'events = [{events}, {{ end = true }}]\nendings = ["clean", "drop"]'
+    probe = kit.probe({"2.0.0": "silent"}, keys=keys, then=then, timeout=0.5)
+    found = diffcut.verify("latest", probes=probe, index_url=kit.registry.url)
+    lost = [
+        row.k for row in rows(found.results[0], change="regressed", ending="clean", cuts="events")
+    ]
+    assert {64, 128} <= {*lost}
