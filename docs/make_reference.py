@@ -369,7 +369,7 @@ control to the outcome before it. `diffcut report FILE --format json` prints the
 
 - `true` is the value that the patch refers to, which is its base.
 - `{{"new": VALUE}}` is that value.
-- `{{"text": PARTS}}` joins its parts. Each is a text, or `[START, STOP]` for characters of the base.
+- `{{"text": PARTS}}` joins its parts. Each is a text, or `[START, STOP]` for a slice of the base.
 - `{{"keys": {{KEY: PATCH}}, "without": KEYS}}` is the base, with some keys patched or left out.
 - `{{"items": PARTS}}` is a list. A part is `[START, STOP]`, `{{"new": ITEM}}`,
   `{{"from": INDEX, "patch": PATCH}}` for an item of the base, or `{{"back": N, "patch": PATCH}}`

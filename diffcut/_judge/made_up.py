@@ -57,10 +57,12 @@ class _Token(NamedTuple):
 
 
 class MadeUp:
-    """`now` gives the time. `given` is the probe's own text, none of which the SDK made up."""
+    """`given` is the probe's text. The SDK made up none of it, unless it names a build's version."""
 
-    def __init__(self, now: Callable[[], float], given: str = "") -> None:
-        self._now, self._given = now, given
+    def __init__(
+        self, now: Callable[[], float], given: str = "", versions: Collection[str] = ()
+    ) -> None:
+        self._now, self._given, self._versions = now, given, {*versions}
         self._places: dict[Side | None, set[_Place]] = defaultdict(set)
         """By the side that has them, or under None for all sides."""
         self._trees: dict[Side, Json] = {}
@@ -97,7 +99,7 @@ class MadeUp:
         found = set()
         for old, new in self._differing([before, after], _OF_THE_SDK, stream):
             texts = [it.value for it in (old, new) if isinstance(it.value, str)]
-            if len(texts) < 2 or any(text in self._given for text in texts):
+            if len(texts) < 2 or any(it in self._given for it in {*texts} - self._versions):
                 continue
             if len({_VERSION.sub("", text) for text in texts}) == 1:
                 found.add(_place(old, "version"))

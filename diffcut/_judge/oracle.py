@@ -55,11 +55,18 @@ class _Field:
     def _texts(self) -> dict[ValuePath, str]:
         return {keys: "".join(strings_in(column)) for keys, column in self.columns.items()}
 
-    def count_beside(self, keys: ValuePath, value: Json) -> int:
-        """How often the other columns hold a value."""
+    def _count(self, keys: ValuePath, value: Json) -> int:
         if isinstance(value, str):
-            return sum(text.count(value) for other, text in self._texts.items() if other != keys)
-        return sum(it.count(value) for other, it in self.columns.items() if other != keys)
+            return self._texts.get(keys, "").count(value)
+        return self.columns.get(keys, []).count(value)
+
+    def has_elsewhere(self, keys: ValuePath, value: Json, other: "_Field") -> bool:
+        """Whether another of its columns holds a value more often than in the other build."""
+        return any(
+            self._count(each, value) > other._count(each, value)
+            for each in self.columns
+            if each != keys
+        )
 
     def unknown_key(self, keys: ValuePath) -> str | None:
         """The one on this path that its objects never have, not even with a null."""
@@ -172,7 +179,7 @@ def _lost(own: _Column, other: _Column, stream: Carried) -> tuple[Support, Json]
         is_constant = len({*map(atom, other.values)}) == 1 and not is_prose(other.text)
         if times and is_constant and keys[2:] and _items(own) < _items(other):
             continue
-        has_moved = own.field.count_beside(keys, value) > other.field.count_beside(keys, value)
+        has_moved = own.field.has_elsewhere(keys, value, other.field)
         is_replaced = stand_ins and support >= Support.SAME_KEY
         # A small number is easily equal to one of the stream's by chance.
         is_chance = support is Support.SOMEWHERE and is_number(value) and abs(value) < 10
@@ -211,7 +218,7 @@ def _spoils_a_longer_text(own: _Column, other: _Column, stream: Carried) -> bool
                 continue
             sent = max(each.count(piece) for each in stream.prose if whole in each)
             if got < min(usual, sent):
-                if own.field.count_beside(keys, piece) <= other.field.count_beside(keys, piece):
+                if not own.field.has_elsewhere(keys, piece, other.field):
                     return True
             elif 0 < usual <= sent < got and len(piece.strip()) >= _TELLING_PIECE:
                 return True

@@ -120,7 +120,9 @@ def _runners(
     task, probe = run.task, run.task.probe
     scratch.mkdir(parents=True)
     transport = TRANSPORTS[probe.transport.name]()
-    shared = Shared(task.plan, scheduler, transport, scratch, MadeUp(time.time, probe.text))
+    versions = [each.contents.version for each in run.environments.values()]
+    made_up = MadeUp(time.time, probe.text, versions)
+    shared = Shared(task.plan, scheduler, transport, scratch, made_up)
     runners = {}
     for side, environment in run.environments.items():
         runners[side] = SideRunner(shared, run.ecosystem, environment, confinements[side])

@@ -140,7 +140,14 @@ def test_pieces_are_found_inside_a_text_of_the_probes_own():
     assert wrong(shown, shown.replace("Bot", "Assistant"), STREAM, "content") is None
 
 
-@given(st.lists(st.text("ab ", min_size=1, max_size=3), min_size=2, max_size=6), st.data())
+def test_a_name_that_every_event_repeats_is_not_a_text_to_join():
+    assert wrong({"ref": "r-17"}, {"ref": "r-17" * len(CHUNKS)}, STREAM) == "after"
+
+
+_PIECES = st.lists(st.text("ab ", min_size=1, max_size=3), min_size=2, max_size=6)
+
+
+@given(_PIECES.filter(lambda parts: len({*parts}) > 1), st.data())
 def test_repeating_or_skipping_a_piece_is_never_a_fix(parts, data):
     stream = carried(*({"text": part} for part in parts))
     at = data.draw(st.integers(0, len(parts) - 1))

@@ -6,6 +6,7 @@ Each test gives the two releases different behaviour, by the switch `NEW` in its
 import pytest
 
 import diffcut
+from support import duplex
 from support.kit import changes, only, rows
 
 EVENTS = """\
@@ -277,7 +278,7 @@ def test_a_programming_error_on_a_whole_stream_is_a_finding_on_every_build(kit):
         keys="events = [{ other = 1 }, { end = true }]",
         body=kit.either(
             "[*toy.stream(cut.url, cut.timeout)]",
-            "for await (const _ of toy.stream(cut.url, cut.timeout, 'shortens'));",
+            "for await (const text of toy.stream(cut.url, cut.timeout)) text.trim();",
         ),
     )
     swept, compared = kit.sweep(probe), kit.compare(probe)
@@ -296,13 +297,31 @@ def test_one_cut_alone_names_the_cause_that_the_full_run_does(kit):
 
 
 @only("pypi")
-def test_time_that_is_left_goes_to_the_cuts_that_sampling_skipped(kit):
-    events = ", ".join(['{ text = "a" }'] * 149)
-    then = "if FAULT == 'silent' and len(text) not in (64, 128, 149): raise toy.TruncatedError"
+def test_time_that_is_left_goes_to_the_cuts_that_sampling_skipped(own_kit):
+    kit, events = own_kit, ", ".join(['{ text = "a" }'] * 149)
+    kit.publish("1.0.0")
+    kit.publish("2.0.0", "silent")
+    then = "if len(text) not in (64, 128, 149): raise toy.TruncatedError('the stream was cut')"
     keys = f'events = [{events}, {{ end = true }}]\nendings = ["clean", "drop"]'
-    probe = kit.probe({"2.0.0": "silent"}, keys=keys, then=then, timeout=0.5)
-    found = diffcut.verify("latest", probes=probe, index_url=kit.registry.url)
-    lost = [
-        row.k for row in rows(found.results[0], change="regressed", ending="clean", cuts="events")
-    ]
-    assert {64, 128} <= {*lost}
+    probe = kit.probe(keys=keys, then=then, timeout=0.5)
+    [found] = diffcut.verify("latest", probes=probe, index_url=kit.registry.url).results
+    lost = rows(found, change="regressed", ending="clean", cuts="events", spelling="as-recorded")
+    assert {64, 128} <= {row.k for row in lost} <= {64, 128, 149}
+
+
+@pytest.mark.parametrize("transport", ["websocket", "stdio"])
+@pytest.mark.parametrize(
+    ("fault", "news"),
+    [
+        ("sound", []),
+        ("holds", [("regressed", "holds back what has already arrived")]),
+        ("renames", [("changed", "`id` in ")]),
+    ],
+)
+def test_messages_and_lateness_are_seen_on_the_other_transports(kit, transport, fault, news):
+    probe = duplex.probe(kit, transport, after=fault, keys=duplex.REPLIES)
+    found = titles(kit.compare(probe, endings="clean,drop"))
+    assert len(found) == len(news), found
+    assert all(
+        a == b and words in title for (a, title), (b, words) in zip(found, news, strict=True)
+    )

@@ -1,6 +1,5 @@
 """The edits of edits.toml, as patches to the published files."""
 
-import difflib
 import functools
 import subprocess
 import sys
@@ -47,9 +46,14 @@ def patch_of(edit):
     for before, after in edit["swap"]:
         assert before in new, before
         new = new.replace(before, after, 1)
-    lines = ([f"{line}\n" for line in text.removesuffix("\n").split("\n")] for text in (old, new))
-    path = Path(tempfile.mkdtemp(dir=_FOLDER.name), "edit.patch")
-    path.write_text("".join(difflib.unified_diff(*lines, f"a/{file}", f"b/{file}", n=1)), "utf-8")
+    folder = Path(tempfile.mkdtemp(dir=_FOLDER.name))
+    for side, text in (("a", old), ("b", new)):
+        (folder / side / file).parent.mkdir(parents=True)
+        (folder / side / file).write_text(text, "utf-8")
+    argv = ["git", "diff", "--no-index", "--no-prefix", "a", "b"]
+    (path := folder / "edit.patch").write_bytes(
+        subprocess.run(argv, cwd=folder, stdout=subprocess.PIPE).stdout
+    )
     return path
 
 

@@ -93,13 +93,23 @@ export async function* listen(address, timeout, fault, asks = false) {
     if (asks) {
       link.send('{"method":"hello","id":7}');
       if (JSON.parse(await link.receive()).id !== 7) yield "a wrong reply";
-      link.send('{"method":"go","id":"a long id"}');
+      link.send(JSON.stringify({ method: "go", id: fault === "renames" ? "new" : "a long id" }));
     }
     if (fault.startsWith("ends-input")) link.child.stdin.end();
-    yield* textsOf(link, timeout, fault);
+    const texts = textsOf(link, timeout, fault);
+    yield* fault === "holds" ? allAtTheEnd(texts) : texts;
   } finally {
     while (fault === "drains" && (await link.receive().catch(() => null)) !== null);
     if (!fault.endsWith("leaks")) await link.close();
+  }
+}
+
+async function* allAtTheEnd(texts) {
+  const held = [];
+  try {
+    for await (const text of texts) held.push(text);
+  } finally {
+    yield* held;
   }
 }
 

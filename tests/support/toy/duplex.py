@@ -97,10 +97,12 @@ def listen(address, timeout, fault, asks=False):
         if asks:
             link.send('{"method":"hello","id":7}')
             yield from [] if json.loads(link.receive()) == {"id": 7} else ["a wrong reply"]
-            link.send('{"method":"go","id":"a long id"}')
+            link.send(
+                json.dumps({"method": "go", "id": "new" if fault == "renames" else "a long id"})
+            )
         if fault.startswith("ends-input"):
             link.child.stdin.close()
-        yield from _texts(link, timeout, fault)
+        yield from (_all_at_the_end if fault == "holds" else iter)(_texts(link, timeout, fault))
     except GeneratorExit:
         if fault == "says-bye":
             link.send('{"method":"hello","id":7}')
@@ -111,6 +113,14 @@ def listen(address, timeout, fault, asks=False):
         while fault == "drains" and link.receive() is not None:
             pass
         forgotten.append(link) if fault.endswith("leaks") else link.close()
+
+
+def _all_at_the_end(texts):
+    held = []
+    try:
+        held.extend(texts)
+    finally:
+        yield from held
 
 
 def _texts(link, timeout, fault):
