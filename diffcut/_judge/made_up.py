@@ -57,7 +57,7 @@ class _Token(NamedTuple):
 
 
 class MadeUp:
-    """`given` is the probe's text. The SDK made up none of it, unless it names a build's version."""
+    """`given` is the probe's text. The SDK made up none of it but the builds' `versions`."""
 
     def __init__(
         self, now: Callable[[], float], given: str = "", versions: Collection[str] = ()

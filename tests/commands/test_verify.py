@@ -455,3 +455,12 @@ def test_bad_usage_gets_one_message(tmp_path, monkeypatch, capsys, words, messag
     monkeypatch.chdir(tmp_path / "empty")
     assert main(["verify", *words]) == 2
     assert message in capsys.readouterr().err
+
+
+@only("pypi")
+def test_a_fix_with_a_regression_under_error_is_a_regression(kit, repo):
+    repo.write("swallows")  # It raises on an early end, which the release does not.
+    probe = kit.probe(keys='error_event = { error = "Overloaded" }', timeout=0.5)
+    assert verify(kit, repo.folder, probe, budget=None).outcome == "regressed"
+    hurried = diffcut.render(verify(kit, repo.folder, probe), "markdown")
+    assert hurried.startswith("**Fixes 1 problem. The search ran out of time.**")

@@ -54,9 +54,9 @@ class Builds:
         recipe = Recipe(interpreter, Archive(folder, name, version, ""))
         return Environment(folder, recipe, Contents(version, {}, "", own, {}, patched, (), ""))
 
-    def changes(self, old, new):
+    def changes(self, old, new, edited=None):
         """Each side is an environment, the files of one, or the text of its main file."""
-        return changes_between(self.ecosystem, self._built(old), self._built(new))
+        return changes_between(self.ecosystem, self._built(old), self._built(new), edited)
 
     def reach(self, old, new, *, top="", hung=()):
         """The probe hands `toy.run` the k of the cut, 0 to 4. At those in `hung`, it was hung."""

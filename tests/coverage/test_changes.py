@@ -161,3 +161,19 @@ def test_a_long_file_differs_only_where_it_was_edited(differ):
     old = [line for n in range(10_000) for line in (f"call({n % 5000})", "}", "")]
     new = ["first", *old[:15_000], "middle", *old[15_001:], "last"]
     assert differ((old, old), (old, new)) == [(set(), set()), ({15_001}, {1, 15_002, 30_002})]
+
+
+@pytest.mark.parametrize(("edited", "is_untold"), [("toy/a.py", False), ("toy/fast.c", True)])
+def test_a_compiled_file_counts_only_if_more_than_scripts_were_edited(builds, edited, is_untold):
+    compiled = builds.either("toy/fast.cpython-311.so", "build/fast.node")
+    old, new = ({builds.main: function(builds, n), compiled: f"build {n}"} for n in (1, 2))
+    coverage = coverage_of([LinesRun(builds.changes(old, new, [edited]))])
+    assert [each.path for each in coverage.untold] == [compiled] * is_untold
+    assert (coverage.changed, coverage.ran) == (2, 0)
+
+
+def test_tests_that_a_package_ships_are_no_lines_to_reach(builds):
+    tests = builds.either(["toy/tests/test_a.py", "toy/a_test.py"], ["test/a.js", "a.test.js"])
+    old, new = (dict.fromkeys([builds.main, *tests], function(builds, n)) for n in (1, 2))
+    coverage = figures(builds, old, new)
+    assert missed(coverage) == {f"-{builds.main}:2", f"+{builds.main}:2"}

@@ -157,10 +157,8 @@ def test_a_defect_that_counts_as_unchanged_says_why_and_leads_to_the_whole_strea
     browser.open(html([comparison(rows, streams=(sent("a", "b", spelling="bom"),))]))
     assert browser.texts(".strip .stack") == ["AA↳1", "BB✕2"]
     browser.click(".strip .stack", 0)
-    assert browser.texts(".repeats") == [
-        "This cut only repeats a failure of the whole stream. "
-        "That is counted there, so this cut counts as unchanged."
-    ]
+    assert browser.texts(".repeats") == ["This cut only repeats a failure of the whole stream."]
+    assert "not counted" in browser.texts(".inspector .verdicts")[0]
     browser.click(".repeats a")
     assert browser.texts(".link code") == ["call/bom/events/clean/2"]
 
@@ -265,3 +263,21 @@ def test_sweeps_side_by_side_offer_the_command_of_each_that_has_the_cut(browser)
 def test_a_result_file_cannot_slip_in_a_second_command(browser, command, offered):
     browser.open(html([sweep([row(0, build=HUNG)], command=command)]))
     assert [text.partition(" --only")[0] for text in browser.texts(".command pre")] == offered
+
+
+def test_the_panel_starts_at_its_top_for_each_cut(browser):
+    long = replace(SILENT, **dict.fromkeys(("content", "result", "settled"), "word\n" * 200))
+    browser.open(html([comparison([changed("fixed", k, baseline=long) for k in (0, 1)])]))
+    panel = "document.querySelector('.inspector')"
+    assert browser.evaluate(f"{panel}.scrollTop = 50, {panel}.scrollTop") == 50
+    browser.click(".strip .stack", 0)
+    assert browser.evaluate(f"{panel}.scrollTop") == 0
+
+
+def test_the_bytes_of_a_long_whole_stream_are_shown_where_its_spelling_differs(browser):
+    texts = [f"data: event {n}\n\n" for n in range(200)]
+    plain, marked = sent(*texts), sent(f"\ufeff{texts[0]}", *texts[1:], spelling="bom")
+    rows = [changed("regressed", 200, 200, spelling="bom")]
+    browser.open(html([comparison(rows, streams=(plain, marked))]))
+    assert browser.evaluate("document.querySelector('.wire').scrollTop") == 0
+    assert "event 0" in browser.texts(".wire")[0][:60]

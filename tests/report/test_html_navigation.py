@@ -139,6 +139,7 @@ def test_an_address_of_a_cut_that_is_not_there_says_so(browser):
 
 def test_the_keys_reach_every_cut_with_no_tab_first(browser):
     browser.open(two_strips())
+    browser.scroll_to(".panes")
     walk(
         browser,
         [
@@ -158,14 +159,21 @@ def test_the_keys_reach_every_cut_with_no_tab_first(browser):
     assert spoken.endswith("early: before hung, after reported, fixed")
 
 
-def test_down_needs_no_tab_but_is_left_to_scrolling_until_a_map_is_in_view(browser):
-    rows = [changed("fixed", 0, ending=ending) for ending in ("clean", "drop")]
-    cautions = tuple(f"{n} {'word ' * 100}" for n in range(15))
-    browser.open(html([comparison(rows, cautions=cautions)]))
-    browser.press("ArrowDown")
-    assert browser.texts(".link code") == ["call/as-recorded/events/clean/0"]
-    browser.scroll_to(".panes")
-    walk(browser, [("ArrowDown", "drop/0")])
+@pytest.mark.parametrize("key", ["ArrowDown", "ArrowLeft"])
+def test_the_keys_do_not_take_a_reader_away_from_the_text(browser, key):
+    rows = [changed("fixed", k, ending=ending) for ending in ("clean", "drop") for k in (0, 1)]
+    browser.open(html([comparison(rows)]))
+    first = browser.texts(".link code")
+    browser.press(key)
+    assert browser.texts(".link code") == first
+    assert browser.is_in_sight("h1")
+
+
+@pytest.mark.parametrize("plus", ["+", "%2B"])
+def test_a_plus_in_an_address_may_be_escaped(browser, plus):
+    rows = [changed("fixed", k, spelling="crlf+bom") for k in range(3)]
+    browser.open(html([comparison(rows)]), fragment=f"#cut=call/crlf{plus}bom/events/clean/2")
+    assert chosen(browser) == "call/crlf+bom/events/clean/2"
 
 
 def test_shift_goes_on_into_other_strips(browser):
@@ -176,6 +184,7 @@ def test_shift_goes_on_into_other_strips(browser):
         for k, change in enumerate(changes[ending])
     ]
     browser.open(html([comparison(rows)]))
+    browser.scroll_to(".panes")
     steps = [("Right", "clean/1"), ("Right", "drop/2"), ("Left", "drop/1"), ("Left", "clean/0")]
     walk(browser, [(f"Shift+Arrow{key}", place) for key, place in steps])
 

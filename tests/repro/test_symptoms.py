@@ -6,6 +6,7 @@ import pytest
 
 from support import duplex
 from support.kit import only
+from support.observing import LATE, probe_with
 from support.recordings import conversation
 
 ERROR = 'error_event = { error = "The server is overloaded" }'
@@ -242,3 +243,50 @@ def test_a_call_that_outlasts_its_timeout_and_then_ends_has_the_problem(kit, scr
     body = body.replace("cut.timeout", f"cut.timeout * {timeout}")
     probe = kit.probe({"1.0.0": "deaf"}, body=body, timeout=1)
     scripts.show_a_fix(kit.compare(probe, endings="stall", only="1"))
+
+
+@pytest.mark.parametrize(
+    ("each", "endings", "words"),
+    [
+        (
+            (
+                "if not NEW and 'usage' in event: event['usage']['input'] = 0",
+                "if (!NEW && event.usage) event.usage.input = 0",
+            ),
+            "clean",
+            "412",
+        ),
+        (
+            (
+                "event['run'] = uuid.uuid4().hex; NEW or event.pop('role', None)",
+                "event.run = crypto.randomUUID(); if (!NEW) delete event.role",
+            ),
+            "clean",
+            "robot",
+        ),
+        (
+            (
+                "if not NEW and 'error' in event: raise OSError('failed')",
+                "if (!NEW && event.error) throw new Error('failed')",
+            ),
+            "error",
+            "failed",
+        ),
+    ],
+    ids=["value", "value-beside-a-random-id", "message"],
+)
+def test_a_wrong_value_or_message(kit, scripts, each, endings, words):
+    assert words in scripts.show_a_fix(kit.compare(probe_with(kit, each), endings=endings))
+
+
+def test_an_item_that_is_held_back(kit, scripts):
+    source = "(events if NEW else late)(cut)", "(NEW ? events : late)(cut)"
+    scripts.show_a_fix(kit.compare(probe_with(kit, source=source, top=LATE), endings="drop"))
+
+
+def test_another_request(kit, scripts):
+    source = "events(cut, '/talk' if NEW else '/chat')", "events(cut, NEW ? '/talk' : '/chat')"
+    scripts.write(kit.compare(probe_with(kit, source=source), endings="clean"))
+    before, after = scripts.run("1.0.0"), scripts.run("2.0.0")
+    assert ("/chat" in before.stdout, "/talk" in after.stdout) == (True, True)
+    assert {before.returncode, after.returncode} == {0, 1}

@@ -1,67 +1,14 @@
-"""All that a caller gets, in both languages: each fault is caught, and a sound build passes.
+"""All that a caller gets, in both languages: each fault is caught, and a sound build passes."""
 
-Each test gives the two releases different behaviour, by the switch `NEW` in its probe.
-"""
+import json
 
 import pytest
 
 import diffcut
 from support import duplex
 from support.kit import changes, only, rows
-
-EVENTS = """\
-events = [
-  { text = "Grüße ", role = "robot" },
-  { text = "aus Köln", tool = { name = "pay", amount = 1000 } },
-  { end = "stop", usage = { input = 412, output = 37 } },
-]
-error_event = { error = "The server is overloaded" }
-"""
-_PYTHON_TOP = """\
-import http.client, json, os, sys, time, urllib.parse, uuid, warnings
-NEW = toy.VERSION == "2.0.0"
-
-def events(cut, path="/chat", headers={}, body={"model": "m"}):
-    link = http.client.HTTPConnection(urllib.parse.urlsplit(cut.url).netloc, timeout=cut.timeout)
-    link.request("POST", path, json.dumps(body), headers)
-    response, rest = link.getresponse(), b""
-    while data := response.read1():
-        *lines, rest = (rest + data).split(b"\\n")
-        yield from (json.loads(line[5:]) for line in lines if line.startswith(b"data:"))
-"""
-_JAVASCRIPT_TOP = """\
-import { setTimeout as sleep } from "node:timers/promises";
-const NEW = toy.VERSION === "2.0.0";
-
-async function* events(cut, path = "/chat", headers = {}, body = { model: "m" }) {
-  const response = await fetch(cut.url + path, { method: "POST", headers, body: JSON.stringify(body) });
-  let rest = "";
-  for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
-    const lines = (rest + text).split("\\n");
-    rest = lines.pop();
-    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
-  }
-}
-"""
-
-
-def probe_with(kit, each=("", ""), source=("events(cut)", "events(cut)"), top=("", "")):
-    """`each` runs for every `event` before it is delivered."""
-    python = (
-        f"final = {{}}\nfor event in {source[0]}:\n    {each[0] or 'pass'}\n"
-        "    if 'error' in event: raise OSError(event['error'])\n"
-        "    cut.deliver(event)\n"
-        "    final = {**final, **event, 'text': final.get('text', '') + event.get('text', '')}\n"
-        "cut.result(final)\nreturn final.get('end')"
-    )
-    javascript = (
-        f"let final = {{}};\nfor await (let event of {source[1]}) {{\n  {each[1]};\n"
-        "  if (event.error) throw new Error(event.error);\n  cut.deliver(event);\n"
-        "  final = { ...final, ...event, text: (final.text ?? '') + (event.text ?? '') };\n"
-        "}\ncut.result(final);\nreturn final.end;"
-    )
-    top = kit.either(_PYTHON_TOP + top[0], _JAVASCRIPT_TOP + top[1])
-    return kit.probe(keys=EVENTS, top=top, body=kit.either(python, javascript))
+from support.observing import LATE, probe_with
+from support.recordings import conversation
 
 
 def titles(result):
@@ -228,14 +175,6 @@ def test_what_both_builds_print_once_or_by_chance_is_no_change(kit):
     assert (set(changes(result)), result.remarks) == ({"unchanged"}, ())
 
 
-LATE = (
-    "def late(cut):\n    held = []\n    try:\n        for event in events(cut):\n"
-    "            yield from held\n            held = [event]\n    finally:\n        yield from held\n",
-    "async function* late(cut) { let held = []; try { for await (const event of events(cut)) "
-    "{ yield* held; held = [event]; } } finally { yield* held; } }",
-)
-
-
 @pytest.mark.parametrize("is_new", [True, False])
 def test_to_hold_an_item_back_is_a_regression_although_all_arrive_in_the_end(kit, is_new):
     source = (
@@ -325,3 +264,14 @@ def test_messages_and_lateness_are_seen_on_the_other_transports(kit, transport, 
     assert all(
         a == b and words in title for (a, title), (b, words) in zip(found, news, strict=True)
     )
+
+
+@only("pypi")
+def test_a_fix_is_not_faulted_for_raising_on_a_recording_that_is_incomplete(kit):
+    har = json.loads(conversation(("POST", "/chat", 200, 'data: {"text": "a"}\n\n')))
+    har["log"]["entries"][0]["response"]["_incomplete"] = "the recording was stopped"
+    (path := kit.folder / "cut.har").write_text(json.dumps(har))
+    probe = kit.probe({"1.0.0": "silent"})
+    done = kit.run("compare", probe, "--baseline=1.0.0", "--candidate=latest", "--stream", path)
+    assert (done.returncode, done.stdout) == (4, "")
+    assert "incomplete, because the recording was stopped" in done.stderr

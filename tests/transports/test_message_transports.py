@@ -267,3 +267,24 @@ def test_a_probe_that_shows_json_as_text_is_not_faulted_for_its_spelling(kit, co
     keys = 'transport = "websocket"\nevents = [{ text = "é🌍" }, { text = "東京" }]'
     options = {"spellings": "raw-unicode", "only": "raw-unicode/clean/2"}
     assert verdicts(kit.sweep(kit.probe(body=body, keys=keys), **options)) == [verdict]
+
+
+@only("pypi")
+def test_a_stalled_server_does_not_answer_a_close(kit):
+    body = """
+        link = toy.Socket(cut.url, cut.timeout, FAULT)
+        try:
+            for text in toy._texts(link, cut.timeout, FAULT):
+                cut.deliver(text)
+        finally:
+            link.send("", first=0x88)
+            if FAULT == "awaits-the-close":
+                link.socket.settimeout(None)
+                link.socket.recv(1)
+            link.close()
+    """
+    probe(kit, "websocket")  # For its stream.
+    keys = 'transport = "websocket"\nstreams = ["hello.jsonl"]'
+    path = kit.probe({"2.0.0": "awaits-the-close"}, body=body, keys=keys, timeout=0.5)
+    [row] = kit.compare(path, endings="stall", only="stall/1").rows
+    assert (row.baseline.verdict, row.candidate.verdict) == ("reported", "hung")

@@ -1,0 +1,63 @@
+"""Probes with a client of their own, which the switch `NEW` makes differ between the releases."""
+
+EVENTS = """\
+events = [
+  { text = "Grüße ", role = "robot" },
+  { text = "aus Köln", tool = { name = "pay", amount = 1000 } },
+  { end = "stop", usage = { input = 412, output = 37 } },
+]
+error_event = { error = "The server is overloaded" }
+"""
+_PYTHON_TOP = """\
+import http.client, json, os, sys, time, urllib.parse, uuid, warnings
+NEW = toy.VERSION == "2.0.0"
+
+def events(cut, path="/chat", headers={}, body={"model": "m"}):
+    link = http.client.HTTPConnection(urllib.parse.urlsplit(cut.url).netloc, timeout=cut.timeout)
+    link.request("POST", path, json.dumps(body), headers)
+    response, rest = link.getresponse(), b""
+    while data := response.read1():
+        *lines, rest = (rest + data).split(b"\\n")
+        yield from (json.loads(line[5:]) for line in lines if line.startswith(b"data:"))
+"""
+_JAVASCRIPT_TOP = """\
+import { setTimeout as sleep } from "node:timers/promises";
+const NEW = toy.VERSION === "2.0.0";
+
+async function* events(cut, path = "/chat", headers = {}, body = { model: "m" }) {
+  const request = { method: "POST", headers, body: JSON.stringify(body) };
+  const response = await fetch(cut.url + path, request);
+  let rest = "";
+  for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
+    const lines = (rest + text).split("\\n");
+    rest = lines.pop();
+    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+  }
+}
+"""
+LATE = (
+    "def late(cut):\n    held = []\n    try:\n        for event in events(cut):\n"
+    "            yield from held\n            held = [event]\n"
+    "    finally:\n        yield from held\n",
+    "async function* late(cut) { let held = []; try { for await (const event of events(cut)) "
+    "{ yield* held; held = [event]; } } finally { yield* held; } }",
+)
+
+
+def probe_with(kit, each=("", ""), source=("events(cut)", "events(cut)"), top=("", "")):
+    """`each` runs for every `event` before it is delivered."""
+    python = (
+        f"final = {{}}\nfor event in {source[0]}:\n    {each[0] or 'pass'}\n"
+        "    if 'error' in event: raise OSError(event['error'])\n"
+        "    cut.deliver(event)\n"
+        "    final = {**final, **event, 'text': final.get('text', '') + event.get('text', '')}\n"
+        "cut.result(final)\nreturn final.get('end')"
+    )
+    javascript = (
+        f"let final = {{}};\nfor await (let event of {source[1]}) {{\n  {each[1]};\n"
+        "  if (event.error) throw new Error(event.error);\n  cut.deliver(event);\n"
+        "  final = { ...final, ...event, text: (final.text ?? '') + (event.text ?? '') };\n"
+        "}\ncut.result(final);\nreturn final.end;"
+    )
+    top = kit.either(_PYTHON_TOP + top[0], _JAVASCRIPT_TOP + top[1])
+    return kit.probe(keys=EVENTS, top=top, body=kit.either(python, javascript))
