@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support.edits import EDITS, first_line, verify
+from support.edits import EDITS, first_line, patch_of, verify
 from support.real import column, compare, sweep
 
 pytestmark = pytest.mark.real
@@ -46,14 +46,15 @@ def test_a_fault_in_the_current_revision_of_mcp_is_seen_by_the_probes_that_verif
     assert (found.outcome, found.exit_code) == ("regressed", 1)
 
 
-@pytest.mark.parametrize(("version", "is_whole"), [("3.11.0", False), ("3.12.0", True)])
-def test_to_stop_crashing_but_lose_the_answer_is_a_fix_in_part(version, is_whole):
-    stream = HERE / "streams/null-output.sse"
-    options = {"streams": stream, "endings": "clean", "expect_fix": True}
-    result = compare("openai-responses", "3.10.0", version, **options)
-    assert result.rows[-1].baseline.error.type == "TypeError"
-    assert (result.exit_code == 0) == is_whole
-    assert ("in part" in first_line(result)) != is_whole
+def test_to_stop_crashing_but_lose_the_answer_is_a_fix_in_part():
+    swap = "for output in response.output:", "for output in response.output or []:"
+    patch = patch_of(edit("pypi:openai", "3.11.0", "openai/lib/_parsing/_responses.py", None, swap))
+    options = {"streams": HERE / "streams/null-output.sse", "endings": "clean", "expect_fix": True}
+    partly = compare("openai-responses", "3.11.0", "3.11.0", patch=patch, **options)
+    wholly = compare("openai-responses", "3.11.0", "3.12.0", **options)
+    assert partly.rows[-1].baseline.error.type == "TypeError"
+    assert (partly.exit_code, "in part" in first_line(partly)) == (1, True)
+    assert (wholly.exit_code, "in part" in first_line(wholly)) == (0, False)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_a_fix_that_lets_the_client_live_longer_adds_no_problem():
     streams = HERE / "streams/usage-only.sse"
     result = compare(HERE / "probes/gradient.py", "0.2.0", "0.2.1", streams=streams)
     assert "regressed" not in {row.change for row in result.rows}
-    assert (result.rows[-1].change, result.exit_code) == ("fixed", 0)
+    assert (column(result, "change")[-1], result.exit_code) == ("fixed", 0)
     assert first_line(result).startswith("**Fixes 1 problem")
 
 
@@ -89,7 +90,7 @@ def test_a_client_that_reports_a_prompt_close_as_an_error_is_measured():
 
 @pytest.mark.parametrize("probe", ["openai-responses:create", "openai-responses:flat"])
 def test_both_forms_of_a_responses_error_reach_the_client(probe):
-    cut = column(sweep(probe, "3.76.1", endings="error"), "build", "error")[2]
+    cut = sweep(probe, "3.76.1", endings="error").rows[2].build
     told = cut.error.message if cut.error else str(cut.delivered[-1])
     assert "The server is overloaded" in told
     assert bool(cut.error) == probe.endswith("create")

@@ -174,7 +174,7 @@ def test_a_cost_is_shown_only_where_it_differs_by_more_than_chance(browser):
     ]
     browser.open(html([comparison(rows)]))
     assert observed(browser)["Connections opened"] == {"before": "«1»", "after": "«3»"}
-    browser.press("ArrowRight")
+    browser.click(".strip .stack", 1)
     assert "Connections opened" not in observed(browser)
 
 
@@ -247,7 +247,7 @@ def test_sweeps_side_by_side_offer_the_command_of_each_that_has_the_cut(browser)
     ]
     browser.open(html(sweeps))
     assert [text.split()[2] for text in browser.texts(".command pre")] == ["a", "b"]
-    browser.press("ArrowRight")
+    browser.click(".strip .stack", 1)
     assert [text.split()[2] for text in browser.texts(".command pre")] == ["a"]
 
 
