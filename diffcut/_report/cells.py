@@ -7,7 +7,7 @@ from diffcut._common.values import same
 from diffcut._common.words import clip, count
 from diffcut._judge import value_words
 from diffcut._judge.first_difference import shortfall
-from diffcut._judge.symptoms import own_contrasts
+from diffcut._judge.symptoms import aspects, own_contrasts
 from diffcut._model.observed import OBSERVED
 from diffcut._model.records import Outcome
 from diffcut._model.transport_traits import TransportTraits
@@ -94,6 +94,8 @@ class Wording:
             yield with_code(f"{place} {verb} {(old, new)[column]}")
         elif own.flaw and own.flaw.kind == "late":
             yield (Toned(FLAWS["late"].effect, "bad"),)
+        if entry.row.contrasts and aspects(entry.row):
+            return  # Most are the same at every cut, and would bury what is particular to this one.
         for field, contrasts in groupby(own_contrasts(entry.row) * column, lambda it: it.field):
             if OBSERVED.get(field) and OBSERVED[field].is_racy:
                 yield with_code(value_words.of_contrasts([*contrasts], before, after))

@@ -7,6 +7,6 @@ the `scheduler`, has a transport play the case, and lets a `monitor` follow it.
 
 A worker is either fresh, having only imported the probe, or reused. Reuse is many times quicker,
 but one cut may leave state behind for the next. So the `audit` runs a sample of cuts again in fresh
-workers, and `counters` looks for clocks in what was observed. If either finds something, the
+workers, and `clock_search` looks for clocks in what was observed. If either finds something, the
 measurement starts over without it.
 """

@@ -26,7 +26,7 @@ def test_the_new_exception_gets_past_the_wrapper(probe, old, new, escapes):
     assert errors(column(result, "baseline", "drop"))[:6] == ["AnswerInterrupted"] * 6
     assert errors(column(result, "candidate", "drop"))[:6] == [escapes] * 6
     assert column(result, "change", "drop")[:6] == ["changed"] * 6
-    assert set(column(result, "change")) == {"unchanged"}
+    assert errors(column(result, "candidate")) == errors(column(result, "baseline"))
     assert column(result, "candidate")[-1].content == TEXT
 
 

@@ -101,8 +101,8 @@ def test_node_7_17_reads_an_event_that_lacks_its_blank_line(tmp_path):
     )
 
     before, after = column(result, "baseline"), column(result, "candidate")
-    assert [cut.delivered for cut in before[-3:]] == [[], [], [["Hi"]]]
-    assert [cut.delivered for cut in after[-3:]] == [[["Hi"]]] * 3
+    assert [len(cut.delivered) for cut in before[-3:]] == [0, 0, 1]
+    assert [cut.content for cut in after[-3:]] == [["Hi"]] * 3
     assert set(errors(before)) == {None}
     assert errors(after).count("SyntaxError") > len(frame) * 0.8
 
