@@ -102,7 +102,9 @@ class Case:
         for at, (start, stop) in enumerate(pairwise([0, *stops])):
             yield from [between] if at else []
             yield from self._writes(start, stop, request)
-        if self.stream.transport.lingers and self.cut.is_whole and self.cut.traits.completes:
+        # With no final event, the close is how a client learns that the stream is over.
+        lingers = self.stream.transport.lingers and self.probe.final_event
+        if lingers and self.cut.is_whole and self.cut.traits.completes:
             yield Move.LINGER
         for move in self.cut.traits.moves:
             if isinstance(move, Move):

@@ -37,6 +37,8 @@ class JointFinding:
     """For a fix, the results of other probes in which the same problem remains."""
     is_of_notes: bool
     """Whether only values that the probe notes have changed."""
+    is_in_cells: bool
+    """Whether a table of its cuts would show it, and not only what else differs there."""
     cause: Hashable = None
     """Equal for findings that show one cause in several ways."""
     related: Sequence["JointFinding"] = ()
@@ -201,16 +203,21 @@ def _joined(results: Sequence["Result"]) -> Iterator[JointFinding]:
         example = rows[id(result)][finding.example]
         kinds = [each.kind for each in aspects(example)]
         is_of_notes = change == "changed" and {*kinds} == {"note"} and not example.contrasts
-        yield JointFinding(group, unfixed, is_of_notes, _cause(finding, example))
+        is_in_cells = not (is_of_notes or (kinds and _is_contrast(finding, example)))
+        yield JointFinding(group, unfixed, is_of_notes, is_in_cells, _cause(finding, example))
 
 
 def _name(finding: Finding, example: Row) -> str:
     """An id names its stream, which has no part in what is sent or printed on every stream."""
     if finding.change != "changed" or not example.is_control:
         return finding.id
+    is_contrast = _is_contrast(finding, example)
+    return finding.id.partition("-changed-")[2] if is_contrast else finding.title
+
+
+def _is_contrast(finding: Finding, example: Row) -> bool:
     what = finding.id.partition("-changed-")[2]
-    is_contrast = any(what.startswith(as_id(each.field)) for each in example.contrasts)
-    return what if is_contrast else finding.title
+    return any(what.startswith(as_id(each.field)) for each in example.contrasts)
 
 
 def _cause(finding: Finding, example: Row) -> Hashable:

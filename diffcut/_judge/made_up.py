@@ -31,6 +31,7 @@ _OF_THE_SDK = ("error", "delivered", "result", _LOG)
 """In the other fields, the probe has chosen to show a version."""
 _NUMBER = re.compile(r"-?\d[\d:.TZ+e-]*[a-z]{0,2}")
 _VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]*")
+_SHORT_VERSION = re.compile(r"\d+\.\d+[\w.+-]*")
 _ID = re.compile(r"(?=.*(?:\d|[a-z][A-Z]|[A-Z]{2}[a-z])).{6,}")
 _SURELY_ID = re.compile(r".*(?:[0-9a-f]{8}-[0-9a-f]{4}-|(?=[a-zA-Z]*\d)[0-9a-zA-Z]{16}).*")
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d(?:\.\d+)?")
@@ -96,13 +97,16 @@ class MadeUp:
 
     def learn_between(self, before: Observation, after: Observation, stream: Stream) -> bool:
         """Versions differ only between the builds, and so does an id that is made on import."""
-        found = set()
+        found: set[_Place] = set()
         for old, new in self._differing([before, after], _OF_THE_SDK, stream):
             texts = [it.value for it in (old, new) if isinstance(it.value, str)]
             if len(texts) < 2 or any(it in self._given for it in {*texts} - self._versions):
                 continue
-            if len({_VERSION.sub("", text) for text in texts}) == 1:
-                found.add(_place(old, "version"))
+            # With one dot, it may as well be a timeout or the version of an API.
+            is_version = old.path[-1] == "user-agent" or not self._versions.isdisjoint(texts)
+            shape = _SHORT_VERSION if is_version else _VERSION
+            if len({shape.sub("", text) for text in texts}) == 1:
+                found.update(_place(it, "version") for it in (old, new))
             elif len({*map(len, texts)}) == 1 and all(map(_SURELY_ID.fullmatch, texts)):
                 found.add(_place(old, "id"))
         return self._add(None, found)
@@ -210,7 +214,7 @@ class MadeUp:
         if place.kind == "clock":
             return self._is_clock(value)
         if place.kind == "version":
-            return bool(_VERSION.search(str(value)))
+            return bool(_SHORT_VERSION.search(str(value)))
         if place.kind == "number":
             return bool(_NUMBER.fullmatch(str(value)))
         return isinstance(value, str) and (len(value) == place.size or bool(_ID.fullmatch(value)))

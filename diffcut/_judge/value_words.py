@@ -65,8 +65,11 @@ def of_contrasts(contrasts: Sequence[Contrast], before: Outcome, after: Outcome)
     if gone and (new := [it for it in contrasts if it.baseline is None]):
         now, was = _request(after, new[0].candidate), _request(before, gone[0].baseline)
         return f"a call now sends {now} in place of {was}"
-    clauses = [_of_request(each, before, after) for each in contrasts[:_MOST_PARTS]]
-    more = ", among other differences" * (len(contrasts) > _MOST_PARTS)
+    # A header that differs in every request is named once.
+    first = {subject_of(it, before, after): it for it in reversed(contrasts)}.values()
+    named = [it for it in contrasts if it in first][:_MOST_PARTS]
+    clauses = [_of_request(each, before, after) for each in named]
+    more = ", among other differences" * (len(contrasts) > len(named))
     return "; ".join(dict.fromkeys(clauses)) + more
 
 

@@ -11,7 +11,7 @@ from diffcut._judge.symptoms import aspects, own_contrasts
 from diffcut._model.observed import OBSERVED
 from diffcut._model.records import Outcome
 from diffcut._model.transport_traits import TransportTraits
-from diffcut._model.verdicts import DEFECTS, FLAWS, VERDICTS, Verdict
+from diffcut._model.verdicts import DEFECTS, FLAWS, MOVES, VERDICTS, Verdict
 from diffcut._report.document import Code, Line, Tone, Toned, join, with_code
 from diffcut._report.excerpts import against, by_identity, difference, in_brief, returned, stray
 from diffcut._report.matrix import Entry, Matrix
@@ -78,7 +78,7 @@ class Wording:
             parts.append((f"it {self._transport.opens(own.connections)}",))
         if "cpu_ms" in entry.row.costs and own.cpu_ms is not None:
             parts.append((f"it needs {own.cpu_ms:,} ms of processor time",))
-        if "pause_ms" in entry.row.costs and own.pause_ms is not None:
+        if "pause_ms" in entry.row.costs and own.pause_ms is not None and entry.status not in MOVES:
             parts.append((f"it waits {own.pause_ms:,} ms before its next request",))
         return join("; ", parts)
 

@@ -30,7 +30,6 @@ _WEAK_POINT = (
 
 
 def sections(shown: Sequence[JointFinding], *, name_probes: bool) -> Iterator[doc.Block]:
-    """A difference in the probe's notes alone has no table, as both columns would read alike."""
     indexes: dict[int, _Index] = {}
     has_weak_point = any(each.finding.weak for each in shown)
     for each in shown[: doc.TITLES_WITH_TABLES]:
@@ -39,7 +38,7 @@ def sections(shown: Sequence[JointFinding], *, name_probes: bool) -> Iterator[do
         index = indexes[id(each.result)]
         yield title(each)
         chosen = index.like_example(each.finding)
-        if not each.is_of_notes:
+        if each.is_in_cells:
             yield table(chosen, [each.result], of_one_finding=True)
             has_weak_point |= any(o and o.weak for e in chosen.entries for o in e.outcomes)
         if line := doc.join(" ", _sentences(each, index, chosen, name_probes)):
@@ -125,7 +124,9 @@ def _sentences(
 ) -> Iterator[Line]:
     finding = shown.finding
     rows, in_table = [*map(index.row, finding.rows)], {id(each.row) for each in chosen.entries}
-    if others := [row for row in rows if id(row) not in in_table]:
+    if not shown.is_in_cells:
+        yield (f"This shows at {count(len(rows), 'cut')}.",)
+    elif others := [row for row in rows if id(row) not in in_table]:
         yield (_elsewhere(others, index.row(finding.example)),)
     for other in shown.related:
         lead = "Likewise" if other.finding.change == finding.change else "It also ends this"

@@ -14,7 +14,8 @@ def test_python_2_0_reports_a_lost_stream_where_1_30_waited():
     for ending in ("clean", "drop", "reset"):
         assert verdicts(column(result, "baseline", ending)) == ["hung"] * 4 + ["intact"]
         assert verdicts(column(result, "candidate", ending)) == ["reported"] * 4 + ["intact"]
-        assert column(result, "change", ending) == ["fixed"] * 4 + ["unchanged"]
+        assert column(result, "change", ending) == ["fixed"] * 4 + ["changed"]
+    assert "`isError` is now missing" in result.findings[1].title  # It was renamed.
     for side in ("baseline", "candidate"):
         *stalled, whole = column(result, side, "stall")
         assert verdicts(stalled) == ["reported"] * 4

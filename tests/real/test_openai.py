@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 import diffcut
-from diffcut._system.files import PROBES
 from support.kit import run
 from support.real import FROZEN, TEXT, column, compare, errors, shared_data, sweep, verdicts
 
@@ -126,13 +125,9 @@ def test_a_patch_that_raises_when_the_stream_ends_early_is_a_fix():
     assert patched("raises", "--expect-fix") == (0, ["fixed"] * 4 + ["changed"] + ["unchanged"] * 7)
 
 
-def test_chunks_that_gain_an_empty_field_are_no_fix(tmp_path):
-    text = (PROBES / "openai.py").read_text()
-    text = text.replace("[*shown.values()]", "shown.setdefault(-2, []).append(chunk) or shown[-2]")
-    (tmp_path / "probe.py").write_text(text)
-    result = compare(
-        tmp_path / "probe.py", "2.7.0", "3.76.1", streams=PROBES / "streams/chat.jsonl"
-    )
+def test_chunks_that_gain_an_empty_field_are_no_difference():
+    result = compare("openai", "2.7.0", "3.76.1", endings="clean")
 
-    assert {row.change for row in result.rows} <= {"changed", "unchanged"}
-    assert any("different content" in caution for caution in result.cautions)
+    whole = result.rows[-1]
+    assert whole.baseline.delivered != whole.candidate.delivered
+    assert [each.id for each in result.findings if "request" not in each.id] == []

@@ -1,5 +1,6 @@
 """Real clients of WebSocket and stdio."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,7 @@ def test_a_built_in_probe_gets_the_answer_and_is_told_of_each_fault(probe, versi
     result = sweep(probe, version, endings="all")
     whole = column(result, "build")[-1]
     assert whole.verdict == "intact"
-    assert whole.content == (content or whole.delivered)
+    assert whole.content == (content or [*map(json.loads, whole.delivered)])
     cut_short = [row for row in result.rows if not row.is_whole]
     assert {row.build.verdict for row in cut_short} == {"reported"}
     assert all(row.build.error for row in cut_short if row.ending in ("drop", "reset", "stall"))
