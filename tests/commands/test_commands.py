@@ -39,15 +39,15 @@ def test_stdout_has_the_report_alone_and_the_file_renders_to_the_same(kit):
     assert finished.stdout.startswith("**Fixes 1 problem and adds none.**")
     assert "Measuring 10 cuts" in finished.stderr
     assert run("report", output, "--format", "markdown").stdout == finished.stdout
-    assert json.loads(run("report", output, "--format", "json").stdout) == json.loads(
-        output.read_text()
+    assert run("report", output, "--format", "json").stdout == diffcut.render(
+        diffcut.load(output), "json"
     )
 
 
 @only("pypi")
 def test_the_result_file_has_the_documented_names(kit):
     saved = json.loads(kit.run("compare", kit.probe(FIX), *PAIR, "--format", "json").stdout)
-    assert saved["schema"] == 1
+    assert saved["schema"] == 2
     assert (
         saved["package"].items() >= {"ecosystem": "pypi", "name": "toy", "latest": "2.0.0"}.items()
     )
@@ -213,13 +213,17 @@ def test_an_interrupted_run_leaves_no_process_keeps_its_rows_and_resumes(kit, st
     assert not [w for w in psutil.wait_procs(workers, timeout=1)[1] if w.status() != "zombie"]
 
     partial = diffcut.load(output)
-    assert ([row.k for row in partial.rows], partial.plan.complete) == ([0, 1], False)
+    assert ([row.k for row in partial.rows], partial.plan.complete) == ([0, 1, 4], False)
     assert "ncomplete" in run("report", output).stdout
     hold.unlink()
     failed(kit.run(*words, "--resume", output, "--timeout", "30"), 2, "another probe")
     assert kit.run(*words, "--resume", output).returncode == 1
     resumed = diffcut.load(output)
-    assert (resumed.rows[:2], len(resumed.rows), resumed.plan.complete) == (partial.rows, 5, True)
+    assert (resumed.rows[:2], len(resumed.rows), resumed.plan.complete) == (
+        partial.rows[:2],
+        5,
+        True,
+    )
 
 
 @only("pypi")
@@ -252,7 +256,7 @@ def test_the_built_in_probes_are_listed():
 
 
 def test_only_shows_the_traceback_of_a_control_that_fails(kit):
-    finished = kit.run("sweep", kit.probe({"2.0.0": "raises"}), "--only", "clean/0")
+    finished = kit.run("sweep", kit.probe(keys='events = [{ text = "a" }]'), "--only", "clean/0")
     assert finished.returncode == 4
     assert kit.module("toy") in finished.stderr
 

@@ -143,7 +143,7 @@ def test_lines_that_ran_and_changed_nothing_are_told_from_lines_that_never_ran(k
     found = verify(kit, repo.folder)
     assert outcome(found) == ("not-reached", 0, 1)
     assert (found.coverage.ran, found.coverage.functions) == (0, ("unused",))
-    edit(repo, *kit.either(('"/chat"', '"/chat/"'), ("/chat", "/chat/")))
+    edit(repo, '"POST"', '"post".upper()' if kit.is_python else '"post".toUpperCase()')
     found = verify(kit, repo.folder)
     assert outcome(found) == ("no-change", 0, 1)
     assert found.coverage.ran > 0

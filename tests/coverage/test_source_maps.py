@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import string
+from unittest.mock import ANY
 
 import pytest
 
@@ -65,7 +66,7 @@ def shipped(source, how="content", name="index.js", path="src/run.ts", **options
 
 
 def both_sides(path, *lines):
-    return Missed(path, lines), Missed(path, lines, removed=True)
+    return Missed(path, lines, texts=ANY), Missed(path, lines, removed=True, texts=ANY)
 
 
 @pytest.mark.parametrize("how", ["content", "inline", "beside", "no source"])

@@ -332,7 +332,10 @@ def test_of_twin_builds_the_loaded_one_counts(builds):
         }
 
     coverage = coverage_of([builds.reach(files(1), files(2))])
-    assert coverage.missed == (Missed("index.js", (3,)), Missed("index.js", (3,), removed=True))
+    assert coverage.missed == (
+        Missed("index.js", (3,), texts=("return 2;",)),
+        Missed("index.js", (3,), removed=True, texts=("return 1;",)),
+    )
     assert (coverage.untold, coverage.other_files) == ((), ("cjs/index.cjs", "index.umd.min.js"))
 
 
@@ -345,7 +348,10 @@ def test_a_comparison_says_which_lines_of_a_patch_ran(kit):
     coverage = kit.compare(baseline="latest", patch=patch).coverage
     number = old[: old.index("no free")].count("\n") + 1
     assert (coverage.changed, coverage.ran, coverage.functions) == (4, 2, ("stream",))
-    assert coverage.missed == (Missed(path, (number,)), Missed(path, (number,), removed=True))
+    assert [(it.path, it.lines, it.removed, "spare" in it.texts[0]) for it in coverage.missed] == [
+        (path, (number,), False, True),
+        (path, (number,), True, False),
+    ]
 
 
 def row(k, outcome, ending="clean"):

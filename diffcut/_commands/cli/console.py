@@ -61,7 +61,8 @@ class Progress:
             self._began, self._first = now, done
             self._last_line = now if is_news else self._last_line
             if is_news and not self._is_terminal:
-                say(f"Measuring {count(total - done, 'more cut' if done else 'cut')}")
+                cuts = (total, "cut") if self._done is None else (total - done, "more cut")
+                say(f"Measuring {count(*cuts)}")
         self._done = done
         pause = _SECONDS_BETWEEN_UPDATES if self._is_terminal else _SECONDS_BETWEEN_LINES
         if done == total:
