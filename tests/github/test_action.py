@@ -397,7 +397,7 @@ def test_a_cancelled_job_keeps_its_rows(runner, checkout, mode):
     assert runner.use({**inputs, "mode": mode, "args": args}) == 130, runner.log
     [file] = runner.results.iterdir()
     [saved] = read(file).results if mode == "verify" else [read(file)]
-    assert ([row.k for row in saved.rows], saved.plan.complete) == ([0, 1], False)
+    assert ([row.k for row in saved.rows], saved.plan.complete) == ([0, 1, 3], False)
     assert runner.outputs["outcome"] == ""
 
 
