@@ -53,6 +53,17 @@ function describe(error) {
   return found;
 }
 
+/** The rest of the line to which a frame of a stack points. */
+function codeAt(frame) {
+  const [, file, line, column] = frame?.match(/[ (]((?:file:)?\/.*):(\d+):(\d+)\)?$/) ?? [];
+  try {
+    const text = readFileSync(file.startsWith("file:") ? new URL(file) : file, "utf8");
+    return text.split(/[\n\u2028\u2029]/)[line - 1].slice(column - 1);
+  } catch {
+    return ""; // Such as Node's own code.
+  }
+}
+
 /** Where an error was thrown, and then its causes. The host draws the conclusions. */
 function* trace(error) {
   for (let depth = 0; depth < LONGEST_CHAIN && error instanceof Error; depth++, error = error.cause) {
@@ -61,9 +72,8 @@ function* trace(error) {
     // Built-in functions and Node's checks of arguments throw on behalf of their caller.
     const hidden = /^ERR_INVALID_(ARG|URL)/.test(error.code) ? /<anonymous>\)?$|[ (]node:/ : /<anonymous>\)?$/;
     const frame = String(error.stack).split("\n").find((line) => /^ +at /.test(line) && !hidden.test(line));
-    const [, line, column] = frame?.split(pathToFileURL(copy).href)[1]?.match(/^:(\d+):(\d+)/) ?? [];
-    const source = line && readFileSync(copy, "utf8").split(/[\n\u2028\u2029]/)[line - 1]?.slice(column - 1);
-    const deliberate = !builtin || Boolean(source?.replace(/^new\s+/, "").startsWith(`${error.constructor.name}(`));
+    const [, line] = frame?.split(pathToFileURL(copy).href)[1]?.match(/^:(\d+):/) ?? [];
+    const deliberate = !builtin || codeAt(frame).replace(/^new\s+/, "").startsWith(`${error.constructor.name}(`);
     yield { ...describe(error), link: depth ? "cause" : "own", builtin, line: Number(line) || null, deliberate };
     if (line && deliberate) return;
   }

@@ -24,7 +24,9 @@ def test_values_without_a_json_form_keep_what_tells_them_apart(kit):
     )
     error = {"type": kit.either("ValueError", "RangeError"), "message": "v"}
     nan = kit.either("nan", "NaN")
-    assert observed(kit, then=then).notes == {"n": [nan, {"$bytes": "by"}, [1, 2], "\\ud83d", error]}
+    assert observed(kit, then=then).notes == {
+        "n": [nan, {"$bytes": "by"}, [1, 2], "\\ud83d", error]
+    }
 
 
 @pytest.mark.parametrize(

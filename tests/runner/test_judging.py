@@ -183,9 +183,8 @@ def test_a_clock_is_named_and_decides_nothing(kit, after):
     clock = kit.either("int(__import__('time').time())", "Math.floor(Date.now() / 1000)")
     result = kit.compare(with_clock(kit, after, clock), **CLEAN)
     assert changes(result)[:3] == ["regressed" if after == "silent" else "unchanged"] * 3
-    assert "found in settled.at." in result.cautions[0]
+    assert ["found in settled.at." in each for each in result.remarks] == [True]
     assert result.rows[-1].candidate.settled == {"status": "ok", "at": "<varies>"}
-    assert result.remarks == ()
 
 
 def tally(kit):
@@ -195,13 +194,11 @@ def tally(kit):
 
 
 @only("pypi")
-def test_a_counter_is_named_and_one_on_the_candidate_alone_leaves_doubt(kit):
+def test_a_counter_hides_no_regression_and_one_on_the_candidate_alone_is_a_change(kit):
     result = kit.compare(with_clock(kit, "silent", tally(kit)), sandbox=False, **CLEAN)
     assert (changes(result)[:3], result.exit_code) == (["regressed"] * 3, 1)
-    with pytest.raises(diffcut.MeasureError, match=r"on the candidate: settled\.at"):
-        kit.compare(
-            with_clock(kit, "sound", f"toy.VERSION == '2.0.0' and {tally(kit)}"), sandbox=False
-        )
+    probe = with_clock(kit, "sound", f"toy.VERSION == '2.0.0' and {tally(kit)}")
+    assert changes(kit.compare(probe, sandbox=False, **CLEAN))[-1] == "changed"
 
 
 def test_the_wording_and_the_type_of_a_prompt_error_do_not_make_it_a_hang(kit):

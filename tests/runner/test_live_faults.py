@@ -52,9 +52,10 @@ def test_an_error_event_must_reach_the_caller(kit):
 
 
 @only("pypi")
-def test_an_error_that_drops_the_servers_message_is_a_change_and_no_defect(kit):
+def test_an_error_that_drops_the_servers_message_is_a_regression_and_no_defect(kit):
     result = kit.compare(probe(kit, "sound", "vague"), endings="error")
-    assert {(r.change, r.candidate.relayed) for r in result.rows} == {("changed", False)}
+    assert {(r.change, r.candidate.relayed) for r in result.rows} == {("regressed", False)}
+    assert not any(row.candidate.is_defect for row in result.rows)
     assert "the server's message is lost" in said(result)
 
 
@@ -149,7 +150,10 @@ def test_lost_reuse_of_a_connection_is_a_change(kit):
     result = kit.compare(probe(kit, "sound", "reconnects", asks=["a", "b", "c"]), endings="clean")
     whole = result.rows[-1]
     assert (whole.baseline.connections, whole.candidate.connections) == (1, 3)
-    assert (changes(result), whole.costs) == (["unchanged"] * 4 + ["changed"], ("connections",))
+    assert (whole.change, [row.costs for row in result.rows]) == (
+        "changed",
+        [()] * 4 + [("connections",)],
+    )
     assert "3 connections" in said(result)
     assert result.exit_code == 0
 

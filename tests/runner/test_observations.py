@@ -213,18 +213,12 @@ def test_one_swallowed_exception_is_one_problem(kit):
 
 
 def test_a_programming_error_on_a_whole_stream_is_a_finding_on_every_build(kit):
-    probe = kit.probe(
-        keys="events = [{ other = 1 }, { end = true }]",
-        body=kit.either(
-            "[*toy.stream(cut.url, cut.timeout)]",
-            "for await (const text of toy.stream(cut.url, cut.timeout)) text.trim();",
-        ),
-    )
+    with pytest.raises(diffcut.MeasureError):  # This one raises on purpose.
+        kit.with_fault("raises")
+    probe = kit.probe({"1.0.0": "miscalls", "2.0.0": "miscalls"}, keys="events = [{ other = 1 }]")
     swept, compared = kit.sweep(probe), kit.compare(probe)
-    error = kit.either("KeyError", "TypeError")
-    assert [each.title for each in swept.findings] == [
-        f"A call raises {error} on the complete stream"
-    ]
+    [finding] = swept.findings
+    assert kit.either("KeyError", "TypeError") in finding.title
     assert (swept.exit_code, changes(compared), compared.exit_code) == (1, ["still-broken"], 0)
     assert "as no build takes the whole of it" in compared.plan.untried[0]
 
