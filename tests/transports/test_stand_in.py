@@ -64,7 +64,7 @@ def test_it_works_under_any_name_arguments_and_environment(kit, start):
 def test_children_that_start_at_once_each_get_the_stream(kit):
     body = """
         children = [subprocess.Popen(cut.command, stdout=subprocess.PIPE) for _ in range(5)]
-        cut.content([child.communicate()[0] for child in children])
+        cut.content([child.communicate()[0].decode() for child in children])
     """
     [row] = kit.sweep(
         kit.probe(body=body, keys=STDIO, top="import subprocess"), only="clean/2"
@@ -145,7 +145,7 @@ def test_a_client_that_waits_for_the_exit_before_it_reads_does_not_hang(kit):
         """
         with subprocess.Popen(cut.command, stdout=subprocess.PIPE) as child:
             status = child.wait(cut.timeout)
-            cut.content(child.stdout.read())
+            cut.content(child.stdout.read().decode())
         return status
         """,
         """
