@@ -11,6 +11,7 @@ for (const url of JSON.parse(readFileSync(process.argv[3], "utf8"))) {
     signal: new AbortController().signal,
     deliver: (item) => seen.delivered.push(item),
     content: (value) => (seen.content = structuredClone(value)),
+    result: (value) => (seen.result = value),
     note() {},
   };
   try {

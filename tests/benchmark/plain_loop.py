@@ -16,10 +16,11 @@ for url in json.loads(Path(sys.argv[2]).read_text()):
         aborted=False,
         deliver=seen["delivered"].append,
         content=lambda value, seen=seen: seen.update(content=value),
+        result=lambda value, seen=seen: seen.update(result=value),
         note=lambda name, value: None,
     )
     try:
         seen["settled"] = replay(cut)
     except Exception as error:
         seen["error"] = type(error).__name__
-    print(json.dumps(seen))
+    print(json.dumps(seen, default=lambda it: getattr(it, "model_dump", it.__repr__)()))
