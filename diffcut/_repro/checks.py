@@ -133,13 +133,6 @@ class Measured:
             "items": run.delivered,
             "inner_items": [item for item in run.delivered if not is_listed(item, probe.terminal)],
             "output": [run.settled, run.delivered, run.content, run.result, run.notes],
-            "told": [
-                run.error and run.error.message,
-                run.settled,
-                run.delivered,
-                run.content,
-                run.notes,
-            ],
             "sent": run.request_log,
             "items_while_open": run.while_open or 0,
             "announced": last_is_failure or is_listed(run.settled, probe.failure),
@@ -307,8 +300,8 @@ def _late(it: Measured) -> Check:
 
 
 def _message_lost(it: Measured) -> Check:
-    sign = Test("told", "does not mention", _servers_message(it))
-    return _by_signs("the server's message reaches the caller", [sign])
+    signs = [Test(name, "does not mention", _servers_message(it)) for name in ("error", "output")]
+    return _by_signs("the server's message reaches the caller", signs)
 
 
 def _servers_message(it: Measured) -> str:

@@ -272,8 +272,16 @@ def test_a_call_that_outlasts_its_timeout_and_then_ends_has_the_problem(kit, scr
             "error",
             "failed",
         ),
+        (
+            (
+                "if 'error' in event: NEW and cut.result(event); raise OSError('failed')",
+                "if (event.error) { if (NEW) cut.result(event); throw new Error('failed'); }",
+            ),
+            "error",
+            "failed",
+        ),
     ],
-    ids=["value", "value-beside-a-random-id", "message"],
+    ids=["value", "value-beside-a-random-id", "message", "message-in-the-result"],
 )
 def test_a_wrong_value_or_message(kit, scripts, each, endings, words):
     assert words in scripts.show_a_fix(kit.compare(probe_with(kit, each), endings=endings))

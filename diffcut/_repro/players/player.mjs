@@ -433,7 +433,6 @@ function conclude(began, ended, further) {
     announced: isListed(seen.items.at(-1), check.failing_items) || isListed(seen.returned, check.failing_values),
     inner_items: seen.items.filter((item) => !isListed(item, check.final_items)),
     output: [seen.returned, seen.items, seen.content, seen.result, seen.notes],
-    told: [seen.error, seen.returned, seen.items, seen.content, seen.notes],
     seconds: since(began),
     since_first_end: since(ends[0] ?? ended),
     since_last_end: since(ends.at(-1) ?? began),

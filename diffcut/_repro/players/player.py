@@ -79,17 +79,13 @@ def same(got: Any, wanted: Any) -> bool:
 
 def has_parts(request: Any, parts: Any) -> bool:
     """Each part is the keys that lead to a value, and that value."""
+    return all(same(part_at(request, keys), wanted) for keys, wanted in parts)
 
-    def at(value: Any, keys: Any) -> Any:
-        return (
-            at(value.get(keys[0]), keys[1:])
-            if keys and isinstance(value, dict)
-            else None
-            if keys
-            else value
-        )
 
-    return all(same(at(request, keys), wanted) for keys, wanted in parts)
+def part_at(value: Any, keys: Any) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
 def is_next_in(whole: Any) -> "Callable[[Any], bool]":
@@ -619,7 +615,6 @@ def conclude(began: float, ended: "float | None" = None, **further: object) -> N
         "announced": last_is_failure or is_listed(seen["returned"], check["failing_values"]),
         "inner_items": [item for item in items if not is_listed(item, check["final_items"])],
         "output": [seen["returned"], items, seen["content"], seen["result"], seen["notes"]],
-        "told": [seen["error"], seen["returned"], items, seen["content"], seen["notes"]],
         "seconds": round(ended - began, 2),
         "since_first_end": round(ended - ends[0], 2) if ends else 0,
         "since_last_end": round(ended - (ends or [began])[-1], 2),
