@@ -21,7 +21,7 @@ export async function replay(cut) {
   for await (const event of stream) cut.deliver(event);
   const message = await stream.finalMessage();
   cut.result(message);
-  cut.content(message.content.map((block) => block.text ?? block.thinking ?? block.input));
+  cut.content(message.content.map((block) => block?.text ?? block?.thinking ?? block?.input));
   return message.stop_reason;
 }
 

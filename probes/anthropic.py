@@ -31,8 +31,8 @@ def replay(cut: Cut) -> object:
     with client, client.messages.stream(**ASK) as stream:
         for event in stream:
             cut.deliver(event)
-            blocks = stream.current_message_snapshot.content
-            cut.content([block.model_dump(include=SHOWN) for block in blocks])
+            blocks = stream.current_message_snapshot.content or ()
+            cut.content([block.model_dump(include=SHOWN) for block in blocks if block])
         cut.result(message := stream.get_final_message())
     return message.stop_reason
 
@@ -42,8 +42,8 @@ async def replay_async(cut: Cut) -> object:
     async with client, client.messages.stream(**ASK) as stream:
         async for event in stream:
             cut.deliver(event)
-            blocks = stream.current_message_snapshot.content
-            cut.content([block.model_dump(include=SHOWN) for block in blocks])
+            blocks = stream.current_message_snapshot.content or ()
+            cut.content([block.model_dump(include=SHOWN) for block in blocks if block])
         cut.result(message := await stream.get_final_message())
     return message.stop_reason
 

@@ -10,12 +10,14 @@
 // error_event.error = { code = -32603, message = "The server is overloaded" }
 // [tool.diffcut.calls.lost]
 // description = "That call, where the server ends each resumed stream with no event"
+// edits = false
 // [[tool.diffcut.calls.lost.replies]]
 // when.headers.last-event-id = "*"
 // headers.content-type = "text/event-stream"
 // body = "retry: 100\n\n"
 // [tool.diffcut.calls.refused]
 // description = "That call, where the server refuses the first three attempts to resume"
+// edits = false
 // replies = [{ when.headers.last-event-id = "*", status = 503, times = 3 }]
 // [[tool.diffcut.replies]]
 // when.json.method = "initialize"

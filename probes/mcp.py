@@ -15,6 +15,7 @@
 # [tool.diffcut.calls.lost]
 # description = "That call, where the server ends each resumed stream with no event"
 # streams = ["streams/resumable.sse"]
+# edits = false
 # [[tool.diffcut.calls.lost.replies]]
 # when.headers.last-event-id = "*"
 # headers.content-type = "text/event-stream"

@@ -41,11 +41,12 @@ async function read(cut, chunks, shown) {
   let finishReason = null;
   for await (const chunk of chunks) {
     cut.deliver(chunk);
-    const { choices } = chunk;
-    shown[0] += choices[0]?.delta.content ?? "";
-    finishReason = choices[0]?.finish_reason ?? finishReason;
-    for (const call of choices[0]?.delta.tool_calls ?? []) {
-      shown[call.index + 1] = (shown[call.index + 1] ?? "") + (call.function?.arguments ?? "");
+    const choice = chunk.choices?.find((each) => !each.index);
+    shown[0] += choice?.delta?.content ?? "";
+    finishReason = choice?.finish_reason ?? finishReason;
+    for (const call of choice?.delta?.tool_calls ?? []) {
+      const at = (call.index ?? 0) + 1;
+      shown[at] = (shown[at] ?? "") + (call.function?.arguments ?? "");
     }
     cut.content(shown);
   }

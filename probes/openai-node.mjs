@@ -9,6 +9,7 @@
 // error_event.error = { type = "server_error", message = "The server is overloaded" }
 // [tool.diffcut.calls.flat]
 // description = "That stream, with an error event as the API reference has it"
+// edits = false
 // error_event = { type = "error", code = "server_error", message = "The server is overloaded" }
 // ///
 import OpenAI from "openai";

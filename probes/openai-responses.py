@@ -11,6 +11,7 @@
 # calls.create.description = "A Responses stream through .create(), with no helper"
 # [tool.diffcut.calls.flat]
 # description = "That .create(), with an error event as the API reference has it"
+# edits = false
 # error_event = { type = "error", code = "server_error", message = "The server is overloaded" }
 # ///
 from typing import Any
@@ -58,6 +59,6 @@ replay_flat = replay_create
 
 def show(cut: Cut, event: Any, shown: dict[int, str]) -> None:
     cut.deliver(event)
-    if event.type.endswith(".delta"):
+    if str(event.type).endswith(".delta"):
         shown[event.output_index] = shown.get(event.output_index, "") + event.delta
         cut.content(list(shown.values()))

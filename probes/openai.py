@@ -6,6 +6,7 @@
 # done = true
 # error_event.error = { type = "server_error", message = "The server is overloaded" }
 # calls.twice.description = "Two streamed chat completions on one client"
+# calls.twice.edits = false
 # calls.async.description = "Two streamed chat completions on one async client"
 # ///
 from typing import Any
@@ -50,7 +51,7 @@ async def replay_async(cut: Cut) -> object:
 def show(cut: Cut, chunk: Any, shown: dict[int, str]) -> Any:
     """`shown` has the text, and then each tool call's arguments. Returns the finish reason."""
     cut.deliver(chunk)
-    for choice in chunk.choices[:1]:
+    for choice in (it for it in chunk.choices or () if it.delta and not it.index):
         shown[-1] += choice.delta.content or ""
         for call in choice.delta.tool_calls or ():
             part = (call.function and call.function.arguments) or ""

@@ -7,6 +7,7 @@
 # final_event = false  # A reader goes on until the socket closes.
 # calls.sync.description = "The threading client, on those messages"
 # calls.late.description = "The asyncio client, which only begins to read after 0.4 s"
+# calls.late.edits = false
 # ///
 import asyncio
 import json

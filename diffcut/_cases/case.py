@@ -12,10 +12,10 @@ from diffcut._cases.requests import Request, echoes
 from diffcut._cases.transforms import Transform
 from diffcut._common import limits
 from diffcut._model.endings import Extra, Move, Repeat, Step
-from diffcut._model.records import CutPoint
+from diffcut._model.records import CutPoint, Refusal
 from diffcut._probe.probe import Probe
 from diffcut._streams import framings, sse, websocket_frames
-from diffcut._streams.edits import Edit, edited, moved
+from diffcut._streams.splices import Splice, moved, spliced
 from diffcut._streams.stream import Stream
 
 _SMALL_WRITE = b" " * (16 * 1024)
@@ -50,6 +50,14 @@ class Case:
         return wire_forms.padded_at(self.stream, self.cut.spelling)
 
     @property
+    def refusal(self) -> Refusal | None:
+        return self.stream.edit.refusal if self.stream.edit else None
+
+    @property
+    def portions(self) -> tuple[int, ...]:
+        return self.stream.edit.portions if self.stream.edit else ()
+
+    @property
     def is_large(self) -> bool:
         return self.padded_at is not None
 
@@ -74,7 +82,9 @@ class Case:
     def respond(self, request: Request) -> Response:
         """The answer to a request for the stream. A later one has `began` set."""
         stream, later = self.stream, self.probe.later
-        if request.began and later != "same":
+        if self.portions:
+            steps, unsent = [*self._portion(request)], 0
+        elif request.began and later != "same":
             start = self.resume_at(request) if later == "resume" else 0
             steps, unsent = [*self._writes(start, len(stream.body), request), Move.FINISH], 0
         else:
@@ -92,14 +102,22 @@ class Case:
         refused = tuple(str(each.encoding) for each in self.transforms if each not in accepted)
         return Response(headers, steps, refused)
 
-    def _steps(self, request: Request) -> Iterator[Step]:
+    def _portion(self, request: Request) -> Iterator[Step]:
+        stops = [*map(self.stream.offset, (0, *self.portions)), self.offset]
+        start = stops[min(request.earlier, len(stops) - 1)]
+        if request.earlier < len(self.portions):
+            yield from (*self._writes(start, stops[request.earlier + 1], request), Move.FINISH)
+        else:
+            yield from self._steps(request, start)
+
+    def _steps(self, request: Request, first: int = 0) -> Iterator[Step]:
         end = len(self.stream.body)
         if self.cut.traits.counts_items:
             stops, between = self._paced(), Move.HOLD_IF_STOPPED
         else:
             stops = [self.offset, end] if self.cut.cuts == "splits" else [self.offset]
             between = Move.WAIT_FOR_READ
-        for at, (start, stop) in enumerate(pairwise([0, *stops])):
+        for at, (start, stop) in enumerate(pairwise([first, *stops])):
             yield from [between] if at else []
             yield from self._writes(start, stop, request)
         # With no final event, the close is how a client learns that the stream is over.
@@ -114,7 +132,7 @@ class Case:
                 return
             else:
                 extra = replace(self.stream, body=self.stream.extras[move], echoes=True)
-                data = edited(extra.body, _edits(extra, None, request))
+                data = spliced(extra.body, _splices(extra, None, request))
                 interval = self.timeout / _KEEP_ALIVES_PER_TIMEOUT
                 yield Repeat(data, interval) if move is Extra.KEEP_ALIVE else data
 
@@ -136,8 +154,8 @@ class Case:
         inner = {*(stream.steps if is_encoded else ()), self.padded_at or 0}
         marks = [start, *sorted(at for at in inner if start < at < stop), stop]
         # Offsets count the stream as written, so that both sides get one plan whatever their ids.
-        edits = [*_edits(stream, self.padded_at, request)]
-        body, ends = edited(stream.body, edits), moved(marks, edits)
+        splices = [*_splices(stream, self.padded_at, request)]
+        body, ends = spliced(stream.body, splices), moved(marks, splices)
         for mark, (first, last) in zip(marks[1:], pairwise(ends), strict=True):
             yield body[first:last]
             if mark == self.padded_at:
@@ -167,24 +185,24 @@ class Case:
         return next((end for end, block in blocks if named and block.id == named), 0)
 
 
-def _edits(stream: Stream, padded_at: int | None, request: Request) -> Iterator[Edit]:
+def _splices(stream: Stream, padded_at: int | None, request: Request) -> Iterator[Splice]:
     """What turns the body as written into the one that this request gets."""
     if stream.framing == "websocket" and (stream.echoes or padded_at is not None):
-        yield from _frame_edits(stream, padded_at, request)
+        yield from _frame_splices(stream, padded_at, request)
     elif stream.echoes:
         yield from echoes(stream.body, request)
 
 
-def _frame_edits(stream: Stream, padded_at: int | None, request: Request) -> Iterator[Edit]:
+def _frame_splices(stream: Stream, padded_at: int | None, request: Request) -> Iterator[Splice]:
     """A frame's header has to give the length that its data has once it is filled or padded."""
     for frame in websocket_frames.frames(stream.body):
         data = stream.body[frame.payload : frame.end]
         filled = [*echoes(data, request, frame.payload)] if stream.echoes else []
         is_padded = frame.payload < (padded_at or 0) < frame.end
-        size = len(data) + sum(edit.growth for edit in filled) + limits.PADDING_BYTES * is_padded
+        size = len(data) + sum(each.growth for each in filled) + limits.PADDING_BYTES * is_padded
         header = websocket_frames.header(frame.opcode, size, is_final=frame.is_final)
-        # The last byte is an edit of its own, so that a cut inside the header stays inside it.
+        # The last byte is a splice of its own, so that a cut inside the header stays inside it.
         last = min(len(header), frame.payload - frame.start) - 1
-        yield Edit(frame.start, frame.payload - 1, header[:last])
-        yield Edit(frame.payload - 1, frame.payload, header[last:])
+        yield Splice(frame.start, frame.payload - 1, header[:last])
+        yield Splice(frame.payload - 1, frame.payload, header[last:])
         yield from filled

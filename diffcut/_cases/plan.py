@@ -15,7 +15,7 @@ from diffcut._common.errors import UsageError
 from diffcut._common.values import is_subsequence
 from diffcut._common.words import count, did_you_mean
 from diffcut._model.endings import CLEAN, ENDINGS
-from diffcut._model.records import AS_RECORDED, CUT_KINDS, CutKind, CutPoint, Ending
+from diffcut._model.records import AS_RECORDED, CUT_KINDS, CutKind, CutPoint, Ending, edit_kind
 from diffcut._model.transport_traits import HTTP
 from diffcut._probe.probe import Probe
 from diffcut._streams import framings
@@ -63,6 +63,8 @@ class Plan:
     """Whether time that is left after the search goes to the cuts that sampling skipped."""
     left_out: tuple[str, ...] = ()
     """Spellings that were asked for, and have no meaning on the probe's transport."""
+    edits: bool = False
+    """Whether to try edits too. Which there are depends on the controls."""
 
     @property
     def asked(self) -> list[Series]:
@@ -73,7 +75,7 @@ class Plan:
 
     def untried(self) -> Iterator[Untried]:
         """What was asked for and cannot be done."""
-        names = list(dict.fromkeys(name for name, _ in self.streams))
+        names = [stream.name for stream in self.probe.streams if not stream.is_added]
         lacking: dict[tuple[str, str, str], dict[str, None]] = {}
         for name, series in product(names, self.series):
             # A search is no promise to try a spelling of another format.
@@ -106,6 +108,8 @@ class Plan:
         """For each stream and series, its last cut and every k that it has."""
         for ((name, spelling), stream), series in product(self.streams.items(), among):
             if name not in items or series.spelling != spelling or self._obstacle(name, series):
+                continue
+            if stream.is_added and series != Series(AS_RECORDED, "events", CLEAN):
                 continue
             traits = ENDINGS[series.ending]
             of = len(stream.steps) if series.cuts == "events" else len(stream.body)
@@ -193,6 +197,7 @@ def spelled_streams(probe: Probe, wanted: Sequence[Series]) -> dict[tuple[str, s
     spelled = {
         (stream.name, name): stream if name == AS_RECORDED else respell(stream, name)
         for stream, name in product(probe.streams, names)
+        if name == AS_RECORDED or not stream.is_added
     }
     return {key: stream for key, stream in spelled.items() if stream}
 
@@ -202,6 +207,14 @@ def series_of(row: str) -> tuple[list[str], list[str], list[str]] | None:
     match row.split("/"):
         case [_, *_, spelling, kind, ending, _] if kind in CUT_KINDS and ending in ENDINGS:
             return [kind], [ending], [spelling]
+    return None
+
+
+def edit_of(row: str) -> tuple[str, str, int] | None:
+    """The stream, the edit's name and k, if the text is the whole id of an edit's row."""
+    match row.rsplit("/", 4):
+        case [stream, name, "events", _, k] if edit_kind(name) and k.isdecimal() and len(k) < 10:
+            return stream, name, int(k)
     return None
 
 

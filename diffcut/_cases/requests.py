@@ -10,8 +10,8 @@ from functools import cached_property
 
 from diffcut._common.values import Json, same
 from diffcut._secrets.masks import has_mask
-from diffcut._streams.edits import Edit, edited
 from diffcut._streams.placeholders import MARK, PLACEHOLDER
+from diffcut._streams.splices import Splice, spliced
 
 OPEN, MESSAGE = "OPEN", "MESSAGE"
 """Where both ends send messages, the methods of the link's opening and of a client's message."""
@@ -31,6 +31,8 @@ class Request:
     began: "Request | None" = None
     """The first request for a stream that this one resumes. Placeholders fall back on it."""
     query: str = dataclass_field(default="", compare=False)
+    earlier: int = 0
+    """How many requests for the stream came before it."""
 
     @cached_property
     def json(self) -> Json:
@@ -77,16 +79,16 @@ def fits_masked(recorded: str, asked: str) -> bool:
 
 
 def fill(template: bytes, request: Request) -> bytes:
-    return edited(template, echoes(template, request))
+    return spliced(template, echoes(template, request))
 
 
-def echoes(template: bytes, request: Request, offset: int = 0) -> Iterator[Edit]:
+def echoes(template: bytes, request: Request, offset: int = 0) -> Iterator[Splice]:
     """A JSON string that is one placeholder becomes the value, of any type.
 
-    `offset` is where the template lies in the body to which the edits apply.
+    `offset` is where the template lies in the body to which the splices apply.
     """
     for match in PLACEHOLDER.finditer(template) if MARK in template else ():
-        yield Edit(offset + match.start(), offset + match.end(), _value(match, request))
+        yield Splice(offset + match.start(), offset + match.end(), _value(match, request))
 
 
 def _value(match: re.Match[bytes], request: Request) -> bytes:

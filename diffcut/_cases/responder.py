@@ -11,7 +11,7 @@ from msgspec import structs
 from diffcut._cases.case import Case
 from diffcut._cases.requests import OPEN, Request, UnanswerableError, fill, fits_masked
 from diffcut._model.endings import Move, Step
-from diffcut._model.records import AS_RECORDED
+from diffcut._model.records import AS_RECORDED, Refusal
 from diffcut._probe.probe import Exchange, Reply
 from diffcut._streams.stream import Stream
 
@@ -28,6 +28,8 @@ class Answer(NamedTuple):
     """Whether it is the stream under test. Any other answer is sent whole, in one write."""
     is_answering: bool = False
     """Whether the client's further messages get their replies while the stream is open."""
+    is_refusal: bool = False
+    """Whether an edit gives it in place of the usual one."""
 
     @property
     def body(self) -> bytes:
@@ -51,6 +53,7 @@ class Responder:
         self._uses: Counter[int] = Counter()
         self._unused = dict(enumerate(case.probe.conversation))
         self._began: Request | None = None
+        self._asked = self._refusable = 0
         self._turn: Exchange | None = None
 
     @property
@@ -69,6 +72,8 @@ class Responder:
         return {*range(len(self._case.probe.conversation))} - self._unused.keys()
 
     def answer(self, request: Request) -> Answer:
+        if refusal := self._refusal(request):
+            return refusal
         rule = self._rule(lambda rule: request.matches(rule.when))
         if rule and not rule.stream:
             return _scripted(rule, request)
@@ -80,6 +85,8 @@ class Responder:
 
     def answer_opening(self, request: Request) -> Answer | None:
         """Only a rule that names the opening applies to it, or one that refuses a handshake."""
+        if refusal := self._refusal(request):
+            return refusal
         opening = replace(request, method=OPEN)
 
         def fits(rule: Reply) -> bool:
@@ -92,6 +99,8 @@ class Responder:
 
     def answer_message(self, message: Request) -> Answer | None:
         """An answer that `is_cut` is empty, and only says that `stream` is due."""
+        if refusal := self._refusal(message):
+            return refusal
         rule = self._rule(lambda rule: rule.status < _REFUSING and message.matches(rule.when))
         return _scripted(rule, message) if rule else None
 
@@ -100,6 +109,14 @@ class Responder:
         # Any other cut would get replies that the whole stream, sent at once, has no time for.
         traits = self._case.cut.traits
         return answer._replace(is_answering=traits.counts_items or traits.keeps_alive)
+
+    def _refusal(self, request: Request) -> Answer | None:
+        refusal = self._case.refusal
+        if not (refusal and request.matches(dict(refusal.when))):
+            return None
+        self._refusable += 1
+        is_due = self._refusable == refusal.skips + 1
+        return _scripted(as_reply(refusal), request)._replace(is_refusal=True) if is_due else None
 
     def _rule(self, fits: Callable[[Reply], bool]) -> Reply | None:
         """The first that fits, and is not used up."""
@@ -148,9 +165,17 @@ class Responder:
 
     def _cut(self, case: Case, reply: Reply, request: Request) -> Answer:
         began, self._began = self._began, self._began or request
-        headers, steps, refused = case.respond(replace(request, began=began) if began else request)
+        headers, steps, refused = case.respond(
+            replace(request, began=began, earlier=self._asked) if began else request
+        )
+        self._asked += 1
         self.refused.update(refused)
         return Answer(reply.status, _headers(case.stream, headers, reply, request), steps, True)
+
+
+def as_reply(refusal: Refusal) -> Reply:
+    headers = {"content-type": refusal.content_type}
+    return Reply(dict(refusal.when), refusal.status, headers, refusal.body, times=1)
 
 
 def _scripted(rule: Reply, request: Request) -> Answer:

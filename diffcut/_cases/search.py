@@ -16,6 +16,7 @@ from diffcut._cases.plan import Plan, Series, Untried, every_series, meaningful,
 from diffcut._cases.sample import first_cuts
 from diffcut._cases.transforms import TRANSFORMS
 from diffcut._cases.wire_forms import is_large
+from diffcut._edits.choice import with_rich_streams
 from diffcut._model.endings import CLEAN, DROP
 from diffcut._model.place import SPECIAL_PARTS, Place
 from diffcut._model.records import AS_RECORDED, CutPoint, Row, is_unmeasured
@@ -35,8 +36,8 @@ _LINE_IN_EVENT = "crlf+multiline-data"
 _FIRST_OF_A_PLACE = 3
 
 
-def with_search(own: Plan, *, large: bool = True) -> Plan:
-    probe = own.probe
+def with_search(own: Plan, *, large: bool = True, rich: bool = True) -> Plan:
+    probe = with_rich_streams(own.probe) if rich and own.probe.edits else own.probe
     further = [series for series in every_series(probe) if large or not is_large(series.spelling)]
     if probe.wire:
         further += [Series(name, "events", ending) for name, ending in _ALTER_A_CUT.items()]
@@ -44,6 +45,8 @@ def with_search(own: Plan, *, large: bool = True) -> Plan:
     searched = tuple(series for series in meaningful(further, probe) if series not in own.series)
     return replace(
         own,
+        probe=probe,
+        edits=probe.edits,
         series=(*own.series, *searched),
         streams=spelled_streams(probe, searched),
         sampled=own.sampled or own.size() > _LONGEST_OWN_PLAN,

@@ -3,8 +3,9 @@
 from functools import lru_cache
 
 from diffcut._cases.transforms import TRANSFORMS, Transform
+from diffcut._model.records import edit_kind
 from diffcut._model.transport_traits import TransportTraits
-from diffcut._streams.spellings import LAST, REWRITES, Rewrite
+from diffcut._streams.spellings import LAST, QUICK_RETRY, REWRITES, Rewrite
 from diffcut._streams.stream import Stream
 
 _PARTS: dict[str, Rewrite | Transform] = {**REWRITES, **TRANSFORMS}
@@ -58,5 +59,6 @@ def spelling_phrase(spelling: str) -> str:
 def names_set_by(spelling: str) -> set[str]:
     """Of the headers and the fields of SSE that it adds or takes away."""
     names = {REWRITES[name].sets for name in spelling.split("+") if name in REWRITES}
+    names |= {QUICK_RETRY.sets} if edit_kind(spelling) == "answer" else set()
     headers = {name for each in transforms_of(spelling) for name in each.headers(0)}
     return names - {""} | headers | ({"transfer-encoding"} if has_length(spelling) else set())

@@ -4,14 +4,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from diffcut._cases.plan import Plan, make_plan, series_of
+from diffcut._cases.plan import Plan, edit_of, make_plan, series_of
 from diffcut._commands.options import Options
 from diffcut._common.errors import UsageError
 from diffcut._common.words import count
+from diffcut._edits.choice import with_rich_streams
 from diffcut._judge.results import Result, Results
+from diffcut._model.endings import CLEAN
 from diffcut._probe.loading import load_probe
 from diffcut._probe.probe import Probe
 from diffcut._results import saved
+from diffcut._streams.stock import RICH
 from diffcut._system.files import shown_path
 
 
@@ -27,11 +30,16 @@ class Job:
     def read(cls, name: str | Path, options: Options) -> "Job":
         probe = load_probe(name, options.streams, options.fails, options.conversation)
         probe = replace(probe, timeout=options.timeout or probe.timeout)
-        of_one_row = series_of(options.only or "")
+        of_one_row = (
+            ([], [CLEAN], []) if edit_of(options.only or "") else series_of(options.only or "")
+        )
+        if (options.only or "").partition("/")[0].endswith(RICH):
+            probe = with_rich_streams(probe)
         chosen = of_one_row or (options.cuts, options.endings, options.spellings)
         thorough = options.thorough and not of_one_row
         sampled = options.sample and options.only is None
         plan = make_plan(probe, *chosen, thorough=thorough, sampled=sampled)
+        plan = replace(plan, edits=options.edits or (thorough and probe.edits))
         if thorough:
             options.on_message(f"The plan has about {count(plan.size(), 'cut')} a side.")
         named = shown_path(name) if "/" in str(name) else str(name)

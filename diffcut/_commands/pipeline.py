@@ -52,6 +52,7 @@ class Prepared:
     environments: Mapping[Side, Environment]
     permit: Permit
     changes: Changes | None
+    traces_lines: bool
 
 
 @dataclass(frozen=True)
@@ -119,10 +120,10 @@ def prepare(
         sides = replace(choice.sides, origins=_release_as_baseline(origins))
         choice, built = replace(choice, sides=sides), _release_as_baseline(built)
     changes = None
-    if traces_lines:
+    if traces_lines or ("baseline" in built and target.options.edits):
         pair = built["baseline"], built["candidate"]
         changes = changes_between(target.context.ecosystem, *pair, edited)
-    return Prepared(target, choice, built, permit, changes)
+    return Prepared(target, choice, built, permit, changes, traces_lines)
 
 
 def _release_as_baseline(sides: Mapping[Side, T]) -> dict[Side, T]:
@@ -163,16 +164,20 @@ def measure(prepared: Sequence[Prepared], method: Method) -> Measurements:
 
 def _run(prepared: Prepared, job: Job, method: Method, progress: Callable[[int, int], None]) -> Run:
     options = prepared.target.options
+    # A shard or a bisection has only a part of the plan, and the first shard takes the edits.
+    is_part = method.choose or options.only is not None or (options.share or [1])[0] > 1
     task = Task(
-        job.plan,
+        replace(job.plan, edits=False) if is_part else job.plan,
         choose=method.choose or _chooser(options),
-        known=job.earlier.rows if job.earlier else (),
+        known=[row for row in job.earlier.rows if not row.edit_kind] if job.earlier else (),
         isolate=options.isolate,
         say=options.on_message,
         progress=progress,
         show_log=None if options.only is None else partial(_show_log, options),
         budget=method.search,
         changes=prepared.changes,
+        traces_lines=prepared.traces_lines,
+        only=options.only,
     )
     ecosystem, environments = prepared.target.context.ecosystem, prepared.environments
     return Run(prepared.permit, ecosystem, environments, task, job.probe.name in method.optional)

@@ -155,6 +155,7 @@ def _sent(stream: Stream, spelling: str) -> Sent:
         error_event=stream.extras.get(Extra.ERROR, b""),
         keep_alive=stream.extras.get(Extra.KEEP_ALIVE, b""),
         padding=None if padded is None else (padded, limits.PADDING_BYTES),
+        edit=stream.edit,
     )
 
 
@@ -182,20 +183,26 @@ def _build(target: Target, sides: Sides, side: Side, environment: Environment) -
 
 
 def filled(blank: Result, job: Job, measured: Measured, *, complete: bool) -> Result:
-    blind = probe_warnings(job.probe, measured.controls, [*measured.rows.values()])
-    untried = (*job.plan.untried(), *measured.untried)
+    plain = [row for row in measured.rows.values() if not row.edit_kind]
+    blind = probe_warnings(job.probe, measured.controls, plain)
+    untried, edited = (*job.plan.untried(), *measured.untried), measured.edited
+    sent = [it for it in blank.streams if it.stream not in measured.unfit_streams]
+    sent += [_sent(stream, name) for (_, name), stream in edited.streams.items()]
+    blank = replace(blank, streams=tuple(sent))
     return replace(
         blank,
         cautions=tuple(dict.fromkeys((*blank.cautions, *measured.cautions, *blind))),
         remarks=(*blank.remarks, *measured.remarks),
         plan=replace(
             blank.plan,
-            size=measured.size,
+            size=measured.size + len(measured.rows) - len(plain),
             complete=complete,
             untried=tuple(each.text for each in untried),
             untried_names=tuple(dict.fromkeys(name for it in untried for name in it.names)),
             out_of_time=measured.out_of_time,
             skipped=measured.skipped,
+            edits=dict(edited.tried),
+            edits_failing=edited.failing,
         ),
         coverage=measured.lines_run and coverage_of([measured.lines_run]),
         excluded=tuple(measured.excluded),

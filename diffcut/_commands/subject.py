@@ -19,6 +19,7 @@ from diffcut._commands.sides import FROM_HISTORY, HEAD, start_of
 from diffcut._common.errors import UsageError
 from diffcut._common.redact import redact
 from diffcut._probe.loading import Listing, builtin_probes
+from diffcut._streams.stock import is_stock
 
 
 class Subject:
@@ -95,5 +96,10 @@ class Subject:
         for job in self.probes:
             # A large event can take a parser seconds, and the calls in one file mostly share one.
             is_first = all(other.probe.path != job.probe.path for other in jobs)
-            jobs.append(replace(job, plan=with_search(job.plan, large=is_first)))
+            plan = with_search(
+                job.plan,
+                large=is_first,
+                rich=not self.options.streams or any(map(is_stock, self.options.streams)),
+            )
+            jobs.append(replace(job, plan=plan))
         return jobs

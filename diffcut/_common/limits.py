@@ -32,6 +32,9 @@ YAML_ALIASES = 1_000
 CUTS = 500_000
 """Cuts for one probe, unless they are sampled."""
 
+EDITS = 2_000
+"""Edits for one probe. A report says if there were more."""
+
 OBSERVATION_BYTES = 32 * MIB
 """All that one cut delivers, shows, saves and notes, as JSON. Past it, the cut is `unmeasured`."""
 

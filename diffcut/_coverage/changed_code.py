@@ -1,7 +1,7 @@
 """What differs between the installed files of two builds, down to the lines that can run."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -12,6 +12,7 @@ from diffcut._builds.patch import NEVER_SHIPPED
 from diffcut._coverage.language import TracedLanguage
 from diffcut._coverage.languages.python import Python
 from diffcut._coverage.package import Copy, PackageChanges, TraceAllowance, compare_copies
+from diffcut._edits.diff_words import DiffWords, Line, diff_words
 from diffcut._system.files import file_digest
 
 _SCRIPT = re.compile(r"(?<!setup)\.(pyi?|[cm]?[jt]sx?)$")
@@ -53,6 +54,21 @@ def changes_between(
     )
     packages = tuple(each for each in found if each.differs)
     return Changes(candidate.recipe.package.name, packages, language.tracer_variables)
+
+
+def words_of(changes: Changes, loaded: Collection[str]) -> DiffWords | None:
+    """Those of the changed lines in the loaded files. None if no change can bear on those files."""
+    files = {
+        it for each in changes.packages for path, it in each.locations.items() if path in loaded
+    }
+    if loaded and not files and not any(each.untold for each in changes.packages):
+        return None
+    return diff_words(
+        Line(changed.text, line.removed, changed.on_import)
+        for package in changes.packages
+        for line, changed in package.lines.items()
+        if changed.files & files
+    )
 
 
 def language_of(interpreter: Interpreter) -> TracedLanguage:

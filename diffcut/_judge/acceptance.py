@@ -16,7 +16,7 @@ from diffcut._judge.doubts import may_hide_a_problem
 from diffcut._judge.triggers import ANY_EARLY_END, AT_END, as_id, is_early_end, way
 from diffcut._model.endings import ENDINGS
 from diffcut._model.place import SPECIAL_PARTS
-from diffcut._model.records import AS_RECORDED, Finding, ResultRecord, Row
+from diffcut._model.records import AS_RECORDED, Finding, ResultRecord, Row, edit_kind
 
 _SPLIT = "split"
 _SPELLING = "|".join(sorted(map(as_id, SPELLINGS), key=len, reverse=True))
@@ -100,6 +100,8 @@ def is_conclusive(result: ResultRecord) -> bool:
 def was_tried(entry: str, result: ResultRecord) -> bool:
     """Whether the run had the spelling and the ending, or the split, that the entry names."""
     name = _id_in(entry)
+    if kind := edit_kind(name.rest.partition("-")[0]):
+        return kind in result.plan.edits
     places = [each for each in SPECIAL_PARTS.values() if _starts(name.rest, each)]
     if name.way == _SPLIT and places:
         return any(row.cuts == "splits" and way(row) in places for row in result.rows)

@@ -95,7 +95,7 @@ class Carried:
                 self._add(path, leaf, at)
             for path, leaf in leaves(whole, ("data",)):
                 self._add(path, leaf, at)
-            for path, text, indexes in _texts(event.payload):
+            for path, text, indexes in texts_in(event.payload):
                 texts[path][turn, indexes].append(text)
         self._series: list[list[str]] = []
         for path, parts in texts.items():
@@ -159,7 +159,7 @@ def _is_made_of(text: str, pieces: Sequence[str]) -> bool:
     return False
 
 
-def _texts(
+def texts_in(
     value: Json, path: ValuePath = (), indexes: tuple[Json, ...] = ()
 ) -> Iterator[tuple[ValuePath, str, tuple[Json, ...]]]:
     """Each with the numbers that say which of several answers it is a piece of."""
@@ -167,10 +167,10 @@ def _texts(
         own = (it for key, it in value.items() if key.lower().endswith("index") and is_number(it))
         indexes += tuple(own)
         for key, item in value.items():
-            yield from _texts(item, (*path, key), indexes)
+            yield from texts_in(item, (*path, key), indexes)
     elif isinstance(value, list):
         for item in value:
-            yield from _texts(item, (*path, 0), indexes)
+            yield from texts_in(item, (*path, 0), indexes)
     elif isinstance(value, str) and value:
         yield path, value, indexes
 

@@ -1,12 +1,12 @@
 """Comparing the two sides' outcomes at one cut."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from diffcut._common.values import fingerprint, is_subsequence
+from diffcut._common.values import ValuePath, fingerprint, is_subsequence
 from diffcut._model.observed import ANSWER_FIELDS, Raised, differences
 from diffcut._model.records import Contrast, Cost, CutPoint, Outcome, Row, is_unmeasured, severities
 from diffcut._model.verdicts import FATAL, VERDICTS, Change, Severity
@@ -39,6 +39,8 @@ class Pair(NamedTuple):
     """Those in which the sides clearly differ."""
     contrasts: tuple[Contrast, ...] = ()
     controls_differ: bool = False
+    unlike: Collection[str] = ()
+    """The fields in which the controls of the stream as recorded differ."""
     has_wrong_control: bool = False
     """Whether one side's cuts are held against a control that has a wrong value."""
 
@@ -52,6 +54,38 @@ class Pair(NamedTuple):
 def change(pair: Pair) -> Change:
     """The answer of the first of `_RULES` that has one."""
     return next(filter(None, (rule(pair) for rule in _RULES)))
+
+
+def under_edit(
+    pair: Pair, further: Callable[[Outcome, Outcome], ValuePath | None]
+) -> tuple[Change, Pair]:
+    """`further` gives a place at which the sides differ, and do not without the edit."""
+    before, after, cut = pair.before, pair.after, pair.cut
+    if cut.edit_kind == "edit" or (cut.has_edited_events and not cut.is_complete):
+        before, after = replace(before, flaw=None), replace(after, flaw=None)
+        pair = pair._replace(before=before, after=after)
+        found = _unmeasured(pair) or _beyond_doubt(pair) or _by_difference(pair)
+    else:
+        found = change(pair)
+    if found != "changed" or (cut.has_edited_events and not cut.is_complete):
+        return found, pair
+    if bool(before.error) != bool(after.error):
+        return found, pair
+    if path := further(before, after):
+        return found, pair._replace(contrasts=(Contrast(path, path), *pair.contrasts))
+    ends = {*differences(before, after)} - {*ANSWER_FIELDS, "saved", *pair.unlike}
+    is_news = ends or pair.costs or pair.contrasts or FATAL & {before.verdict, after.verdict}
+    return found if is_news or "violated" in (before.verdict, after.verdict) else "unchanged", pair
+
+
+def _beyond_doubt(pair: Pair) -> Change | None:
+    """The only moves that count where a stream may be illegal, or is both edited and cut."""
+    before, after, cut = pair.before, pair.after, pair.cut
+    if cut.is_complete:
+        has_died = before.is_defect and before.verdict in ("broken", "crashed")
+        return "fixed" if has_died and after.verdict == "intact" and not after.verdicts else None
+    is_fatal = severities(after)[0] is Severity.FATAL and severities(before)[1] < Severity.FATAL
+    return "regressed" if is_fatal and cut.edit_kind == "variant" else None
 
 
 def _unmeasured(pair: Pair) -> Change | None:

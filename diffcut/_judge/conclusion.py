@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from diffcut._judge.carried import keys_of
 from diffcut._judge.cut_status import is_unfixed
 from diffcut._judge.doubts import Doubts, doubts_of, may_hide_a_problem
+from diffcut._judge.edit_findings import cause_of
 from diffcut._judge.findings import causes, gravity
 from diffcut._judge.symptoms import aspects
-from diffcut._judge.triggers import as_id
 from diffcut._model.records import Coverage, Finding, Row, RunOutcome
 from diffcut._model.verdicts import MOVES, NEWS
 
@@ -176,7 +176,7 @@ def _fails(result: "Result") -> bool:
 
 
 def _joined(results: Sequence["Result"]) -> Iterator[JointFinding]:
-    groups: dict[tuple[str, str, object, str | None], list[Sighting]] = defaultdict(list)
+    groups: dict[tuple[str, Hashable, object, str | None], list[Sighting]] = defaultdict(list)
     rows = {id(result): {row.id: row for row in result.rows} for result in results}
     for result in results:
         left = {name for finding in result.findings for name in finding.remaining}
@@ -203,12 +203,15 @@ def _joined(results: Sequence["Result"]) -> Iterator[JointFinding]:
         example = rows[id(result)][finding.example]
         kinds = [each.kind for each in aspects(example)]
         is_of_notes = change == "changed" and {*kinds} == {"note"} and not example.contrasts
-        is_in_cells = not (is_of_notes or (kinds and _is_contrast(finding, example)))
+        is_aside = is_of_notes or (kinds and _is_contrast(finding, example))
+        is_in_cells = bool(example.edit_kind) or not is_aside
         yield JointFinding(group, unfixed, is_of_notes, is_in_cells, _cause(finding, example))
 
 
-def _name(finding: Finding, example: Row) -> str:
+def _name(finding: Finding, example: Row) -> Hashable:
     """An id names its stream, which has no part in what is sent or printed on every stream."""
+    if example.edit_kind:  # Each probe has a plainest edit of its own.
+        return cause_of(example)
     if finding.change != "changed" or not example.is_control:
         return finding.id
     is_contrast = _is_contrast(finding, example)
@@ -216,13 +219,14 @@ def _name(finding: Finding, example: Row) -> str:
 
 
 def _is_contrast(finding: Finding, example: Row) -> bool:
-    what = finding.id.partition("-changed-")[2]
-    return any(what.startswith(as_id(each.field)) for each in example.contrasts)
+    return any(each.field == finding.aspect for each in example.contrasts)
 
 
 def _cause(finding: Finding, example: Row) -> Hashable:
     """A swallowed exception goes missing under several endings, and at some for the better. A
     wrong value shows on every stream that has it."""
+    if example.edit_kind:  # One edit may show in another way to each probe.
+        return finding.change, example.spelling.partition("@")[0]
     flaws = (each.flaw for _, each in example.outcomes() if each.flaw and each.flaw.path)
     if finding.change in MOVES and (flaw := next(flaws, None)):
         return finding.change, keys_of(flaw.path)

@@ -72,12 +72,14 @@ def _may_have_defect(outcomes: Sequence[Outcome | None]) -> bool:
 
 
 def controls(result: ResultRecord, side: Side) -> dict[str, Outcome]:
-    """By stream, the side's own control or, where that failed, another side's."""
+    """By `content_name`, the side's own whole run or, where that failed, another side's."""
     found = {}
-    for control in result.controls:
+    wholes: dict[str, Control | Row] = {control.stream: control for control in result.controls}
+    wholes |= {it.content_name: it for it in result.rows if it.is_complete and it.has_edited_events}
+    for whole, control in wholes.items():
         choices: Iterable[Outcome | None] = (getattr(control, name) for name in (side, *SIDES))
         if sound := next((choice for choice in choices if choice and _is_sound(choice)), None):
-            found[control.stream] = sound
+            found[whole] = sound
     return found
 
 

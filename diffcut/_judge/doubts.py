@@ -58,12 +58,14 @@ def doubts_of(results: Sequence[ResultRecord]) -> Doubts:
 def may_hide_a_problem(result: ResultRecord) -> bool:
     """Whether something that could not be measured may be a regression or a defect."""
     nothing = not result.rows and result.plan.shard is None
-    if nothing or not result.plan.complete or any(map(_may_hide_one, result.rows)):
+    if nothing or not result.plan.complete or any(map(may_hide_one, result.rows)):
         return True
     return any(exclusion.in_doubt for exclusion in result.excluded)
 
 
-def _may_hide_one(row: Row) -> bool:
+def may_hide_one(row: Row) -> bool:
+    if row.edit_kind == "edit":  # No build has to cope with a mechanical edit.
+        return False
     if any(is_unmeasured(outcome) for _, outcome in row.outcomes()):
         return True
     if row.build is not None:
@@ -82,7 +84,7 @@ def _is_suspect(row: Row) -> bool:
 
 def _is_unjudged(row: Row) -> bool:
     own = row.candidate or row.build
-    if not own or own.verdict != "unjudged" or own.weak:
+    if not own or own.verdict != "unjudged" or own.weak or row.edit_kind:
         return False
     # A caller that has stopped reading has nothing more to be told.
     return row.change in (None, "unchanged") and not row.traits.counts_items

@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from http import HTTPStatus
 
 from diffcut._common.values import Json, canonical, is_listed, strings_in
 from diffcut._judge.observation import Observation
 from diffcut._model.endings import Extra
+from diffcut._model.records import Refusal
+from diffcut._streams.payloads import payload
 from diffcut._streams.stream import Event, Stream, is_error, is_error_value, type_of
 
 _NAMES_AN_ERROR = re.compile(r"error|fail|exception", re.IGNORECASE)
@@ -47,6 +50,12 @@ class ErrorSigns:
         message = _message_in(errors[-1]) if errors else ""
         code = stream.transport.failure_code if added and Extra.ERROR not in stream.extras else None
         return cls(frozenset(whole), frozenset(within), message * (message in within), code)
+
+    @classmethod
+    def of_refusal(cls, stream: Stream, refusal: Refusal) -> "ErrorSigns":
+        error = payload(refusal.body)
+        signs = cls.of(stream, [Event(error if isinstance(error, dict) else {}, 0)])
+        return replace(signs, code=None if refusal.status == HTTPStatus.OK else refusal.status)
 
     def relayed(self, seen: Observation, terminal: Sequence[Json]) -> bool | None:
         """None where the error event was handed over, and the probe did not show its message."""

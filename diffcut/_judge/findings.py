@@ -12,6 +12,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from diffcut._judge import acceptance, changes, symptoms, titles
+from diffcut._judge.edit_findings import with_edits
+from diffcut._judge.edited import Columns
 from diffcut._judge.symptoms import WEAK, Symptom
 from diffcut._judge.triggers import (
     ANY_EARLY_END,
@@ -27,6 +29,7 @@ from diffcut._model.observed import ANSWER_FIELDS, differences
 from diffcut._model.records import AS_RECORDED, Finding, Outcome, ResultRecord, Row
 from diffcut._model.verdicts import CHANGES, FATAL, MOVES, Change, Side
 from diffcut._streams.spellings import LINE_ENDS
+from diffcut._streams.stock import RICH
 
 _WHOSE: dict[Change | None, Side] = {
     **{name: traits.problem_of for name, traits in CHANGES.items() if traits.problem_of},
@@ -46,12 +49,12 @@ class _Group(NamedTuple):
 
 
 def findings(result: ResultRecord) -> tuple[Finding, ...]:
-    rows = result.rows
+    rows = [row for row in result.rows if not row.edit_kind]
     following = _consequences(rows)
     found = [
         finding
         for change, side in _WHOSE.items()
-        for finding in _problems(result, change, side, following)
+        for finding in _problems(result, rows, change, side, following)
     ]
     left_to_whole = {row.id for each in following.values() for row in each}
     changed = [row for row in rows if row.change == "changed" and row.baseline and row.candidate]
@@ -61,7 +64,7 @@ def findings(result: ResultRecord) -> tuple[Finding, ...]:
     contrasted = [row for row in rows if row.contrasts]
     for field in dict.fromkeys(each.field for row in contrasted for each in row.contrasts):
         found += _changes(result, contrasted, partial(symptoms.of_contrasts, field=field))
-    found.sort(key=gravity)
+    found = sorted(with_edits(found, result), key=gravity)
     found = [*_with_own_ids(found)]
     return tuple(
         acceptance.with_reasons(found, result) if result.accept and result.build else found
@@ -74,14 +77,18 @@ def gravity(finding: Finding) -> tuple[int, bool]:
 
 
 def _problems(
-    result: ResultRecord, change: Change | None, side: Side, following: dict[str, list[Row]]
+    result: ResultRecord,
+    rows: Sequence[Row],
+    change: Change | None,
+    side: Side,
+    following: dict[str, list[Row]],
 ) -> Iterator[Finding]:
-    own = [row for row in result.rows if row.change == change and _has_problem(row, side)]
+    own = [row for row in rows if row.change == change and _has_problem(row, side)]
     if not own:
         return
-    triggers = _triggers(result.rows, side)
-    kept = _kept(result.rows, triggers) if change == "fixed" else {}
-    controls = (row for row in result.rows if row.is_control and _differs_in_values(row))
+    triggers = _triggers(rows, side)
+    kept = _kept(rows, triggers) if change == "fixed" else {}
+    controls = (row for row in rows if row.is_control and _differs_in_values(row))
     everywhere = {each for row in controls for each in symptoms.aspects(row)}
 
     def has_moved(row: Row) -> bool:
@@ -167,7 +174,9 @@ def _changes(
         example = _example(group)
         title = titles.of_change(group.triggers, group.symptom, group.rows, example, result)
         rows_of = tuple(row.id for row in group.rows)
-        yield Finding(_id(group, "changed"), "changed", title, example.id, rows_of)
+        yield Finding(
+            _id(group, "changed"), "changed", title, example.id, rows_of, aspect=group.symptom.kind
+        )
 
 
 def _differs_in_values(row: Row) -> bool:
@@ -180,10 +189,12 @@ def _has_wrong_value(row: Row) -> bool:
 
 def causes(result: ResultRecord, side: Side, ids: Collection[str] | None = None) -> set[object]:
     """Of that side's problems, in a form in which other probes' compare."""
-    triggers = _triggers(result.rows, side)
-    rows = (r for r in result.rows if _has_problem(r, side) and (ids is None or r.id in ids))
-    found = (_family(*triggers.of(row)) for row in rows)
-    return {(trigger, Symptom(WEAK) if it.kind == "silent" else it) for trigger, it in found}
+    triggers = _triggers([row for row in result.rows if not row.edit_kind], side)
+    rows = [r for r in result.rows if _has_problem(r, side) and (ids is None or r.id in ids)]
+    found = (_family(*triggers.of(row)) for row in rows if not row.edit_kind)
+    plain = {(trigger, Symptom(WEAK) if it.kind == "silent" else it) for trigger, it in found}
+    edited = (row for row in rows if row.edit_kind and row.is_complete)
+    return {*plain, *((row.spelling, symptoms.problem(getattr(row, side))) for row in edited)}
 
 
 def _has_problem(row: Row, side: Side) -> bool:
@@ -299,6 +310,8 @@ def _is_one_cause(known: _Group, new: _Group, is_alike: Callable[[Row, Row], boo
     one, other = known.triggers[0], new.triggers[0]
     if known.symptom != new.symptom or one.kind != other.kind:
         return False
+    if one.kind == "stream" and other.name.endswith(RICH):
+        return _adds_nothing(_example(new), _example(known), new.symptom)
     if one.kind == "spelling":
         are_line_ends = {one.spelling, other.spelling} <= {*LINE_ENDS}
         is_a_note = new.symptom.kind == "note"  # It names what the probe saw, and so the cause.
@@ -308,6 +321,15 @@ def _is_one_cause(known: _Group, new: _Group, is_alike: Callable[[Row, Row], boo
     # The same symptom under another ending, and at none of the same cuts, has another cause.
     ours, theirs = ({(r.stream, r.cuts, r.k) for r in each.rows} for each in (known, new))
     return not ours.isdisjoint(theirs)
+
+
+def _adds_nothing(rich: Row, own: Row, symptom: Symptom) -> bool:
+    """Whether a rich stock stream only repeats what another has shown with the same symptom."""
+    if not (rich.baseline and rich.candidate and own.baseline and own.candidate):
+        return False
+    is_of_values = symptom.kind in _SHOWN or (symptom == Symptom("broken"))
+    usual = Columns.between(own.baseline, own.candidate)
+    return not (is_of_values and usual.beyond(rich.baseline, rich.candidate))
 
 
 def _family(trigger: Trigger, symptom: Symptom) -> tuple[Trigger, Symptom]:

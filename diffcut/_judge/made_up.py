@@ -38,6 +38,7 @@ _TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d(?:\.\d+)?")
 _TIME_KEY = re.compile(r"(?i:time|duration|elapsed|latency|took|seconds|[-_]ms$|^ms$)|Ms$")
 _RECENT = 26 * 3600
 """Seconds. A time may lack its zone."""
+_MOST_STREAMS = 100
 _LARGE = 1000
 """A smaller whole number is mostly a count, and it is news if a count varies."""
 
@@ -67,7 +68,7 @@ class MadeUp:
         self._places: dict[Side | None, set[_Place]] = defaultdict(set)
         """By the side that has them, or under None for all sides."""
         self._trees: dict[Side, Json] = {}
-        self._sent: dict[str, set[Json]] = {}
+        self._sent: dict[bytes, set[Json]] = {}
 
     @property
     def names(self) -> list[str]:
@@ -176,11 +177,13 @@ class MadeUp:
 
     def _was_sent(self, token: _Token, stream: Stream) -> bool:
         """A short number counts only under its own key, since any stream has a few."""
-        if stream.name not in self._sent:
+        if stream.body not in self._sent:
+            if len(self._sent) > _MOST_STREAMS:  # A search makes thousands.
+                self._sent.clear()
             events = [[event.payload, event.id] for event in stream.events]
             tokens = [it for path, leaf in leaves(events) for it in _split(path, leaf)]
-            self._sent[stream.name] = {*map(_mark, tokens)}
-        return _mark(token) in self._sent[stream.name]
+            self._sent[stream.body] = {*map(_mark, tokens)}
+        return _mark(token) in self._sent[stream.body]
 
     def _hide(self, tree: Json, seen: Observation, stream: Stream) -> Observation:
         def masked(token: _Token, places: Collection[_Place]) -> Json:

@@ -6,7 +6,7 @@ stand under the same keys. So it does not matter how the items line up.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from diffcut._judge.carried import Carried, Support, atom, deep_leaves, is_prose
 from diffcut._model.observed import ANSWER_FIELDS, Observed
 from diffcut._streams.stream import DONE
 
-_FIELDS = ("result", *(name for name in ANSWER_FIELDS if name != "result"), "saved")
+FIELDS = ("result", *(name for name in ANSWER_FIELDS if name != "result"), "saved")
 _MOST_VALUES = 40
 """Of those in one column that only one build has. They are taken from both ends."""
 _TELLING_PIECE = 4
@@ -117,13 +117,19 @@ def _typed(value: Json) -> tuple[type, Json]:
     return type(value), value
 
 
-def rule(before: Observed, after: Observed, stream: Carried) -> Ruling:
+def rule(
+    before: Observed,
+    after: Observed,
+    stream: Carried,
+    is_known: Callable[[ValuePath], bool] = lambda _: False,
+) -> Ruling:
+    """`is_known` says which columns to pass over."""
     found: list[list[ValuePath]] = [[], [], []]
-    for name in (it for it in _FIELDS if not same(getattr(before, it), getattr(after, it))):
+    for name in (it for it in FIELDS if not same(getattr(before, it), getattr(after, it))):
         fields = _Field(before, name), _Field(after, name)
         for keys in fields[0].columns | fields[1].columns:
             old, new = (_Column(field, keys) for field in fields)
-            if same(old.values, new.values):
+            if same(old.values, new.values) or is_known(keys):
                 continue
             if _is_wrong(new, old, stream):
                 found[1].append(old.first_unlike(new))
@@ -229,7 +235,7 @@ def _is_new_field(old: _Column, new: _Column, stream: Carried) -> bool:
     """It mends no loss, unless it is a field of the stream's whose value the caller never got."""
     if (key := old.field.unknown_key(old.keys)) is None:
         return False
-    had = {atom(it) for name in _FIELDS for _, it in deep_leaves(getattr(old.field.seen, name))}
+    had = {atom(it) for name in FIELDS for _, it in deep_leaves(getattr(old.field.seen, name))}
     return not stream.has_key(key) or had.issuperset(map(atom, new.values))
 
 
@@ -238,7 +244,7 @@ def loses_the_answer(seen: Observed, stream: Carried) -> ValuePath | None:
     answers = [text for text in stream.prose if not text.startswith(("{", "["))]
     for name in ("result", "content", "settled") if answers else ():
         value = getattr(seen, name)
-        texts = [*_texts(value)]
+        texts = [*texts_by_column(value)]
         if any(whole in text for whole in stream.prose for text in texts):
             continue
         is_part = name != "settled" and any(is_prose(it) and stream.is_part(it) for it in texts)
@@ -247,7 +253,7 @@ def loses_the_answer(seen: Observed, stream: Carried) -> ValuePath | None:
     return None
 
 
-def _texts(value: Json) -> Iterator[str]:
+def texts_by_column(value: Json) -> Iterator[str]:
     columns: dict[ValuePath, list[str]] = defaultdict(list)
     for path, leaf in leaves(value):
         columns[keys_of(path)] += strings_in(leaf)

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from diffcut._cases.case import Case
-from diffcut._judge import changes, costs, flaws, verdicts
+from diffcut._judge import changes, costs, edited, flaws, verdicts
 from diffcut._judge.contrasts import Contrasts
 from diffcut._judge.controls import Standards
 from diffcut._judge.error_signs import ErrorSigns
@@ -30,6 +30,8 @@ class RowJudge:
 
     def __init__(self) -> None:
         self.standards: dict[str, Standards] = {}
+        """By `content_name`."""
+        self._recordings: dict[str, edited.Recording] = {}
         self.connection_noise: dict[CutPoint, int] = {}
         """The cuts at which the number of connections differed between repeats, and by how much."""
         self.contrasts = Contrasts()
@@ -40,13 +42,18 @@ class RowJudge:
         self._words: Callable[[Place], str] = cache(str)
 
     def row(self, case: Case, runs: Runs) -> Row:
+        if _is_edited_whole(case.cut):
+            first = {side: seen[0] for side, seen in runs.items()}
+            self.standards[case.cut.content_name] = self._recording(case).standards_for(case, first)
         outcomes = {side: self.outcome(side, case, runs[side]) for side in runs}
         change: Change | None = None
         dearer: tuple[Cost, ...] = ()
         contrasts: tuple[Contrast, ...] = ()
         if "build" not in outcomes:
             pair = self._pair(case, outcomes, runs)
-            change, dearer, contrasts = changes.change(pair), pair.costs, pair.contrasts
+            if case.stream.edit:
+                change, pair = changes.under_edit(pair, self._recording(case).usual.beyond)
+            change, dearer, contrasts = change or changes.change(pair), pair.costs, pair.contrasts
             outcomes |= {"baseline": pair.before, "candidate": pair.after}
         for side, cost in product(outcomes, {*dearer} - {"connections"}):
             outcomes[side] = structs.replace(
@@ -64,16 +71,37 @@ class RowJudge:
             **sides,
         )
 
+    def may_show_something(self, case: Case, runs: Runs) -> bool:
+        """Of an edit's first runs. Most edits end here, so this is quick."""
+        seen = [each[0] for each in runs.values()]
+        if case.portions:  # To a client that does not reconnect, it is only a cut.
+            controls = self.standards[case.cut.stream].against
+            return any(runs[side][0].requests > controls[side].requests for side in runs)
+        if case.cut.edit_kind != "edit":
+            return not all(each.blame.probe for each in seen)
+        return bool(verdicts.variation(*seen) or self.contrasts.confirmed(*runs.values()))
+
+    def forget(self, cut: CutPoint) -> None:
+        if cut.has_edited_events:
+            self.standards.pop(cut.content_name, None)
+
+    def _recording(self, case: Case) -> edited.Recording:
+        if (name := case.cut.stream) not in self._recordings:
+            stream = next(each for each in case.probe.streams if each.name == name)
+            self._recordings[name] = edited.Recording(stream, self.standards[name])
+        return self._recordings[name]
+
     def outcome(self, side: Side, case: Case, runs: Sequence[Observation]) -> Outcome:
         cut = case.cut
-        standards, judged = self.standards[cut.stream], self._judge(side, case, runs)
+        standards, judged = self.standards[cut.content_name], self._judge(side, case, runs)
         if cut.is_control and side in standards.broken:
             broken = verdicts.Judgement("broken", standards.broken[side])
             judged = [broken if each.verdict in DEFECTS else each for each in judged]
         if not any(map(verdicts.ends_by_chance, runs)) and (spread := costs.spread(runs)):
             self.connection_noise[cut] = max(self.connection_noise.get(cut, 0), spread)
         outcome = verdicts.outcome_of(runs, judged)
-        if cut.is_control and (flaw := standards.flaws.get(side)) and not outcome.verdicts:
+        is_standard = cut.is_control or _is_edited_whole(cut)
+        if is_standard and (flaw := standards.flaws.get(side)) and not outcome.verdicts:
             reason = f"it {FLAWS[flaw.kind].effect}"
             return structs.replace(outcome, verdict="broken", reason=reason, flaw=flaw)
         return outcome
@@ -98,9 +126,16 @@ class RowJudge:
         return is_alike and usual.issuperset(differences(before, after))
 
     def _pair(self, case: Case, outcomes: Mapping[Side, Outcome], runs: Runs) -> changes.Pair:
-        cut, standards = case.cut, self.standards[case.cut.stream]
+        cut, standards = case.cut, self.standards[case.cut.content_name]
         before, after = runs["baseline"], runs["candidate"]
         by_chance = any(map(verdicts.ends_by_chance, (*before, *after)))
+        contrasts = self.contrasts.confirmed(before, after)
+        if case.stream.edit and contrasts:  # What differs without the edit has its own finding.
+            controls = self.standards[cut.stream].against
+            usual = self.contrasts.confirmed([controls["baseline"]], [controls["candidate"]])
+            contrasts = tuple(
+                it for it in contrasts if all(it.field != each.field for each in usual)
+            )
         pair = changes.Pair(
             outcomes["baseline"],
             outcomes["candidate"],
@@ -111,9 +146,9 @@ class RowJudge:
             items=len(standards.against["baseline"].delivered),
             is_wrapped=bool(case.probe.imports.named),
             costs=() if by_chance else costs.differing(before, after),
-            contrasts=standards.contrasts * cut.is_control
-            + self.contrasts.confirmed(before, after),
-            controls_differ=bool(standards.unlike),
+            contrasts=standards.contrasts * cut.is_control + contrasts,
+            controls_differ=bool(standards.unlike) and not cut.has_edited_events,
+            unlike=self.standards[cut.stream].unlike,
             has_wrong_control=bool(standards.flaws),
         )
         old, new = (
@@ -129,7 +164,13 @@ class RowJudge:
     def _judge(
         self, side: Side, case: Case, runs: Sequence[Observation]
     ) -> list[verdicts.Judgement]:
-        cut, stream, standards = case.cut, case.stream, self.standards[case.cut.stream]
+        cut, stream, standards = case.cut, case.stream, self.standards[case.cut.content_name]
+        if _is_edited_whole(cut):
+            return [self._recording(case).judge(side, run, case) for run in runs]
+        if case.refusal:
+            return [
+                edited.judge_refused(it, standards.against[side], case, case.refusal) for it in runs
+            ]
         if cut.traits.sends_error and cut.stream not in self._added_errors:
             self._added_errors[cut.stream] = ErrorSigns.of(stream, framings.added_errors(stream))
         return [
@@ -145,14 +186,20 @@ class RowJudge:
         ]
 
     def _is_inside_frame(self, case: Case) -> bool:
+        if case.cut.is_whole:
+            return False
         if (form := (case.cut.stream, case.cut.spelling)) not in self._between_frames:
             self._between_frames[form] = framings.between_frames(case.stream)
-        return not case.cut.is_whole and case.offset not in self._between_frames[form]
+        return case.offset not in self._between_frames[form]
 
     def _place(self, case: Case) -> Place:
         if (form := (case.cut.stream, case.cut.spelling)) not in self._places:
             self._places[form] = places(case.stream)
         return self._places[form](case.cut.k)
+
+
+def _is_edited_whole(cut: CutPoint) -> bool:
+    return cut.is_complete and cut.has_edited_events
 
 
 def fails_whole(row: Row) -> bool:

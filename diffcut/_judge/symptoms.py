@@ -31,7 +31,7 @@ def problem(outcome: Outcome) -> Symptom:
     if outcome.weak and not outcome.is_defect:
         return Symptom(WEAK, "" if outcome.told == "implied" else outcome.told or "waiting")
     if verdict in ("crashed", "violated"):
-        return Symptom(verdict, _gist(outcome.why.in_id))
+        return Symptom(verdict, gist(outcome.why.in_id))
     if verdict == "hung":
         return Symptom(verdict, "killed" if outcome.reason else "")
     # Beside the other verdicts, an exception comes from the cut and not from the defect.
@@ -89,7 +89,7 @@ def _differences(before: Outcome, after: Outcome) -> Iterator[Symptom]:
             yield Symptom("note", name)
 
 
-def _gist(reason: str) -> str:
+def gist(reason: str) -> str:
     # The name that is not defined is the cause, and no quotation from the stream.
     is_about_a_name = re.match(r"(\w+ \w+: )?(Name|Reference|Attribute|Import)Error", reason)
     text = reason if is_about_a_name else _QUOTED_OR_NUMBER.sub(" ", reason)

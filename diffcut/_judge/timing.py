@@ -50,6 +50,9 @@ def observe(
 ) -> tuple[Observation, bool]:
     """What was seen of a run, and whether a busy machine may have caused it."""
     probe, seen = case.probe, journal.observation(values)
+    if case.stream.edit and seen.unmeasured == seen.blame.probe:
+        # A probe need not cope with an edit. What it trips over is what the SDK has handed it.
+        seen = replace(seen, unmeasured=None)
     [began, starved_before], *_ = journal.numbers("start") or [[now, 0]]
     [finished, cpu, starved], *_ = journal.numbers("end") or [[now, 0, 0]]
     sends, ended, starved_at_end = served.sends, served.ended, served.starved_at_end
@@ -96,7 +99,7 @@ def observe(
         # On a busy machine, or with an import in between, a client is not pausing.
         pause_ms=round(min(served.longest_pause, max(0, timing.elapsed - cpu - starved)) * 1000),
     )
-    if not (served.requests or "events" in journal.marks):
+    if not (served.requests or served.refused or "events" in journal.marks):
         if absent := next((why for name, why in _ABSENT.items() if name in journal.marks), None):
             seen = replace(seen, unmeasured=absent)
         seen = seen if seen.unmeasured else _never_asked(seen, served, probe)

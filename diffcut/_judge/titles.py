@@ -20,6 +20,7 @@ from diffcut._model.observed import ANSWER_FIELDS
 from diffcut._model.place import PARTS, SPECIAL_PARTS
 from diffcut._model.records import AS_RECORDED, Outcome, ResultRecord, Row
 from diffcut._model.verdicts import FLAWS, VERDICTS, Side
+from diffcut._streams.stock import RICH
 
 _LONGEST_QUOTE = 80
 _CLOSES = {
@@ -38,7 +39,7 @@ def of_problem(
     result: ResultRecord,
 ) -> str:
     own: Outcome = getattr(example, side)
-    whole = controls(result, side).get(example.stream)
+    whole = controls(result, side).get(example.content_name)
     when, flaw = _circumstance(triggers, rows, result), own.flaw
     if flaw and flaw.kind == "value" and example.baseline and example.candidate:
         moved = value_words.moved(flaw.path or ("content",), example.baseline, example.candidate)
@@ -119,7 +120,7 @@ def _difference(symptom: Symptom, row: Row, before: Outcome, after: Outcome) -> 
     contrasts.sort(key=lambda it: value_words.subject_of(it, before, after) != symptom.detail)
     if contrasts and kind in (LOG, PRINTED):
         return value_words.of_contrasts(contrasts, before, after)
-    if contrasts and symptom not in aspects(row):
+    if contrasts and (row.edit_kind or symptom not in aspects(row)):
         return value_words.moved(contrasts[0].candidate or (kind,), before, after)
     if kind not in (*ANSWER_FIELDS, "saved"):
         return None
@@ -129,8 +130,14 @@ def _difference(symptom: Symptom, row: Row, before: Outcome, after: Outcome) -> 
 
 def _stated(words: str, triggers: Sequence[Trigger], when: str, result: ResultRecord) -> str:
     """What holds on the only stream, sent whole, needs no further word."""
-    is_plain = triggers[0].kind == "stream" and len({it.stream for it in result.streams}) <= 1
+    is_plain = triggers[0].kind == "stream" and not _needs_its_name(triggers[0].name, result)
     return _capital(words if is_plain else f"{when}, {words}")
+
+
+def _needs_its_name(stream: str, result: ResultRecord) -> bool:
+    """A rich stock stream is only an addition to the others."""
+    names = {sent.stream for sent in result.streams} - {stream}
+    return any(not name.endswith(RICH) for name in names)
 
 
 def _effect(symptom: Symptom, own: Outcome) -> str:
@@ -196,11 +203,13 @@ def _circumstance(triggers: Sequence[Trigger], rows: Sequence[Row], result: Resu
     trigger = triggers[0]
     if trigger.kind == "open":
         return "while the stream is open"
+    if trigger.kind == "edit":
+        return f"when {trigger.name}"
     if trigger.kind == "spelling":
         return f"on a stream with {_spellings(triggers)}"
     spelled = f", on a stream with {_spellings(triggers)}" * (trigger.spelling != AS_RECORDED)
     if trigger.kind == "stream":
-        named = f" {_quote(trigger.name)}" * (len({sent.stream for sent in result.streams}) > 1)
+        named = f" {_quote(trigger.name)}" * _needs_its_name(trigger.name, result)
         if any(sent.fails for sent in result.streams if sent.stream == trigger.name):
             return f"when the stream{named} ends in an error"
         return f"on the complete stream{named}"

@@ -24,11 +24,11 @@ AT_END, MID_EVENT = "at-end", "mid-event"
 
 
 class Trigger(NamedTuple):
-    kind: Literal["stream", "spelling", "split", "cut", "end", "open"]
-    """A whole stream as recorded or respelled, two reads, an early end, one after the answer, or
-    a stream that has not ended yet."""
+    kind: Literal["stream", "spelling", "split", "cut", "end", "open", "edit"]
+    """A whole stream as recorded or respelled, two reads, an early end, one after the answer, a
+    stream that has not ended yet, or an edit."""
     name: str = ""
-    """The stream, the special place of a split as an id has it, or the ending."""
+    """The stream, the special place of a split as an id has it, the ending, or an edit's words."""
     spelling: str = AS_RECORDED
 
 

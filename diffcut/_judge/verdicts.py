@@ -39,30 +39,30 @@ def judge(
     The standard is the control. A stream that is meant to fail has none, only its error.
     `added_error` is the error event that the cut's ending sent.
     """
-    if found := _how_it_ended(seen, cut):
+    if found := how_it_ended(seen, cut):
         return found
     if added_error and not seen.missed_error:
-        found = _against_error(seen, added_error, terminal, has_error=True)
+        found = against_error(seen, added_error, terminal, has_error=True)
         # To ask again and get the answer is no swallowing.
         if found.verdict == "swallowed" and seen.was_resent and isinstance(standard, Observation):
-            found = _against_control(seen, standard, cut, terminal)
+            found = against_control(seen, standard, cut, terminal)
     elif isinstance(standard, ErrorSigns):
         # A consumer that stopped of its own accord never came to the error.
         has_error = cut.is_whole and not cut.traits.counts_items
-        found = _against_error(seen, standard, terminal, has_error=has_error)
+        found = against_error(seen, standard, terminal, has_error=has_error)
     elif is_large and (seen.error or seen.announced):
         told: Told = "raised" if seen.error else "announced"
         found = Judgement("reported", "it refuses a large event", told, weak=True)
     else:
-        found = _against_control(seen, standard, cut, terminal)
+        found = against_control(seen, standard, cut, terminal)
         if found.verdict in DEFECTS and cut.spelling != AS_RECORDED:
             own, usual = (spelled_alike(it, names_set_by(cut.spelling)) for it in (seen, standard))
-            found = _against_control(own, usual, cut, terminal)
+            found = against_control(own, usual, cut, terminal)
     is_leak = seen.unclosed == "open" and found.verdict not in DEFECTS
     return Judgement("leaked", "the stream was left open") if is_leak else found
 
 
-def _how_it_ended(seen: Observation, cut: CutPoint) -> Judgement | None:
+def how_it_ended(seen: Observation, cut: CutPoint) -> Judgement | None:
     """The verdicts that need no standard."""
     if seen.unmeasured:
         return Judgement("unmeasured", seen.unmeasured)
@@ -123,7 +123,7 @@ def ends_by_chance(seen: Observation) -> bool:
     return bool(seen.killed) or (seen.waited_out and seen.requests > 1)
 
 
-def _against_error(
+def against_error(
     seen: Observation, signs: ErrorSigns, terminal: Sequence[Json], *, has_error: bool
 ) -> Judgement:
     if not (seen.error or seen.announced or signs.handed_on(seen, terminal)):
@@ -133,7 +133,7 @@ def _against_error(
     return Judgement("reported", how, "raised" if seen.error else "announced", relayed=relayed)
 
 
-def _against_control(
+def against_control(
     seen: Observation, control: Observation, cut: CutPoint, terminal: Sequence[Json]
 ) -> Judgement:
     if cut.is_whole and cut.traits.completes and (seen.error or _result_differs(seen, control)):

@@ -50,6 +50,8 @@ class Served:
     requests: int = 0
     connections: int = 0
     replied: bool = False
+    refused: bool = False
+    """Whether a request got an edit's answer."""
     heard: list[Heard] = field(default_factory=list)
     longest_pause: float = 0
     """Between the server's last move and the client's next request."""

@@ -23,6 +23,8 @@ OWN_FILE, PYPROJECT = "diffcut.toml", "pyproject.toml"
 """The two places of a project's settings."""
 
 CutKind: TypeAlias = Literal["events", "bytes", "splits"]
+EditKind: TypeAlias = Literal["variant", "edit", "answer"]
+"""What real servers send, a mechanical edit of an event, or another answer to a request."""
 if TYPE_CHECKING:
     Ending: TypeAlias = str
     TransportName: TypeAlias = str
@@ -40,6 +42,12 @@ RunOutcome: TypeAlias = Literal[
 
 SIDES: tuple[Side, ...] = get_args(Side)
 CUT_KINDS: tuple[CutKind, ...] = get_args(CutKind)
+_EDIT_KINDS: dict[str, EditKind] = {name: name for name in get_args(EditKind)}
+
+
+def edit_kind(spelling: str) -> EditKind | None:
+    """An edit's name, such as `variant:blank-line`, stands in the place of a spelling."""
+    return _EDIT_KINDS.get(spelling.partition(":")[0])
 
 
 class Flaw(Struct, frozen=True, omit_defaults=True):
@@ -153,6 +161,19 @@ class CutPoint(Struct, frozen=True, gc=False):
     def is_control(self) -> bool:
         """Whether it is the whole stream, as recorded, ended cleanly."""
         return self.spelling == AS_RECORDED and self.is_complete
+
+    @property
+    def edit_kind(self) -> EditKind | None:
+        return edit_kind(self.spelling)
+
+    @property
+    def has_edited_events(self) -> bool:
+        return self.edit_kind in ("variant", "edit")
+
+    @property
+    def content_name(self) -> str:
+        """Equal for the cuts whose whole streams say the same, and so should give one answer."""
+        return f"{self.stream}/{self.spelling}" if self.has_edited_events else self.stream
 
     @property
     def plainness(self) -> tuple[int, bool, bool]:
@@ -283,8 +304,34 @@ class Exclusion(Struct, frozen=True):
     """Whether the cause may be a fault of the build under test or of the probe."""
 
 
+class Refusal(Struct, frozen=True):
+    """What one request gets in place of its usual answer."""
+
+    when: tuple[tuple[str, str], ...]
+    """As in a rule under a probe's `replies`."""
+    skips: Count
+    """How many such requests get their usual answer first."""
+    status: Count
+    content_type: str
+    body: bytes
+
+
+class EditInfo(Struct, frozen=True, omit_defaults=True):
+    """How an edit departs from the recording."""
+
+    words: str
+    """They follow "when". Backticks set names off."""
+    reason: str = ""
+    """For a variant, why a client has to cope with it."""
+    is_ignorable: bool = False
+    """A client may hand on what it adds, or leave that out."""
+    refusal: Refusal | None = None
+    portions: tuple[Count, ...] = ()
+    """After how many events each of the first responses ends. The next one goes on from there."""
+
+
 class Sent(Struct, frozen=True):
-    """One spelling of one stream, as it goes on the wire."""
+    """One spelling or edit of one stream, as it goes on the wire."""
 
     stream: str
     spelling: str
@@ -298,6 +345,7 @@ class Sent(Struct, frozen=True):
     keep_alive: bytes = b""
     padding: tuple[Count, Count] | None = None
     """An offset in `body`, and the number of spaces that are sent there."""
+    edit: EditInfo | None = None
 
 
 class Answered(Struct, frozen=True, omit_defaults=True):
@@ -344,6 +392,10 @@ class PlanInfo(Struct, frozen=True):
     """Whether a search left cuts out because its budget was spent."""
     skipped: Count = 0
     """In a search, the cuts of the probe's own plan for which no time was left."""
+    edits: dict[EditKind, Count] = {}
+    """How many of each kind were tried. Only a few of those that show something have rows."""
+    edits_failing: Count = 0
+    """Those of the mechanical ones on which both builds fail."""
 
 
 class Flip(Struct, frozen=True):
@@ -428,6 +480,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """For a problem that both builds have, whether they behave differently at its cuts."""
     accepted: str | None = None
     """In a sweep, the project's reason for accepting it."""
+    aspect: str = ""
+    """For a change, what differs: mostly a field of the outcome."""
 
 
 class ResultRecord(Struct, frozen=True, kw_only=True):

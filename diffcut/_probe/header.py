@@ -101,6 +101,7 @@ KEYS = {
     "later": Key(
         Later, '"same", "whole" or "resume"', "What a further request for the stream gets."
     ),
+    "edits": FLAG.means("`false` keeps `verify` from trying edits and a rich stock stream."),
     "event_names": TEXT.means("The field of each JSON item that becomes its `event:` line."),
     "done": FLAG.means("`true` ends a stream of JSON items with `data: [DONE]`."),
     "comments": FLAG.means("`true` also cuts after each SSE comment."),

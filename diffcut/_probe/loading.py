@@ -36,6 +36,7 @@ _AS_WRITTEN = (
     "wire",
     "final_event",
     "later",
+    "edits",
 )
 
 

@@ -157,7 +157,7 @@ class Wording:
     def _view(self, entry: Entry, column: int) -> tuple[Outcome | None, ...]:
         """A column's outcome, the side that it is contrasted with, and its control."""
         other = entry.outcomes[0 if column == 1 else 1] if self._matrix.compared else None
-        control = self._matrix.columns[column].controls.get(entry.row.stream)
+        control = self._matrix.columns[column].controls.get(entry.row.content_name)
         if control is None and other and other.verdict == "intact" and entry.row.is_whole:
             control = other
         return entry.outcomes[column], other, control

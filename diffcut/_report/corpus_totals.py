@@ -55,7 +55,7 @@ _Cut = tuple[Row, Outcome]
 
 def summarise(sweep: Result) -> list[Summary]:
     whole = controls(sweep, "build")
-    cuts = [(row, row.build) for row in sweep.rows if row.build]
+    cuts = [(row, row.build) for row in sweep.rows if row.build and not row.edit_kind]
     groups = gather(cuts, lambda cut: (cut[0].spelling, cut[0].cuts, cut[0].ending))
     return [_summary(group, whole, sweep.probe.terminal) for group in groups]
 

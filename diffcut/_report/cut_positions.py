@@ -11,7 +11,7 @@ from diffcut._common.words import clip, count, either
 from diffcut._model.records import AS_RECORDED, Row, Sent
 from diffcut._model.transport_traits import TransportTraits
 from diffcut._report import ranges
-from diffcut._report.document import Code, Line
+from diffcut._report.document import Code, Line, with_code
 from diffcut._report.excerpts import label
 from diffcut._streams.framings import as_text
 
@@ -26,17 +26,23 @@ _TEXT_KEYS = ("content", "text", "arguments")
 class Positions:
     def __init__(self, streams: Sequence[Sent], transport: TransportTraits) -> None:
         self._transport = transport
-        self._recorded = {sent.stream: sent for sent in streams if sent.spelling == AS_RECORDED}
+        self._sent = {(sent.stream, sent.spelling): sent for sent in streams}
 
-    def describe(self, rows: Sequence[Row], *, name_stream: bool) -> Line:
+    def describe(self, rows: Sequence[Row], *, name_stream: bool, name_edit: bool = True) -> Line:
         """For rows of one stream and one kind, such as "after 0–3 of 4 events (dropped)"."""
         first = rows[0]
         line: Line = (Code(clip(first.stream, 80)), ": ") if name_stream else ()
+        sent = self._sent.get((first.stream, first.spelling))
+        edit = with_code(f"when {sent.edit.words}") if sent and sent.edit else ()
+        if edit and not first.has_edited_events:
+            return (*line, *edit)
         line += self._where(rows)
         if first.cuts != "splits" and not all(row.is_complete for row in rows):
             alike = (row for row in rows if _unit(row) == _unit(first))
             endings = (self._transport.brief(row.ending) for row in alike)
             line += (f" ({either(endings, most=len(rows))})",)
+        if first.edit_kind:
+            return (*line, ", ", *(edit if edit and name_edit else ("with the edit",)))
         places = ranges.places(rows) if first.cuts != "events" else ""
         return (*line, _spellings(rows), f": {places}" if places else "")
 
@@ -56,7 +62,7 @@ class Positions:
         return (counted,)
 
     def _last_event(self, row: Row, k: int) -> Line:
-        sent = self._recorded.get(row.stream)
+        sent = self._sent.get((row.stream, row.spelling if row.edit_kind else AS_RECORDED))
         if sent is None or len(sent.steps) != row.of or not 0 < k <= row.of:
             return ()
         step = sent.body[sent.steps[k - 2] if k > 1 else 0 : sent.steps[k - 1]]

@@ -8,7 +8,7 @@ from diffcut._common.words import clip, count, either
 from diffcut._judge.conclusion import Conclusion
 from diffcut._judge.results import Result
 from diffcut._model.endings import ENDINGS
-from diffcut._model.records import AS_RECORDED
+from diffcut._model.records import AS_RECORDED, EditKind
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 
@@ -17,10 +17,15 @@ _KINDS = {
     "splits": "the whole {} arrives in two reads",
 }
 _RESPELLED = "the same events are written in other valid ways"
+_EDITS: dict[EditKind, tuple[str, str]] = {
+    "variant": ("variant", "the stream has something that real servers send"),
+    "answer": ("other answer", "a request gets an error, or reconnections bring little"),
+    "edit": ("mechanical edit", "a field or an event is null, missing, added or moved"),
+}
 
 
 def tried(results: Sequence[Result]) -> list[doc.Block]:
-    rows = (row for result in results for row in result.rows)
+    rows = (row for result in results for row in result.rows if not row.edit_kind)
     spellings = [r.spelling for r in rows if r.cuts == "events" and r.spelling != AS_RECORDED]
     respelled = f"{_RESPELLED} ({clip(', '.join(dict.fromkeys(spellings)), 300)})"
     totals: dict[str, int] = {}
@@ -30,11 +35,18 @@ def tried(results: Sequence[Result]) -> list[doc.Block]:
         by_kind = {kind: text.format(transport.noun) for kind, text in _KINDS.items()}
         for text in (*by_ending.values(), *by_kind.values(), respelled):
             totals.setdefault(text, 0)
-        tally = Counter((row.cuts, row.spelling, row.ending) for row in result.rows)
+        tally = Counter(
+            (row.cuts, row.spelling, row.ending) for row in result.rows if not row.edit_kind
+        )
         for (cuts, spelling, ending), number in tally.items():
             between_events = by_ending[ending] if spelling == AS_RECORDED else respelled
             totals[by_kind.get(cuts, between_events)] += number
     lines = [(f"{count(number, 'cut')}: {text}.",) for text, number in totals.items() if number]
+    for kind, (noun, text) in _EDITS.items():
+        if number := sum(result.plan.edits.get(kind, 0) for result in results):
+            failing = sum(result.plan.edits_failing for result in results) * (kind == "edit")
+            both = f" Both builds fail on {failing:,} of them." * bool(failing)
+            lines.append((f"{count(number, noun)}: {text}.{both}",))
     return [doc.Paragraph(("Tried:",)), doc.Bullets(lines)] if lines else []
 
 
@@ -72,6 +84,7 @@ def unasked(result: Result) -> Iterator[Line]:
         spellings = named | {row.spelling for row in result.rows}
         if others := [n for n in SPELLINGS if n not in spellings and has_meaning(n, transport)]:
             faults.append(f"{_RESPELLED} ({', '.join(others)})")
+    faults += ["the server says something else"] * (not result.plan.edits)
     if faults:
         what = f"what happens when {either(faults, most=len(faults))}. "
         yield (what, Code("diffcut verify"), " searches these too.")

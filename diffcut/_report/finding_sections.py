@@ -11,6 +11,7 @@ from diffcut._judge.results import Result
 from diffcut._model.records import AS_RECORDED, Finding, Row
 from diffcut._model.verdicts import Change
 from diffcut._report import document as doc
+from diffcut._report import edits
 from diffcut._report.document import Code, Line, with_code
 from diffcut._report.matrix import Matrix, matrix_of
 from diffcut._report.table import table
@@ -37,6 +38,7 @@ def sections(shown: Sequence[JointFinding], *, name_probes: bool) -> Iterator[do
             indexes[id(each.result)] = _Index(each.result)
         index = indexes[id(each.result)]
         yield title(each)
+        yield from edits.shown(each.result, index.row(each.finding.example))
         chosen = index.like_example(each.finding)
         if each.is_in_cells:
             yield table(chosen, [each.result], of_one_finding=True)
@@ -95,9 +97,15 @@ class _Index:
     def like_example(self, finding: Finding) -> Matrix:
         """The cuts like the example, and the whole stream to show what should happen."""
         example = self.row(finding.example)
-        own = (*finding.rows, *finding.side_effects)
+        own = (
+            *finding.rows,
+            *finding.side_effects,
+            *finding.consequences * bool(example.edit_kind),
+        )
         names = [name for name in own if _is_like(self.row(name), example)]
-        if example.is_complete:  # The shorter cuts only show the same thing again.
+        if (
+            example.is_complete and not example.edit_kind
+        ):  # The shorter cuts only show the same thing again.
             names = [name for name in names if self.row(name).is_complete]
         series = {self.row(name).series for name in names}
         if finding.remaining:
@@ -113,6 +121,8 @@ class _Index:
 
 
 def _is_like(row: Row, example: Row) -> bool:
+    if row.edit_kind or example.edit_kind:
+        return row.series == example.series
     is_spelled_alike = row.spelling == example.spelling or (
         row.is_complete and example.is_complete and example.spelling != AS_RECORDED
     )
@@ -124,15 +134,21 @@ def _sentences(
 ) -> Iterator[Line]:
     finding = shown.finding
     rows, in_table = [*map(index.row, finding.rows)], {id(each.row) for each in chosen.entries}
+    plain, effects = (
+        [row for row in rows if not row.edit_kind],
+        [*map(index.row, finding.side_effects)],
+    )
     if not shown.is_in_cells:
-        yield (f"This shows at {count(len(rows), 'cut')}.",)
-    elif others := [row for row in rows if id(row) not in in_table]:
+        yield (f"This shows at {count(len(plain), 'cut')}.",)
+    elif others := [row for row in plain if id(row) not in in_table]:
         yield (_elsewhere(others, index.row(finding.example)),)
+    edited = [row for row in (*rows, *effects) if row.edit_kind and id(row) not in in_table]
+    yield edits.others(shown.result, edited)
     for other in shown.related:
         lead = "Likewise" if other.finding.change == finding.change else "It also ends this"
         yield with_code(f"{lead}: {in_mid_sentence(other.finding.title)}.")
-    if finding.side_effects:
-        cuts = count(len(finding.side_effects), "other cut")
+    if number := sum(not row.edit_kind for row in effects):
+        cuts = count(number, "other cut")
         yield (f"It also changes {cuts}, which diffcut counts as neither better nor worse.",)
     if finding.remaining:
         yield (f"The problem remains at {count(len(finding.remaining), 'cut')}.",)

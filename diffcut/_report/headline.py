@@ -24,7 +24,7 @@ def of_comparison(conclusion: Conclusion, subject: Line) -> Headline:
 def of_sweep(conclusion: Conclusion, subject: Line) -> Headline:
     accepted, weak = conclusion.known, sum(each.finding.weak for each in conclusion.news)
     problems, new = len(conclusion.news) - weak, "new " * bool(accepted)
-    cuts, weak_points = count(conclusion.sure_cuts, "cut"), count(weak, "weak point")
+    cuts, weak_points = _tried(conclusion), count(weak, "weak point")
     tone: Tone
     if problems:
         also = f" and {weak_points}" if weak else ""
@@ -92,7 +92,7 @@ def _no_change(conclusion: Conclusion) -> tuple[str, Tone]:
         return "No result.", "doubt"
     if conclusion.is_in_doubt:
         return "Cannot tell whether anything changed.", "doubt"
-    claim = f"No difference found in {count(conclusion.sure_cuts, 'cut')}"
+    claim = f"No difference found in {_tried(conclusion)}"
     coverage = conclusion.coverage
     if coverage and 0 < coverage.ran < _TESTED * coverage.changed:
         share = f"{coverage.ran:,} of the {coverage.changed:,}"
@@ -102,6 +102,14 @@ def _no_change(conclusion: Conclusion) -> tuple[str, Tone]:
     if coverage.is_unreached and coverage.changed:
         return "Not tested: the replays ran no changed line.", "doubt"
     return f"{claim}, which may not test this change.", "doubt"
+
+
+def _tried(conclusion: Conclusion) -> str:
+    results = conclusion.results
+    if not (edits := sum(sum(result.plan.edits.values()) for result in results)):
+        return count(conclusion.sure_cuts, "cut")
+    edited = sum(bool(row.edit_kind) for result in results for row in result.rows)
+    return f"{count(conclusion.sure_cuts - edited, 'cut')} and {count(edits, 'edit')}"
 
 
 def _doubts(conclusion: Conclusion, found_nothing: bool) -> Iterator[str]:

@@ -22,7 +22,10 @@ _Grid = dict[tuple[int, str, str], _Counts]
 def grids(matrix: Matrix) -> Iterator[doc.Block]:
     # Under abort, k is itself the number of items. An ending's own event may add one.
     entries = (
-        e for e in matrix.entries if e.row.cuts == "events" and not e.row.traits.needs_whole_events
+        e
+        for e in matrix.entries
+        if e.row.cuts == "events" and not e.row.traits.needs_whole_events
+        if not e.row.edit_kind
     )
     spelled = gather(entries, lambda entry: (entry.row.stream, entry.row.spelling))
     with_cuts = (each for group in spelled if len(group) > 1 for each in group)

@@ -10,6 +10,7 @@ from diffcut._report import cut_positions
 from diffcut._report.cells import Wording, gist
 from diffcut._report.document import Line, Table, TableRow, Toned, plain
 from diffcut._report.matrix import IN_WORDS, RANK, STATUSES, Entry, Matrix, gather
+from diffcut._streams.stock import RICH
 
 _SHORT_CELL = 40
 _MOST_VARIANTS = 3
@@ -31,13 +32,14 @@ def table(matrix: Matrix, results: Sequence[Result], *, of_one_finding: bool = F
     groups = _fold(matrix, wording)
     if of_one_finding:
         groups.sort(key=lambda group: (group.entries[0].row.is_control, group.entries[0].row.k))
-    names = {each.stream for each in streams} | {entry.row.stream for entry in matrix.entries}
+    names = {each.stream for each in streams if not each.stream.endswith(RICH)}
+    names |= {entry.row.stream for entry in matrix.entries}
     has_status = matrix.compared and not of_one_finding
 
     def row(group: _Group) -> TableRow:
         rows, status = [entry.row for entry in group.entries], group.entries[0].status
         said = IN_WORDS.get(status, status)
-        cells = [places.describe(rows, name_stream=len(names) > 1)]
+        cells = [places.describe(rows, name_stream=len(names) > 1, name_edit=not of_one_finding)]
         outcomes = [_cell(group, at, wording) for at in range(len(matrix.columns))]
         cells += _shortened(outcomes, group, matrix)
         cells += [(Toned(said, STATUSES[status]),)] * has_status
@@ -127,7 +129,8 @@ def _merge(groups: list[_Group], apart: Callable[[_Group], Hashable]) -> list[_G
     def key(group: _Group) -> Hashable:
         row = group.entries[0].row
         cuts = frozenset(entry.row.k for entry in group.entries)
-        return row.stream, row.cuts, row.of, cuts, group.likeness, apart(group)
+        edit = row.edit_kind and row.spelling
+        return row.stream, edit, row.cuts, row.of, cuts, group.likeness, apart(group)
 
     return [
         alike[0]._replace(entries=[entry for group in alike for entry in group.entries])

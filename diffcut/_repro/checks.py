@@ -95,7 +95,7 @@ class Measured:
     @property
     def control(self) -> Outcome | None:
         """A sound run of the whole stream."""
-        return controls(self.chosen.result, self.chosen.side).get(self.row.stream)
+        return controls(self.chosen.result, self.chosen.side).get(self.row.content_name)
 
     @property
     def whole(self) -> Outcome:
@@ -167,6 +167,8 @@ class Measured:
 def check_for(measured: Measured) -> Check:
     own, better = measured.own, measured.better
     check = _of(measured)
+    if measured.case.refusal:
+        check = replace(check, allowed=[*check.allowed, "unasked"])
     for test in (test for tests in (*check.problem, *check.sound) for test in tests):
         if not measured.is_steady(test):
             raise UnscriptableError(
@@ -250,6 +252,8 @@ def _swallowed(it: Measured) -> Check:
     shown = it.as_in(it.own, "returned", "items", "content", "notes")
     details = [test for test in shown if it.is_steady(~test)]
     expected = "an error, or another sign that the server has reported one"
+    if it.case.refusal:  # To ask again and get the answer is no swallowing.
+        return _by_signs(expected, [*signs, ~it.as_in(it.whole, "content")[0]], details)
     if it.case.probe.later == "same" or stream.fails or not it.control:
         return _by_signs(expected, signs, details)
     # To ask again and get the answer is no swallowing.
@@ -260,12 +264,12 @@ def _swallowed(it: Measured) -> Check:
 
 def _broken(it: Measured) -> Check:
     own, better = it.own, it.better
-    should_ask = (better and better.requests) or it.case.stream.fails
+    should_ask = ((better and better.requests) or it.case.stream.fails) and not it.case.refusal
     if own.error and not own.requests and should_ask:
         unasked = [Test("requests", "is", 0)]
         check = _by_signs("a request for the stream", unasked, it.as_in(own, "error"))
         return replace(check, allowed=["unasked"])
-    if own.error and not (better or it.control):  # No build takes this stream.
+    if own.error and (it.case.refusal or not (better or it.control)):  # Nothing shows more.
         return _by_signs("no such error", [Test("error", "is like", f"{own.error.type}:")])
     right = better if better and not (better.error or better.is_defect) else it.whole
     got, wanted = it.facts(own), it.facts(right)
@@ -306,6 +310,8 @@ def _message_lost(it: Measured) -> Check:
 
 def _servers_message(it: Measured) -> str:
     stream = it.case.stream
+    if refusal := it.case.refusal:
+        return ErrorSigns.of_refusal(stream, refusal).message
     return ErrorSigns.of(stream, framings.added_errors(stream) * it.row.traits.sends_error).message
 
 
@@ -413,10 +419,9 @@ def _request_as_before(it: Measured, before: Outcome) -> Test:
 
 def _difference(it: Measured) -> str:
     """What a `changed` finding is about: the first difference that all of its rows share."""
-    name, ids = it.chosen.finding.id, {*it.chosen.finding.rows}
-    for field in (each.field for each in it.row.contrasts):
-        if as_id(f"changed {field}") in name:
-            return field
+    aspect, ids = it.chosen.finding.aspect, {*it.chosen.finding.rows}
+    if any(each.field == aspect for each in it.row.contrasts):
+        return aspect
     others = [symptoms.aspects(row) for row in it.chosen.result.rows if row.id in ids]
     own = symptoms.aspects(it.row)
     shared = [each for each in own if all(each in aspects for aspects in others)]

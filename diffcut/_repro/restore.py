@@ -77,6 +77,7 @@ def _stream(
         echoes=placeholders and has_placeholder(sent.body),
         extras={name: data for name, data in extras.items() if data},
         transport=result.probe.traits,
+        edit=sent.edit,
     )
 
 

@@ -12,6 +12,7 @@ from itertools import pairwise, product
 
 from diffcut._cases.case import Case, Response
 from diffcut._cases.requests import MESSAGE, OPEN, Request
+from diffcut._cases.responder import as_reply
 from diffcut._common.values import Json
 from diffcut._model.endings import Move
 from diffcut._model.records import Answered
@@ -52,23 +53,34 @@ def server_for(case: Case, conversation: Sequence[Answered], *, holds: bool) -> 
         server["failure"] = FAILURE.encode()
     elif conversation:
         server["requests"] = [_rule(reply) for reply in probe.replies if not reply.stream]
-        return server | _for_conversation(case, conversation, holds=holds)
+        server |= _for_conversation(case, conversation, holds=holds)
     else:
         server["requests"] = [*map(_rule, (*probe.replies, Reply({}, stream=True)))]
-    return server | {"streams": [[*_responses(case, holds=holds)]]}
+    if refusal := case.refusal:
+        kind = (
+            "messages"
+            if ("method", MESSAGE) in refusal.when
+            else "openings"
+            if probe.transport.has_messages
+            else "requests"
+        )
+        server[kind].insert(0, _rule(as_reply(refusal)) | {"skips": refusal.skips})
+    return {"streams": [[*_responses(case, holds=holds)]], **server}
 
 
 def _responses(case: Case, *, holds: bool) -> Iterator[Json]:
     """One for each kind of request that gets something of its own, the most special first."""
     probe, stream = case.probe, case.stream
     # The player itself leaves out what a resuming client has had.
-    resumes = probe.later == "resume"
+    resumes = probe.later == "resume" and not case.portions
     whole = replace(case, probe=replace(probe, later="whole")) if resumes else case
     first = _AnyRequest("", "", {})
-    laters = (True, False) if probe.later != "same" else (False,)
-    for is_later, takes_gzip in product(laters, (True, False)):
+    most = len(case.portions) + 1 if case.portions else int(probe.later != "same")
+    for earlier, takes_gzip in product(range(most, -1, -1), (True, False)):
         asked = {"accept-encoding": "gzip"} if takes_gzip else {}
-        sent = whole.respond(replace(first, headers=asked, began=first if is_later else None))
+        sent = whole.respond(
+            replace(first, headers=asked, began=first if earlier else None, earlier=earlier)
+        )
         is_zipped = "content-encoding" in sent.headers
         if takes_gzip and not is_zipped:
             continue
@@ -77,13 +89,13 @@ def _responses(case: Case, *, holds: bool) -> Iterator[Json]:
                 "Its stream is compressed and has placeholders, which a script cannot fill there.",
                 WRITE_THE_VALUES,
             )
-        when = [Test("later", "is", True)] * is_later
+        when = [Test("earlier", "is above", earlier - 1)] * bool(earlier)
         when += [Test("headers.accept-encoding", "does mention", "gzip")] * is_zipped
         yield {
             "when": when,
             "headers": {"content-type": stream.content_type, **sent.headers},
             "steps": written_steps(sent.steps, stream, holds=holds),
-            **(_resumable(case, sent) if resumes and is_later else {}),
+            **(_resumable(case, sent) if resumes and earlier else {}),
         }
 
 

@@ -74,9 +74,14 @@ def _mismatch(one: _Shard, other: _Shard) -> tuple[str, str] | None:
             f"are from different plans: only one excludes the stream {min(apart)!r}",
             "Its control does not pass every time. Mend the probe or leave the stream out.",
         )
-    if (left.plan.digest, left.plan.size) != (right.plan.digest, right.plan.size):
+    if (left.plan.digest, _planned(left)) != (right.plan.digest, _planned(right)):
         return "are from different plans", _RUN_ALIKE
     return None
+
+
+def _planned(shard: Result) -> int:
+    """The first shard alone has the rows of edits."""
+    return shard.plan.size - sum(bool(row.edit_kind) for row in shard.rows)
 
 
 def _build_difference(left: Build | None, right: Build | None) -> str | None:

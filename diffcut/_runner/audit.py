@@ -67,7 +67,7 @@ class Audit:
 
     async def _check(self, side: Side, cut: CutPoint) -> None:
         cases, runner = self._cases, self._cases.runners[side]
-        case = cases.shared.plan.case(cut)
+        case = cases.shared.case(cut)
         first = await runner.run(case, fresh=True)
         fresh, reused = cases.judge.outcome(side, case, [first]), getattr(self._rows[cut], side)
         if _agrees(fresh, reused, first):

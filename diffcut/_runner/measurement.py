@@ -10,7 +10,7 @@ from itertools import chain
 
 from diffcut._builds.environments import Environment
 from diffcut._builds.loaded import check_loaded, check_not_vendored
-from diffcut._cases.plan import Plan, Untried, whole_cut
+from diffcut._cases.plan import Plan, Untried, edit_of, whole_cut
 from diffcut._cases.sample import refining
 from diffcut._cases.search import Search, skipped, untried
 from diffcut._common.errors import MeasureError
@@ -27,6 +27,7 @@ from diffcut._probe.imports import advice
 from diffcut._probe.probe import Probe
 from diffcut._runner.audit import Audit
 from diffcut._runner.clock_search import ClockSearch
+from diffcut._runner.edit_search import Edited, EditSearch, choose_edits, named_edit
 from diffcut._runner.repeats import CaseRunner, StateLeakError, together
 from diffcut._runner.side import SideRunner
 from diffcut._streams.stream import Stream
@@ -68,7 +69,9 @@ class Task:
     show_log: Callable[[Side, str], None] | None
     budget: Budget | None = None
     changes: Changes | None = None
-    """The lines to trace once the cuts have been measured."""
+    traces_lines: bool = False
+    """Whether to trace the changed lines once the cuts have been measured."""
+    only: str | None = None
 
     @property
     def probe(self) -> Probe:
@@ -92,6 +95,10 @@ class Measured:
     out_of_time: bool = False
     skipped: int = 0
     lines_run: LinesRun | None = None
+    edited: Edited = field(default_factory=Edited)
+    edits_to_trace: Sequence[CutPoint] = ()
+    unfit_streams: set[str] = field(default_factory=set)
+    """The added ones with which the probe does not cope."""
 
 
 @dataclass
@@ -105,6 +112,8 @@ class Measurement:
     _failing_baselines: int = 0
     _search: Search = field(init=False)
     _clocks: ClockSearch = field(init=False)
+    _edits: EditSearch = field(init=False)
+    _cuts_left: int = 0
 
     async def measure(self) -> None:
         self._clocks = ClockSearch(self.cases)
@@ -119,6 +128,15 @@ class Measurement:
         measured.rows, measured.controls, measured.cautions, measured.untried = {}, [], [], []
         measured.excluded = [*task.probe.excluded]
         items = await self._controls()
+        self._search = Search(task.plan, items, measured.rows)
+        edits, left_out = (
+            choose_edits(self.cases, items, task.changes) if task.plan.edits else ([], [])
+        )
+        self._edits = EditSearch(self.cases, edits, self._report)
+        measured.untried += left_out
+        if wanted := edit_of(task.only or ""):
+            await self._one_edit(*wanted)
+            return
         wholes = await self._whole_spellings(items)
         planned = [*task.plan.cuts(items)]
         unplanned = _unplanned_findings(wholes, planned)
@@ -129,13 +147,21 @@ class Measurement:
             cuts += [cut for cut, row in wholes.items() if _explains(row, cuts[0])]
         done = wholes | {row.cut: row for row in task.known}
         audit = Audit(self.cases, measured.rows)
-        self._search = Search(task.plan, items, measured.rows)
-        for batch in chain([cuts], refining(measured.rows) if task.plan.sampled else ()):
-            measured.rows.update((cut, done[cut]) for cut in batch if cut in done)
-            await self._rows([cut for cut in batch if cut not in done], audit)
-        if task.budget:
-            await self._run_search(self._search, task.budget)
-            await self._fill_in(items, task.budget)
+        budget = task.budget
+        limit = budget if budget and budget.stops_the_search else Budget(math.inf)
+
+        async def cut() -> None:
+            for batch in chain([cuts], refining(measured.rows) if task.plan.sampled else ()):
+                measured.rows.update((cut, done[cut]) for cut in batch if cut in done)
+                await self._rows([cut for cut in batch if cut not in done], audit)
+            if budget:
+                await self._run_search(self._search, limit)
+
+        # The edits keep the cores busy while the cuts wait for timeouts.
+        await together([cut(), self._edits.screen(lambda: limit.is_spent)])
+        await self._finish_edits(limit)
+        if budget:
+            await self._fill_in(items, budget)
         await self._clocks.look_again(self.cases.controls)
         await together(
             [audit.control_again(*next(iter(self.cases.controls.items()))), audit.sample()]
@@ -152,14 +178,39 @@ class Measurement:
             measured.untried.append(Untried(f"the spelling {spelling}, {why}", (spelling,)))
 
     async def _run_search(self, search: Search, budget: Budget) -> None:
-        limit = budget if budget.stops_the_search else Budget(math.inf)
         for batch in search.batches():
-            if limit.is_spent:
+            if budget.is_spent:
                 break
-            await self._rows(batch, budget=limit)
+            await self._rows(batch, budget=budget)
         missed, spent = search.missed(), f"as the budget of {budget.seconds:g} s was spent"
         self.measured.out_of_time = bool(missed)
         self.measured.untried += [*untried(missed, self.measured.rows, spent), *search.drop_unfit()]
+
+    async def _finish_edits(self, budget: Budget) -> None:
+        measured, search = self.measured, self._edits
+        if missed := search.total - search.done:
+            why = f"as the budget of {budget.seconds:g} s was spent"
+            measured.untried.append(Untried(f"{count(missed, 'edit')}, {why}"))
+            measured.out_of_time, search.total = True, search.done
+        rows = await search.rows([*measured.rows.values()])
+        measured.edited, measured.edits_to_trace = search.edited, search.to_trace
+        measured.rows.update(rows)
+        if unsure := search.edited.unsure:
+            why = "which could not be measured or gave no steady result"
+            measured.untried.append(Untried(f"{count(unsure, 'edit')}, {why}"))
+
+    async def _one_edit(self, stream: str, name: str, k: int) -> None:
+        edit = named_edit(self.cases, stream, name, k)
+        self.measured.rows.update(await self._edits.one(edit, k))
+        self.measured.edited = self._edits.edited
+        await self._show_logs(next(reversed(self.measured.rows)))
+
+    def _report(self) -> None:
+        edits, runners = self._edits, self.cases.runners.values()
+        done = len(self.measured.rows) + edits.done
+        left = self._cuts_left + edits.total - edits.done
+        self.cases.shared.scheduler.backlogs |= {each.pool: left for each in runners}
+        self.task.progress(done, done + left + self._search.cuts_ahead)
 
     async def _fill_in(self, items: Mapping[str, int], budget: Budget) -> None:
         """Spend the time that is left on the cuts that sampling took out of the probe's plan."""
@@ -175,8 +226,8 @@ class Measurement:
         pending, total, under_way = iter(cuts), len(rows) + len(cuts), asyncio.Event()
 
         def report() -> None:
-            scheduler.backlogs |= {each.pool: total - len(rows) for each in cases.runners.values()}
-            self.task.progress(len(rows), total + self._search.cuts_ahead)
+            self._cuts_left = total - len(rows)
+            self._report()
 
         async def work() -> None:
             for cut in pending:
@@ -199,11 +250,17 @@ class Measurement:
 
     async def _controls(self) -> dict[str, int]:
         """Say how many items each stream that is left delivers."""
-        streams = self.task.probe.streams
+        streams: Sequence[Stream] = self.task.probe.streams
         listing = [at < _CONTROLS_THAT_LIST_FILES for at in range(len(streams))]
         results = await together(map(self._control, streams, listing))
         items = {}
         for stream, result in zip(streams, results, strict=True):
+            if isinstance(result, Exclusion) and stream.is_added:
+                self.measured.unfit_streams.add(stream.name)
+                self.measured.untried.append(
+                    Untried(f"the stream {stream.name}, as {result.reason}")
+                )
+                continue
             if isinstance(result, Exclusion):
                 self.measured.excluded.append(result)
                 continue
@@ -216,7 +273,8 @@ class Measurement:
             else:
                 why = "as no build takes the whole of it"
                 self.measured.untried.append(Untried(f"cuts of the stream {stream.name}, {why}"))
-        if not self.measured.controls:
+        streams = [stream for stream in streams if not stream.is_added]
+        if not any(it.stream == stream.name for it in self.measured.controls for stream in streams):
             if streams and self.task.show_log:
                 await self._show_logs(whole_cut(streams[0], AS_RECORDED))
             is_unfit = self._failing_baselines == len(streams)
@@ -238,7 +296,8 @@ class Measurement:
         first = await together(runner.run(case, files=list_files) for runner in runners.values())
         second = await self.cases.observe(case, 1)
         runs = {side: [seen, *second[side]] for side, seen in zip(runners, first, strict=True)}
-        self._failing_baselines += all(run.failure for run in runs.get("baseline", ()))
+        fails = all(run.failure for run in runs.get("baseline", ()))
+        self._failing_baselines += fails and not stream.is_added
         runs = await self._clocks.look(cut, runs)
         await self.cases.rule_out_leaks(case, runs)
         turns = [each.stream for each in self.task.probe.conversation if each.stream]
@@ -286,7 +345,7 @@ class Measurement:
 
     async def _show_logs(self, cut: CutPoint) -> None:
         assert self.task.show_log
-        runners, case = self.cases.runners, self.task.plan.case(cut)
+        runners, case = self.cases.runners, self.cases.shared.case(cut)
         logs = await together(runner.log_of(case) for runner in runners.values())
         for side, log in zip(runners, logs, strict=True):
             self.task.show_log(side, log)

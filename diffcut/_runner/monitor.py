@@ -119,8 +119,11 @@ class Monitor:
             if not self._open_responses:
                 self._all_closed.set()
 
-    def replied(self) -> None:
+    def replied(self, *, is_refusal: bool) -> None:
         self.served.replied, self._active = True, self._loop.time()
+        if is_refusal:
+            self.served.refused = True
+            self.ended()
 
     def ignored(self, message: bytes) -> None:
         self.served.ignored = message

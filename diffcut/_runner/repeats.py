@@ -85,9 +85,23 @@ class CaseRunner:
             self.judge.remember_whole(case, row, runs)
         return row
 
+    async def confirm(self, case: Case, runs: Runs) -> Row:
+        """The row of an edit whose first runs have shown something."""
+        if missing := [side for side in self.runners if side not in runs]:
+            runs = runs | await self.observe(case, 1, missing)
+        if "baseline" in runs:
+            runs = await self._with_contrasts_confirmed(case, runs)
+        row = self.judge.row(case, runs)
+        is_old = row.change == "still-broken"  # Then each build bears the other out.
+        return row if is_old else await self.repeat(case, runs, max(self._repeats(row), 1))
+
+    def forget(self, case: Case) -> None:
+        self.shared.forget(case)
+        self.judge.forget(case.cut)
+
     async def doubt(self, row: Row) -> Row:
         """Try a finding much harder, because other cuts of the run have shown noise."""
-        case, earlier = self.shared.plan.case(row.cut), self._findings.get(row.cut)
+        case, earlier = self.shared.case(row.cut), self._findings.get(row.cut)
         return await self.repeat(case, earlier, _REPEATS_AMID_NOISE) if earlier else row
 
     async def repeat(self, case: Case, earlier: Runs, times: int) -> Row:

@@ -139,8 +139,9 @@ async def _measure(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) 
             for side, runner in runners.items()
             if runner.denied
         ]
-        if changes := run.task.changes:
-            run.measured.lines_run = await trace(runners, changes, [*run.measured.rows.values()])
+        if (changes := run.task.changes) and run.task.traces_lines:
+            rows, edits = [*run.measured.rows.values()], run.measured.edits_to_trace
+            run.measured.lines_run = await trace(runners, changes, rows, edits)
     finally:
         for runner in runners.values():
             runner.pool.close(keep_template=True)

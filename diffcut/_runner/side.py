@@ -4,8 +4,10 @@ import copy
 import math
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from dataclasses import replace as replace_fields
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from diffcut._cases.case import Case
 from diffcut._cases.plan import Plan, whole_cut
 from diffcut._cases.responder import Responder
 from diffcut._common import limits
+from diffcut._edits.edit import Edit
 from diffcut._judge.blame import DENIAL
 from diffcut._judge.journal import Journal, Values
 from diffcut._judge.made_up import MadeUp
@@ -32,6 +35,7 @@ from diffcut._runner.pool import Pool, Tracing
 from diffcut._runner.scheduler import Scheduler
 from diffcut._sandbox.sandbox import check_room
 from diffcut._streams.framings import added_errors
+from diffcut._streams.stream import Stream
 from diffcut._system.cache import remove
 from diffcut._transports.base import Transport
 
@@ -41,6 +45,8 @@ _DEAR_SECONDS = 0.03
 _LONG_PLAN = 150
 """Workers are reused if a fresh one costs that much, or the plan has this many cuts."""
 _MASKED = ("settled", "delivered", "content", "result", "saved", "notes")
+_Form = tuple[str, str]
+"""A stream's name, and a spelling or an edit's name."""
 _GRACE = 2.0
 _CONTROL_GRACE = 10.0
 _LEAST_QUIET = 0.05
@@ -70,22 +76,45 @@ class Shared:
     """The spellings that were sent plain, each with the encoding that was not accepted."""
     answered: dict[int, bool] = field(default_factory=dict)
     """The conversation's responses that were asked for, each with whether it is asked twice."""
-    _payload_files: dict[tuple[str, str], str] = field(default_factory=dict)
+    _payload_files: dict[_Form, Path] = field(default_factory=dict)
+    _edited: dict[_Form, Stream] = field(default_factory=dict)
+    _edited_values: dict[_Form, Values] = field(default_factory=dict)
+    _numbers: Iterator[int] = field(default_factory=count)
 
     @property
     def probe(self) -> Probe:
         return self.plan.probe
 
-    def payloads(self, cut: CutPoint) -> str:
+    def case(self, cut: CutPoint) -> Case:
+        edited = self._edited.get((cut.stream, cut.spelling))
+        return Case(self.probe, edited, cut) if edited else self.plan.case(cut)
+
+    def with_edit(self, edit: Edit) -> Case:
+        stream, cut = edit.applied()
+        self._edited[cut.stream, cut.spelling] = stream
+        self._edited_values[cut.stream, cut.spelling] = Values()
+        return Case(self.probe, stream, cut)
+
+    def values_for(self, cut: CutPoint) -> Values:
+        """An edit has its own, so that what it observed can be let go."""
+        return self._edited_values.get((cut.stream, cut.spelling), self.values)
+
+    def forget_values(self, case: Case) -> None:
+        self._edited_values.pop((case.cut.stream, case.cut.spelling), None)
+
+    def forget(self, case: Case) -> None:
+        self.forget_values(case)
+        del self._edited[form := (case.cut.stream, case.cut.spelling)]
+        if path := self._payload_files.pop(form, None):
+            path.unlink()
+
+    def payloads(self, case: Case) -> str:
         """A file, so that only a probe which reads `cut.events` pays for them."""
-        key = cut.stream, cut.spelling
-        if key not in self._payload_files:
-            path = self.scratch / f"events-{len(self._payload_files)}.json"
-            stream = self.plan.streams[key]
-            lists = stream.events, added_errors(stream)
+        if (form := (case.cut.stream, case.cut.spelling)) not in self._payload_files:
+            path = self._payload_files[form] = self.scratch / f"events-{next(self._numbers)}.json"
+            lists = case.stream.events, added_errors(case.stream)
             path.write_bytes(msgspec.json.encode([[e.payload for e in each] for each in lists]))
-            self._payload_files[key] = str(path)
-        return self._payload_files[key]
+        return str(self._payload_files[form])
 
 
 class _Run(NamedTuple):
@@ -141,7 +170,7 @@ class SideRunner:
             rf"(?:{re.escape(str(within.folder))}/\d+|<scratch>(?:/\d+)?)/{COPY}/"
         )
         self._trace: str | None = None
-        self._is_worth_reusing = shared.plan.size() >= _LONG_PLAN
+        self._is_worth_reusing = shared.plan.edits or shared.plan.size() >= _LONG_PLAN
         self._edits_in_place = False
         self._fatal: set[CutPoint] = set()
         self._looping: set[CutPoint] = set()
@@ -183,9 +212,7 @@ class SideRunner:
         if cut.stream in self._never_asks and not cut.is_control:
             return True
         for alone in (False, False, True):
-            run = await self._once(
-                self.shared.plan.case(cut), fresh=False, alone=alone, files=False
-            )
+            run = await self._once(self.shared.case(cut), fresh=False, alone=alone, files=False)
             if run.inherited:
                 self._fatal.add(cut)
             elif not run.disturbed or cut.stream in self._never_asks:
@@ -261,7 +288,7 @@ class SideRunner:
             job = {
                 **server.address._asdict(),
                 "timeout": case.timeout,
-                "events": shared.payloads(cut),
+                "events": shared.payloads(case),
                 "count": case.events_sent,
                 "adds_error": cut.traits.sends_error,
                 "holds": cut.traits.holds and shared.probe.wire,
@@ -317,7 +344,8 @@ class SideRunner:
             return await self._once(case, fresh, alone, files)
         # What is made up differs in every run, so it must not be kept before it is masked.
         is_masked = shared.made_up.has_places_in_answer()
-        values = Values() if is_masked else shared.values
+        kept = shared.values_for(cut)
+        values = Values() if is_masked else kept
         seen, disturbed = observe(journal, monitor.served, case, values, time.time())
         if self.within.sandbox.confines and _was_denied(seen, case):
             # The build might be sound, and unconfined it might do anything.
@@ -335,7 +363,7 @@ class SideRunner:
         )
         seen = shared.made_up.hide(self.side, seen, case.stream)
         return _Run(
-            shared.values.adopt(seen, ("request_log", "printed", *_MASKED * is_masked)),
+            kept.adopt(seen, ("request_log", "printed", *_MASKED * is_masked)),
             disturbed,
             inherited=was_ended and seen.is_warm and (monitor.died or not cut.traits.keeps_alive),
             unchecked=was_ended and "skipped" in journal.marks,

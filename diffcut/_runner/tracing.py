@@ -38,13 +38,16 @@ _imports: WeakKeyDictionary[Changes, dict[Hashable, asyncio.Task[set[Mark]]]] = 
 
 
 async def trace(
-    runners: Mapping[Side, SideRunner], changes: Changes, rows: Sequence[Row]
+    runners: Mapping[Side, SideRunner],
+    changes: Changes,
+    rows: Sequence[Row],
+    edits: Sequence[CutPoint],
 ) -> LinesRun:
     """Call it once the measuring is over, while the pools are still open."""
     sides = [_SideTrace(side, runners[side], changes) for side in _SIDES]
     async with asyncio.TaskGroup() as group:
         for side in sides:
-            group.create_task(side.run(rows))
+            group.create_task(side.run(rows, edits))
     loaded = {path for side in sides for path in side.loaded()}
     return LinesRun(
         changes,
@@ -136,12 +139,12 @@ class _SideTrace:
         self._reached: set[str] = set()
         self._has_failed = False
 
-    async def run(self, rows: Sequence[Row]) -> None:
+    async def run(self, rows: Sequence[Row], edits: Sequence[CutPoint]) -> None:
         if not self.lines:
             return
         tracing = await asyncio.to_thread(self._write_plan)
         tracer = self._runner.for_tracing(tracing)
-        work = asyncio.create_task(self._replay(tracer, rows))
+        work = asyncio.create_task(self._replay(tracer, rows, edits))
         try:
             while self.pending and not work.done():
                 await asyncio.wait([work], timeout=_LOOK)
@@ -180,7 +183,9 @@ class _SideTrace:
             self._reached.add(mark[0])
             self.pending.difference_update(self._by_mark.get(mark, ()))
 
-    async def _replay(self, tracer: SideRunner, rows: Sequence[Row]) -> None:
+    async def _replay(
+        self, tracer: SideRunner, rows: Sequence[Row], edits: Sequence[CutPoint]
+    ) -> None:
         working, waiting = await asyncio.to_thread(in_order, rows, self._side, tracer.timeout)
         controls = tracer.controls()
         try:
@@ -193,7 +198,11 @@ class _SideTrace:
             dear = {row.cut for row in rows if is_large(row.spelling) and row.change in _NO_NEWS}
             await self._run_all(tracer, [cut for cut in others if cut not in dear], _AT_ONCE)
             tracer.pool.adopt_idle()
-            await self._run_all(tracer, [c for c in waiting if c not in dear], _WAITING_AT_ONCE)
+            await self._run_all(
+                tracer,
+                [c for c in dict.fromkeys([*waiting, *edits]) if c not in dear],
+                _WAITING_AT_ONCE,
+            )
             if len(self.pending) == len(self.lines):
                 await self._run_all(tracer, [*dear], _AT_ONCE)
             if not tracer.pool.traces_imports:

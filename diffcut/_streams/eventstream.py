@@ -14,6 +14,7 @@ _PRELUDE = struct.Struct(">III")
 _CHECKSUM = 4
 # A header is its name, 7 for a string, two bytes of length, and the value.
 _FAILURE = re.compile(rb":message-type\x07\x00.(?:exception|error)", re.DOTALL)
+_EVENT_TYPE = re.compile(rb":event-type\x07\x00(.)", re.DOTALL)
 
 
 class Message(NamedTuple):
@@ -73,6 +74,26 @@ def message(data: bytes, *, is_error: bool = False, name: str = "chunk") -> byte
         b"%c%b\x07%b%b" % (len(key), key, len(value).to_bytes(2), value)
         for key, value in fields.items()
     )
+    return _packed(headers, data)
+
+
+def with_data(body: bytes, data: bytes) -> bytes:
+    """The first message, with another payload."""
+    first = next(messages(body))
+    return _packed(body[first.headers : first.payload], data)
+
+
+def event_types(body: bytes) -> Iterator[str | None]:
+    for each in messages(body):
+        found = _EVENT_TYPE.search(body, each.headers, each.payload)
+        yield (
+            body[found.end() : found.end() + found[1][0]].decode(errors="replace")
+            if found
+            else None
+        )
+
+
+def _packed(headers: bytes, data: bytes) -> bytes:
     sizes = struct.pack(">II", _PRELUDE.size + len(headers) + len(data) + _CHECKSUM, len(headers))
     return _with_checksum(_with_checksum(sizes) + headers + data)
 

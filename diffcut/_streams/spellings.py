@@ -1,6 +1,6 @@
 """Other legal ways to write the same events.
 
-Each is a list of edits to the body. Steps move with the bytes around them, so k means the same in
+Each is a list of splices to the body. Steps move with the bytes around them, so k means the same in
 every spelling, even where a step is a comment or ends in mid-frame.
 """
 
@@ -13,9 +13,9 @@ from functools import partial
 from typing import NamedTuple
 
 from diffcut._streams import framings, ndjson, sse, websocket_frames
-from diffcut._streams.edits import Edit, edited, moved
 from diffcut._streams.payloads import is_json, well_formed
 from diffcut._streams.placeholders import placeholder_spans
+from diffcut._streams.splices import Splice, moved, spliced
 from diffcut._streams.stream import Framing, Line, Stream, after_bom
 
 _OPENING = re.compile(rb"(?:data:)?\s*[{\[](?!\{request\.)")
@@ -29,34 +29,34 @@ _ESCAPE = re.compile(
 )
 
 
-def _line_ends(ending: bytes, blank: bytes, stream: Stream) -> Iterator[Edit]:
+def _line_ends(ending: bytes, blank: bytes, stream: Stream) -> Iterator[Splice]:
     for line in (sse.lines if stream.framing == "sse" else ndjson.lines)(stream.body):
         wanted = ending if line.text else blank
         # In NDJSON a line's text can end in CR, which a bare LF would take for its own.
         if line.ending not in (b"", wanted) and not line.text.endswith(b"\r"):
-            yield Edit(line.text_end, line.end, wanted)
+            yield Splice(line.text_end, line.end, wanted)
 
 
-def _bom(stream: Stream) -> Iterator[Edit]:
+def _bom(stream: Stream) -> Iterator[Splice]:
     if not after_bom(stream.body):
         yield _insert(0, BOM_UTF8)
 
 
-def _comments(stream: Stream) -> Iterator[Edit]:
+def _comments(stream: Stream) -> Iterator[Splice]:
     for first in _first_lines(stream):
         yield _insert(first.start, b": keep-alive" + first.ending * 2)
 
 
-def _no_space(stream: Stream) -> Iterator[Edit]:
+def _no_space(stream: Stream) -> Iterator[Splice]:
     for line in sse.lines(stream.body):
         name, value = sse.field(line)
         # A value that starts with a space needs the other one before it.
         if name and line.text.startswith(b": ", len(name)) and not value.startswith(b" "):
             space = line.start + len(name) + 1
-            yield Edit(space, space + 1, b"")
+            yield Splice(space, space + 1, b"")
 
 
-def _multiline_data(stream: Stream) -> Iterator[Edit]:
+def _multiline_data(stream: Stream) -> Iterator[Splice]:
     """Break an object or an array inside its outer brackets, where JSON allows a newline."""
     for lines in _json_lines(stream):
         line = lines[0]
@@ -68,42 +68,46 @@ def _multiline_data(stream: Stream) -> Iterator[Edit]:
                 yield _insert(offset, line.ending + b"data: ")
 
 
-def _ids(stream: Stream) -> Iterator[Edit]:
+def _ids(stream: Stream) -> Iterator[Splice]:
     """Number the events. A stream with ids of its own keeps them: a resume depends on them."""
     if not any(block.values(b"id") for block in sse.blocks(stream.body)):
         for number, first in enumerate(_first_lines(stream), 1):
             yield _insert(first.start, b"id: %d%b" % (number, first.ending))
 
 
-def _retry(stream: Stream) -> Iterator[Edit]:
+def _retry(stream: Stream) -> Iterator[Splice]:
     """Open with a block that only sets the reconnection time, as many servers do."""
     first = next(sse.lines(stream.body), None)
     ending = first.ending if first and first.ending else b"\n"
     yield _insert(after_bom(stream.body), b"retry: 100" + ending * 2)
 
 
-def _raw_unicode(stream: Stream) -> Iterator[Edit]:
+def _quick_retry(stream: Stream) -> Iterator[Splice]:
+    return (_insert(first.start, b"retry: 10" + first.ending) for first in _first_lines(stream))
+
+
+def _raw_unicode(stream: Stream) -> Iterator[Splice]:
     for lines in _json_lines(stream):
-        edits = [edit for line in lines for edit in _unescaped(line)]
-        if edits and stream.framing == "websocket":
+        splices = [splice for line in lines for splice in _unescaped(line)]
+        if splices and stream.framing == "websocket":
             start, size = lines[0].start, len(lines[0].text)
-            shrunk = size + sum(edit.growth for edit in edits)
+            shrunk = size + sum(splice.growth for splice in splices)
             old, new = (
                 websocket_frames.header(websocket_frames.TEXT, each) for each in (size, shrunk)
             )
-            yield Edit(start - len(old), start, new)
-        yield from edits
+            yield Splice(start - len(old), start, new)
+        yield from splices
 
 
-def _unescaped(line: Line) -> Iterator[Edit]:
+def _unescaped(line: Line) -> Iterator[Splice]:
     for match in _ESCAPE.finditer(line.text):
         character = json.loads(b'"%b"' % match[1]) if match[1] else ""
         if character and character == well_formed(character):
             start, end = match.span()
-            yield Edit(line.start + start, line.start + end, character.encode())
+            yield Splice(line.start + start, line.start + end, character.encode())
 
 
-def _fragments(stream: Stream) -> Iterator[Edit]:
+def _fragments(stream: Stream) -> Iterator[Splice]:
     """Break each message inside its first character of several bytes, or else in the middle."""
     for frame in websocket_frames.frames(stream.body):
         if not frame.is_control:
@@ -113,10 +117,10 @@ def _fragments(stream: Stream) -> Iterator[Edit]:
             at = next((span.start for span in placeholder_spans(data) if at in span), at)
             first = websocket_frames.frame(frame.opcode, data[:at], is_final=False)
             rest = websocket_frames.frame(websocket_frames.CONTINUATION, data[at:])
-            yield Edit(frame.start, frame.end, first + rest)
+            yield Splice(frame.start, frame.end, first + rest)
 
 
-def _pings(stream: Stream) -> Iterator[Edit]:
+def _pings(stream: Stream) -> Iterator[Splice]:
     """Before each frame, and so between fragments too, where the standard allows them."""
     for frame in websocket_frames.frames(stream.body):
         yield _insert(frame.start, websocket_frames.frame(websocket_frames.PING, b"ping"))
@@ -131,7 +135,7 @@ def first_bracket(stream: Stream) -> int | None:
 
 
 class Rewrite(NamedTuple):
-    edits: Callable[[Stream], Iterable[Edit]]
+    splices: Callable[[Stream], Iterable[Splice]]
     phrase: str
     """How a report names it, as in "a stream with a byte order mark"."""
     framings: tuple[Framing, ...] = ("sse",)
@@ -139,9 +143,9 @@ class Rewrite(NamedTuple):
     """The field of SSE that it adds, which a reader may hand on with its events."""
 
     def spell(self, stream: Stream) -> Stream:
-        edits = list(self.edits(stream))
-        body = edited(stream.body, edits)
-        steps = sorted({*moved(stream.steps[:-1], edits), len(body)})
+        splices = list(self.splices(stream))
+        body = spliced(stream.body, splices)
+        steps = sorted({*moved(stream.steps[:-1], splices), len(body)})
         events = framings.read(stream.framing, body).events
         extras = {name: self._as_next(stream, data) for name, data in stream.extras.items()}
         return replace(stream, body=body, steps=tuple(steps), events=events, extras=extras)
@@ -150,8 +154,8 @@ class Rewrite(NamedTuple):
         """Respell an event as if it followed the stream, so it gets no BOM or id of the first."""
         start = framings.last_boundary(stream, len(stream.body))
         longer = replace(stream, body=stream.body[:start] + event)
-        edits = list(self.edits(longer))
-        return edited(longer.body, edits)[next(moved([start], edits)) :]
+        splices = list(self.splices(longer))
+        return spliced(longer.body, splices)[next(moved([start], splices)) :]
 
 
 _LINES: tuple[Framing, ...] = ("sse", "ndjson")
@@ -172,14 +176,16 @@ REWRITES = {
     FRAGMENTS: Rewrite(_fragments, "a message in two fragments", ("websocket",)),
     "pings": Rewrite(_pings, "a ping between frames", ("websocket",)),
 }
+QUICK_RETRY = Rewrite(_quick_retry, "a short retry time", sets="retry")
+"""It is no spelling, but a part of the edits that make a client reconnect."""
 LINE_ENDS = ("lf", "crlf", "cr", "crlf-lf")
 """Each of these would undo the others."""
 LAST = {FRAGMENTS: 1, "pings": 2}
 """These need the bytes as the others leave them."""
 
 
-def _insert(offset: int, text: bytes) -> Edit:
-    return Edit(offset, offset, text)
+def _insert(offset: int, text: bytes) -> Splice:
+    return Splice(offset, offset, text)
 
 
 def _first_lines(stream: Stream) -> Iterator[Line]:

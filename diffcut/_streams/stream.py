@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from diffcut._common.values import Json
 from diffcut._model.endings import Extra
+from diffcut._model.records import EditInfo
 from diffcut._model.transport_traits import HTTP, TransportTraits
 from diffcut._model.transport_traits import Framing as Framing
 
@@ -72,6 +73,9 @@ class Stream:
     """Why its verdicts may mislead. Unlike remarks, a report never folds these away."""
     incomplete: str = ""
     """Why the recorder did not get all of it, if it says so."""
+    is_added: bool = False
+    """Whether it is a stock stream that the probe was not written for, and need not cope with."""
+    edit: EditInfo | None = None
 
     def offset(self, k: int) -> int:
         """How many bytes the first k steps take."""

@@ -27,8 +27,8 @@ class Client(Protocol):
     def requested(self) -> AbstractContextManager[None]:
         """Count a request for the stream. Inside, its response is unfinished and open."""
 
-    def replied(self) -> None:
-        """Another request has had its scripted reply."""
+    def replied(self, *, is_refusal: bool) -> None:
+        """Another request has had its scripted reply, or an edit's."""
 
     def ignored(self, message: bytes) -> None:
         """No rule has an answer to this message."""

@@ -89,7 +89,7 @@ class HttpServer:
                 await play(answer.steps, connection, self.client)
         else:
             await connection.send([answer.body], finish=True)
-            self.client.replied()
+            self.client.replied(is_refusal=answer.is_refusal)
 
 
 class Http:

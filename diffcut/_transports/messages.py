@@ -40,7 +40,7 @@ async def converse(
     async def send(answer: Answer) -> None:
         if answer.body:
             await link.reply(answer.body)
-        client.replied()
+        client.replied(is_refusal=answer.is_refusal)
 
     async def answer_to(body: bytes) -> Request | None:
         """Returns the message if it asks for the stream."""

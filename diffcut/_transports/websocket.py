@@ -30,7 +30,7 @@ class _Server(HttpServer):
         if not request.wants_websocket:
             return await self._answer_plain(connection, request)
         greeting = self.responder.answer_opening(request)
-        if greeting and greeting.refuses:
+        if greeting and (greeting.refuses or greeting.is_refusal):
             return await self.send(connection, greeting)
         protocol = wsproto.WSConnection(wsproto.ConnectionType.SERVER)
         try:

@@ -10,7 +10,7 @@ from diffcut._cases.wire_forms import spelling_phrase
 from diffcut._common.values import Json, json_without_commands, shared_text
 from diffcut._common.words import clip
 from diffcut._model.observed import OBSERVED
-from diffcut._model.records import AS_RECORDED, Cost, Outcome, Row, Sent
+from diffcut._model.records import AS_RECORDED, Cost, Outcome, Refusal, Row, Sent
 from diffcut._model.verdicts import CHANGES, DEFECTS, FLAWS, VERDICTS
 from diffcut._report import document as doc
 from diffcut._report.formats import rerun, terms
@@ -155,12 +155,16 @@ class CutMaps:
         body = sent.get((row.stream, row.spelling))
         # A stream that is meant to fail has no run that shows what is right.
         fails = body is not None and body.fails
-        controls = [None if fails else c.controls.get(row.stream) for c in block.matrix.columns]
+        controls = [
+            None if fails else c.controls.get(row.content_name) for c in block.matrix.columns
+        ]
         name = "/".join([*row.series, ""])
         whole = body and failed.get((row.stream, row.spelling))
         # A report may leave out the finding that lists these, as a bisection's does.
         repeating = [each.row.k for each in entries if whole and each.repeats_whole]
         spelling = "" if row.spelling == AS_RECORDED else spelling_phrase(row.spelling)
+        edit = body.edit.words.replace("`", "") if body and body.edit else ""
+        spelling = f"an edit: {edit}" * row.has_edited_events if edit else spelling
         number = f"map={len(self._maps) + 1}&" if self._maps else ""
         return {
             "name": "/".join(map(_label, [*row.series, ""])),
@@ -176,6 +180,8 @@ class CutMaps:
             "countsItems": traits.counts_items,
             "body": body and self._bodies.setdefault(body, len(self._bodies)),
             "adds": _added(row, body),
+            "answers": _label(edit) * (not row.has_edited_events),
+            "refusal": _refusal(body),
             "stopsEarlier": dict(_earlier_stops(entries, body)),
             "failedWhole": whole,
             "repeatsWhole": repeating,
@@ -250,6 +256,11 @@ def _added(row: Row, sent: Sent | None) -> str:
     if not (sent and row.traits.extra):
         return ""
     return _base64(sent.error_event if row.traits.sends_error else sent.keep_alive)
+
+
+def _refusal(sent: Sent | None) -> str:
+    refusal = sent and sent.edit and sent.edit.refusal
+    return _base64(refusal.body) if isinstance(refusal, Refusal) else ""
 
 
 def _earlier_stops(entries: Sequence[Entry], sent: Sent | None) -> Iterator[tuple[int, int]]:

@@ -178,7 +178,8 @@ function hear(request) {
 }
 
 function ruleFor(kind, request) {
-  const rule = DATA.server[kind]?.find((each) => each.times !== 0 && passes(each.when, (name) => field(request, name)));
+  const fits = (each) => each.times !== 0 && passes(each.when, (name) => field(request, name));
+  const rule = DATA.server[kind]?.find((each) => fits(each) && !(each.skips-- > 0));
   if (rule?.times) rule.times -= 1;
   return rule;
 }
@@ -189,7 +190,7 @@ async function pause() {
 }
 
 async function sendStream(link, rule, asking) {
-  const request = { ...asking, later: turn.requests.length > 0 };
+  const request = { ...asking, earlier: turn.requests.length };
   seen.requests += 1;
   turn.requests.push(request);
   const response = DATA.server.streams[rule.stream].find((each) => passes(each.when, (name) => field(request, name)));

@@ -243,8 +243,10 @@ def hear(request: Any) -> Any:
 def rule_for(kind: str, request: Any) -> Any:
     for rule in DATA["server"].get(kind, ()):
         if rule.get("times") != 0 and passes(rule["when"], lambda name: field(request, name)):
-            rule["times"] = rule.get("times", -1) - 1
-            return rule
+            rule["skips"] = rule.get("skips", 0) - 1
+            if rule["skips"] < 0:
+                rule["times"] = rule.get("times", -1) - 1
+                return rule
     return None
 
 
@@ -260,7 +262,7 @@ def pause() -> None:
 
 def send_stream(link: Any, rule: Any, request: Any) -> None:
     seen["requests"] += 1
-    request = {**request, "later": bool(turn["requests"])}
+    request = {**request, "earlier": len(turn["requests"])}
     turn["requests"].append(request)
     responses = DATA["server"]["streams"][rule["stream"]]
     response = next(each for each in responses if passes(each["when"], lambda n: field(request, n)))

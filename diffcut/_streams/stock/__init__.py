@@ -1,4 +1,4 @@
-"""Stock streams: one short answer in each provider's format. A new one is a file and a row."""
+"""Stock streams: a short and a rich answer in each provider's format, as two files and a row."""
 
 import json
 from dataclasses import replace
@@ -11,7 +11,7 @@ from diffcut._streams import eventstream
 from diffcut._streams.settings import Body, Items, StreamSettings, framed, to_stream
 from diffcut._streams.stream import Stream
 
-PREFIX = "stock:"
+PREFIX, RICH = "stock:", "+rich"
 FORMAT_KEYS = ("content_type", "error_event", "keep_alive", "event_names", "done")
 """The header keys that a stock stream makes needless."""
 _OVERLOADED = "The server is overloaded"
@@ -53,12 +53,14 @@ def is_stock(source: str | Path) -> bool:
 def stock_stream(source: str, wire: StreamSettings) -> Stream:
     """The format gives its content type and its added events wherever `wire` has none."""
     name = source.removeprefix(PREFIX)
-    if name not in FORMATS:
-        known = [PREFIX + each for each in FORMATS]
-        listed = f"Choose from: {', '.join(known)}."
-        hint = did_you_mean(name, FORMATS, listed).replace("'", f"'{PREFIX}", 1)
+    if name.removesuffix(RICH) not in FORMATS:
+        listed = (
+            f"Choose from: {', '.join(PREFIX + each for each in FORMATS)}. Each can end in {RICH}."
+        )
+        known = [each + RICH * ("+" in name) for each in FORMATS]
+        hint = did_you_mean(name, known, listed).replace("'", f"'{PREFIX}", 1)
         raise UsageError(f"There is no stock stream named {source!r}.", hint)
-    own = FORMATS[name]
+    own = FORMATS[name.removesuffix(RICH)]
     wire = replace(
         wire,
         event_names=own.event_names,
@@ -71,6 +73,7 @@ def stock_stream(source: str, wire: StreamSettings) -> Stream:
 
 def _body(name: str) -> bytes:
     lines = Path(__file__).with_name(f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
+    name = name.removesuffix(RICH)
     if FORMATS[name].framing == "eventstream":
         # Each line has one key, the event's name, which AWS sends as a header of the message.
         events = (event for line in lines for event in json.loads(line).items())

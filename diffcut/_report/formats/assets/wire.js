@@ -101,7 +101,13 @@ function wire(cut) {
     "A name in ‹ › is a placeholder, and not the bytes sent. The server fills it in from the " +
     "SDK's request, unless the probe or a remark says otherwise. The result does not hold the " +
     "values, so bytes are counted as the stream is written.";
+  const refusal = [
+    element("p", "hint", "The edit's answer has this body:"),
+    element("pre", "wire short", ...excerpt(decode(strip.refusal))),
+    element("p", "hint", "Any other request for the stream gets all of it."),
+  ];
   return [
+    ...(strip.refusal ? refusal : []),
     element("p", "hint", wireCaption(cut, body, offset)),
     pre,
     pre.querySelector(".placeholder") && element("p", "hint", filled),

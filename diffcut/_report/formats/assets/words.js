@@ -6,6 +6,7 @@ const inWords = (status) => data.inWords[status] ?? status;
 
 function stripTitle(strip) {
   if (strip.kind === "splits") return "The whole stream arrives in two reads";
+  if (strip.answers) return capital(strip.answers);
   if (strip.cuts.every((cut) => cut.isComplete)) return "The whole stream arrives";
   return capital(strip.clause);
 }
@@ -25,6 +26,7 @@ function cutTitle({ strip, k, isComplete }) {
   const all = count(strip.of, unitOf(strip));
   if (strip.kind === "splits")
     return `The whole stream arrives in two reads, split after ${number(k)} of ${all}`;
+  if (strip.answers) return capital(strip.answers);
   if (isComplete) return `The whole stream of ${all} arrives and ends properly`;
   return `After ${number(k)} of ${all}, ${strip.clause}`;
 }

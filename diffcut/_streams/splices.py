@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 
-class Edit(NamedTuple):
+class Splice(NamedTuple):
     """A list of these is in the order of the body, and no two overlap."""
 
     start: int
@@ -18,22 +18,22 @@ class Edit(NamedTuple):
         return len(self.text) - (self.end - self.start)
 
 
-def edited(body: bytes, edits: Iterable[Edit]) -> bytes:
+def spliced(body: bytes, splices: Iterable[Splice]) -> bytes:
     parts, kept = [], 0
-    for edit in edits:
-        parts += [body[kept : edit.start], edit.text]
-        kept = edit.end
+    for splice in splices:
+        parts += [body[kept : splice.start], splice.text]
+        kept = splice.end
     return b"".join([*parts, body[kept:]])
 
 
-def moved(offsets: Iterable[int], edits: Sequence[Edit]) -> Iterator[int]:
-    """Where each offset lies after the edits. What is inserted at an offset comes after it."""
-    starts = [edit.start for edit in edits]
-    growth = [0, *accumulate(edit.growth for edit in edits)]
+def moved(offsets: Iterable[int], splices: Sequence[Splice]) -> Iterator[int]:
+    """Where each offset lies after the splices. What is inserted at an offset comes after it."""
+    starts = [splice.start for splice in splices]
+    growth = [0, *accumulate(splice.growth for splice in splices)]
     for offset in offsets:
         before = bisect_left(starts, offset)
-        if before and offset < edits[before - 1].end:
-            start, _, text = edits[before - 1]
+        if before and offset < splices[before - 1].end:
+            start, _, text = splices[before - 1]
             yield start + growth[before - 1] + min(offset - start, len(text))
         else:
             yield offset + growth[before]
