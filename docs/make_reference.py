@@ -21,6 +21,7 @@ from diffcut._commands import project
 from diffcut._commands.cli import arguments
 from diffcut._commands.options import SPECS
 from diffcut._common import limits
+from diffcut._edits import variants
 from diffcut._model.endings import ENDINGS
 from diffcut._model.records import Finding
 from diffcut._model.transport_traits import TRANSPORT_TRAITS

@@ -7,6 +7,7 @@ import signal
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from http import HTTPStatus
 from pathlib import Path
 
 from diffcut._common.errors import MeasureError, UsageError
@@ -14,7 +15,7 @@ from diffcut._common.words import count
 from diffcut._record.archive import HarFile
 from diffcut._record.exchange import ProxiedExchange
 from diffcut._record.proxy import HOST, Proxy
-from diffcut._record.upstream import Upstream
+from diffcut._record.upstream import Upstream, signs_its_host
 from diffcut._results.saved import check_writable
 from diffcut._streams.recordings.formats import load_recording
 from diffcut._streams.settings import StreamSettings
@@ -85,6 +86,13 @@ class _Recording:
             outcome += f", until {exchange.fault}" if exchange.fault else ""
         path = self._archive.url(exchange.target)
         self._say(f"{exchange.number}. {exchange.method} {path}: {outcome}")
+        if (exchange.status or 0) >= HTTPStatus.BAD_REQUEST and signs_its_host(
+            exchange.request.headers
+        ):
+            self._say(
+                "That request has an AWS signature for the recorder's address, which the server "
+                "may not accept. For Bedrock, set an API key in AWS_BEARER_TOKEN_BEDROCK instead."
+            )
 
     def _save(self) -> None:
         if not self._has_response:

@@ -61,7 +61,8 @@ def words_of(changes: Changes, loaded: Collection[str]) -> DiffWords | None:
     files = {
         it for each in changes.packages for path, it in each.locations.items() if path in loaded
     }
-    if loaded and not files and not any(each.untold for each in changes.packages):
+    is_all_code = all(each.locations and not each.untold for each in changes.packages)
+    if loaded and changes.packages and is_all_code and not files:
         return None
     return diff_words(
         Line(changed.text, line.removed, changed.on_import)

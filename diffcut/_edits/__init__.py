@@ -1,4 +1,4 @@
-"""Other things that the server might say. Nothing here does any I/O.
+"""Other things that the server might say.
 
 An `edit` changes one thing in a stream, or in how a request is answered. There are three kinds:
 the `variants` that real servers send, the `mechanical` edits of any JSON event, and other

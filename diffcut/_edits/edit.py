@@ -1,5 +1,6 @@
 """An edit, and writing edited events back into a stream. All other bytes stay as they were."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -86,7 +87,8 @@ def written(stream: Stream, items: Sequence[Item]) -> Stream:
             return item.raw
         if item.source is not None and item.payload is stream.events[item.source].payload:
             return recorded[item.source]
-        data = as_text(item.payload).encode()
+        is_escaped = item.source is None or recorded[item.source].isascii()
+        data = (as_text(item.payload) if is_escaped else _unescaped(item.payload)).encode()
         if item.source is not None:
             return _with_data(stream, recorded[item.source], data)
         name = type_of(item.payload) * is_named if item.name is None else item.name
@@ -95,6 +97,12 @@ def written(stream: Stream, items: Sequence[Item]) -> Stream:
     body = b"".join([stream.body[: ends[0]], *map(frame, items), stream.body[ends[-1] :]])
     steps, events, _ = framings.read(stream.framing, body)
     return replace(stream, body=body, steps=steps, events=events)
+
+
+def _unescaped(payload: Json) -> str:
+    """As most such recordings have it. A raw U+2028 would be a fault of its own."""
+    text = json.dumps(payload, ensure_ascii=False, separators=(",", ":"))
+    return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _with_data(stream: Stream, event: bytes, data: bytes) -> bytes:

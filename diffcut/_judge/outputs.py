@@ -20,6 +20,7 @@ _SCHEME = re.compile(r"([A-Za-z][\w-]* +)?(.+)", re.DOTALL)
 _LONGEST_TEXT = 2_000
 _FRAME = re.compile(r'^[ |]*(?:File ".*", line \d+.*(?:\n[ |]* {4}.*)*|  at .*)$', re.MULTILINE)
 """Of a traceback. It has numbers and text of lines, which any edit changes."""
+_MOST_KNOWN = 200
 _MOST_LINES = 100
 _LONGEST_LINE = 300
 
@@ -29,9 +30,20 @@ class RequestLogs:
 
     def __init__(self) -> None:
         self._credentials: dict[str, int] = {}
+        self._known: dict[bytes, Json] = {}
 
     def of(self, heard: Sequence[Heard], scrub: Scrubber) -> list[Json]:
-        return [self._entry(each, scrub) for each in heard]
+        return [self._known_entry(each, scrub) for each in heard]
+
+    def _known_entry(self, heard: Heard, scrub: Scrubber) -> Json:
+        """Nearly all cuts send the same requests, and to search one for credentials is slow."""
+        headers = {k: v for k, v in heard.headers.items() if k not in _OF_THE_CONNECTION}
+        key = repr(heard._replace(headers=headers)).encode()
+        if key not in self._known:
+            if scrub.data(key) != key or len(self._known) > _MOST_KNOWN or key[_LONGEST_TEXT * 8 :]:
+                return self._entry(heard, scrub)
+            self._known[key] = self._entry(heard, scrub)
+        return self._known[key]
 
     def _entry(self, heard: Heard, scrub: Scrubber) -> Json:
         query: dict[str, str] = {}

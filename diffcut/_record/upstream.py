@@ -12,6 +12,13 @@ from diffcut._record.exchange import Headers
 _EXAMPLE = "Give one such as https://api.example.com/v1."
 
 
+def signs_its_host(headers: Headers) -> bool:
+    """An AWS signature covers that header, so to rewrite it would make the request invalid."""
+    return any(
+        name.lower() == b"authorization" and value.startswith(b"AWS4-") for name, value in headers
+    )
+
+
 @dataclass(frozen=True)
 class Upstream:
     origin: str
@@ -50,7 +57,8 @@ class Upstream:
         return f"{path}?{'&'.join(own + added)}" if added else asked
 
     def headers(self, sent: Headers) -> Headers:
-        headers = [(b"Host", self.origin.partition("://")[2].encode())]
+        own = (value for name, value in sent if name.lower() == b"host" and signs_its_host(sent))
+        headers = [(b"Host", next(own, self.origin.partition("://")[2].encode()))]
         headers += [(name, value) for name, value in sent if name.lower() != b"host"]
         if self.login and not any(name.lower() == b"authorization" for name, _ in sent):
             headers.append((b"Authorization", self.login.encode()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise, zip_longest
 
 from diffcut._common.values import compact, shared_text
 from diffcut._common.words import count
@@ -11,8 +12,8 @@ from diffcut._report import document as doc
 from diffcut._report.document import Line, with_code
 from diffcut._streams import framings
 
-_MOST_LINES = 3
-_LONGEST_START = 300
+_MOST_EVENTS = 3
+_LONGEST_START, _CONTEXT = 300, 80
 _MOST_NAMED = 2
 _ILLEGAL = "diffcut made this edit mechanically, and a real server may never send it."
 
@@ -32,11 +33,12 @@ def shown(result: Result, row: Row) -> Iterator[doc.Block]:
     elif row.has_edited_events:
         reason = edited.edit.reason or _ILLEGAL
         yield doc.Paragraph(with_code(f"{reason} The edit is:"))
-        yield doc.Listing("\n".join(_difference(_lines(recorded), _lines(edited))), "diff")
+        yield doc.Listing("\n".join(_difference(_events(recorded), _events(edited))), "diff")
 
 
-def others(result: Result, rows: Sequence[Row]) -> Line:
+def others(result: Result, rows: Sequence[Row], example: Row) -> Line:
     """Only a few edits with one cause have rows, so they are not counted."""
+    rows = [row for row in rows if row.spelling != example.spelling]
     found = (it.edit.words for row in rows if (it := sent_for(result, row)) and it.edit)
     words = [*dict.fromkeys(found)]
     clauses = [f"when {each}" for each in words[:_MOST_NAMED]]
@@ -44,30 +46,30 @@ def others(result: Result, rows: Sequence[Row]) -> Line:
     return with_code(f"It also shows {', and '.join(clauses)}.") if words else ()
 
 
-def _lines(sent: Sent) -> list[str]:
-    framing = framings.framing_of(sent.content_type)
+def _events(sent: Sent) -> list[str]:
+    framing = framings.framing_of(sent.content_type) or "sse"
+    events = framings.read(framing, sent.body).events
     if framing == "eventstream":
-        return [compact(event.payload) for event in framings.read(framing, sent.body).events]
-    lines = framings.as_text(sent.content_type, sent.body).splitlines()
-    return [line.decode(errors="replace") for line in lines]
+        return [compact(event.payload) for event in events]
+    parts = (sent.body[start:end] for start, end in pairwise([0, *(it.end for it in events)]))
+    texts = (framings.as_text(sent.content_type, it).decode(errors="replace") for it in parts)
+    return [text.replace("\r", "").rstrip("\n") for text in texts]
 
 
 def _difference(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
-    # Without its guess at junk, the matcher takes quadratic time over the blank lines of SSE.
-    changes = [it for it in SequenceMatcher(None, old, new).get_opcodes() if it[0] != "equal"]
-    left = _MOST_LINES
-    for number, (_, start, end, new_start, new_end) in enumerate(changes):
-        gone, added = [*filter(None, old[start:end])], [*filter(None, new[new_start:new_end])]
-        if left <= 0:
-            yield f"  and changes in {count(len(changes) - number, 'more place')}"
-            return
-        # A format has no room for a very long line, and the edit may be at its end.
+    """Of the first events that differ, the lines that do."""
+    pairs: list[tuple[str, str]] = []
+    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if kind != "equal":
+            pairs += zip_longest(old[start:end], new[new_start:new_end], fillvalue="")
+    for before, after in pairs[:_MOST_EVENTS]:
+        was, now = (text.split("\n") * bool(text) for text in (before, after))
+        gone, added = [it for it in was if it not in now], [it for it in now if it not in was]
+        # A report has no room for a very long line, and the edit may be at its end.
         same = shared_text(gone[0], added[0]) if gone and added else 0
-        skipped = max(same - _LONGEST_START // 4, 0) * (same > _LONGEST_START)
+        skipped = (same - _CONTEXT) * (same > _LONGEST_START)
         for sign, lines in (("-", gone), ("+", added)):
-            shortened = [f"…{it[skipped:]}" if skipped else it for it in lines[:1]] + lines[1:]
-            yield from (f"{sign} {line}" for line in shortened[: 2 * _MOST_LINES])
-            yield from [f"{sign} …"] * (len(lines) > 2 * _MOST_LINES)
-        if not (gone or added):
-            yield f"{'+' if new_end > new_start else '-'} (a blank line)"
-        left -= max(len(gone), len(added), 2)
+            shown = (f"…{it[skipped:]}" if skipped else it or "(a blank line)" for it in lines)
+            yield from (f"{sign} {line}" for line in shown)
+    if more := len(pairs[_MOST_EVENTS:]):
+        yield f"  and {count(more, 'more event')}"

@@ -143,7 +143,7 @@ def _sentences(
     elif others := [row for row in plain if id(row) not in in_table]:
         yield (_elsewhere(others, index.row(finding.example)),)
     edited = [row for row in (*rows, *effects) if row.edit_kind and id(row) not in in_table]
-    yield edits.others(shown.result, edited)
+    yield edits.others(shown.result, edited, index.row(finding.example))
     for other in shown.related:
         lead = "Likewise" if other.finding.change == finding.change else "It also ends this"
         yield with_code(f"{lead}: {in_mid_sentence(other.finding.title)}.")

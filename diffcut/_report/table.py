@@ -108,7 +108,9 @@ def _changes(entry: Entry, wording: Wording) -> tuple[str, ...]:
     before, after = entry.outcomes[:2]
     if not (before and after) or FATAL.intersection((before.verdict, after.verdict)):
         return ()
-    return wording.changes(before, after)
+    # Under an edit, that only one build raises is the news, and what it then lacks is none.
+    is_clear = entry.row.edit_kind and bool(before.error) != bool(after.error)
+    return () if is_clear else wording.changes(before, after)
 
 
 def _variants(

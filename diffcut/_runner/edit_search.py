@@ -58,7 +58,7 @@ class _Suspect(NamedTuple):
 
 
 def choose_edits(
-    cases: CaseRunner, streams: Iterable[str], changes: Changes | None
+    cases: CaseRunner, streams: Iterable[str], changes: Changes | None, *, is_search: bool
 ) -> tuple[list[Edit], list[Untried]]:
     """For the streams on which every build is sound. An edit can add nothing to the others."""
     requests, untried = _requests(cases, streams), []
@@ -68,7 +68,9 @@ def choose_edits(
     if "baseline" in cases.runners:
         loaded = {path for runner in cases.runners.values() for path in runner.loaded or ()}
         words = words_of(changes, loaded) if changes else DiffWords()
-        if words is None:
+        if words is None and not is_search:
+            words = DiffWords()
+        elif words is None:
             untried.append(Untried("mechanical edits, as the probe loads no changed file"))
     edits = [*islice(edits_of(cases.shared.probe, requests, words), limits.EDITS + 1)]
     if edits[limits.EDITS :]:

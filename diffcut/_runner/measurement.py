@@ -130,7 +130,9 @@ class Measurement:
         items = await self._controls()
         self._search = Search(task.plan, items, measured.rows)
         edits, left_out = (
-            choose_edits(self.cases, items, task.changes) if task.plan.edits else ([], [])
+            choose_edits(self.cases, items, task.changes, is_search=bool(task.budget))
+            if task.plan.edits
+            else ([], [])
         )
         self._edits = EditSearch(self.cases, edits, self._report)
         measured.untried += left_out

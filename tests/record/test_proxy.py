@@ -257,3 +257,13 @@ def test_a_certificate_is_checked(serve, record, tmp_path, host, is_trusted, pro
         assert "certificate is not trusted" in recorder.stop().said and problem in recorder.said
     else:
         assert response.read() == ONE
+
+
+@pytest.mark.parametrize("status", [200, 403])
+def test_a_request_with_an_aws_signature_keeps_the_host_that_it_signed(serve, record, status):
+    server = serve(lambda to: to.plain(to.headers["Host"].encode(), status))
+    recorder = record(server.url).listen()
+    signed = {"Authorization": "AWS4-HMAC-SHA256 SignedHeaders=host, Signature=00"}
+    assert recorder.ask(headers=signed).read().decode() == f"127.0.0.1:{recorder.port}"
+    assert recorder.ask().read().decode() == server.url.partition("://")[2]
+    assert recorder.stop().said.count("has an AWS signature") == (status == 403)

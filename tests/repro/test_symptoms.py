@@ -6,7 +6,7 @@ import pytest
 
 from support import duplex
 from support.kit import only
-from support.observing import LATE, probe_with
+from support.observing import CHOICE_0, LATE, chat_probe, probe_with
 from support.recordings import conversation
 
 ERROR = 'error_event = { error = "The server is overloaded" }'
@@ -298,3 +298,44 @@ def test_another_request(kit, scripts):
     before, after = scripts.run("1.0.0"), scripts.run("2.0.0")
     assert ("/chat" in before.stdout, "/talk" in after.stdout) == (True, True)
     assert {before.returncode, after.returncode} == {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("fault", "row"),
+    [
+        (
+            {"each": [it.replace("NEW", "NEW == 0") for it in CHOICE_0]},
+            "variant:usage-only/events/clean/7",
+        ),
+        ({"checks_status": ("NEW", "NEW")}, "answer:500-post-chat/events/clean/6"),
+    ],
+    ids=["variant", "answer"],
+)
+def test_an_edit(kit, scripts, fault, row):
+    scripts.show_a_fix(kit.compare(chat_probe(kit, **fault), only=f"openai-chat/{row}"))
+
+
+def test_one_event_on_each_connection(kit, scripts):
+    row, keys = "hello/answer:one-event-each/events/clean/4", 'later = "resume"'
+    body = kit.either(
+        """
+        import json, urllib.request
+        events = []
+        for _ in range(9 if toy.VERSION == "2.0.0" else 2):
+            lines = urllib.request.urlopen(cut.url, timeout=cut.timeout)
+            events += [json.loads(line[5:]) for line in lines if line.startswith(b"data:")]
+            cut.content(events)
+            if events[-1].get("end"):
+                return "finished"
+        """,
+        """
+        const events = [];
+        for (let n = 0; n < (toy.VERSION === "2.0.0" ? 9 : 2); n++) {
+          const lines = (await (await fetch(cut.url)).text()).match(/(?<=data:).*/g);
+          events.push(...lines.map((line) => JSON.parse(line)));
+          cut.content(events);
+          if (events.at(-1).end) return "finished";
+        }
+        """,
+    )
+    scripts.show_a_fix(kit.compare(kit.probe(body=body, keys=keys), only=row))

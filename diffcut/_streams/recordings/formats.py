@@ -22,6 +22,7 @@ from diffcut._streams.recordings import (
     json_document,
     json_text,
     mistakes,
+    pasted,
     raw,
     responses,
     vcr,
@@ -105,19 +106,20 @@ def read_recording(path: Path) -> Sequence[Body | Items | Response]:
     is_long = len(data) > limits.STREAM_BYTES + _ROOM_FOR_A_HEAD
     if is_long and (suffix or _sniff(data)) not in (".har", ".yaml", ".yml", ".json"):
         raise too_large("The stream", limits.STREAM_BYTES)
-    if suffix not in (".har", ".yaml", ".yml", ".eventstream"):
+    remarks = ["The file is UTF-16. It is sent as UTF-8."] * (data is not saved)
+    if suffix not in (".har", ".yaml", ".yml", ".eventstream") and not has_prelude(data):
+        data, undone = pasted.as_sent(data)
+        remarks += undone
         mistakes.refuse_screen_text(data)
-    recorded = FORMATS[suffix or _sniff(data)](data)
-    for each in recorded:
+    found: list[Body | Items | Response] = []
+    for each in FORMATS[suffix or _sniff(data)](data):
         if isinstance(each, Response):
+            each = har.with_attachment(each, path.parent)
             _learn_credentials(each)
-    if data is saved:
-        return recorded
-    remark = "The file is UTF-16. It is sent as UTF-8."
-    return [
-        replace(each, remarks=(remark, *each.remarks)) if isinstance(each, Body) else each
-        for each in recorded
-    ]
+        else:
+            each = replace(each, remarks=(*remarks, *each.remarks))
+        found.append(each)
+    return found
 
 
 def _learn_credentials(response: Response) -> None:

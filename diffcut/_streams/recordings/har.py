@@ -1,20 +1,30 @@
 """HTTP Archive files, as browsers, proxies and Polly.JS save them."""
 
 import json
+import re
 from contextlib import suppress
+from pathlib import Path
 
+from diffcut._common import limits
 from diffcut._common.errors import UsageError
 from diffcut._common.values import compact
 from diffcut._common.words import clip, count
+from diffcut._streams.framings import framing_of
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.recordings import json_text
 from diffcut._streams.recordings.responses import Response, at, from_base64, from_text, header_table
 from diffcut._streams.settings import BINARY_KEY, Items
-from diffcut._system.text_files import clean_text
+from diffcut._system.text_files import clean_text, read_bytes
 
 INCOMPLETE = "_incomplete"
 """The field in which `diffcut record` says why a response is not whole."""
 _TEXT, _BINARY = json_text.Number("1"), json_text.Number("2")
+_ATTACHMENT = re.compile(r"[0-9a-f]{40}(?:\.\w{1,16})?")
+_AS_LATIN_1 = {
+    ord(character): byte
+    for byte in range(0x80, 0xA0)
+    for character in bytes([byte]).decode("cp1252", "ignore")
+}
 
 
 def read(data: bytes) -> list[Response]:
@@ -25,7 +35,26 @@ def responses(document: object) -> list[Response]:
     entries = at(document, "log", "entries")
     if not isinstance(entries, list):
         raise UsageError("It has no 'log.entries', so it is not a HAR file.", "Export it again.")
-    return [*map(_response, entries)]
+    is_own = at(document, "log", "creator", "name") == "diffcut"
+    return [
+        _response(entry) if is_own else _redecoded(_response(entry), entry) for entry in entries
+    ]
+
+
+def with_attachment(response: Response, folder: Path) -> Response:
+    """Playwright names such a file after its digest. No other name is read."""
+    if not (isinstance(name := response.attachment, str) and _ATTACHMENT.fullmatch(name)):
+        return response
+
+    def content() -> bytes:
+        if (path := folder / name).is_symlink() or not path.is_file():
+            raise UsageError(
+                f"Its body is in the file {name}, which is not beside the HAR file.",
+                "Put it there, or have Playwright record with the content 'embed'.",
+            )
+        return read_bytes(path, limits.STREAM_BYTES)
+
+    return response._replace(content=content)
 
 
 def received(messages: object) -> Items | None:
@@ -56,7 +85,37 @@ def _response(entry: object) -> Response:
     fault = at(response, INCOMPLETE)
     fault = clip(well_formed(fault), 200) if isinstance(fault, str) else ""
     sent = header_table(at(request, "headers")), at(request, "postData", "text")
-    return Response(method, url, status, headers, lambda: _content(content), messages, fault, *sent)
+
+    def body() -> bytes:
+        return _content(content) or _events(at(entry, "_eventSourceMessages"))
+
+    return Response(
+        method, url, status, headers, body, messages, fault, *sent, at(content, "_file")
+    )
+
+
+def _redecoded(response: Response, entry: object) -> Response:
+    """Chromium reads an event stream with no charset as Windows-1252, although it is UTF-8."""
+    kind, text = response.content_type, at(entry, "response", "content", "text")
+    if "charset" in kind.lower() or not framing_of(kind) or not isinstance(text, str):
+        return response
+    with suppress(UnicodeError):
+        if (data := text.translate(_AS_LATIN_1).encode("latin-1")).decode() != text:
+            remark = "The browser saved its UTF-8 text as Windows-1252. That has been undone."
+            return response._replace(content=lambda: data, remarks=(remark,))
+    return response
+
+
+def _events(messages: object) -> bytes:
+    """Chrome lists what an EventSource got, with the last id on each event."""
+    lines, last_id = [], ""
+    for message in messages if isinstance(messages, list) else ():
+        name, own_id, data = (at(message, key) for key in ("eventName", "eventId", "data"))
+        lines += [f"event: {name}"] * (name not in (None, "", "message"))
+        if isinstance(own_id, str) and own_id != last_id:
+            lines.append(f"id: {(last_id := own_id)}")
+        lines += [*(f"data: {line}" for line in str(data or "").split("\n")), ""]
+    return from_text("".join(f"{line}\n" for line in lines))
 
 
 def _content(content: object) -> bytes:

@@ -17,12 +17,13 @@ class Number:
     text: str
 
 
-_decode = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number).decode
+_decoder = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number)
+parse_at = _decoder.raw_decode
 
 
 def parse(text: str, first_line: int = 1) -> Json:
     try:
-        return _decode(text)
+        return _decoder.decode(text)
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         fault = error.msg.removesuffix(" at").removesuffix(" starting")

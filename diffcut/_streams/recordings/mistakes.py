@@ -1,7 +1,7 @@
 """Files that look like a recording but are not what the server sent. Each is refused by name."""
 
 import re
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, getincrementaldecoder
 
 from diffcut._common.errors import UsageError
 from diffcut._streams import sse
@@ -9,6 +9,7 @@ from diffcut._streams.payloads import is_json
 from diffcut._streams.stream import DONE
 
 _RECORD = "Record it with: curl -sN URL > FILE"
+_SCANNED = 64 * 1024
 _CURL_OUTPUT = re.compile(
     rb"(?:\A|[\r\n]) *% Total +% Received"
     rb"|(?:\A|[\r\n]) *+(?:[\d.]++[kMG]? ++){8}[ \d:-]{0,20}[\d-]:[\d-]{2}:[\d-]{2} "
@@ -22,6 +23,27 @@ _DEVTOOLS_ROW = re.compile(
     re.MULTILINE,
 )
 _DATA_LINE = re.compile(rb"(?:\A|[\r\n])data:")
+_JSON_START = re.compile(rb'\s*(?:\{\s*"|\[\s*[\[{"\d]|"|HTTP/)')
+_RESTATED = (
+    (
+        re.compile(rb"^(?:> ?)+(?:data:|\{)", re.MULTILINE),
+        "Its lines begin with '>', as in a quoted mail.",
+        "Remove that mark from every line, also from the blank ones.",
+    ),
+    (
+        re.compile(
+            rb"^\s*(?:[A-Z]\w+\(\w+=|\{'\w+': |b?'(?:data|event):|\w+='[^']*' \w+=)", re.MULTILINE
+        ),
+        "It holds Python values as `print` shows them, and not what the server sent.",
+        f"Print each event as JSON, as with model_dump_json(). Or: {_RECORD}",
+    ),
+    (
+        re.compile(rb"^[^\r\n{]{1,200}?[\s\]'\"](?:data: ?)?\{\\?[\"']", re.MULTILINE),
+        "It looks like a log, with other text before each event on its line.",
+        f"Remove that text. Or: {_RECORD}",
+    ),
+)
+_WIDE_CHARACTER = re.compile(r"[^\0-\x7f\udc80-\udcff]")
 
 
 def refuse_screen_text(data: bytes) -> None:
@@ -38,6 +60,24 @@ def refuse_screen_text(data: bytes) -> None:
             "That table is not what the server sent.",
             f"Copy the Response tab instead, or save the requests as a HAR file. Or: {_RECORD}",
         )
+    if not (_DATA_LINE.search(data) or _JSON_START.match(data) or b"interactions:" in data):
+        for sign, cause, hint in _RESTATED:
+            if sign.search(data[:_SCANNED]):
+                raise UsageError(cause, hint)
+
+
+def refuse_legacy_encoding(data: bytes) -> None:
+    """A few bad bytes beside good UTF-8, or a last character cut short, are what a server sent."""
+    try:
+        getincrementaldecoder("utf-8")().decode(data)
+    except UnicodeDecodeError as error:
+        if not _WIDE_CHARACTER.search(data.decode(errors="surrogateescape")):
+            raise UsageError(
+                f"It is not UTF-8 (byte {error.start}). An editor may have saved it as "
+                "Windows-1252, which an SDK would misread.",
+                "Save it as UTF-8. If the server really sends these bytes, put the line "
+                "'HTTP/1.1 200 OK' and a blank line above them.",
+            ) from None
 
 
 def refuse_merged_events(body: bytes) -> None:

@@ -28,6 +28,8 @@ def read(framing: Framing, data: bytes) -> list[Body]:
     body = _last_response(data, framing) if has_head(data) else Body(data, framing)
     if body.framing != "eventstream":
         _refuse_transcript(body.data)
+        if not has_head(data):
+            mistakes.refuse_legacy_encoding(data)
         if body.data.startswith(BOM_UTF8):
             remarks.append("The file starts with a BOM, which is sent too.")
         if b"\r" in body.data:

@@ -40,6 +40,9 @@ class Response(NamedTuple):
     request_headers: Mapping[str, str] = {}
     request_body: object = None
     """This and the headers are only searched for credentials, which a response may repeat."""
+    attachment: object = None
+    """The name of a file beside the recording that holds the body."""
+    remarks: tuple[str, ...] = ()
 
     @property
     def content_type(self) -> str:
@@ -65,7 +68,12 @@ def streamed(responses: Sequence[Response]) -> list[Body | None]:
         if (size := size + len(content)) > limits.RECORDING_BYTES:
             raise too_large("The recording, once unzipped,", limits.RECORDING_BYTES)
         framing, kind = framing_of(response.content_type) or sniff(content), response.content_type
-        bodies.append(framing and Body(content, framing, sendable(kind), remarks, response.fault))
+        bodies.append(
+            framing
+            and Body(
+                content, framing, sendable(kind), (*response.remarks, *remarks), response.fault
+            )
+        )
     if not any(bodies):
         raise UsageError(
             "None of its responses is SSE, NDJSON or an AWS event stream.",

@@ -93,7 +93,7 @@ async function* events(url, timeout, fault, lastId) {
     for (const block of blocks) {
       const lines = block.split(/\r\n|\r|\n/);
       const field = (name) => lines.filter((l) => l.startsWith(`${name}:`)).map((l) => l.slice(name.length + 1));
-      if (field("data").length) yield [field("id")[0]?.trim(), JSON.parse(field("data").join("\n"))];
+      if (field("data").join("") && !block.startsWith("event: ping")) yield [field("id")[0]?.trim(), JSON.parse(field("data").join("\n"))];
     }
   }
   if (fault === "lf-only" && buffer.includes("\r")) throw new RangeError("cannot parse");

@@ -120,7 +120,8 @@ def _events(url, timeout, fault, last_id):
         state["leftover"] = buffer
         for block in blocks:
             fields = [line.partition(":") for line in re.split(r"\r\n|\r|\n", block)]
-            if data := [value for name, _, value in fields if name == "data"]:
+            data = [value for name, _, value in fields if name == "data"]
+            if "".join(data) and not block.startswith("event: ping"):
                 ids = [value.strip() for name, _, value in fields if name == "id"]
                 yield (ids[0] if ids else None), json.loads("\n".join(data))
     if fault == "lf-only" and "\r" in buffer:

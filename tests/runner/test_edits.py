@@ -1,0 +1,208 @@
+"""Faults that only another stream or another answer shows, planted in a client of the probe's."""
+
+import json
+
+import pytest
+
+import diffcut
+from support import duplex
+from support.kit import only, run
+from support.observing import CHOICE_0, chat_probe, probe_with
+
+
+def compare(kit, probe, **options):
+    return kit.compare(probe, edits=True, endings="clean", **options)
+
+
+def news(result):
+    return [(each.finding.change, each.finding.title) for each in result.conclusion.news]
+
+
+def test_equal_builds_show_nothing_under_any_edit(kit):
+    result = compare(
+        kit, chat_probe(kit, ("event['run'] = uuid.uuid4().hex", "event.run = crypto.randomUUID()"))
+    )
+    assert (news(result), result.exit_code) == ([], 0)
+    assert result.plan.edits.keys() == {"variant", "answer", "edit"}
+    assert f" and {sum(result.plan.edits.values())} edits" in diffcut.render(result, "markdown")
+
+
+@pytest.mark.quick
+def test_a_crash_on_a_variant_is_one_regression_with_its_edit_and_its_cuts(kit):
+    result = compare(kit, chat_probe(kit, CHOICE_0))
+    error = kit.either("IndexError", "TypeError")
+    regressions = [title for change, title in news(result) if change == "regressed"]
+    assert regressions == [f"A call raises {error} when the last chunk has usage and no choice"]
+    finding = result.findings[0]
+    assert (finding.example, result.exit_code) == (
+        "openai-chat/variant:usage-only/events/clean/7",
+        1,
+    )
+    assert len(finding.consequences) == 7
+    comment = diffcut.render(result, "markdown")
+    assert '+ data: {"id":"chatcmpl-1"' in comment
+    assert '"choices":[],"usage"' in comment
+    assert "| after 6 of 7 events" in comment
+    assert "an edit: the last chunk has usage and no choice" in diffcut.render(result, "html")
+    diffcut.save(result, path := kit.folder / "result.json")
+    assert diffcut.load(path).findings == result.findings
+
+
+@only("pypi")
+def test_a_sweep_finds_it_and_a_sound_build_passes(kit):
+    found = kit.sweep(chat_probe(kit, CHOICE_0), edits=True, endings="clean")
+    assert "variant-usage-only-broken-indexerror" in [each.id for each in found.findings]
+    assert "edit" not in found.plan.edits
+    sound = kit.sweep(chat_probe(kit), edits=True, endings="clean")
+    assert not [each.title for each in sound.findings if "variant" in each.id]
+
+
+@only("pypi")
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("text = text if text.strip() else ''", "white space"),
+        ("text = '' if text == state.get('last') else text; state['last'] = text", "are equal"),
+    ],
+)
+def test_text_that_is_lost_under_a_variant_is_a_regression(kit, fault, words):
+    probe = chat_probe(kit, on_text=(f"if NEW: {fault}", ""))
+    [(change, title)] = news(compare(kit, probe))[:1]
+    assert (change, words in title) == ("regressed", True)
+    found = kit.sweep(probe, edits=True, endings="clean").findings
+    assert any(words in each.title for each in found)
+
+
+@only("pypi")
+def test_to_leave_out_a_field_that_a_client_may_ignore_is_only_a_change(kit):
+    result = compare(kit, chat_probe(kit, ("if NEW: event.pop('obfuscation', None)", "")))
+    [(change, title)] = news(result)
+    assert (change, "every chunk has `obfuscation`" in title) == ("changed", True)
+
+
+@pytest.mark.parametrize(("dies", "change"), [("not NEW", "fixed"), ("NEW", "changed")])
+@only("pypi")
+def test_a_mechanical_edit_can_be_a_fix_and_is_never_a_regression(kit, dies, change):
+    result = compare(kit, chat_probe(kit, (f"if {dies}: event.get('model', '') + ''", "")))
+    assert news(result) == [
+        (change, "A call raises TypeError when `model` is null in the first event")
+    ]
+    assert result.exit_code == 0
+
+
+@only("pypi")
+def test_a_difference_on_the_plain_stream_is_not_found_again_under_each_edit(kit):
+    result = compare(kit, chat_probe(kit, ("if NEW: event['seen'] = True", "")))
+    assert [each.finding.example.split("/")[1] for each in result.conclusion.news] == [
+        "as-recorded"
+    ]
+
+
+def test_an_error_status_that_is_ignored_is_swallowed(kit):
+    result = compare(kit, chat_probe(kit, checks_status=("not NEW", "!NEW")))
+    title = "A call ends with no error when the server answers `POST /chat` with the status 500"
+    assert news(result)[0] == ("regressed", title)
+    row = next(row for row in result.rows if row.id == result.findings[0].example)
+    assert (row.baseline.verdict, row.candidate.verdict) == ("reported", "swallowed")
+
+
+@only("pypi")
+def test_to_ask_again_after_an_error_is_sound_and_a_change(kit):
+    result = compare(kit, chat_probe(kit, retries="NEW"))
+    assert {change for change, _ in news(result)} == {"changed"}
+    assert "no longer raises" in news(result)[0][1]
+
+
+@pytest.mark.parametrize(("limit", "change"), [(6, "changed"), (2, "regressed")])
+@only("pypi")
+def test_a_client_that_gives_up_on_reconnections(kit, limit, change):
+    body = f"""
+        import json, urllib.request
+        last, text = "", ""
+        for _ in range({limit} if toy.VERSION == "2.0.0" else 20):
+            asked = urllib.request.Request(cut.url, headers={{"last-event-id": last}})
+            for line in urllib.request.urlopen(asked, timeout=cut.timeout):
+                last = line[3:].strip() if line.startswith(b"id:") else last
+                if line.startswith(b"data:"):
+                    cut.deliver(event := json.loads(line[5:]))
+                    if event.get("end"):
+                        return "finished"
+                    cut.content(text := text + (event.get("text") or ""))
+        raise ConnectionError("gave up")
+    """
+    result = compare(kit, kit.probe(body=body, keys='later = "resume"', timeout=0.5))
+    rows = {row.spelling: row for row in result.rows}
+    empty = rows["answer:empty-reconnections"]
+    assert (empty.change, empty.baseline.requests, empty.candidate.requests) == (
+        "changed",
+        9,
+        limit,
+    )
+    assert ("answer:one-event-each" in rows) == (change == "regressed")
+    assert news(result)[0][0] == change
+
+
+@only("pypi")
+def test_only_runs_one_edit_or_one_of_its_cuts(kit):
+    probe, name = chat_probe(kit, CHOICE_0), "openai-chat/variant:usage-only/events/clean/"
+    assert [(row.k, row.change) for row in kit.compare(probe, only=f"{name}7").rows] == [
+        (7, "regressed")
+    ]
+    assert [row.k for row in kit.compare(probe, only=f"{name}2").rows] == [2, 7]
+    for wrong in (f"{name}8", name.replace("usage-only", "nothing") + "7"):
+        with pytest.raises(diffcut.UsageError, match="names no row"):
+            kit.compare(probe, only=wrong)
+
+
+@only("pypi")
+def test_shards_with_edits_merge(kit):
+    probe, paths = chat_probe(kit, CHOICE_0), [kit.folder / f"{n}.json" for n in (1, 2)]
+    for number, path in enumerate(paths, 1):
+        diffcut.save(compare(kit, probe, shard=f"{number}/2"), path)
+    assert "when the last chunk has usage and no choice" in run("report", *paths).stdout
+
+
+@only("pypi")
+def test_verify_takes_a_field_from_the_diff_and_tries_the_rich_stream(own_kit):
+    kit = own_kit
+    for version, line in (("1.0.0", "None"), ("2.0.0", "event.get('container')")):
+        files = {kit.module("toy"): f"VERSION = FAULT = ''\ndef kept(event):\n    return {line}\n"}
+        kit.registry.publish("toy", version, files)
+    probe = chat_probe(kit, ("event = {**event, 'box': toy.kept(event)}", ""), timeout=0.5)
+    found = diffcut.verify("latest", probes=probe, index_url=kit.registry.url)
+    assert (found.outcome, len(found.conclusion.news)) == ("changed", 1)
+    assert "`container` is added in the first event" in found.findings[0].title
+    assert "openai-chat+rich" in {row.stream for row in found.results[0].rows}
+
+
+@pytest.mark.parametrize("transport", ["websocket", "stdio"])
+def test_the_other_transports_get_edits_and_answers(kit, transport):
+    keys = duplex.REPLIES + 'error_event = { error = "Busy", id = "{{request.json.id}}" }'
+    result = compare(kit, duplex.probe(kit, transport, keys=keys, timeout=0.5))
+    assert (news(result), result.plan.edits["edit"] > 5) == ([], True)
+    assert result.plan.edits["answer"] >= 2
+
+
+@only("pypi")
+def test_a_probe_with_no_wire_gets_edited_events(kit):
+    body = """
+        import types
+        sdk = types.ModuleType("sdk")
+        exec("def size(event, new): return len(event.get('text') or '' if new else event.get('text', ''))", vars(sdk))
+        for event in cut.events:
+            cut.deliver(sdk.size(event, toy.VERSION == "2.0.0"))
+        cut.content(len(cut.events))
+    """
+    keys = f"wire = false\nevents = {json.dumps([{'text': 'a'}] * 2).replace(':', ' =')}"
+    result = kit.compare(kit.probe(body=body, keys=keys), edits=True)
+    assert news(result) == [
+        ("fixed", "A call raises TypeError when `text` is null in the first event")
+    ]
+    assert result.plan.edits.keys() == {"edit"}
+
+
+@only("pypi")
+def test_an_edit_on_which_the_probe_itself_fails_is_no_finding(kit):
+    result = compare(kit, probe_with(kit, ("event.get('text', '') + ''", "")))
+    assert (news(result), result.exit_code) == ([], 0)
+    assert result.plan.edits_failing
