@@ -117,6 +117,11 @@ def probes() -> str:
     return items({package: code(names[package]) for package in sorted(names)})
 
 
+def variant_names() -> str:
+    tables = {name: each.variants for name, each in variants.FORMATS.items()}
+    return items({name: code(table) for name, table in (tables | variants.OF_FRAMINGS).items()})
+
+
 def endings() -> str:
     stdio = TRANSPORT_TRAITS["stdio"]
     rows = [f"| `{name}` | {it.clause} | {stdio.clause(name)} |" for name, it in ENDINGS.items()]
@@ -273,6 +278,14 @@ With a recording of your own, the `listen` probes need a notification whose `dat
 ## Stock streams
 
 {code(stock.PREFIX + name for name in stock.FORMATS)}.
+Add `{stock.RICH}` for a [rich one](edits.md#rich-streams).
+
+## Variants
+
+A row's id has each [variant](edits.md) as `variant:NAME`.
+A report says what it is, and who sends it.
+
+{variant_names()}
 
 ## Endings
 

@@ -61,7 +61,9 @@ def under_edit(
 ) -> tuple[Change, Pair]:
     """`further` gives a place at which the sides differ, and do not without the edit."""
     before, after, cut = pair.before, pair.after, pair.cut
-    if cut.edit_kind == "edit" or (cut.has_edited_events and not cut.is_complete):
+    # On a whole variant, only a failure of the probe's own code is `reported`.
+    is_judged = cut.is_complete and "reported" not in (before.verdict, after.verdict)
+    if cut.edit_kind == "edit" or (cut.has_edited_events and not is_judged):
         before, after = replace(before, flaw=None), replace(after, flaw=None)
         pair = pair._replace(before=before, after=after)
         found = _unmeasured(pair) or _beyond_doubt(pair) or _by_difference(pair)
@@ -79,7 +81,7 @@ def under_edit(
 
 
 def _beyond_doubt(pair: Pair) -> Change | None:
-    """The only moves that count where a stream may be illegal, or is both edited and cut."""
+    """The only moves that count where no build has to get through the stream."""
     before, after, cut = pair.before, pair.after, pair.cut
     if cut.is_complete:
         has_died = before.is_defect and before.verdict in ("broken", "crashed")

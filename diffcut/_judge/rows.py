@@ -79,7 +79,8 @@ class RowJudge:
             return any(runs[side][0].requests > controls[side].requests for side in runs)
         if case.cut.edit_kind != "edit":
             return not all(each.blame.probe for each in seen)
-        return bool(verdicts.variation(*seen) or self.contrasts.confirmed(*runs.values()))
+        contrasts = self.contrasts.suspected(*seen) or self.contrasts.confirmed(*runs.values())
+        return bool(contrasts or verdicts.variation(*seen))
 
     def forget(self, cut: CutPoint) -> None:
         if cut.has_edited_events:

@@ -34,6 +34,8 @@ from diffcut._streams.stream import Stream
 _WIDTH = 16
 _ROWS_OF_A_CAUSE = 4
 _TABLES = 6
+_TELLING = 40
+"""The characters at the start of an error's message that say what failed."""
 _LONGEST_TABLE = 40
 """A longer stream is cut only where its events change their shape."""
 
@@ -106,8 +108,8 @@ class EditSearch:
     ) -> None:
         self.edited = Edited()
         self.done, self.total = 0, len(edits)
-        self.to_trace: list[CutPoint] = []
-        """One edit for each way in which the builds behaved."""
+        self.to_trace: dict[CutPoint, bool] = {}
+        """One edit for each way in which the builds behaved, with whether it mostly waits."""
         self._cases, self._edits, self._report = cases, edits, report
         self._suspects: list[_Suspect] = []
         self._behaviours: set[Hashable] = set()
@@ -152,39 +154,47 @@ class EditSearch:
         return rows
 
     async def _screen(self, edit: Edit, order: tuple[int, ...]) -> bool:
-        """Returns whether it may show something."""
+        """Returns whether it, or one of its narrower edits, may show something."""
         cases, case = self._cases, self._cases.shared.with_edit(edit)
         runs = await cases.observe(case, 1, [side for side in cases.runners if side != "release"])
-        seen = [each[0] for each in runs.values()]
         self.edited.tried[case.cut.edit_kind or "edit"] += 1
         self.done += 1
         self._report()
-        is_suspect = False
+        differs = await self._differs(case, runs)
+        narrower = [*edit.narrower()] if differs else []
+        self.total += len(narrower)
+        found = await together(self._screen(it, (*order, at)) for at, it in enumerate(narrower))
+        is_wrong_guess = edit.is_guess and runs["candidate"][0].failure
+        is_suspect = differs and not (any(found) or is_wrong_guess)
+        is_traced = self._note_behaviour(edit, case, runs)
+        if is_suspect:
+            self._suspects.append(_Suspect(order, edit, case, runs))
+        elif is_traced:
+            cases.shared.forget_values(case)
+        else:
+            cases.forget(case)
+        return is_suspect or any(found)
+
+    async def _differs(self, case: Case, runs: Runs) -> bool:
+        seen = [each[0] for each in runs.values()]
         if case.cut.edit_kind == "edit" and all(each.failure for each in seen):
             self.edited.failing += 1
         elif all(each.unmeasured for each in seen):
             self.edited.unsure += 1
-        elif cases.judge.may_show_something(case, runs):
-            is_suspect = _is_kept(cases.judge.row(case, runs))
-        narrower = [*edit.narrower()] * is_suspect
-        self.total += len(narrower)
-        found = await together(self._screen(it, (*order, at)) for at, it in enumerate(narrower))
-        has_failed = edit.is_guess and seen[-1].failure
-        behaviour = (
-            edit.name if case.cut.edit_kind != "edit" or edit.is_guess else None,
-            *((each.error and each.error.message[:40], len(each.delivered)) for each in seen),
-        )
-        if is_suspect and not (any(found) or has_failed):
-            self._suspects.append(_Suspect(order, edit, case, runs))
-        elif behaviour in self._behaviours:
-            cases.forget(case)
-            return any(found)
-        else:
-            cases.shared.forget_values(case)
-        if behaviour not in self._behaviours:
+        elif self._cases.judge.may_show_something(case, runs):
+            runs = await self._cases.with_contrasts_confirmed(case, runs)
+            return _is_kept(self._cases.judge.row(case, runs))
+        return False
+
+    def _note_behaviour(self, edit: Edit, case: Case, runs: Runs) -> bool:
+        """Returns whether it is the first edit of its kind, and so is to be traced."""
+        seen = [each[0] for each in runs.values()]
+        ends = ((it.error and it.error.message[:_TELLING], len(it.delivered)) for it in seen)
+        behaviour = edit.name * (case.cut.edit_kind != "edit" or edit.is_guess), *ends
+        if is_new := behaviour not in self._behaviours:
             self._behaviours.add(behaviour)
-            self.to_trace.append(case.cut)
-        return any(found) or (is_suspect and not has_failed)
+            self.to_trace[case.cut] = any(each.elapsed_ms > 500 * case.timeout for each in seen)
+        return is_new
 
     async def _confirm(self, suspects: Sequence[_Suspect]) -> list[tuple[_Suspect, Row]]:
         found = []

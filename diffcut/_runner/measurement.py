@@ -96,7 +96,7 @@ class Measured:
     skipped: int = 0
     lines_run: LinesRun | None = None
     edited: Edited = field(default_factory=Edited)
-    edits_to_trace: Sequence[CutPoint] = ()
+    edits_to_trace: Mapping[CutPoint, bool] = field(default_factory=dict)
     unfit_streams: set[str] = field(default_factory=set)
     """The added ones with which the probe does not cope."""
 

@@ -70,8 +70,7 @@ class CaseRunner:
         # The first control ran in a fresh process, and so has what is printed only once.
         runs = {side: [*seen] for side, seen in self.controls.get(case.cut, {}).items()}
         runs = runs or await self.observe(case, 1, _PAIR if is_searched else ())
-        if "baseline" in runs:
-            runs = await self._with_contrasts_confirmed(case, runs)
+        runs = await self.with_contrasts_confirmed(case, runs)
         row = self.judge.row(case, runs)
         if row.change != "unchanged" and len(runs) < len(self.runners):
             runs |= await self.observe(case, 1, ["release"])
@@ -89,8 +88,7 @@ class CaseRunner:
         """The row of an edit whose first runs have shown something."""
         if missing := [side for side in self.runners if side not in runs]:
             runs = runs | await self.observe(case, 1, missing)
-        if "baseline" in runs:
-            runs = await self._with_contrasts_confirmed(case, runs)
+        runs = await self.with_contrasts_confirmed(case, runs)
         row = self.judge.row(case, runs)
         is_old = row.change == "still-broken"  # Then each build bears the other out.
         return row if is_old else await self.repeat(case, runs, max(self._repeats(row), 1))
@@ -122,10 +120,10 @@ class CaseRunner:
         await self.rule_out_leaks(case, runs)
         return runs
 
-    async def _with_contrasts_confirmed(self, case: Case, runs: Runs) -> Runs:
+    async def with_contrasts_confirmed(self, case: Case, runs: Runs) -> Runs:
         """One case at a time, since the others mostly wait to hear of the same difference."""
         contrasts = self.judge.contrasts
-        if not contrasts.suspected(runs["baseline"][0], runs["candidate"][0]):
+        if "build" in runs or not contrasts.suspected(runs["baseline"][0], runs["candidate"][0]):
             return runs
         async with self._confirming:
             runs = self.masked(case, runs)

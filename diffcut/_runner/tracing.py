@@ -41,9 +41,12 @@ async def trace(
     runners: Mapping[Side, SideRunner],
     changes: Changes,
     rows: Sequence[Row],
-    edits: Sequence[CutPoint],
+    edits: Mapping[CutPoint, bool],
 ) -> LinesRun:
-    """Call it once the measuring is over, while the pools are still open."""
+    """Call it once the measuring is over, while the pools are still open.
+
+    `edits` are further ones that have no row, each with whether it mostly waits.
+    """
     sides = [_SideTrace(side, runners[side], changes) for side in _SIDES]
     async with asyncio.TaskGroup() as group:
         for side in sides:
@@ -139,7 +142,7 @@ class _SideTrace:
         self._reached: set[str] = set()
         self._has_failed = False
 
-    async def run(self, rows: Sequence[Row], edits: Sequence[CutPoint]) -> None:
+    async def run(self, rows: Sequence[Row], edits: Mapping[CutPoint, bool]) -> None:
         if not self.lines:
             return
         tracing = await asyncio.to_thread(self._write_plan)
@@ -184,9 +187,11 @@ class _SideTrace:
             self.pending.difference_update(self._by_mark.get(mark, ()))
 
     async def _replay(
-        self, tracer: SideRunner, rows: Sequence[Row], edits: Sequence[CutPoint]
+        self, tracer: SideRunner, rows: Sequence[Row], edits: Mapping[CutPoint, bool]
     ) -> None:
         working, waiting = await asyncio.to_thread(in_order, rows, self._side, tracer.timeout)
+        for cut, waits in edits.items():
+            (waiting if waits else working).append(cut)
         controls = tracer.controls()
         try:
             await tracer.pool.open()
@@ -200,7 +205,7 @@ class _SideTrace:
             tracer.pool.adopt_idle()
             await self._run_all(
                 tracer,
-                [c for c in dict.fromkeys([*waiting, *edits]) if c not in dear],
+                [c for c in dict.fromkeys(waiting) if c not in dear],
                 _WAITING_AT_ONCE,
             )
             if len(self.pending) == len(self.lines):

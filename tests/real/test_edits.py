@@ -94,3 +94,18 @@ def test_both_forms_of_a_responses_error_reach_the_client(probe):
     told = cut.error.message if cut.error else str(cut.delivered[-1])
     assert "The server is overloaded" in told
     assert bool(cut.error) == probe.endswith("create")
+
+
+@pytest.mark.parametrize(
+    ("probe", "before", "after", "variant"),
+    [
+        ("openai-responses", "3.11.0", "3.12.0", "null-output"),
+        (HERE / "probes/gradient.py", "0.2.0", "0.2.1", "usage-only"),
+    ],
+    ids=["openai", "gradient"],
+)
+def test_a_variant_shows_a_release_s_fix_with_no_stream_given(probe, before, after, variant):
+    result = compare(probe, before, after, edits=True, endings="clean")
+    fixes = [each for each in result.findings if each.change == "fixed"]
+    assert any(f"variant:{variant}/" in name for each in fixes for name in each.rows)
+    assert result.exit_code == 0

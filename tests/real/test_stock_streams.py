@@ -41,6 +41,16 @@ def test_the_sdk_reads_the_text_and_raises_the_error(name, probe, version, settl
     assert all("The server is overloaded" in each.error.message for each in failed)
 
 
+@pytest.mark.parametrize(("name", "probe", "version"), [each[:3] for each in SDKS])
+def test_the_sdk_reads_the_rich_stream(name, probe, version):
+    stream = f"{name}+rich"
+    result = sweep(probe, version, streams=f"stock:{stream}", endings="clean", sample=True)
+    whole = result.controls[0].build
+    assert (whole.verdict, whole.printed) == ("intact", [])
+    seen = str([whole.delivered, whole.result])
+    assert all(part in seen for part in ("aus Köln", "is due.", "pay", "412"))
+
+
 @pytest.mark.parametrize(
     ("package", "name", "version"),
     [("pypi:google-genai", "gemini", "3.12.0"), ("npm:@anthropic-ai/sdk", "anthropic", "1.25.0")],

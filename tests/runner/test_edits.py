@@ -206,3 +206,20 @@ def test_an_edit_on_which_the_probe_itself_fails_is_no_finding(kit):
     result = compare(kit, probe_with(kit, ("event.get('text', '') + ''", "")))
     assert (news(result), result.exit_code) == ([], 0)
     assert result.plan.edits_failing
+
+
+@only("pypi")
+def test_a_variant_on_which_only_the_probe_now_fails_is_no_fix(kit):
+    probe = chat_probe(kit, ("if not NEW: event['choices'][0]", ""))
+    probe.write_text(probe.read_text().replace("cut.deliver)", "lambda it: it['choices'][0])"))
+    result = kit.compare(probe, only="openai-chat/variant:usage-only/events/clean/7")
+    assert [(row.change, row.candidate.verdict) for row in result.rows] == [
+        ("unchanged", "reported")
+    ]
+
+
+@only("pypi")
+def test_a_warning_that_only_a_variant_brings_out_is_a_change(kit):
+    each = "if NEW and 'obfuscation' in event: print('padded')", ""
+    [(change, title)] = news(compare(kit, chat_probe(kit, each)))
+    assert (change, "`obfuscation`" in title, "prints `padded`" in title) == ("changed", True, True)
