@@ -114,7 +114,8 @@ def test_the_search_finds_a_fix_that_the_probes_own_plan_misses(kit, repo):
     assert [row.k for row in rows(result, spelling="crlf", cuts="events")] == [*range(5)]
     assert not [text for text in result.plan.untried if "budget" in text]
     assert [done for done, _ in steps] == sorted({done for done, _ in steps})
-    assert steps[-1] == (len(result.rows),) * 2
+    replays = sum(not row.edit_kind for row in result.rows) + sum(result.plan.edits.values())
+    assert steps[-1] == (replays, replays)
 
     argv = [*shlex.split(result.command)[1:], "--only", found.findings[0].example]
     assert main([*argv, "--output", str(path := kit.folder / "one.json")]) == 0

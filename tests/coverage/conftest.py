@@ -85,7 +85,7 @@ class Builds:
             for cut in plan.cuts({control.stream: 1}):
                 outcome = Outcome("hung" if cut.k in hung else "intact")
                 rows.append(Row(**structs.asdict(cut), baseline=outcome, candidate=outcome))
-            return await trace(runners, changes, rows)
+            return await trace(runners, changes, rows, {})
         finally:
             for runner in runners.values():
                 runner.pool.close()
