@@ -81,7 +81,7 @@ class Options:
         "cuts", "NAMES", "other ways to send the same events, such as crlf, gzip, A+B or all",
         *_PLANNED, many="commas")
     edits: bool = _option(
-        "cuts", None, "also vary what the server says, as verify does", *_ONE_PLAN, is_common=True)
+        "cuts", None, "also vary what the server says, as verify does", *_ONE_PLAN)
     thorough: bool = _option(
         "cuts", None, "try every kind of cut, ending, spelling and edit", *_PLANNED, is_common=True)
     budget: float | None = _option(

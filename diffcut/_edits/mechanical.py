@@ -18,7 +18,7 @@ from diffcut._streams.stream import Stream, type_of
 _KINDS = ("type", "event", "object", "method", "kind")
 """The keys under which an object says what it is."""
 _DEEPEST = 7
-_PLAINEST_FIRST = ("null", "shift", "drop", "empty", "add", "insert", "set", "copy")
+_PLAINEST_FIRST = ("null", "shift", "omit", "empty", "add", "insert", "set", "copy")
 _SAMPLES: dict[str, Callable[[int], Json]] = {
     "add": lambda number: f"sample-{number}",
     "add-object": lambda number: {"id": f"sample-{number}"},
@@ -77,7 +77,7 @@ class _Editor:
                 continue
             if value is not None:
                 yield put("null", "is null", None)
-            yield put("drop", "is missing", ABSENT)
+            yield put("omit", "is missing", ABSENT)
             if value and isinstance(value, str | list | dict) and path[-1] not in _KINDS:
                 yield put("empty", "is empty", type(value)())
             if _is_index(path, value):
@@ -94,7 +94,7 @@ class _Editor:
         put = partial(self._put, place, at=outer)
         yield put("repeat", "comes twice", [*items[: at + 1], *items[at:]])
         if len(items) > 1:
-            yield self._put(place, "drop", "is missing", ABSENT)
+            yield self._put(place, "omit", "is missing", ABSENT)
         if at + 1 < len(items):
             swapped = [*items[:at], items[at + 1], items[at], *items[at + 2 :]]
             yield put("swap", "and the next item are swapped", swapped)
@@ -121,7 +121,7 @@ class _Editor:
             event, number = self._event(at), at + 1
             changes = {"repeat": (f"{event} comes twice", [items[at]] * 2, 1)}
             if at + 1 < len(items):  # To drop the last event is a cut.
-                changes["drop"] = f"{event} is missing", [], 1
+                changes["omit"] = f"{event} is missing", [], 1
                 changes["swap"] = f"{event} and the next are swapped", [items[at + 1], items[at]], 2
             for name, (words, new, length) in changes.items():
                 yield self._edit(f"{name}@{number}", words, partial(self._with, at, new, length))

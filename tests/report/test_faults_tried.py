@@ -39,7 +39,8 @@ def test_no_change_says_what_was_not_tried():
     text = untried([changed("unchanged", 1, ending="drop"), changed("unchanged", 4, spelling="lf")])
     for name, traits in ENDINGS.items():
         assert (traits.clause in text) == (name not in ("clean", "drop"))
-    assert "in the middle of an event, the whole response arrives in two reads or" in text
+    assert "in the middle of an event, the whole response arrives in two reads, " in text
+    assert " or the server says something else. " in text
     assert f"({', '.join(name for name in HTTP_SPELLINGS if name != 'lf')})" in text
     assert "any call or stream other than the probe's." in text
 
@@ -48,12 +49,17 @@ def test_with_every_fault_tried_only_other_calls_are_left():
     rows = [changed("unchanged", 1, ending=name) for name in ENDINGS]
     rows += [changed("unchanged", 4, spelling=name) for name in HTTP_SPELLINGS]
     rows += [changed("unchanged", 1, cuts=kind) for kind in ("bytes", "splits")]
-    assert untried(rows) == " any call or stream other than the probe's.\n\n"
+    assert (
+        untried(rows, plan=PlanInfo(edits={"variant": 1}))
+        == " any call or stream other than the probe's.\n\n"
+    )
 
 
 def test_a_probe_with_no_connection_is_not_told_to_drop_one():
     text = untried([changed("unchanged", 1)], probe=ProbeInfo("p", wire=False))
-    assert "when the caller stops reading or the server sends an error event. " in text
+    assert (
+        "when the caller stops reading, the server sends an error event or the server says" in text
+    )
 
 
 def test_what_could_not_be_tried_is_said_once_with_its_reason():
