@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 from typing import get_args
@@ -138,3 +139,10 @@ def test_the_wheel_holds_one_package_and_runs_the_main_job_elsewhere(tmp_path):
     assert report.startswith("**Fixes 1 problem. It also changes behaviour")
     assert re.search(r"\| after 0–3 of 4 events.*\(closed or dropped\) \| hangs.*\| raises", report)
     assert "| after all 4 events (closed or dropped) | completes | completes |" in report
+
+
+def test_every_folder_is_packaged():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    folders = (path.parent.relative_to(ROOT) for path in SOURCE.rglob("__init__.py"))
+    names = {".".join(folder.parts) for folder in folders}
+    assert names <= {*settings["tool"]["setuptools"]["packages"]}
