@@ -55,7 +55,7 @@ def _of_any_api(text: Events, path: str) -> dict[str, Variant]:
         "white-space": Variant(
             "pieces of the text are white space, or begin or end with it",
             "A model's tokens hold the spaces and line breaks of its answer.",
-            more_text(text, path, [" 1", " ", "\n\n", "2 "]),
+            more_text(text, path, ["1", " 2", " ", "\n\n", "3 "]),
         ),
         "same-text-twice": Variant(
             "two pieces of the text in a row are equal",
