@@ -48,6 +48,8 @@ def of_problem(
         effect = FLAWS[flaw.kind].effect
         if flaw.kind == "unraised" and example.baseline and example.baseline.error:
             when += f", where it raised {_quote(example.baseline.error.name)} before"
+    elif symptom.kind == "broken" and example.has_edited_events and own.reason:
+        effect = "loses part of the answer and raises nothing"
     elif symptom.kind == "broken" and not own.error and whole:
         effect, character = _wrong_answer(own, whole, example, result)
         if not effect and (lack := first_difference.shortfall(own, whole)):

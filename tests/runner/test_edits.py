@@ -70,7 +70,7 @@ def test_text_that_is_lost_under_a_variant_is_a_regression(kit, fault, words):
     [(change, title)] = news(compare(kit, probe))[:1]
     assert (change, words in title) == ("regressed", True)
     found = kit.sweep(probe, edits=True, endings="clean").findings
-    assert any(words in each.title for each in found)
+    assert any(words in each.title and "loses part of" in each.title for each in found)
 
 
 @only("pypi")
