@@ -106,10 +106,10 @@ def read_recording(path: Path) -> Sequence[Body | Items | Response]:
     is_long = len(data) > limits.STREAM_BYTES + _ROOM_FOR_A_HEAD
     if is_long and (suffix or _sniff(data)) not in (".har", ".yaml", ".yml", ".json"):
         raise too_large("The stream", limits.STREAM_BYTES)
-    remarks = ["The file is UTF-16. It is sent as UTF-8."] * (data is not saved)
+    converted = ["The file is UTF-16. It is sent as UTF-8."] * (data is not saved)
+    undone: list[str] = []
     if suffix not in (".har", ".yaml", ".yml", ".eventstream") and not has_prelude(data):
         data, undone = pasted.as_sent(data)
-        remarks += undone
         mistakes.refuse_screen_text(data)
     found: list[Body | Items | Response] = []
     for each in FORMATS[suffix or _sniff(data)](data):
@@ -117,7 +117,9 @@ def read_recording(path: Path) -> Sequence[Body | Items | Response]:
             each = har.with_attachment(each, path.parent)
             _learn_credentials(each)
         else:
-            each = replace(each, remarks=(*remarks, *each.remarks))
+            each = replace(
+                each, remarks=(*converted * isinstance(each, Body), *undone, *each.remarks)
+            )
         found.append(each)
     return found
 
