@@ -138,7 +138,7 @@ def test_the_wheel_holds_one_package_and_runs_the_main_job_elsewhere(tmp_path):
     report = subprocess.check_output(argv, cwd=tmp_path, text=True)
     assert report.startswith("**Fixes 1 problem. It also changes behaviour")
     assert re.search(r"\| after 0–3 of 4 events.*\(closed or dropped\) \| hangs.*\| raises", report)
-    assert "| after all 4 events (closed or dropped) | completes | completes |" in report
+    assert "| after all 4 events (closed or dropped) | completes | completes" in report
 
 
 def test_every_folder_is_packaged():

@@ -197,6 +197,8 @@ class Measurement:
         rows = await search.rows([*measured.rows.values()])
         measured.edited, measured.edits_to_trace = search.edited, search.to_trace
         measured.rows.update(rows)
+        # From here on, progress counts them among the rows.
+        search.done = search.total = search.done - len(rows)
         if unsure := search.edited.unsure:
             why = "which could not be measured or gave no steady result"
             measured.untried.append(Untried(f"{count(unsure, 'edit')}, {why}"))

@@ -114,7 +114,8 @@ def test_the_search_finds_a_fix_that_the_probes_own_plan_misses(kit, repo):
     assert [row.k for row in rows(result, spelling="crlf", cuts="events")] == [*range(5)]
     assert not [text for text in result.plan.untried if "budget" in text]
     assert [done for done, _ in steps] == sorted({done for done, _ in steps})
-    replays = sum(not row.edit_kind for row in result.rows) + sum(result.plan.edits.values())
+    cuts = [row for row in result.rows if not (row.edit_kind and row.is_complete)]
+    replays = len(cuts) + sum(result.plan.edits.values())
     assert steps[-1] == (replays, replays)
 
     argv = [*shlex.split(result.command)[1:], "--only", found.findings[0].example]
