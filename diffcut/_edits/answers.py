@@ -34,7 +34,7 @@ def answers(stream: Stream, probe: Probe, requests: Sequence[Json]) -> Iterator[
         for key, words, status, content_type, body in _refusals(when, error, is_first=not skips):
             refusal = Refusal(when, skips, status, content_type, body)
             info = EditInfo(f"the server answers {subject} with {words}", refusal=refusal)
-            yield Edit(edit_name("answer", f"{key}-{name}"), info, stream, lambda: stream)
+            yield Edit(edit_name("answer", f"{key}-{name}"), info, lambda: stream)
     if not probe.conversation and len(stream.events) > 1:
         yield from _reconnections(stream, probe)
 
@@ -92,8 +92,8 @@ def _reconnections(stream: Stream, probe: Probe) -> Iterator[Edit]:
         f"the stream ends early, {_RECONNECTIONS - 1} reconnections end empty, and the next stalls"
     )
     info = EditInfo(words, portions=(1,) * _RECONNECTIONS)
-    yield Edit(edit_name("answer", "empty-reconnections"), info, stream, quick, STALL, k=1)
+    yield Edit(edit_name("answer", "empty-reconnections"), info, quick, STALL, k=1)
     if probe.later == "resume":
         portions = tuple(range(1, min(len(stream.steps), _RECONNECTIONS)))
         info = EditInfo("each connection brings one event", portions=portions)
-        yield Edit(edit_name("answer", "one-event-each"), info, stream, quick)
+        yield Edit(edit_name("answer", "one-event-each"), info, quick)

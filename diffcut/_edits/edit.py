@@ -36,7 +36,6 @@ class Edit:
     name: str
     """It stands for the spelling in a row's id, and is enough to make the edit again."""
     info: EditInfo
-    recorded: Stream
     make: Callable[[], Stream]
     ending: str = CLEAN
     k: int | None = None

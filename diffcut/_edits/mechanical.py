@@ -204,7 +204,6 @@ class _Editor:
         return Edit(
             edit_name("edit", name),
             EditInfo(words),
-            stream,
             lambda: written(stream, items()),
             **more,
         )

@@ -10,7 +10,7 @@ from diffcut._streams.stream import type_of
 Operation: TypeAlias = Callable[[list[Item]], list[Item]]
 """It returns equal items if the stream has no event that it is for."""
 
-FIRST, LAST, EVERY, LATER = slice(1), slice(-1, None), slice(None), slice(1, None)
+FIRST, LAST, EVERY = slice(1), slice(-1, None), slice(None)
 
 
 class Events(NamedTuple):

@@ -436,7 +436,7 @@ def variants(stream: Stream, *, wire: bool) -> Iterator[Edit]:
         if (done := variant.operation(items)) != items:
             info = EditInfo(variant.words, variant.reason, variant.is_ignorable)
             made = partial(written, stream, renumbered(done, "sequence_number"))
-            yield Edit(edit_name("variant", key), info, stream, made)
+            yield Edit(edit_name("variant", key), info, made)
 
 
 def _named(stream: Stream, items: Sequence[Item]) -> list[Item]:

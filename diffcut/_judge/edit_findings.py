@@ -14,8 +14,9 @@ from diffcut._model.observed import OBSERVED
 from diffcut._model.records import Finding, Outcome, ResultRecord, Row
 from diffcut._model.verdicts import CHANGES, FATAL, MOVES, NEWS, Side
 
-_GRAVEST_FIRST = ("regressed", None, "fixed", "changed", "still-broken")
-_LONGEST_DETAIL = 48
+GRAVEST_FIRST = ("regressed", None, "fixed", "changed", "still-broken")
+LONGEST_DETAIL = 48
+"""Of a symptom, in a finding's id."""
 
 
 class Group(NamedTuple):
@@ -82,7 +83,7 @@ def groups(rows: Sequence[Row]) -> list[Group]:
     found: list[Group] = []
     owners: dict[Hashable, Group] = {}
     shown = (row for row in rows if row.edit_kind and shows_something(row))
-    for row in sorted(shown, key=lambda row: _GRAVEST_FIRST.index(row.change)):
+    for row in sorted(shown, key=lambda row: GRAVEST_FIRST.index(row.change)):
         cause = cause_of(row)
         keys = [(cause, row.change), *filter(None, [_subject(row)])]
         group = next((owners[key] for key in keys if key in owners), None)
@@ -152,7 +153,7 @@ def _finding(row: Row, result: ResultRecord, cuts: Sequence[str]) -> Finding:
         title = titles.of_problem(triggers, symptom, [row], row, side, result)
     name = [row.spelling.partition("@")[0], *["changed"] * (change == "changed"), symptom.kind]
     return Finding(
-        id=as_id("-".join([*name, symptom.detail[:_LONGEST_DETAIL]])),
+        id=as_id("-".join([*name, symptom.detail[:LONGEST_DETAIL]])),
         change=change,
         title=title,
         example=row.id,

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from diffcut._judge import acceptance, changes, symptoms, titles
-from diffcut._judge.edit_findings import with_edits
+from diffcut._judge.edit_findings import GRAVEST_FIRST, LONGEST_DETAIL, with_edits
 from diffcut._judge.edited import Columns
 from diffcut._judge.symptoms import WEAK, Symptom
 from diffcut._judge.triggers import (
@@ -36,9 +36,7 @@ _WHOSE: dict[Change | None, Side] = {
     None: "build",
 }
 """The side that has the problem."""
-_ORDER = ("regressed", None, "fixed", "changed", "still-broken")
 _SHOWN = {*ANSWER_FIELDS}
-_LONGEST_DETAIL = 48
 
 
 class _Group(NamedTuple):
@@ -73,7 +71,7 @@ def findings(result: ResultRecord) -> tuple[Finding, ...]:
 
 def gravity(finding: Finding) -> tuple[int, bool]:
     """The gravest finding sorts first."""
-    return _ORDER.index(finding.change), finding.weak
+    return GRAVEST_FIRST.index(finding.change), finding.weak
 
 
 def _problems(
@@ -363,7 +361,7 @@ def _id(group: _Group, *marks: str) -> str:
         words += [AT_END] * (trigger.kind == "end")
     elif trigger.kind not in ("spelling", "open"):
         words += [trigger.kind, trigger.name]
-    return as_id("-".join([*words, *marks, symptom.kind, symptom.detail[:_LONGEST_DETAIL]]))
+    return as_id("-".join([*words, *marks, symptom.kind, symptom.detail[:LONGEST_DETAIL]]))
 
 
 def _with_own_ids(found: Sequence[Finding]) -> Iterator[Finding]:

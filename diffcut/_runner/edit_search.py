@@ -54,7 +54,6 @@ class Edited:
 
 class _Suspect(NamedTuple):
     order: tuple[int, ...]
-    edit: Edit
     case: Case
     runs: Runs
 
@@ -168,7 +167,7 @@ class EditSearch:
         is_suspect = differs and not (any(found) or is_wrong_guess)
         is_traced = self._note_behaviour(edit, case, runs)
         if is_suspect:
-            self._suspects.append(_Suspect(order, edit, case, runs))
+            self._suspects.append(_Suspect(order, case, runs))
         elif is_traced:
             cases.shared.forget_values(case)
         else:
