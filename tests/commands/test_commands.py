@@ -160,7 +160,9 @@ def test_only_runs_one_row_and_shows_the_sdks_logs_as_text(kit):
 def timeless(result):
     rows = msgspec.to_builtins(result.rows)
     for row in rows:
-        row["baseline"]["elapsed_ms"] = row["candidate"]["elapsed_ms"] = 0
+        for side in ("baseline", "candidate"):
+            # A client may finish before the server has asked how far it is.
+            row[side].update(elapsed_ms=0, while_open=None)
     return rows
 
 
