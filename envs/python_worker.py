@@ -534,27 +534,35 @@ class Runner:
     def __init__(self, replay: Callable[[Cut], Any], channel: Channel) -> None:
         self.replay = replay
         self.channel = channel
-        self.jobs: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+        self.jobs: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self.collect: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self.cut: Cut | None = None
         self.journal = 0
+        self.opened: set[int] = set()
 
     def serve(self) -> None:
-        threading.Thread(target=self._listen, daemon=True).start()
-        while True:
-            threads = threading.active_count()
-            job = self.jobs.get()
+        listener = threading.Thread(target=self._listen, daemon=True)
+        listener.start()
+        threads = threading.active_count()
+        for job in iter(self.jobs.get, None):
             self._run(job)
             for stream in (sys.stdout, sys.stderr):
                 with contextlib.suppress(Exception):
                     stream.flush()
             files = [f"files {to_json(loaded_files())}"] if job["files"] else []
             self.channel.send(*files, f"done {to_json(threading.active_count() <= threads)}")
+        listener.join()
+        gc.collect()
+        time.sleep(LEAST_PAUSE)  # The system still lists a thread that has just been joined.
+        offer_copies(self.channel, self.opened)
 
     def _listen(self) -> None:
         for order in self.channel.orders():
             if "cut" in order:
                 self.jobs.put(order["cut"])
+            elif "keep" in order:
+                self.jobs.put(None)
+                return
             elif "collect" in order:
                 self.collect.put(order["collect"])
             elif self.cut:
@@ -576,6 +584,7 @@ class Runner:
         if job["trace"] and not tracer:
             start_tracer(job["trace"]).take_over(is_fresh=self.cut is None)
         self.journal = self.journal or os.open(job["journal"], APPENDING)
+        self.opened = self.opened or descriptors()
         cut = self.cut = Cut(job, self.channel, self.journal)
 
         async def finish(pending: Awaitable[object]) -> None:
@@ -696,6 +705,15 @@ def can_fork(opened_before: set[int]) -> bool:
     return sys.platform != "darwin" and threads == 1 and descriptors() <= opened_before
 
 
+def offer_copies(channel: Channel, opened_before: set[int]) -> bool:
+    """Returns False at once if this process cannot fork."""
+    forks = can_fork(opened_before)
+    channel.send(f"ready {to_json(forks)}")
+    if forks:
+        fork_on_request(channel)
+    return forks
+
+
 def become_copy(inherited: Channel, descriptor: int, order: Mapping[str, Any]) -> None:
     try:
         os.setpgid(0, 0)
@@ -774,11 +792,7 @@ def main() -> None:
         return
     if tracer:
         tracer.is_loading = False
-    forks = can_fork(opened)
-    channel.send(f"ready {to_json(forks)}")
-    if forks:
-        fork_on_request(channel)
-    else:
+    if not offer_copies(channel, opened):
         Runner(replay, channel).serve()
 
 

@@ -69,15 +69,15 @@ class Search:
         self._stages = stages(plan, items)
         self.cuts_ahead = sum(map(len, self._stages))
         """Those of the stages that have not begun."""
-        self._own: set[CutPoint] = set()
 
-    def batches(self) -> Iterator[Sequence[CutPoint]]:
-        self._own = {*self._rows}
-        for cuts in self._stages:
+    def batches(self, *, waiting: bool) -> Iterator[Sequence[CutPoint]]:
+        """The cuts that wait for a timeout leave the cores free, so they run beside the others."""
+        for cuts in (it for it in self._stages if it[0].traits.stays_open == waiting):
             self.cuts_ahead -= len(cuts)
             while cuts:
                 yield cuts
-                cuts = [*cuts_around(self._rows, self._plan, self._items)]
+                around = cuts_around(self._rows, self._plan, self._items)
+                cuts = [cut for cut in around if cut.traits.stays_open == waiting]
 
     def missed(self) -> list[CutPoint]:
         planned = [cut for stage in self._stages for cut in stage if cut not in self._rows]
@@ -86,7 +86,10 @@ class Search:
     def drop_unfit(self) -> list[Untried]:
         """A probe need not cope with a fault that it was not written for. That faults no build."""
         reasons: dict[_Fault, str | None] = {}
-        for row in [row for cut, row in self._rows.items() if cut not in self._own]:
+        searched = {
+            whole.series for whole, _ in self._plan.ranges(self._items, self._plan.searched)
+        }
+        for row in [row for row in self._rows.values() if row.series in searched]:
             pair = [each for each in (row.baseline, row.candidate) if each and is_unmeasured(each)]
             if len(pair) == 2:
                 reasons.setdefault(_fault(row), pair[0].reason)

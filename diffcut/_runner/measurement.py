@@ -128,6 +128,7 @@ class Measurement:
         measured.rows, measured.controls, measured.cautions, measured.untried = {}, [], [], []
         measured.excluded = [*task.probe.excluded]
         items = await self._controls()
+        await together(each.pool.keep_warm() for each in self.cases.runners.values())
         self._search = Search(task.plan, items, measured.rows)
         edits, left_out = (
             choose_edits(self.cases, items, task.changes, is_search=bool(task.budget))
@@ -180,10 +181,13 @@ class Measurement:
             measured.untried.append(Untried(f"the spelling {spelling}, {why}", (spelling,)))
 
     async def _run_search(self, search: Search, budget: Budget) -> None:
-        for batch in search.batches():
-            if budget.is_spent:
-                break
-            await self._rows(batch, budget=budget)
+        async def run(*, waiting: bool) -> None:
+            for batch in search.batches(waiting=waiting):
+                if budget.is_spent:
+                    break
+                await self._rows(batch, budget=budget)
+
+        await together([run(waiting=True), run(waiting=False)])
         missed, spent = search.missed(), f"as the budget of {budget.seconds:g} s was spent"
         self.measured.out_of_time = bool(missed)
         self.measured.untried += [*untried(missed, self.measured.rows, spent), *search.drop_unfit()]
@@ -229,16 +233,12 @@ class Measurement:
         rows, cases, scheduler = self.measured.rows, self.cases, self.cases.shared.scheduler
         pending, total, under_way = iter(cuts), len(rows) + len(cuts), asyncio.Event()
 
-        def report() -> None:
-            self._cuts_left = total - len(rows)
-            self._report()
-
         async def work() -> None:
             for cut in pending:
-                if budget and budget.is_spent:
-                    return
-                rows[cut] = await cases.run(self.task.plan.case(cut), is_searched=bool(budget))
-                report()
+                if not (budget and budget.is_spent):
+                    rows[cut] = await cases.run(self.task.plan.case(cut), is_searched=bool(budget))
+                self._cuts_left -= 1
+                self._report()
                 if len(rows) >= total / 3:
                     under_way.set()
 
@@ -248,7 +248,8 @@ class Measurement:
                 await under_way.wait()
                 await audit.sample()
 
-        report()
+        self._cuts_left += len(cuts)
+        self._report()
         width = min(scheduler.width, _SEARCH_WIDTH) if budget else scheduler.width
         await together([audit_early(), *(work() for _ in range(width))])
 

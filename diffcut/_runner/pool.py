@@ -1,6 +1,7 @@
 """The workers of one side: starting them, keeping them and ending them."""
 
 import asyncio
+import contextlib
 import json
 import socket
 import time
@@ -16,7 +17,10 @@ from diffcut._sandbox.sandbox import check_room
 from diffcut._sandbox.supervisor.policy import Policy
 from diffcut._system import process, variables
 
+DEAR_SECONDS = 0.03
+"""A worker that costs more than this to set up is worth reusing, and worth copying."""
 _LOAD_SECONDS = 180
+_MOST_IDLE_COPIES = 3
 _CUTS_PER_WORKER = 5_000
 """A runtime keeps a little for each port that it has ever connected to."""
 
@@ -45,34 +49,31 @@ class Pool:
         self._unused: Worker | None = None
         self._template: Template | None = None
         self._own_template: Worker | None = None
+        self._warm_template: Template | None = None
         self._start_seconds = 0.0
-        self._lender: Pool | None = None
 
     def for_tracing(self, tracing: Tracing) -> "Pool":
         """A pool of workers that trace. It forks from this one's template, to save the imports."""
         added = {**self._launch.variables, **tracing.variables, "DIFFCUT_TRACE": str(tracing.plan)}
         pool = Pool(replace(self._launch, variables=added), self._confinement, self._policy)
         pool.first_cut_seconds = self.first_cut_seconds
-        if self._template:
-            pool._template, pool._lender = self._template, self
+        pool._template = self._template
         return pool
 
     @property
     def traces_imports(self) -> bool:
         """Of a pool for tracing: whether its tracers are there before the probe is loaded."""
-        return self._lender is None
-
-    def adopt_idle(self) -> None:
-        """Of a pool for tracing: take the forks that have measured, and so are set up already."""
-        while self._lender and self._lender.idle:
-            worker = self._lender.idle.pop()
-            self._alive[worker] = self._lender._alive.pop(worker)
-            self.idle.insert(0, worker)
+        return self._template is None or self._own_template is not None
 
     @property
     def fresh_seconds(self) -> float:
         """About what a cut costs in a fresh worker."""
         return (0 if self._template else self._start_seconds) + self.first_cut_seconds
+
+    @property
+    def further_seconds(self) -> float:
+        """About what one more worker for reuse costs."""
+        return DEAR_SECONDS if self._warm_template else self.fresh_seconds
 
     def output_of(self, worker: Worker) -> str:
         """At its first cut, that includes what the import printed."""
@@ -82,9 +83,8 @@ class Pool:
     def wants_spare(self, cores: int) -> bool:
         """A spare fork fills the moments in which others wait for the host. A spare Node would
         spend more than that on compiling the SDK again."""
-        return (
-            self._template is not None and len(self._alive.keys() - {self._own_template}) <= cores
-        )
+        templates = bool(self._own_template) + bool(self._warm_template)
+        return self._template is not None and len(self._alive) - templates <= cores
 
     async def load_only(self) -> None:
         """Load the probe in a new process, and end that."""
@@ -112,14 +112,37 @@ class Pool:
         """A worker that has only imported the probe: a fork where that is safe, else a new one."""
         unused, self._unused = self._unused, None
         if self._template and not unused:
-            worker, theirs = self._new_worker()
-            await self._template.fork(worker, theirs, self._launch.argv[-1])
-            return worker
+            return await self._copy_of(self._template)
         return unused or (await self._start())[0]
+
+    async def keep_warm(self) -> None:
+        """An SDK may spend a second on its first call. So further workers are copies of one that
+        has made that call."""
+        is_dear = self._template and self.first_cut_seconds > DEAR_SECONDS
+        if self._warm_template or not (is_dear and self.idle):
+            return
+        worker = self.idle.pop()
+        first_line = _listen_to(worker)
+        worker.send({"keep": True})
+        with contextlib.suppress(LoadError):
+            if await _until_ready(worker, first_line) and worker.child and worker.forked_as:
+                worker.child.forks_workers(worker.forked_as)
+                self._warm_template = Template(worker)
+                return
+        self.give_back(worker, reusable=False)
+
+    async def further(self) -> Worker:
+        """One more worker for reuse."""
+        if not self._warm_template:
+            return await self.fresh()
+        worker = await self._copy_of(self._warm_template)
+        worker.cuts_run = 1
+        return worker
 
     def give_back(self, worker: Worker, *, reusable: bool) -> None:
         worker.cuts_run += 1
-        if reusable and worker.cuts_run < _CUTS_PER_WORKER:
+        is_spare = self._warm_template and len(self.idle) >= _MOST_IDLE_COPIES
+        if reusable and worker.cuts_run < _CUTS_PER_WORKER and not is_spare:
             worker.forget_output()
             self.idle.append(worker)
         else:
@@ -131,6 +154,12 @@ class Pool:
             if not (keep_template and worker is self._own_template):
                 self.give_back(worker, reusable=False)
         self.idle.clear()
+        self._warm_template = None
+
+    async def _copy_of(self, template: Template) -> Worker:
+        worker, theirs = self._new_worker()
+        await template.fork(worker, theirs, self._launch.argv[-1])
+        return worker
 
     def _new_worker(self) -> tuple[Worker, socket.socket]:
         ours, theirs = socket.socketpair()

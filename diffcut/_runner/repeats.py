@@ -194,4 +194,4 @@ class CaseRunner:
         kind = row.change, before.verdict, after.verdict, row.ending, row.is_whole
         self._searched[kind] += 1
         is_established = self._searched[kind] > _WELL_REPEATED_OF_A_KIND and not row.costs
-        return min(self._repeats(row), _REPEATS) if is_established else self._repeats(row)
+        return min(self._repeats(row), 1) if is_established else self._repeats(row)

@@ -31,7 +31,7 @@ class Turn:
     granted: asyncio.Future[None]
     asked: float
     worker: Worker | None = None
-    """An idle worker to reuse. Without one, the cut gets itself a fresh one."""
+    """An idle worker to reuse. Without one, the cut gets itself one."""
     began: float = 0
     is_waiting: bool = False
 
@@ -109,7 +109,7 @@ class Scheduler:
         left = max(len(queue), self.backlogs.get(pool, 0))
         seconds_left = left * max([self._seconds[pool], *ages]) / len(busy)
         return (
-            seconds_left > 2 * pool.fresh_seconds
+            seconds_left > 2 * pool.further_seconds
             and len(busy) < MOST_WORKERS
             and machine.free_memory() > _SPARE_MEMORY
         )

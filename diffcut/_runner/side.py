@@ -31,7 +31,7 @@ from diffcut._model.records import AS_RECORDED, CutPoint
 from diffcut._probe.probe import Probe
 from diffcut._runner.confinement import Confinement
 from diffcut._runner.monitor import Monitor, Patience
-from diffcut._runner.pool import Pool, Tracing
+from diffcut._runner.pool import DEAR_SECONDS, Pool, Tracing
 from diffcut._runner.scheduler import Scheduler
 from diffcut._sandbox.sandbox import check_room
 from diffcut._streams.framings import added_errors
@@ -41,9 +41,8 @@ from diffcut._transports.base import Transport
 
 COPY = "probe"
 """The folder, in a runner's own, that holds the copy of the probe and of its `imports`."""
-_DEAR_SECONDS = 0.03
 _LONG_PLAN = 150
-"""Workers are reused if a fresh one costs that much, or the plan has this many cuts."""
+"""In a plan with this many cuts, workers are reused however little a fresh one costs."""
 _MASKED = ("settled", "delivered", "content", "result", "saved", "notes")
 _Form = tuple[str, str]
 """A stream's name, and a spelling or an edit's name."""
@@ -274,7 +273,8 @@ class SideRunner:
         shared, cut = self.shared, case.cut
         fresh, exact = fresh or not self.reuses or cut in self._fatal, exact or self._edits_in_place
         async with shared.scheduler.turn(self.pool, fresh=fresh, alone=alone) as turn:
-            worker = turn.worker or await self.pool.fresh()
+            worker = turn.worker or await (self.pool.fresh() if fresh else self.pool.further())
+            is_warm = worker.cuts_run > 0
             name = f"cut-{self.within.new_name()}"
             folder, for_server = self.within.homes / name, self.within.files / f"{name}.server"
             folder.mkdir()
@@ -319,14 +319,14 @@ class SideRunner:
             open_until = None if cut.traits.counts_items else monitor.open_until
             journal = Journal(monitor.take_journal(), scrub, open_until)
             output = self.pool.output_of(worker)
-            for _, cpu, *_ in [] if turn.worker else journal.numbers("end"):
+            for _, cpu, *_ in [] if is_warm else journal.numbers("end"):
                 self.pool.first_cut_seconds = cpu
             is_extra = fresh and self.reuses and not self.pool.wants_spare(shared.scheduler.cores)
             is_extra |= logs
-            self._is_worth_reusing |= self.pool.fresh_seconds > _DEAR_SECONDS
+            self._is_worth_reusing |= self.pool.fresh_seconds > DEAR_SECONDS
             self.pool.give_back(worker, reusable=monitor.reusable and self.reuses and not is_extra)
         remove(folder)
-        if not (turn.worker or fresh) or cut in self._fatal:
+        if not (is_warm or fresh) or cut in self._fatal:
             self.ran_fresh.add(cut)
         if cut.is_control:
             self._asks_twice[cut.stream] = responder.asks_twice
@@ -357,7 +357,7 @@ class SideRunner:
         was_ended = monitor.died or is_blocked
         seen = replace(
             seen,
-            is_warm=turn.worker is not None,
+            is_warm=is_warm,
             request_log=shared.request_logs.of(monitor.served.heard, scrub),
             printed=printed_lines(output, scrub),
         )

@@ -19,6 +19,7 @@ from diffcut._coverage.package import ChangedLine, Mark
 from diffcut._model.records import CutPoint, Outcome, Row
 from diffcut._model.verdicts import Side
 from diffcut._runner.pool import Tracing
+from diffcut._runner.repeats import together
 from diffcut._runner.side import SideRunner
 
 _SIDES: tuple[Side, ...] = ("baseline", "candidate")
@@ -33,6 +34,8 @@ _FAILED = "the runs that trace it failed"
 _LOST = "some of the changed code cannot be traced in this process"
 _BYPASSED = "it was loaded in a way that cannot be traced"
 
+_ran: WeakKeyDictionary[Changes, set[ChangedLine]] = WeakKeyDictionary()
+"""A line has run if any probe has run it, so the others need not look for it."""
 _imports: WeakKeyDictionary[Changes, dict[Hashable, asyncio.Task[set[Mark]]]] = WeakKeyDictionary()
 """Importing a large SDK takes seconds, so probes that load the same changed files do it once."""
 
@@ -130,7 +133,8 @@ class _SideTrace:
             for line, changed in package.lines.items()
             if line.removed == (side == "baseline") and not changed.on_import
         }
-        self.pending = set(self.lines)
+        self._ran = _ran.setdefault(changes, set())
+        self.pending = self.lines.keys() - self._ran
         self._side, self._runner, self._changes = side, runner, changes
         self._by_mark: dict[Mark, list[ChangedLine]] = {}
         for line, marks in self.lines.items():
@@ -143,7 +147,7 @@ class _SideTrace:
         self._has_failed = False
 
     async def run(self, rows: Sequence[Row], edits: Mapping[CutPoint, bool]) -> None:
-        if not self.lines:
+        if not self.pending:
             return
         tracing = await asyncio.to_thread(self._write_plan)
         tracer = self._runner.for_tracing(tracing)
@@ -184,7 +188,8 @@ class _SideTrace:
     def _look(self) -> None:
         for mark in self._log.news():
             self._reached.add(mark[0])
-            self.pending.difference_update(self._by_mark.get(mark, ()))
+            self._ran.update(self._by_mark.get(mark, ()))
+        self.pending -= self._ran
 
     async def _replay(
         self, tracer: SideRunner, rows: Sequence[Row], edits: Mapping[CutPoint, bool]
@@ -197,16 +202,17 @@ class _SideTrace:
             await tracer.pool.open()
             # The first cut is alone, so that one worker pays for the SDK's first call.
             await self._run_all(tracer, controls[:1], 1)
-            others = [*dict.fromkeys(controls + working)][len(controls[:1]) :]
+            await self._run_all(tracer, controls[1:], _AT_ONCE)
+            await tracer.pool.keep_warm()
             # A large event costs as much as fifty other cuts. Where it made no difference, it is
             # traced only so that "no changed line ran" is never said in error.
             dear = {row.cut for row in rows if is_large(row.spelling) and row.change in _NO_NEWS}
-            await self._run_all(tracer, [cut for cut in others if cut not in dear], _AT_ONCE)
-            tracer.pool.adopt_idle()
-            await self._run_all(
-                tracer,
-                [c for c in dict.fromkeys(waiting) if c not in dear],
-                _WAITING_AT_ONCE,
+            skipped = {*controls, *dear}
+            await together(
+                self._run_all(
+                    tracer, [it for it in dict.fromkeys(cuts) if it not in skipped], width
+                )
+                for cuts, width in ((working, _AT_ONCE), (waiting, _WAITING_AT_ONCE))
             )
             if len(self.pending) == len(self.lines):
                 await self._run_all(tracer, [*dear], _AT_ONCE)

@@ -146,7 +146,7 @@ class Worker:
 
 
 class Template:
-    """A worker that has imported the probe and runs no cut itself, but forks copies that do."""
+    """A worker that has imported the probe and runs no more cuts, but forks copies that do."""
 
     def __init__(self, worker: Worker) -> None:
         self.output = worker.output()

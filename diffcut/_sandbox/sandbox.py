@@ -152,6 +152,11 @@ class Child:
             else:
                 self._control.sendall(b"%d\n" % pid)
 
+    def forks_workers(self, pid: int) -> None:
+        """Each child of that process has the limit of memory to itself."""
+        with suppress(OSError):
+            self._control.sendall(b"forks %d\n" % pid)
+
     def check_limits(self, log: int = 0) -> None:
         """`log` is the size of a log that only the caller knows of."""
         self.poll()

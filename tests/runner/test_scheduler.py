@@ -9,8 +9,8 @@ from diffcut._runner.scheduler import MOST_WORKERS, Scheduler
 
 
 class Side:
-    def __init__(self, fresh_seconds=0.2):
-        self.idle, self.fresh_seconds, self.started = [], fresh_seconds, 0
+    def __init__(self, further_seconds=0.2):
+        self.idle, self.further_seconds, self.started = [], further_seconds, 0
 
 
 class Cuts:
@@ -76,7 +76,7 @@ async def test_cuts_that_wait_overlap_up_to_a_bound():
 @pytest.mark.parametrize(("backlog", "workers"), [(0, 1), (5_000, 4)])
 def test_a_worker_is_added_only_if_it_pays_for_its_start(backlog, workers):
     async def test():
-        side = Side(fresh_seconds=0.5)
+        side = Side(further_seconds=0.5)
         async with cuts_on(cores=4, backlogs={side: backlog}) as cuts:
             await cuts.add(side, 40)
             for _ in range(8):

@@ -2,8 +2,8 @@
 
 It tells diffcut one JSON array a line: `started` with the command's number and the folder in which
 such numbers are listed, `denied` with an address, `limit` with the one that was passed, and
-`exited` with a status. diffcut sends the number of a process to end, with its group. When diffcut
-closes the socket, everything is ended.
+`exited` with a status. diffcut sends the number of a process to end, with its group, or `forks`
+and the number of one that forks workers. When diffcut closes the socket, everything is ended.
 """
 
 import fcntl
@@ -86,7 +86,8 @@ def _obey(control: socket.socket, family: Family, pending: bytearray) -> None:
     pending += data
     *lines, pending[:] = pending.split(b"\n")
     for line in lines:
-        family.kill(int(line))
+        word, _, pid = line.rpartition(b" ")
+        (family.forkers.add if word else family.kill)(int(pid))
 
 
 def _tell(control: socket.socket, *words: object) -> None:

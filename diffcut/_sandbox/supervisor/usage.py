@@ -27,6 +27,7 @@ class Family:
 
     def __init__(self, leader: int, homes: Sequence[str]) -> None:
         self.leader = leader
+        self.forkers = {leader}
         self.status: int | None = None
         self._homes = tuple(homes)
 
@@ -84,7 +85,7 @@ class Usage:
             members.append(each)
             if len(members) > limits["processes"]:
                 return "processes"
-            is_worker = self._policy.forks_workers and each.parent == self._family.leader
+            is_worker = self._policy.forks_workers and each.parent in self._family.forkers
             shares[each.pid] = each.pid if is_worker else shares.get(each.parent, 0)
             memory[shares[each.pid]] += each.memory
         free = _free(self._policy.write)
