@@ -7,6 +7,7 @@
 // error_event = { type = "error", error = { type = "overloaded_error", message = "Overloaded" } }
 // keep_alive = { type = "ping" }
 // calls.twice.description = "Two such messages on one client, through .create()"
+// calls.twice.edits = "named"
 // ///
 import Anthropic from "@anthropic-ai/sdk";
 

@@ -7,7 +7,9 @@
 # error_event = { type = "error", error = { type = "overloaded_error", message = "Overloaded" } }
 # keep_alive = { type = "ping" }
 # calls.async.description = "That message through the async client's .stream()"
+# calls.async.edits = "named"
 # calls.twice.description = "Two such messages on one client, through .create()"
+# calls.twice.edits = "named"
 # ///
 import anthropic.resources  # noqa: F401 (once here, and not in each process's first call)
 from anthropic import Anthropic, AsyncAnthropic

@@ -5,7 +5,9 @@
 # streams = ["streams/gemini.jsonl"]
 # error_event.error = { code = 503, status = "UNAVAILABLE", message = "The model is overloaded" }
 # calls.async.description = "A streamed Gemini answer on the async client"
+# calls.async.edits = "named"
 # calls.tools.description = "A Gemini answer with a thought and a function call"
+# calls.tools.edits = "named"
 # calls.tools.streams = ["streams/gemini-tools.jsonl"]
 # ///
 from typing import Any

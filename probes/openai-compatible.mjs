@@ -9,6 +9,7 @@
 // failure = ["error"]
 // error_event.error = { type = "server_error", message = "The server is overloaded" }
 // calls.tools.description = "That provider on two tool calls, one split inside a number"
+// calls.tools.edits = "named"
 // calls.tools.streams = ["streams/chat-tools.jsonl"]
 // ///
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";

@@ -6,7 +6,9 @@
 # done = true
 # error_event.error = { type = "server_error", message = "The server is overloaded" }
 # calls.async.description = "A chat completion through the async client's .stream()"
+# calls.async.edits = "named"
 # calls.tools.description = "Two tool calls through .stream(), one split inside a number"
+# calls.tools.edits = "named"
 # calls.tools.streams = ["streams/chat-tools.jsonl"]
 # ///
 from typing import Any

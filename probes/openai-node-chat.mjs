@@ -6,8 +6,10 @@
 // done = true
 // error_event.error = { type = "server_error", message = "The server is overloaded" }
 // calls.twice.description = "Two streamed chat completions on one client"
+// calls.twice.edits = "named"
 // calls.helper.description = "A chat completion through .stream() and finalChatCompletion()"
 // calls.tools.description = "Two tool calls through .stream(), one split inside a number"
+// calls.tools.edits = "named"
 // calls.tools.streams = ["streams/chat-tools.jsonl"]
 // ///
 import OpenAI from "openai";

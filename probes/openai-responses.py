@@ -8,7 +8,9 @@
 # error_event.type = "error"
 # error_event.error = { type = "server_error", message = "The server is overloaded" }
 # calls.async.description = "A Responses stream through the async client's .stream()"
+# calls.async.edits = "named"
 # calls.create.description = "A Responses stream through .create(), with no helper"
+# calls.create.edits = "named"
 # [tool.diffcut.calls.flat]
 # description = "That .create(), with an error event as the API reference has it"
 # edits = false

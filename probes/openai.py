@@ -8,6 +8,7 @@
 # calls.twice.description = "Two streamed chat completions on one client"
 # calls.twice.edits = false
 # calls.async.description = "Two streamed chat completions on one async client"
+# calls.async.edits = "named"
 # ///
 from typing import Any
 

@@ -46,7 +46,7 @@ def with_search(own: Plan, *, large: bool = True, rich: bool = True) -> Plan:
     return replace(
         own,
         probe=probe,
-        edits=probe.edits,
+        edits=bool(probe.edits),
         series=(*own.series, *searched),
         streams=spelled_streams(probe, searched),
         sampled=own.sampled or own.size() > _LONGEST_OWN_PLAN,

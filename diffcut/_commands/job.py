@@ -39,7 +39,7 @@ class Job:
         thorough = options.thorough and not of_one_row
         sampled = options.sample and options.only is None
         plan = make_plan(probe, *chosen, thorough=thorough, sampled=sampled)
-        plan = replace(plan, edits=options.edits or (thorough and probe.edits))
+        plan = replace(plan, edits=options.edits or (thorough and bool(probe.edits)))
         if thorough:
             options.on_message(f"The plan has about {count(plan.size(), 'cut')} a side.")
         named = shown_path(name) if "/" in str(name) else str(name)

@@ -120,7 +120,7 @@ def prepare(
         sides = replace(choice.sides, origins=_release_as_baseline(origins))
         choice, built = replace(choice, sides=sides), _release_as_baseline(built)
     changes = None
-    if traces_lines or ("baseline" in built and target.options.edits):
+    if traces_lines or ("baseline" in built and any(job.plan.edits for job in target.jobs)):
         pair = built["baseline"], built["candidate"]
         changes = changes_between(target.context.ecosystem, *pair, edited)
     return Prepared(target, choice, built, permit, changes, traces_lines)
@@ -210,6 +210,8 @@ class _Progress:
         done, total = map(sum, zip(*self._counts.values(), strict=True))
         if len(self._counts) < min(self._probes, MOST_PROBES_AT_ONCE):
             return
+        # A probe that waits for its turn is taken to be like the others.
+        total = total * max(self._probes, len(self._counts)) // len(self._counts)
         if self._shown is None:
             self._shown = 0
             self._show(0, total)

@@ -35,7 +35,9 @@ def edits_of(
     for stream in streams[: int(probe.wire)]:
         yield from answers(stream, probe, requests[stream.name])
     for stream in streams if words is not None else ():
-        yield from mechanical(stream, words or DiffWords(), covered)
+        yield from mechanical(
+            stream, words or DiffWords(), covered, only_named=probe.edits == "named"
+        )
 
 
 def edit_named(name: str, probe: Probe, stream: str, requests: Sequence[Json]) -> Edit | None:
@@ -43,7 +45,7 @@ def edit_named(name: str, probe: Probe, stream: str, requests: Sequence[Json]) -
         for edit in edits:
             yield from (edit, *with_narrower(edit.narrower()))
 
-    every = with_narrower(edits_of(probe, {stream: requests}, words_in(name)))
+    every = with_narrower(edits_of(replace(probe, edits=True), {stream: requests}, words_in(name)))
     return next((edit for edit in every if edit.name == name), None)
 
 

@@ -40,6 +40,9 @@ class Edit:
     ending: str = CLEAN
     k: int | None = None
     """Where the stream stops, if not at its end."""
+    operation: str = ""
+    field: str = ""
+    """Of a mechanical edit, what it does and the key to which it does that."""
     is_guess: bool = False
     """What it adds may have the wrong type or lack a field, and a build may rightly fail on it."""
     narrower: Callable[[], Iterable["Edit"]] = tuple

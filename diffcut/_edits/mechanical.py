@@ -3,7 +3,6 @@
 Each is made once for each kind of place, and so a long stream gets no more than a short one.
 """
 
-import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -36,21 +35,24 @@ class _Place(NamedTuple):
     """Equal for the places that a client most likely treats alike."""
 
 
-def mechanical(stream: Stream, words: DiffWords, covered: set[Hashable]) -> list[Edit]:
+def mechanical(
+    stream: Stream, words: DiffWords, covered: set[Hashable], *, only_named: bool = False
+) -> list[Edit]:
     """The plainest first. `covered` has the kinds of place of earlier streams, and gets these."""
     editor = _Editor(stream, covered)
+
+    def is_named(edit: Edit) -> bool:
+        return edit.field in words.fields
+
+    def order(edit: Edit) -> tuple[bool, int]:
+        return not is_named(edit), (*_PLAINEST_FIRST, edit.operation).index(edit.operation)
+
     edits = [
-        *editor.of_values(),
+        *(edit for edit in editor.of_values() if is_named(edit) or not only_named),
         *editor.of_indexes(),
         *editor.of_events(),
         *editor.of_words(words),
     ]
-
-    def order(edit: Edit) -> tuple[bool, int]:
-        operation, *keys = re.split(r"[-.@=]", edit.name.partition(":")[2])
-        is_named = not {*keys[-2:]}.isdisjoint(words.fields)
-        return not is_named, (*_PLAINEST_FIRST, operation).index(operation)
-
     return sorted({edit.name: edit for edit in edits}.values(), key=order)
 
 
@@ -103,7 +105,8 @@ class _Editor:
         found = (it.path for it in self._places if it.path and _is_index(it.path, it.value))
         for keys in dict.fromkeys(map(_keys, found)):
             words = f"every `{'.'.join(keys)}` is one higher"
-            yield self._edit(f"shift-{'.'.join(keys)}", words, partial(self._shifted, keys))
+            made = partial(self._shifted, keys)
+            yield self._edit("shift", f"-{'.'.join(keys)}", words, made, field=keys[-1])
 
     def _shifted(self, keys: tuple[str, ...]) -> list[Item]:
         items = [*self._items]
@@ -124,7 +127,7 @@ class _Editor:
                 changes["omit"] = f"{event} is missing", [], 1
                 changes["swap"] = f"{event} and the next are swapped", [items[at + 1], items[at]], 2
             for name, (words, new, length) in changes.items():
-                yield self._edit(f"{name}@{number}", words, partial(self._with, at, new, length))
+                yield self._edit(name, f"@{number}", words, partial(self._with, at, new, length))
 
     def of_words(self, words: DiffWords) -> Iterator[Edit]:
         for field in words.fields if any(isinstance(it.value, dict) for it in self._places) else ():
@@ -163,16 +166,15 @@ class _Editor:
 
         if lacking:
             words = f"`{field}` is added to each kind of object"
-            yield self._edit(
-                f"{sample}-{field}", words, everywhere, is_guess=True, narrower=narrower
-            )
+            more = {"field": field, "is_guess": True, "narrower": narrower}
+            yield self._edit(sample, f"-{field}", words, everywhere, **more)
 
     def _inserting(self, at: int, key: str, text: str) -> Edit:
         model = self._items[at]
         new = Item({**model.payload, key: text})
         words = f"an event whose `{key}` is `{text}` follows {self._event(at)}"
         made = partial(self._with, at, [model, new], 1)
-        return self._edit(f"insert-{key}={text}", words, made, is_guess=True)
+        return self._edit("insert", f"-{key}={text}", words, made, field=key, is_guess=True)
 
     def _put(
         self,
@@ -191,21 +193,20 @@ class _Editor:
             return self._with(place.event, [new], 1)
 
         text = f"={value}" * (operation == "set")
-        name = f"{operation}-{'.'.join(map(str, path))}{text}@{place.event + 1}"
+        where = f"-{'.'.join(map(str, path))}{text}@{place.event + 1}"
         shown = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:]
         words = f"`{clip(shown, 80)}` {words} in {self._event(place.event)}"
-        return self._edit(name, words, made, is_guess=is_guess)
+        return self._edit(operation, where, words, made, field=_keys(path)[-1], is_guess=is_guess)
 
     def _with(self, at: int, new: Sequence[Item], length: int) -> list[Item]:
         return [*self._items[:at], *new, *self._items[at + length :]]
 
-    def _edit(self, name: str, words: str, items: Callable[[], list[Item]], **more: Json) -> Edit:
-        stream = self._stream
+    def _edit(
+        self, operation: str, where: str, words: str, items: Callable[[], list[Item]], **more: Json
+    ) -> Edit:
+        stream, name = self._stream, edit_name("edit", operation + where)
         return Edit(
-            edit_name("edit", name),
-            EditInfo(words),
-            lambda: written(stream, items()),
-            **more,
+            name, EditInfo(words), lambda: written(stream, items()), operation=operation, **more
         )
 
     def _event(self, at: int) -> str:

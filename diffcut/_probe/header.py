@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -101,7 +101,12 @@ KEYS = {
     "later": Key(
         Later, '"same", "whole" or "resume"', "What a further request for the stream gets."
     ),
-    "edits": FLAG.means("`false` keeps `verify` from trying edits and a rich stock stream."),
+    "edits": Key(
+        bool | Literal["named"],
+        'true, false or "named"',
+        '`false` keeps `verify` from trying edits and a rich stock stream. With `"named"` it '
+        "edits only the fields that the change names.",
+    ),
     "event_names": TEXT.means("The field of each JSON item that becomes its `event:` line."),
     "done": FLAG.means("`true` ends a stream of JSON items with `data: [DONE]`."),
     "comments": FLAG.means("`true` also cuts after each SSE comment."),

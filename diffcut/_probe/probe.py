@@ -74,7 +74,7 @@ class Probe:
     wire: bool = True
     final_event: bool = True
     """Whether the stream's last event tells a client that the answer is complete."""
-    edits: bool = True
+    edits: bool | Literal["named"] = True
     """Whether `verify` varies what the server says."""
     later: Later = "same"
     """What a second request for the stream gets."""

@@ -22,8 +22,10 @@ _REPEATS = 4
 class Audit:
     """Raises StateLeakError if one cut's leftovers have changed another's result."""
 
-    def __init__(self, cases: CaseRunner, rows: dict[CutPoint, Row]) -> None:
+    def __init__(self, cases: CaseRunner, rows: dict[CutPoint, Row], *, is_search: bool) -> None:
         self._cases = cases
+        # A search meets many old defects, which nobody has asked about.
+        self._sure_levels = 1 if is_search else 2
         self._rows = rows
         self._began = time.monotonic()
         self._checked: dict[Side, set[CutPoint]] = {side: set() for side in cases.runners}
@@ -43,7 +45,7 @@ class Audit:
         await self._cases.rule_out_leaks(case, self._cases.masked(case, runs))
 
     def _choose(self, side: Side) -> list[CutPoint]:
-        """Every kind of finding and of defect, then other kinds of outcome while time allows.
+        """Every kind of move and of defect, then other kinds of outcome while time allows.
 
         Of each kind it is the cut measured last, when the most state had built up.
         """
@@ -60,7 +62,7 @@ class Audit:
         chosen: list[CutPoint] = []
         for level, kinds in enumerate(_kinds(reused, side)):
             for cuts in reversed(kinds.values()):
-                if checked.isdisjoint(cuts) and (level == 0 or len(checked) < most):
+                if checked.isdisjoint(cuts) and (level < self._sure_levels or len(checked) < most):
                     checked.add(cuts[-1])
                     chosen.append(cuts[-1])
         return chosen
@@ -85,13 +87,14 @@ def _agrees(fresh: Outcome, reused: Outcome, seen: Observation) -> bool:
 
 
 def _kinds(rows: Mapping[CutPoint, Row], side: Side) -> tuple[dict[Hashable, list[CutPoint]], ...]:
-    """The cuts by kind of outcome, at three levels of detail."""
-    levels: tuple[dict[Hashable, list[CutPoint]], ...] = ({}, {}, {})
+    """The cuts by kind of outcome, the moves and the defects first, and then all in more detail."""
+    levels: tuple[dict[Hashable, list[CutPoint]], ...] = ({}, {}, {}, {})
     for cut, row in rows.items():
         outcome: Outcome = getattr(row, side)
         if row.change in MOVES or outcome.is_defect:
-            levels[0].setdefault((row.change, outcome.verdict, outcome.weak), []).append(cut)
-        levels[1].setdefault((cut.ending, outcome.verdict), []).append(cut)
+            kind = row.change, outcome.verdict, outcome.weak
+            levels[row.change not in MOVES].setdefault(kind, []).append(cut)
+        levels[2].setdefault((cut.ending, outcome.verdict), []).append(cut)
         seen = outcome.error and outcome.error.type, id(outcome.delivered), id(outcome.content)
-        levels[2].setdefault((cut.series, outcome.verdict, seen), []).append(cut)
+        levels[3].setdefault((cut.series, outcome.verdict, seen), []).append(cut)
     return levels

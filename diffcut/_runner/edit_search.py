@@ -73,6 +73,8 @@ def choose_edits(
             words = DiffWords()
         elif words is None:
             untried.append(Untried("mechanical edits, as the probe loads no changed file"))
+    if words is not None and cases.shared.probe.edits == "named":
+        untried.append(Untried("edits of the fields that the change does not name"))
     edits = [*islice(edits_of(cases.shared.probe, requests, words), limits.EDITS + 1)]
     if edits[limits.EDITS :]:
         untried.append(Untried(f"the edits beyond the first {limits.EDITS:,}"))

@@ -149,8 +149,8 @@ class Measurement:
             await self._show_logs(cuts[0])
             cuts += [cut for cut, row in wholes.items() if _explains(row, cuts[0])]
         done = wholes | {row.cut: row for row in task.known}
-        audit = Audit(self.cases, measured.rows)
         budget = task.budget
+        audit = Audit(self.cases, measured.rows, is_search=bool(budget))
         limit = budget if budget and budget.stops_the_search else Budget(math.inf)
 
         async def cut() -> None:
@@ -257,7 +257,10 @@ class Measurement:
         """Say how many items each stream that is left delivers."""
         streams: Sequence[Stream] = self.task.probe.streams
         listing = [at < _CONTROLS_THAT_LIST_FILES for at in range(len(streams))]
-        results = await together(map(self._control, streams, listing))
+        own = sum(not stream.is_added for stream in streams)
+        # The added ones come last, and so find a worker in which the SDK is set up.
+        results = await together(map(self._control, streams[:own], listing))
+        results += await together(map(self._control, streams[own:], listing[own:]))
         items = {}
         for stream, result in zip(streams, results, strict=True):
             if isinstance(result, Exclusion) and stream.is_added:

@@ -20,7 +20,7 @@ from diffcut._system import process, variables
 DEAR_SECONDS = 0.03
 """A worker that costs more than this to set up is worth reusing, and worth copying."""
 _LOAD_SECONDS = 180
-_MOST_IDLE_COPIES = 3
+_MOST_IDLE_COPIES = 2
 _CUTS_PER_WORKER = 5_000
 """A runtime keeps a little for each port that it has ever connected to."""
 

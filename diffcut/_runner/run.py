@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import resource
 import time
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from diffcut._judge.blame import DENIAL
 from diffcut._judge.made_up import MadeUp
 from diffcut._model.verdicts import Side
 from diffcut._probe.imports import advice
-from diffcut._probe.probe import Probe
 from diffcut._runner.confinement import Confinement
 from diffcut._runner.measurement import Measured, Measurement, Task, UnfitProbeError
 from diffcut._runner.pool import LoadError, Pool
@@ -31,7 +31,7 @@ from diffcut._transports import TRANSPORTS
 
 _OPEN_FILES = 4096
 _EVENTS = "events"
-MOST_PROBES_AT_ONCE = 8
+MOST_PROBES_AT_ONCE = 4
 """Each holds an imported SDK for every side."""
 
 
@@ -72,7 +72,7 @@ async def _measure_all(
     scratch: Path,
     confinements: Mapping[Side, Confinement],
 ) -> None:
-    room, pools = asyncio.Semaphore(MOST_PROBES_AT_ONCE), _Pools()
+    room, pools = asyncio.Semaphore(MOST_PROBES_AT_ONCE), _Pools(runs)
 
     async def measure(number: int, run: Run) -> None:
         try:
@@ -94,14 +94,12 @@ async def _measure_all(
 class _Pools:
     """Importing an SDK takes a second. So the calls in one file fork from one process a side."""
 
-    def __init__(self) -> None:
-        self._first: dict[tuple[Side, Path, str], tuple[Pool, asyncio.Event]] = {}
-        self._all: list[Pool] = []
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._first: dict[Hashable, tuple[Pool, asyncio.Event]] = {}
+        self._users = Counter(self._key(run, side) for run in runs for side in run.environments)
 
-    async def open(self, pool: Pool, side: Side, environment: Environment, probe: Probe) -> None:
-        self._all.append(pool)
-        key = side, environment.folder, str(probe.path)
-        first, opened = self._first.setdefault(key, (pool, asyncio.Event()))
+    async def open(self, pool: Pool, run: Run, side: Side) -> None:
+        first, opened = self._first.setdefault(self._key(run, side), (pool, asyncio.Event()))
         try:
             if first is not pool:
                 await opened.wait()
@@ -109,9 +107,19 @@ class _Pools:
         finally:
             opened.set()
 
+    def release(self, pool: Pool, run: Run, side: Side) -> None:
+        pool.close(keep_template=self._first.get(key := self._key(run, side), [None])[0] is pool)
+        self._users[key] -= 1
+        if not self._users[key] and key in self._first:
+            self._first[key][0].close()
+
     def close(self) -> None:
-        for pool in self._all:
+        for pool, _ in self._first.values():
             pool.close()
+
+    @staticmethod
+    def _key(run: Run, side: Side) -> Hashable:
+        return side, run.environments[side].folder, run.task.probe.path
 
 
 def _runners(
@@ -143,8 +151,8 @@ async def _measure(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) 
             rows, edits = [*run.measured.rows.values()], run.measured.edits_to_trace
             run.measured.lines_run = await trace(runners, changes, rows, edits)
     finally:
-        for runner in runners.values():
-            runner.pool.close(keep_template=True)
+        for side, runner in runners.items():
+            pools.release(runner.pool, run, side)
 
 
 async def _until_sound(run: Run, runners: Mapping[Side, SideRunner]) -> None:
@@ -174,7 +182,7 @@ async def _open(run: Run, runners: Mapping[Side, SideRunner], pools: _Pools) -> 
 
     async def failure(side: Side) -> str | None:
         try:
-            await pools.open(runners[side].pool, side, environments[side], probe)
+            await pools.open(runners[side].pool, run, side)
         except LoadError as error:
             return runners[side].with_real_paths(error.message)
         return None
