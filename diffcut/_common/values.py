@@ -28,6 +28,11 @@ def compact(value: Json) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
+def path_text(path: Sequence[str | int]) -> str:
+    """As code writes it: `choices[0].delta`."""
+    return "".join(f"[{it}]" if isinstance(it, int) else f".{it}" for it in path).removeprefix(".")
+
+
 def json_without_commands(text: str) -> str:
     """The same JSON with no `##[`, which a GitHub Actions log takes for a command."""
     return text.replace("##[", "#\\u0023[")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from diffcut._common.values import Json, ValuePath, is_number, leaves, part_at
+from diffcut._common.values import Json, ValuePath, is_number, leaves, part_at, path_text
 from diffcut._common.words import clip
 from diffcut._edits.diff_words import DiffWords
 from diffcut._edits.edit import ABSENT, Edit, Item, edit_name, items_of, with_value, written
@@ -48,8 +48,8 @@ def mechanical(
         return not is_named(edit), (*_PLAINEST_FIRST, edit.operation).index(edit.operation)
 
     edits = [
-        *(edit for edit in editor.of_values() if is_named(edit) or not only_named),
         *editor.of_indexes(),
+        *(edit for edit in editor.of_values() if is_named(edit) or not only_named),
         *editor.of_events(),
         *editor.of_words(words),
     ]
@@ -194,8 +194,7 @@ class _Editor:
 
         text = f"={value}" * (operation == "set")
         where = f"-{'.'.join(map(str, path))}{text}@{place.event + 1}"
-        shown = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)[1:]
-        words = f"`{clip(shown, 80)}` {words} in {self._event(place.event)}"
+        words = f"`{clip(path_text(path), 80)}` {words} in {self._event(place.event)}"
         return self._edit(operation, where, words, made, field=_keys(path)[-1], is_guess=is_guess)
 
     def _with(self, at: int, new: Sequence[Item], length: int) -> list[Item]:

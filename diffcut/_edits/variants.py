@@ -108,7 +108,7 @@ _OPENAI_CHAT = {
     ),
     "usage-in-every-chunk": Variant(
         "every chunk has usage",
-        "vLLM does this under continuous_usage_stats, and so does Gemini's compatible API.",
+        "vLLM and SGLang do this under continuous_usage_stats.",
         put(
             _ALL,
             {"usage": lambda old: old or {**_USAGE, "completion_tokens": 1, "total_tokens": 413}},
@@ -140,7 +140,7 @@ _OPENAI_CHAT = {
     ),
     "role-in-every-chunk": Variant(
         "every delta has the role",
-        "OpenRouter and Ollama repeat it.",
+        "Ollama's compatible API and some gateways repeat it.",
         put(_ALL, {f"{_DELTA}.role": "assistant"}),
     ),
     "null-fields": Variant(
@@ -177,7 +177,7 @@ _OPENAI_CHAT = {
     ),
     "call-with-empty-fields": Variant(
         "the later parts of a tool call have an empty id and name",
-        "SGLang and Alibaba's compatible API have sent empty texts in place of nulls.",
+        "Alibaba's compatible API sends empty texts in place of nulls.",
         _later_part_of_call(id="", type="function", name=""),
     ),
 }
@@ -206,6 +206,11 @@ _OPENAI_RESPONSES = {
         "The server behind Codex has sent the output only in the events before.",
         put(_COMPLETED, {"response.output": None}),
     ),
+    "no-output": Variant(
+        "`response.output` is missing in `response.completed`",
+        "Users report that of gateways which translate another provider's stream.",
+        without(_COMPLETED, "response.output"),
+    ),
     "empty-output": Variant(
         "`response.output` is empty in `response.completed`",
         "The server behind Codex has sent the output only in the events before.",
@@ -218,7 +223,7 @@ _OPENAI_RESPONSES = {
     ),
     "done": Variant(
         "`[DONE]` follows the last event",
-        "Gateways such as OpenRouter end every stream with it.",
+        "Some gateways end every stream with it.",
         lambda items: items if items[-1].payload == DONE else [*items, Item(DONE, name="")],
         is_ignorable=True,
     ),
@@ -287,8 +292,13 @@ _GEMINI = {
     ),
     "usage-only": Variant(
         "the last chunk has usage and no candidate",
-        "The reference makes `candidates` optional, and Vertex AI sends such chunks.",
+        "The reference makes `candidates` optional.",
         add_copy(_LAST, {"candidates": ABSENT, "usageMetadata": _TOKENS}),
+    ),
+    "empty-usage": Variant(
+        "the first chunk has usage with no counts",
+        "Vertex AI has sent the counts only in the last chunk.",
+        put(_FIRST, {"usageMetadata": {}}),
     ),
     "finish-without-parts": Variant(
         "the finish reason comes in a chunk with no parts",
@@ -392,7 +402,7 @@ OF_FRAMINGS = {
         ),
         "named-ping": Variant(
             "an event named `ping` has data that is not JSON",
-            "Servers on sse-starlette before 1.6 send the time in that way.",
+            "Servers on older releases of sse-starlette send the time in that way.",
             _raw(b"event: ping\ndata: 2026-01-01 00:00:00\n\n"),
             is_ignorable=True,
         ),

@@ -76,7 +76,11 @@ def blame(trace: Sequence[Thrown]) -> Blame:
         origin="probe" if first.line else "call" if _WRONG_CALL.search(first.type) else "client",
         messages=tuple(each.message for each in trace),
         denied=next(filter(DENIAL.search, map(_with_code, trace)), None),
-        is_mistake=_is_accident(first),
+        # A client may put each error into a class of its own, and add nothing.
+        is_mistake=any(
+            _is_accident(each) and each.link != "context" and each.message == first.message
+            for each in trace[:2]
+        ),
     )
 
 

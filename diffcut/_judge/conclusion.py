@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from diffcut._judge.carried import keys_of
+from diffcut._judge.contrasts import LOG
 from diffcut._judge.cut_status import is_unfixed
 from diffcut._judge.doubts import Doubts, doubts_of, may_hide_a_problem
 from diffcut._judge.edit_findings import cause_of
@@ -224,9 +225,11 @@ def _is_contrast(finding: Finding, example: Row) -> bool:
 
 def _cause(finding: Finding, example: Row) -> Hashable:
     """A swallowed exception goes missing under several endings, and at some for the better. A
-    wrong value shows on every stream that has it."""
+    wrong value shows on every stream that has it, and a new header wherever it is sent."""
     if example.edit_kind:  # One edit may show in another way to each probe.
         return finding.change, example.spelling.partition("@")[0]
+    if finding.change == "changed" and finding.aspect == LOG:
+        return finding.id.partition("-changed-")[2]
     flaws = (each.flaw for _, each in example.outcomes() if each.flaw and each.flaw.path)
     if finding.change in MOVES and (flaw := next(flaws, None)):
         return finding.change, keys_of(flaw.path)

@@ -5,9 +5,10 @@ recording's text that the control hands over, and that the edit has left in, has
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from http import HTTPStatus
+from types import NoneType
 from typing import NamedTuple
 
 from msgspec import structs
@@ -19,7 +20,7 @@ from diffcut._judge.carried import Carried, is_prose, keys_of, texts_in
 from diffcut._judge.controls import Standards
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
-from diffcut._judge.value_words import code
+from diffcut._judge.value_words import code, value_at
 from diffcut._judge.verdicts import Judgement
 from diffcut._model.observed import OBSERVED, Observed
 from diffcut._model.records import Flaw, Refusal
@@ -30,45 +31,45 @@ _RETRIED_FROM = 429
 """After such a status a sound client may wait for long before it asks again."""
 
 
+class ShownTexts:
+    """The texts of a recording that a control hands over."""
+
+    def __init__(self, stream: Stream, control: Observed) -> None:
+        self._texts = _texts_of(stream)
+        self._keys: dict[str, list[Json]] = {}
+        for field in ("result", "delivered", "content"):
+            got = [*oracle.texts_by_column(getattr(control, field))]
+            if keys := [key for key, text in self._texts.items() if any(text in it for it in got)]:
+                self._keys[field] = keys
+
+    def lost(
+        self, seen: Observed, edited: Stream, fields: Sequence[str] = ()
+    ) -> Iterator[tuple[str, str]]:
+        """Each is a field with a text that it lacks. The probe's content is a last resort."""
+        now = _texts_of(edited)
+        by_path: dict[ValuePath, str] = defaultdict(str)
+        for (path, _), text in now.items():
+            by_path[path] += text
+        for field in fields or [it for it in self._keys if it != "content"] or ["content"]:
+            got = [*oracle.texts_by_column(getattr(seen, field))]
+            for key in self._keys.get(field, ()):
+                text = self._texts[key]
+                wanted = now.get(key) or text * (text in by_path[key[0]])
+                if wanted and not any(wanted in each for each in got):
+                    yield field, wanted
+
+
 class Recording:
     """What a stream's edits are held against: the stream as recorded, and its controls."""
 
     def __init__(self, stream: Stream, standards: Standards) -> None:
         self.stream, self.standards = stream, standards
-        self._texts = _texts_of(stream)
-        self._shown: dict[Side, dict[str, list[Json]]] = {}
+        self._texts = {side: ShownTexts(stream, it) for side, it in standards.against.items()}
 
     @cached_property
     def usual(self) -> "Columns":
         against = self.standards.against
         return Columns.between(against["baseline"], against["candidate"])
-
-    def lost_text(self, side: Side, seen: Observation, edited: Stream) -> str | None:
-        """Why the answer is not whole, if it is not."""
-        now = _texts_of(edited)
-        by_path: dict[ValuePath, str] = defaultdict(str)
-        for (path, _), text in now.items():
-            by_path[path] += text
-        for field, keys in self._shown_by(side).items():
-            got = [*oracle.texts_by_column(getattr(seen, field))]
-            for key in keys:
-                text = self._texts[key]
-                wanted = now.get(key) or text * (text in by_path[key[0]])
-                if not any(wanted in each for each in got) and wanted:
-                    return f"{OBSERVED[field].noun} lacks the text {code(wanted)}".replace("`", "")
-        return None
-
-    def _shown_by(self, side: Side) -> dict[str, list[Json]]:
-        """By field, the texts that a control has there. The probe's content is a last resort."""
-        if side not in self._shown:
-            shown: dict[str, list[Json]] = {}
-            for field in ("result", "delivered", "content"):
-                got = [*oracle.texts_by_column(getattr(self.standards.against[side], field))]
-                keys = [key for key, text in self._texts.items() if any(text in it for it in got)]
-                if keys and not (shown and field == "content"):
-                    shown[field] = keys
-            self._shown[side] = shown
-        return self._shown[side]
 
     def judge(self, side: Side, seen: Observation, case: Case) -> Judgement:
         """Of a whole stream whose events are edited."""
@@ -79,9 +80,17 @@ class Recording:
             if has_to_cope or seen.is_client_mistake:
                 return Judgement("broken")
             return Judgement("reported", told="raised" if seen.error else "announced")
-        if why := self.lost_text(side, seen, case.stream):
+        if lost := next(self._texts[side].lost(seen, case.stream), None):
+            why = f"{OBSERVED[lost[0]].noun} lacks the text {code(lost[1])}".replace("`", "")
             return Judgement("broken", why) if has_to_cope else Judgement("unjudged")
         return Judgement("intact")
+
+    def misfits(self, before: Observation, after: Observation) -> bool:
+        """Whether a field that an edit adds seems to have another type than the client expects."""
+        if before.failure or after.failure:
+            return True
+        path = self.usual.beyond(before, after)
+        return len({type(value_at(it, path)) for it in (before, after)} - {NoneType}) > 1
 
     def standards_for(self, case: Case, first: Mapping[Side, Observation]) -> Standards:
         """For the cuts of an edited stream, and with the oracle's ruling on the whole of it."""

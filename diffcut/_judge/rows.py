@@ -82,6 +82,10 @@ class RowJudge:
         contrasts = self.contrasts.suspected(*seen) or self.contrasts.confirmed(*runs.values())
         return bool(contrasts or verdicts.variation(*seen))
 
+    def is_wrong_guess(self, case: Case, runs: Runs, *, adds_field: bool) -> bool:
+        before, after = runs["baseline"][0], runs["candidate"][0]
+        return self._recording(case).misfits(before, after) if adds_field else bool(after.failure)
+
     def forget(self, cut: CutPoint) -> None:
         if cut.has_edited_events:
             self.standards.pop(cut.content_name, None)

@@ -4,11 +4,19 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from diffcut._common.values import BYTES, Json, ValuePath, fingerprint, part_at, shared_start
+from diffcut._common.values import (
+    BYTES,
+    Json,
+    ValuePath,
+    fingerprint,
+    part_at,
+    path_text,
+    shared_start,
+)
 from diffcut._common.words import clip, count
 from diffcut._judge.contrasts import LOG, request_name
 from diffcut._judge.first_difference import gap
-from diffcut._model.observed import OBSERVED
+from diffcut._model.observed import OBSERVED, Observed
 from diffcut._model.records import Contrast, Outcome
 
 _LONGEST = 70
@@ -50,7 +58,7 @@ def sides(path: ValuePath, before: Outcome, after: Outcome) -> Sides:
     return Sides(_place(path), *_both(part_at(new, path), part_at(old, path)))
 
 
-def value_at(outcome: Outcome, path: ValuePath | None) -> Json:
+def value_at(outcome: Observed, path: ValuePath | None) -> Json:
     """A path may come from anyone's file."""
     return (
         part_at(getattr(outcome, str(path[0])), path[1:]) if path and path[0] in OBSERVED else None
@@ -113,8 +121,7 @@ def _line_up(old: Json, new: Json, path: ValuePath) -> bool:
 
 
 def _keys(path: Sequence[str | int]) -> str:
-    text = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path)
-    return set_off(text.removeprefix("."))
+    return set_off(path_text(path))
 
 
 def _place(path: ValuePath) -> str:

@@ -19,6 +19,7 @@ from diffcut._judge import symptoms
 from diffcut._judge.blame import Thrown, blame
 from diffcut._judge.contrasts import LOG, PRINTED
 from diffcut._judge.cut_status import controls
+from diffcut._judge.edited import ShownTexts
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.triggers import as_id
 from diffcut._judge.value_words import subject_of, value_at
@@ -271,6 +272,8 @@ def _broken(it: Measured) -> Check:
         return replace(check, allowed=["unasked"])
     if own.error and (it.case.refusal or not (better or it.control)):  # Nothing shows more.
         return _by_signs("no such error", [Test("error", "is like", f"{own.error.type}:")])
+    if it.row.has_edited_events and not (own.error or better):
+        return _text_lost(it)
     right = better if better and not (better.error or better.is_defect) else it.whole
     got, wanted = it.facts(own), it.facts(right)
     wrong = [n for n in ("content", "result", "items", "returned") if not same(got[n], wanted[n])]
@@ -285,6 +288,18 @@ def _broken(it: Measured) -> Check:
     else:
         raise UnscriptableError("The result does not show what is wrong.", _USE_THE_REPORT)
     return Check("no error, and the whole answer", [problem], [it.as_in(right, "error", *names)])
+
+
+def _text_lost(it: Measured) -> Check:
+    """No build has taken the edited stream, so only the stream says what is right."""
+    recorded = next(each for each in it.case.probe.streams if each.name == it.row.stream)
+    control = controls(it.chosen.result, it.chosen.side)[recorded.name]
+    for field, text in ShownTexts(recorded, control).lost(
+        it.own, it.case.stream, ("content", "result")
+    ):
+        is_there = Test(field, "does mention", text)
+        return Check("all of the text", [[_NO_ERROR, ~is_there]], [[_NO_ERROR, is_there]])
+    raise UnscriptableError("The probe does not put the lost text together.", _USE_THE_REPORT)
 
 
 def _altered(it: Measured) -> Check:

@@ -165,8 +165,10 @@ class EditSearch:
         narrower = [*edit.narrower()] if differs else []
         self.total += len(narrower)
         found = await together(self._screen(it, (*order, at)) for at, it in enumerate(narrower))
-        is_wrong_guess = edit.is_guess and runs["candidate"][0].failure
-        is_suspect = differs and not (any(found) or is_wrong_guess)
+        is_suspect = differs and not any(found)
+        if is_suspect and edit.is_guess:
+            adds_field = edit.operation.startswith("add")
+            is_suspect = not cases.judge.is_wrong_guess(case, runs, adds_field=adds_field)
         is_traced = self._note_behaviour(edit, case, runs)
         if is_suspect:
             self._suspects.append(_Suspect(order, case, runs))

@@ -25,6 +25,7 @@ import plain
 from diffcut._results import saved
 from diffcut._system.files import PROBES
 from support import duplex
+from support.edits import EDITS, patch_of
 from support.kit import DIFFCUT, Kit, registries
 
 OPENAI = {"baseline": "3.14.0", "candidate": "3.76.1"}
@@ -78,8 +79,8 @@ def beside_loop(argv, loops, folder):
     return *map(statistics.median, zip(*rounds, strict=True)), len(result.rows)
 
 
-def row(work, argv, ours, theirs, what="tuned loop"):
-    ratio = f"{theirs / ours:.2f}× its speed"
+def row(work, argv, ours, theirs, what="tuned loop", aim=None):
+    ratio = f"{theirs / ours:.2f}× its speed" + (f", and the aim is {aim}×" if aim else "")
     return work, f"{ours:.1f} s, {watched(argv)}", f"{what} {theirs:.1f} s", ratio
 
 
@@ -114,14 +115,14 @@ def openai_300(folder):
 
 def openai_events(folder):
     argv, ours, theirs, cuts = openai_300(folder)
-    yield row(f"openai, 300 events, {cuts} cuts", argv, ours, theirs)
+    yield row(f"openai, 300 events, {cuts} cuts", argv, ours, theirs, aim=1.6)
 
 
 def openai_bytes(folder):
     argv = compare("openai", OPENAI, "--stream", chat(folder, 4), "--cuts", "bytes")
     argv += ["--endings", "clean"]
     ours, theirs, cuts = beside_loop(argv, openai_loops(folder), folder)
-    yield row(f"openai, {cuts} byte cuts", argv, ours, theirs)
+    yield row(f"openai, {cuts} byte cuts", argv, ours, theirs, aim=1.4)
 
 
 def beside_openai(work, argv, folder):
@@ -164,7 +165,7 @@ def ag_ui_events(folder):
         loops[side] = ["node", Path(shutil.copy(PROBES / "ag-ui.mjs", project))]
     argv = compare("ag-ui", AG_UI, "--stream", folder / "run-*.json")
     ours, theirs, cuts = beside_loop(argv, loops, folder)
-    yield row(f"@ag-ui/client, {cuts} cuts", argv, ours, theirs)
+    yield row(f"@ag-ui/client, {cuts} cuts", argv, ours, theirs, aim=1)
 
 
 def reuse(folder):
@@ -177,18 +178,37 @@ def reuse(folder):
         yield row(f"{work}, {cuts} cuts", argv, ours, fresh, "`--isolate`")
 
 
-def verify(folder):
-    patch = Path(__file__).parent.parent / "real" / "openai-raises.patch"
-    argv = [*DIFFCUT, "verify", OPENAI["candidate"], "--patch", patch, "--allow-stale"]
+def verified(work, argv, folder, aim=None):
     results = result_of(argv, folder).results
     took = statistics.median(timed(argv) for _ in range(ROUNDS))
     cuts = sum(len(result.rows) for result in results)
-    yield (
-        f"`verify` on a patch to openai, {len(results)} probes, {cuts} cuts",
-        f"{took:.1f} s",
-        "",
-        "",
-    )
+    edited = sum(sum(result.plan.edits.values()) for result in results)
+    work = f"`verify` on {work}: {len(results)} probes, {cuts:,} cuts, {edited:,} edits"
+    return work, f"{took:.1f} s, {watched(argv)}", f"the aim is {aim} s" if aim else "", ""
+
+
+def on_patch(version, patch, *words):
+    return [*DIFFCUT, "verify", version, "--patch", patch, "--allow-stale", *words]
+
+
+def verify(folder):
+    patch = Path(__file__).parent.parent / "real" / "openai-raises.patch"
+    yield verified("a patch to openai", on_patch(OPENAI["candidate"], patch), folder, 40)
+
+
+def verify_small(folder):
+    for name in ("httpx-sse/strips-values", "ollama/strips-spaces"):
+        argv = on_patch(EDITS[name]["version"], patch_of(EDITS[name]))
+        yield verified(f"a patch to {name.partition('/')[0]}", argv, folder, 10)
+
+
+def long_edits(folder):
+    for events in (4, 1500):
+        words = ["--stream", chat(folder, events), "--edits", "--sample", "--endings", "clean"]
+        argv = compare("eventsource-parser", READERS["eventsource-parser"], *words)
+        edited = sum(result_of(argv, folder).plan.edits.values())
+        work = f"eventsource-parser, {events:,} events with `--edits --sample`, {edited} edits"
+        yield work, f"{timed(argv):.1f} s", "", ""
 
 
 def toy(ecosystem, folder):
@@ -295,6 +315,8 @@ def main():
         sample,
         reuse,
         verify,
+        verify_small,
+        long_edits,
         transports,
         overlap,
         under_load,

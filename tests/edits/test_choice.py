@@ -148,3 +148,9 @@ def test_any_json_on_any_transport_can_be_edited(values, transport):
         made, cut = edit.applied()
         assert abs(len(made.events) - len(values)) <= 1
         assert cut.k <= cut.of
+
+
+def test_only_named_keeps_the_named_fields_and_the_edits_of_whole_events():
+    edits = mechanical(stock("openai-chat"), DiffWords(("role",)), set(), only_named=True)
+    assert {edit.field for edit in edits} == {"role", "index", ""}
+    assert edits[0].name == "edit:null-choices.0.delta.role@1"

@@ -315,6 +315,16 @@ def test_an_edit(kit, scripts, fault, row):
     scripts.show_a_fix(kit.compare(chat_probe(kit, **fault), only=f"openai-chat/{row}"))
 
 
+def test_text_that_a_sweep_loses_under_a_variant(kit, scripts):
+    strips = (
+        "if not NEW: text = text if text.strip() else ''",
+        "if (!NEW && !text.trim()) text = ''",
+    )
+    row = "openai-chat/variant:white-space/events/clean/11"
+    probe = chat_probe(kit, on_text=strips)
+    scripts.show_a_fix(kit.sweep(probe, build="1.0.0", allow_stale=True, only=row))
+
+
 def test_one_event_on_each_connection(kit, scripts):
     row, keys = "hello/answer:one-event-each/events/clean/4", 'later = "resume"'
     body = kit.either(

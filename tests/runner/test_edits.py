@@ -8,6 +8,7 @@ import diffcut
 from support import duplex
 from support.kit import only, run
 from support.observing import CHOICE_0, chat_probe, probe_with
+from support.recordings import conversation
 
 
 def compare(kit, probe, **options):
@@ -162,14 +163,24 @@ def test_shards_with_edits_merge(kit):
     assert "when the last chunk has usage and no choice" in run("report", *paths).stdout
 
 
-@only("pypi")
-def test_verify_takes_a_field_from_the_diff_and_tries_the_rich_stream(own_kit):
-    kit = own_kit
-    for version, line in (("1.0.0", "None"), ("2.0.0", "event.get('container')")):
+def verify_kept(kit, before, after):
+    for version, line in (("1.0.0", before), ("2.0.0", after)):
         files = {kit.module("toy"): f"VERSION = FAULT = ''\ndef kept(event):\n    return {line}\n"}
         kit.registry.publish("toy", version, files)
     probe = chat_probe(kit, ("event = {**event, 'box': toy.kept(event)}", ""), timeout=0.5)
-    found = diffcut.verify("latest", probes=probe, index_url=kit.registry.url)
+    return diffcut.verify("latest", probes=probe, index_url=kit.registry.url)
+
+
+@only("pypi")
+def test_a_sample_of_the_wrong_type_shows_nothing(own_kit):
+    """The field is a list, and each build makes something else of a text or an object."""
+    before, after = "event.get('marks', [])", "[*event.get('marks', [])]"
+    assert verify_kept(own_kit, before, after).outcome == "no-change"
+
+
+@only("pypi")
+def test_verify_takes_a_field_from_the_diff_and_tries_the_rich_stream(own_kit):
+    found = verify_kept(own_kit, "None", "event.get('container')")
     assert (found.outcome, len(found.conclusion.news)) == ("changed", 1)
     assert "`container` is added in the first event" in found.findings[0].title
     assert "openai-chat+rich" in {row.stream for row in found.results[0].rows}
@@ -223,3 +234,45 @@ def test_a_warning_that_only_a_variant_brings_out_is_a_change(kit):
     each = "if NEW and 'obfuscation' in event: print('padded')", ""
     [(change, title)] = news(compare(kit, chat_probe(kit, each)))
     assert (change, "`obfuscation`" in title, "prints `padded`" in title) == ("changed", True, True)
+
+
+@pytest.mark.parametrize(
+    ("message", "change"), [("e.message", "fixed"), ("'Bad model'", "changed")]
+)
+@only("npm")
+def test_a_slip_in_a_class_of_the_clients_own_is_still_a_slip(kit, message, change):
+    wrapped = f"Object.assign(new Error({message}), {{ cause: e }})"
+    each = f"try {{ if (!NEW) event.model.length }} catch (e) {{ throw {wrapped} }}"
+    found = news(compare(kit, chat_probe(kit, ("", each))))
+    assert [it for it, title in found if "`model` is null" in title] == [change]
+
+
+@only("pypi")
+@pytest.mark.parametrize(("edits", "changes"), [("true", ["changed"]), ('"named"', [])])
+def test_a_probe_may_leave_out_the_fields_that_the_change_does_not_name(kit, edits, changes):
+    probe = chat_probe(kit, ("if NEW: event.get('model', '') + ''", ""))
+    probe.write_text(probe.read_text().replace("# timeout", f"# edits = {edits}\n# timeout"))
+    result = compare(kit, probe)
+    assert [change for change, _ in news(result)] == changes
+    assert ("does not name" in diffcut.render(result, "markdown")) == (not changes)
+
+
+@only("pypi")
+def test_a_later_turn_of_a_conversation_is_edited(kit):
+    turns = ({"text": "a b"}, {"text": "c d", "usage": {"input": 412}})
+    exchanges = (("POST", "/v1/chat", 200, f"data: {json.dumps(it)}\n\n") for it in turns)
+    (path := kit.folder / "talk.har").write_text(conversation(*exchanges))
+    client = "def read(event, new): return (event.get('usage') or {} if new else event.get('usage', {})).get('input')"
+    body = """
+        for question in (b"one", b"two"):
+            for line in urlopen(f"{cut.url}/v1/chat", question, timeout=cut.timeout):
+                if line.startswith(b"data: {"):
+                    sdk["read"](event := json.loads(line[5:]), toy.VERSION == "2.0.0")
+                    cut.deliver(event)
+    """
+    top = f"import json\nfrom urllib.request import urlopen\nexec({client!r}, sdk := {{}})"
+    result = compare(kit, kit.probe(top=top, body=body), conversation=path)
+    assert news(result) == [
+        ("fixed", "A call raises AttributeError when `usage` is null in the first event")
+    ]
+    assert result.findings[0].example.startswith(result.controls[1].stream + "/")

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 import diffcut
+from diffcut._common import limits
 from support.equal_builds import against_itself
 from support.kit import TEXTS, changes, only, verdicts
 
@@ -215,6 +216,26 @@ def test_an_sdk_that_is_slow_to_start_sets_up_once_and_not_once_a_cut(kit):
     result = kit.sweep(kit.probe(top=SLOW_START, body=body, keys=keys), sandbox=False)
     assert (len(result.rows), result.exit_code, result.remarks) == (62, 0, ())
     assert len(log.read_text()) < len(result.rows) / 2
+
+
+@only("pypi")
+def test_cuts_that_wait_get_copies_of_a_worker_that_is_set_up(kit, monkeypatch):
+    """Together the copies hold more than one cut may."""
+    kit.sweep(only="clean/4", sandbox=False)
+    monkeypatch.setattr(limits, "REPLAY_MEMORY_BYTES", 400 * limits.MIB)
+    log = kit.folder / "set-ups"
+    body = f"""
+        if not replays:
+            print(file=open({str(log)!r}, "a"), flush=True)
+            replays.append(b"x" * 150_000_000)
+            sum(range(10**7))
+        cut.content(list(toy.stream(cut.url, cut.timeout)))
+    """
+    keys = f"events = [{'{ text = 1 }, ' * 19}{{ end = true }}]"
+    probe = kit.probe(top="replays = []", body=body, keys=keys, timeout=1)
+    result = kit.sweep(probe, endings="stall", sandbox=False)
+    assert (len(result.rows), result.exit_code, result.remarks) == (21, 0, ())
+    assert len(log.read_text()) < 8
 
 
 @only("pypi")

@@ -103,7 +103,9 @@ export async function chat(url, onEvent) {
     EACH;
     onEvent(event);
     for (const choice of event.choices || []) {
-      answer.text += choice.delta?.content ?? "";
+      let text = choice.delta?.content ?? "";
+      ON_TEXT;
+      answer.text += text;
       answer.finish = choice.finish_reason ?? answer.finish;
     }
   }
