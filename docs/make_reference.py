@@ -119,7 +119,8 @@ def probes() -> str:
 
 def variant_names() -> str:
     tables = {name: each.variants for name, each in variants.FORMATS.items()}
-    return items({name: code(table) for name, table in (tables | variants.OF_FRAMINGS).items()})
+    tables |= {**variants.OF_FRAMINGS, "http": [variants.CHARSET]}
+    return items({name: code(table) for name, table in tables.items()})
 
 
 def endings() -> str:

@@ -5,7 +5,7 @@
 # streams = ["streams/chat.jsonl"]
 # done = true
 # error_event.error = { type = "server_error", message = "The server is overloaded" }
-# calls.async.description = "A chat completion through the async client's .stream()"
+# calls.async.description = "A chat completion through the async client's .stream(), with no tools"
 # calls.async.edits = "named"
 # calls.tools.description = "Two tool calls through .stream(), one split inside a number"
 # calls.tools.edits = "named"
@@ -23,13 +23,13 @@ ASK = {
     "messages": [{"role": "user", "content": "Hello"}],
     "temperature": 0,
     "extra_headers": {"x-caller": "probe"},
-    "tools": [{"type": "function", "function": {"name": "pay", "strict": True}}],
 }
+TOOLS = [{"type": "function", "function": {"name": "pay", "strict": True}}]
 
 
 def replay(cut: Cut) -> object:
     client = OpenAI(base_url=cut.url, api_key="dummy", timeout=cut.timeout, max_retries=0)
-    with client, client.chat.completions.stream(**ASK) as stream:
+    with client, client.chat.completions.stream(**ASK, tools=TOOLS) as stream:
         for event in stream:
             show(cut, event)
         cut.result(completion := stream.get_final_completion())

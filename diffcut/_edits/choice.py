@@ -8,7 +8,7 @@ from diffcut._common.values import Json
 from diffcut._edits.answers import answers
 from diffcut._edits.diff_words import DiffWords, words_in
 from diffcut._edits.edit import Edit
-from diffcut._edits.mechanical import mechanical
+from diffcut._edits.mechanical import malformed, mechanical
 from diffcut._edits.variants import format_of, variants
 from diffcut._probe.probe import Probe
 from diffcut._streams.settings import StreamSettings
@@ -34,6 +34,8 @@ def edits_of(
                 yield edit
     for stream in streams[: int(probe.wire)]:
         yield from answers(stream, probe, requests[stream.name])
+    for stream in streams[: int(probe.wire)] if words is not None else ():
+        yield from malformed(stream)
     for stream in streams if words is not None else ():
         yield from mechanical(
             stream, words or DiffWords(), covered, only_named=probe.edits == "named"
@@ -43,7 +45,7 @@ def edits_of(
 def edit_named(name: str, probe: Probe, stream: str, requests: Sequence[Json]) -> Edit | None:
     def with_narrower(edits: Iterable[Edit]) -> Iterator[Edit]:
         for edit in edits:
-            yield from (edit, *with_narrower(edit.narrower()))
+            yield from (edit, *with_narrower((*edit.narrower(), *edit.instead())))
 
     every = with_narrower(edits_of(replace(probe, edits=True), {stream: requests}, words_in(name)))
     return next((edit for edit in every if edit.name == name), None)

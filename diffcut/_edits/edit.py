@@ -47,6 +47,8 @@ class Edit:
     """What it adds may have the wrong type or lack a field, and a build may rightly fail on it."""
     narrower: Callable[[], Iterable["Edit"]] = tuple
     """The edits to try if the builds differ on this one."""
+    instead: Callable[[], Iterable["Edit"]] = tuple
+    """Those to try if it upsets a build, and neither it nor a narrower one shows anything."""
 
     def applied(self) -> tuple[Stream, CutPoint]:
         stream = replace(self.make(), edit=self.info)
@@ -90,7 +92,8 @@ def written(stream: Stream, items: Sequence[Item]) -> Stream:
         if item.source is not None and item.payload is stream.events[item.source].payload:
             return recorded[item.source]
         is_escaped = item.source is None or recorded[item.source].isascii()
-        data = (as_text(item.payload) if is_escaped else _unescaped(item.payload)).encode()
+        is_text = isinstance(item.payload, str)
+        data = (as_text if is_escaped or is_text else _unescaped)(item.payload).encode()
         if item.source is not None:
             return _with_data(stream, recorded[item.source], data)
         name = type_of(item.payload) * is_named if item.name is None else item.name

@@ -3,11 +3,12 @@
 Each is made once for each kind of place, and so a long stream gets no more than a short one.
 """
 
+import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from diffcut._common.values import Json, ValuePath, is_number, leaves, part_at, path_text
+from diffcut._common.values import Json, ValuePath, compact, is_number, leaves, part_at, path_text
 from diffcut._common.words import clip
 from diffcut._edits.diff_words import DiffWords
 from diffcut._edits.edit import ABSENT, Edit, Item, edit_name, items_of, with_value, written
@@ -54,6 +55,11 @@ def mechanical(
         *editor.of_words(words),
     ]
     return sorted({edit.name: edit for edit in edits}.values(), key=order)
+
+
+def malformed(stream: Stream) -> Iterator[Edit]:
+    """Edits of how the events are written, for a client that reads them from a wire."""
+    return _Editor(stream, set()).of_frames()
 
 
 class _Editor:
@@ -129,9 +135,26 @@ class _Editor:
             for name, (words, new, length) in changes.items():
                 yield self._edit(name, f"@{number}", words, partial(self._with, at, new, length))
 
+    def of_frames(self) -> Iterator[Edit]:
+        stream, items = self._stream, self._items
+        for at in self._objects[:2][-1:]:
+            text = compact(items[at].payload)
+            half, null = (items[at]._replace(payload=it) for it in (text[: len(text) // 2], None))
+            changes = {"halve": ("holds only half of its JSON", half), "null": ("is `null`", null)}
+            if stream.framing in ("sse", "ndjson") and at + 1 < len(items):
+                own = stream.body[stream.events[at - 1].end * bool(at) : stream.events[at].end]
+                joined = Item(None, raw=re.sub(rb"(\r\n|[\r\n])\Z", b"", own))
+                changes["join"] = "lacks the line end that closes it", joined
+            for name, (words, new) in changes.items():
+                made = partial(self._with, at, [new], 1)
+                yield self._edit(name, f"@{at + 1}", f"{self._event(at)} {words}", made)
+        if stream.framing == "sse" and any(event.name for event in stream.events):
+            unnamed = [Item(item.payload, name="") for item in items]
+            yield self._edit("omit", "-names", "no event has a name or an id", unnamed.copy)
+
     def of_words(self, words: DiffWords) -> Iterator[Edit]:
         for field in words.fields if any(isinstance(it.value, dict) for it in self._places) else ():
-            yield from self._adding(field, "add", [*_SAMPLES][1:])
+            yield from self._adding(field, [*_SAMPLES])
         sent = {(path[-1], leaf) for item in self._items for path, leaf in leaves([item.payload])}
         for key, text in (pair for pair in words.values if pair not in sent):
             found = [
@@ -142,8 +165,9 @@ class _Editor:
             for place in (it for it in found if it.path[1:] or key not in _KINDS):
                 yield self._put(place, "set", f"is `{text}`", text, is_guess=key in _KINDS)
 
-    def _adding(self, field: str, sample: str, other_samples: Sequence[str] = ()) -> Iterator[Edit]:
+    def _adding(self, field: str, samples: Sequence[str]) -> Iterator[Edit]:
         """Most of a diff's words are no fields. So each goes everywhere at once, to begin with."""
+        sample, *others = samples
         holders = (it for it in self._every_place if isinstance(it.value, dict))
         lacking = [
             it._replace(path=(*it.path, field)) for it in holders if it.value.get(field) is None
@@ -159,14 +183,13 @@ class _Editor:
             return items
 
         def narrower() -> Iterator[Edit]:
-            yield from (
-                self._put(it, sample, "is added", values[it.kind], is_guess=True) for it in lacking
-            )
-            yield from (edit for each in other_samples for edit in self._adding(field, each))
+            for it in lacking:
+                yield self._put(it, sample, "is added", values[it.kind], is_guess=True)
 
         if lacking:
             words = f"`{field}` is added to each kind of object"
-            more = {"field": field, "is_guess": True, "narrower": narrower}
+            instead = partial(self._adding, field, others) if others else tuple
+            more = {"field": field, "is_guess": True, "narrower": narrower, "instead": instead}
             yield self._edit(sample, f"-{field}", words, everywhere, **more)
 
     def _inserting(self, at: int, key: str, text: str) -> Edit:

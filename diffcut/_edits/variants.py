@@ -1,6 +1,7 @@
 """What real servers send, or a protocol tells clients to accept. A new variant is a row here."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from diffcut._edits.operations import (
     without,
 )
 from diffcut._model.records import EditInfo
+from diffcut._model.transport_traits import HTTP
 from diffcut._streams import eventstream
 from diffcut._streams.stream import DONE, Stream
 
@@ -164,6 +166,15 @@ _OPENAI_CHAT = {
         "the first chunk has log probabilities",
         "A server that sends text in its first chunk sends that text's log probabilities with it.",
         put(_FIRST, {"choices.0.logprobs": lambda old: old or _LOGPROBS}),
+    ),
+    "audio": Variant(
+        "the deltas have pieces of audio",
+        "A model that speaks sends its sound and its transcript in pieces, under one id.",
+        add_copy(
+            Events(FIRST, has=f"{_DELTA}.content"),
+            {_DELTA: {"audio": {"id": "audio_1", "transcript": "Good ", "data": "UklG"}}},
+            {_DELTA: {"audio": {"transcript": "day.", "data": "RiQA", "expires_at": 1_900_000}}},
+        ),
     ),
     "call-without-index": Variant(
         "a tool call has no `index`",
@@ -430,6 +441,10 @@ OF_FRAMINGS = {
 }
 
 
+CHARSET = "charset"
+"""The one variant of a response's headers."""
+
+
 def format_of(stream: Stream) -> str | None:
     items = items_of(stream)
     return next((name for name, each in FORMATS.items() if each.sign.among(items)), None)
@@ -447,6 +462,18 @@ def variants(stream: Stream, *, wire: bool) -> Iterator[Edit]:
             info = EditInfo(variant.words, variant.reason, variant.is_ignorable)
             made = partial(written, stream, renumbered(done, "sequence_number"))
             yield Edit(edit_name("variant", key), info, made)
+    if wire and stream.framing in OF_FRAMINGS and stream.transport == HTTP:
+        yield _charset(stream)
+
+
+def _charset(stream: Stream) -> Edit:
+    plain, had_one, _ = stream.content_type.partition(";")
+    info = EditInfo(
+        f"the content type {'has no' if had_one else 'has a'} charset",
+        "Some servers, such as those on Starlette, name the charset, and others do not.",
+    )
+    made = partial(replace, stream, content_type=plain if had_one else f"{plain}; charset=utf-8")
+    return Edit(edit_name("variant", CHARSET), info, made)
 
 
 def _named(stream: Stream, items: Sequence[Item]) -> list[Item]:

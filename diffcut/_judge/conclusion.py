@@ -228,7 +228,7 @@ def _cause(finding: Finding, example: Row) -> Hashable:
     wrong value shows on every stream that has it, and a new header wherever it is sent."""
     if example.edit_kind:  # One edit may show in another way to each probe.
         return finding.change, example.spelling.partition("@")[0]
-    if finding.change == "changed" and finding.aspect == LOG:
+    if finding.change == "changed" and finding.aspect in (LOG, "note"):
         return finding.id.partition("-changed-")[2]
     flaws = (each.flaw for _, each in example.outcomes() if each.flaw and each.flaw.path)
     if finding.change in MOVES and (flaw := next(flaws, None)):

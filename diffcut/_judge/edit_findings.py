@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from diffcut._common.values import ValuePath
 from diffcut._judge import symptoms, titles
+from diffcut._judge.edited import Columns
 from diffcut._judge.symptoms import WEAK, Symptom
 from diffcut._judge.triggers import Trigger, as_id
 from diffcut._judge.value_words import value_at
@@ -71,6 +73,21 @@ def _subject(row: Row) -> Hashable:
     )
 
 
+def _holder(path: ValuePath) -> Hashable:
+    """What changes in one inner object, such as a tool's input, is one change."""
+    keys = tuple(key for key in path if isinstance(key, str))
+    return "within", keys[:-1] if keys[3:] else keys
+
+
+def _keys_of(row: Row) -> list[Hashable]:
+    """Rows that share one of these are one finding."""
+    found = [(cause_of(row), row.change), _subject(row)]
+    if row.change == "changed" and not any(map(_ending, _pair(row))):
+        paths = (it.candidate for it in row.contrasts[:1] if not OBSERVED[it.field].is_racy)
+        found += map(_holder, filter(None, paths))
+    return [*filter(None, found)]
+
+
 def groups(rows: Sequence[Row]) -> list[Group]:
     """Of a result's rows, in which the plainest edits come first."""
     plain: dict[Hashable, str] = {
@@ -80,15 +97,19 @@ def groups(rows: Sequence[Row]) -> list[Group]:
         if row.change != "still-broken" or (row.candidate and row.candidate.error)
         for change in (row.change, *["changed"] * (row.change in MOVES))
     }
+    for row in rows:
+        if row.is_control and row.change in NEWS and row.baseline and row.candidate:
+            paths = Columns.between(row.baseline, row.candidate).paths
+            plain = dict.fromkeys(map(_holder, paths), row.id) | plain
     found: list[Group] = []
     owners: dict[Hashable, Group] = {}
     shown = (row for row in rows if row.edit_kind and shows_something(row))
     for row in sorted(shown, key=lambda row: GRAVEST_FIRST.index(row.change)):
-        cause = cause_of(row)
-        keys = [(cause, row.change), *filter(None, [_subject(row)])]
+        cause, keys = cause_of(row), _keys_of(row)
         group = next((owners[key] for key in keys if key in owners), None)
         if group is None:
-            found.append(group := Group([], plain.get(keys[0])))
+            repeats = next((plain[key] for key in keys if key in plain), None)
+            found.append(group := Group([], repeats))
         group.rows.append(row)
         for key in (*keys, *[(cause, "changed")] * (row.change in MOVES)):
             owners.setdefault(key, group)

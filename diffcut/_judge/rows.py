@@ -13,6 +13,7 @@ from diffcut._judge.contrasts import Contrasts
 from diffcut._judge.controls import Standards
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
+from diffcut._judge.symptoms import gist
 from diffcut._model.observed import ANSWER_FIELDS, differences
 from diffcut._model.place import Place
 from diffcut._model.records import SIDES, Contrast, Cost, CutPoint, Outcome, Row
@@ -211,3 +212,12 @@ def fails_whole(row: Row) -> bool:
     """Whether a compared side cannot take this whole, cleanly ended stream."""
     compared = (each for side, each in row.outcomes() if side != "release")
     return any(VERDICTS[each.verdict].fails_whole for each in compared)
+
+
+def fail_unlike(runs: Runs) -> bool:
+    """Whether both builds raise, one of them on purpose, and tell the caller different things."""
+    seen = [each[0] for each in runs.values()]
+    told = {
+        (it.error.name, gist(it.error.message)) for it in seen if it.error and not it.blame.probe
+    }
+    return len(told) > 1 and not all(each.is_client_mistake for each in seen)

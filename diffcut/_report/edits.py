@@ -33,7 +33,8 @@ def shown(result: Result, row: Row) -> Iterator[doc.Block]:
     elif row.has_edited_events:
         reason = edited.edit.reason or _ILLEGAL
         yield doc.Paragraph(with_code(f"{reason} The edit is:"))
-        yield doc.Listing("\n".join(_difference(_events(recorded), _events(edited))), "diff")
+        parts = ([f"Content-Type: {it.content_type}", *_events(it)] for it in (recorded, edited))
+        yield doc.Listing("\n".join(_difference(*parts)), "diff")
 
 
 def others(result: Result, rows: Sequence[Row], example: Row) -> Line:

@@ -7,7 +7,7 @@ that names a finding is then cut at every point.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec import structs
@@ -25,7 +25,7 @@ from diffcut._edits.diff_words import DiffWords
 from diffcut._edits.edit import Edit
 from diffcut._judge import edit_findings
 from diffcut._judge.doubts import may_hide_one
-from diffcut._judge.rows import Runs
+from diffcut._judge.rows import Runs, fail_unlike
 from diffcut._model.records import CutPoint, EditKind, Row
 from diffcut._model.verdicts import NEWS
 from diffcut._runner.repeats import CaseRunner, together
@@ -113,6 +113,8 @@ class EditSearch:
         """One edit for each way in which the builds behaved, with whether it mostly waits."""
         self._cases, self._edits, self._report = cases, edits, report
         self._suspects: list[_Suspect] = []
+        self._failing_unlike: list[_Suspect] = []
+        """Both builds fail on these, in different ways. That is news only if nothing else is."""
         self._behaviours: set[Hashable] = set()
         self._kept: Counter[Hashable] = Counter()
 
@@ -127,12 +129,9 @@ class EditSearch:
         await together(work() for _ in range(_WIDTH))
 
     async def rows(self, plain: Sequence[Row]) -> dict[CutPoint, Row]:
-        by_cause = defaultdict(list)
-        for each in sorted(self._suspects, key=lambda each: each.order):
-            by_cause[_key(self._cases.judge.row(each.case, each.runs))].append(each)
-        found = [
-            it for some in await together(map(self._confirm, by_cause.values())) for it in some
-        ]
+        found = await self._confirm_all(self._suspects)
+        if not any(row.change in NEWS for row in (*plain, *(row for _, row in found))):
+            found += await self._confirm_all(self._failing_unlike)
         found.sort(key=lambda pair: pair[0].order)
         rows = {row.cut: row for _, row in found}
         self.edited.streams = {(row.stream, row.spelling): it.case.stream for it, row in found}
@@ -162,21 +161,29 @@ class EditSearch:
         self.done += 1
         self._report()
         differs = await self._differs(case, runs)
-        narrower = [*edit.narrower()] if differs else []
-        self.total += len(narrower)
-        found = await together(self._screen(it, (*order, at)) for at, it in enumerate(narrower))
-        is_suspect = differs and not any(found)
+        is_found = differs and await self._screen_all(edit.narrower(), (*order, 0))
+        is_suspect = differs and not is_found
         if is_suspect and edit.is_guess:
             adds_field = edit.operation.startswith("add")
             is_suspect = not cases.judge.is_wrong_guess(case, runs, adds_field=adds_field)
-        is_traced = self._note_behaviour(edit, case, runs)
+        is_upset = differs or any(each[0].failure for each in runs.values())
+        if is_upset and not (is_found or is_suspect):
+            is_found = await self._screen_all(edit.instead(), (*order, 1))
+        is_traced = self._note_behaviour(edit, case, runs, is_narrower=len(order) > 1)
         if is_suspect:
             self._suspects.append(_Suspect(order, case, runs))
+        elif case.cut.edit_kind == "edit" and not edit.is_guess and fail_unlike(runs):
+            self._failing_unlike.append(_Suspect(order, case, runs))
         elif is_traced:
             cases.shared.forget_values(case)
         else:
             cases.forget(case)
-        return is_suspect or any(found)
+        return is_suspect or is_found
+
+    async def _screen_all(self, edits: Iterable[Edit], order: tuple[int, ...]) -> bool:
+        work = [self._screen(edit, (*order, at)) for at, edit in enumerate(edits)]
+        self.total += len(work)
+        return any(await together(work))
 
     async def _differs(self, case: Case, runs: Runs) -> bool:
         seen = [each[0] for each in runs.values()]
@@ -189,15 +196,22 @@ class EditSearch:
             return _is_kept(self._cases.judge.row(case, runs))
         return False
 
-    def _note_behaviour(self, edit: Edit, case: Case, runs: Runs) -> bool:
+    def _note_behaviour(self, edit: Edit, case: Case, runs: Runs, *, is_narrower: bool) -> bool:
         """Returns whether it is the first edit of its kind, and so is to be traced."""
         seen = [each[0] for each in runs.values()]
         ends = ((it.error and it.error.message[:_TELLING], len(it.delivered)) for it in seen)
-        behaviour = edit.name * (case.cut.edit_kind != "edit" or edit.is_guess), *ends
+        is_apart = case.cut.edit_kind != "edit" or (edit.is_guess and not is_narrower)
+        behaviour = edit.name * is_apart, *ends
         if is_new := behaviour not in self._behaviours:
             self._behaviours.add(behaviour)
             self.to_trace[case.cut] = any(each.elapsed_ms > 500 * case.timeout for each in seen)
         return is_new
+
+    async def _confirm_all(self, suspects: Iterable[_Suspect]) -> list[tuple[_Suspect, Row]]:
+        by_cause = defaultdict(list)
+        for each in sorted(suspects, key=lambda each: each.order):
+            by_cause[_key(self._cases.judge.row(each.case, each.runs))].append(each)
+        return [*chain(*await together(map(self._confirm, by_cause.values())))]
 
     async def _confirm(self, suspects: Sequence[_Suspect]) -> list[tuple[_Suspect, Row]]:
         found = []

@@ -51,8 +51,9 @@ def test_each_edit_of_a_stock_stream_changes_it_and_has_a_name_of_its_own(name):
         made, cut = edit.applied()
         assert (shlex.quote(edit.name), cut.id.count("/")) == (edit.name, 4)
         assert made.events == framings.read(made.framing, made.body).events
+        is_changed = (made.body, made.content_type) != (stream.body, stream.content_type)
         is_swap_of_equals = edit.name.startswith("edit:swap")
-        assert made.body != stream.body or cut.edit_kind == "answer" or is_swap_of_equals, edit.name
+        assert is_changed or cut.edit_kind == "answer" or is_swap_of_equals, edit.name
 
 
 @pytest.mark.parametrize("name", variants.FORMATS)
@@ -67,7 +68,7 @@ def test_every_variant_has_a_reason_and_applies_to_a_built_in_stream(name):
 @pytest.mark.parametrize("name", ["anthropic", "openai-chat"])
 def test_an_edits_name_is_enough_to_make_it_again(name):
     probe, edits = every_edit(stream := stock(name))
-    narrower = [each for edit in edits for each in edit.narrower()]
+    narrower = [each for edit in edits for each in (*edit.narrower(), *edit.instead())]
     for edit in [*edits[::7], *edits[-12:], *narrower]:
         assert edit_named(edit.name, probe, stream.name, [REQUEST]).make() == edit.make()
     assert edit_named("edit:null-nothing@1", probe, stream.name, [REQUEST]) is None
@@ -154,3 +155,19 @@ def test_only_named_keeps_the_named_fields_and_the_edits_of_whole_events():
     edits = mechanical(stock("openai-chat"), DiffWords(("role",)), set(), only_named=True)
     assert {edit.field for edit in edits} == {"role", "index", ""}
     assert edits[0].name == "edit:null-choices.0.delta.role@1"
+
+
+@pytest.mark.parametrize(
+    ("name", "second"),
+    [
+        ("halve@2", b'event: b\ndata: {"x"\n\n'),
+        ("null@2", b"event: b\ndata: null\n\n"),
+        ("join@2", b'event: b\ndata: {"x":123}\n'),
+    ],
+)
+def test_a_malformed_event(name, second):
+    first, last = b'event: a\ndata: {"x":1}\n\n', b"data: {}\n\n"
+    body = first + b'event: b\ndata: {"x":123}\n\n' + last
+    stream = to_stream("s", Body(body, "sse"), StreamSettings())
+    assert edited(stream, f"edit:{name}").body == first + second + last
+    assert b"event:" not in edited(stream, "edit:omit-names").body

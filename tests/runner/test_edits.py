@@ -276,3 +276,33 @@ def test_a_later_turn_of_a_conversation_is_edited(kit):
         ("fixed", "A call raises AttributeError when `usage` is null in the first event")
     ]
     assert result.findings[0].example.startswith(result.controls[1].stream + "/")
+
+
+@only("pypi")
+def test_a_client_that_needs_the_charset(kit):
+    exact = "NEW and ';' not in response.headers['content-type']"
+    result = compare(kit, chat_probe(kit, (f"if {exact}: raise OSError('no stream')", "")))
+    assert news(result) == [
+        ("regressed", "A call raises OSError when the content type has no charset")
+    ]
+    assert "+ Content-Type: text/event-stream\n" in diffcut.render(result, "markdown")
+
+
+@only("pypi")
+@pytest.mark.parametrize("has_other_news", [False, True])
+def test_another_error_where_both_builds_fail_shows_only_if_nothing_else_does(kit, has_other_news):
+    each = "if event.get('model', '') is None: raise (OSError if NEW else EOFError)('no model')"
+    other = f"text = text.upper() if NEW and {has_other_news} else text"
+    found = news(compare(kit, chat_probe(kit, (each, ""), on_text=(other, ""))))
+    title = "A call raises OSError in place of EOFError when `model` is null in the first event"
+    assert found
+    assert (("changed", title) in found) != has_other_news
+
+
+@only("pypi")
+def test_a_field_that_has_to_be_an_object_gets_one_once_a_text_has_failed(own_kit):
+    before, after = "event.get('box', {}).get('id') and None", "event.get('box', {}).get('id')"
+    found = verify_kept(own_kit, before, after)
+    assert [each.finding.example.split("/")[1] for each in found.conclusion.news] == [
+        "edit:add-object-box@1"
+    ]
