@@ -553,7 +553,10 @@ class Runner:
             self.channel.send(*files, f"done {to_json(threading.active_count() <= threads)}")
         listener.join()
         gc.collect()
-        time.sleep(LEAST_PAUSE)  # The system still lists a thread that has just been joined.
+        deadline = time.time() + 1
+        # The system lists a thread for a while after it has been joined.
+        while thread_count() > 1 and time.time() < deadline:
+            time.sleep(LEAST_PAUSE)
         offer_copies(self.channel, self.opened)
 
     def _listen(self) -> None:
@@ -697,12 +700,15 @@ def start_tracer(plan: str) -> Any:
     return tracer
 
 
+def thread_count() -> int:
+    tasks = Path("/proc/self/task")
+    return len(list(tasks.iterdir())) if tasks.is_dir() else threading.active_count()
+
+
 def can_fork(opened_before: set[int]) -> bool:
     """A copy would lack the SDK's threads, and share its open sockets and files with the others."""
-    tasks = Path("/proc/self/task")
-    threads = len(list(tasks.iterdir())) if tasks.is_dir() else threading.active_count()
     # On macOS, system libraries that an SDK has used abort in a forked copy.
-    return sys.platform != "darwin" and threads == 1 and descriptors() <= opened_before
+    return sys.platform != "darwin" and thread_count() == 1 and descriptors() <= opened_before
 
 
 def offer_copies(channel: Channel, opened_before: set[int]) -> bool:

@@ -12,7 +12,7 @@ from diffcut._judge.cut_status import is_unfixed
 from diffcut._judge.doubts import Doubts, doubts_of, may_hide_a_problem
 from diffcut._judge.edit_findings import cause_of
 from diffcut._judge.findings import causes, gravity
-from diffcut._judge.symptoms import aspects
+from diffcut._judge.symptoms import aspects, gist
 from diffcut._model.records import Coverage, Finding, Row, RunOutcome
 from diffcut._model.verdicts import MOVES, NEWS
 
@@ -225,11 +225,11 @@ def _is_contrast(finding: Finding, example: Row) -> bool:
 
 def _cause(finding: Finding, example: Row) -> Hashable:
     """A swallowed exception goes missing under several endings, and at some for the better. A
-    wrong value shows on every stream that has it, and a new header wherever it is sent."""
+    wrong value shows on every stream that has it."""
     if example.edit_kind:  # One edit may show in another way to each probe.
         return finding.change, example.spelling.partition("@")[0]
-    if finding.change == "changed" and finding.aspect in (LOG, "note"):
-        return finding.id.partition("-changed-")[2]
+    if finding.change == "changed" and (subject := _subject(finding, example)):
+        return finding.aspect, subject
     flaws = (each.flaw for _, each in example.outcomes() if each.flaw and each.flaw.path)
     if finding.change in MOVES and (flaw := next(flaws, None)):
         return finding.change, keys_of(flaw.path)
@@ -237,3 +237,14 @@ def _cause(finding: Finding, example: Row) -> Hashable:
     ends_quietly = example.candidate and example.candidate.verdict in _QUIET
     is_swallowed = is_gone and ends_quietly and finding.change in MOVES and not example.is_complete
     return _STOPS_RAISING if is_swallowed else None
+
+
+def _subject(finding: Finding, example: Row) -> Hashable:
+    """For a change that shows under many triggers, such as a new header, what it is about."""
+    before, after = example.baseline, example.candidate
+    assert before and after
+    if finding.aspect == "error":
+        return before.error and gist(before.error.message)
+    if finding.aspect == "connections":
+        return "more" if (after.connections or 0) > (before.connections or 0) else "fewer"
+    return finding.id.partition("-changed-")[2] * (finding.aspect in (LOG, "note"))

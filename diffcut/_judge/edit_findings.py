@@ -193,7 +193,9 @@ def _pair(row: Row) -> Iterator[Outcome]:
 def _aspect(row: Row) -> Symptom:
     """What a `changed` row is about. Its contrasts leave out what differs without the edit too."""
     found = symptoms.aspects(row)
-    telling = ("raises", "stops raising", "pause_ms", "error")
+    # Longer pauses explain why there are fewer requests. A shorter one may only be an earlier end.
+    was, now = (each.pause_ms or 0 for each in _pair(row))
+    telling = ("raises", "stops raising", "pause_ms" if now > was else "requests", "error")
     first = [it for kind in telling for it in found if it.kind == kind]
     fields = dict.fromkeys(each.field for each in row.contrasts)
     contrasts = [it for field in fields for it in symptoms.of_contrasts(row, field)]

@@ -335,3 +335,28 @@ def test_cuts_that_differ_behind_a_stream_that_both_builds_fail_are_not_passed_o
     )
     [found] = comparison([pair(4, GARBLES, GARBLES, spelling="bom"), behind]).findings
     assert (found.change, found.consequences, found.differs) == ("still-broken", (behind.id,), True)
+
+
+@pytest.mark.parametrize(("said", "count"), [("it broke", 1), ("no room left", 2)])
+def test_one_new_message_under_two_triggers_is_counted_once(said, count):
+    def told(message):
+        return replace(REPORTED, error=Raised("SdkError", message))
+
+    rows = [
+        pair(1, told("it broke"), told("it broke: reset"), ending="reset"),
+        pair(2, told(said), told("it broke: bad gzip"), spelling="gzip"),
+    ]
+    result = comparison(rows)
+    assert (len(result.findings), len(result.conclusion.news)) == (2, count)
+
+
+@pytest.mark.parametrize(("opened", "count"), [(3, 1), (5, 2)])
+def test_fewer_connections_under_two_triggers_are_counted_once(opened, count):
+    def opening(k, now, **fields):
+        before, after = (replace(REPORTED, connections=each) for each in (4, now))
+        return changed(
+            "changed", k, baseline=before, candidate=after, costs=("connections",), **fields
+        )
+
+    result = comparison([opening(1, 2, ending="drop"), opening(2, opened, ending="stall")])
+    assert (len(result.findings), len(result.conclusion.news)) == (2, count)
