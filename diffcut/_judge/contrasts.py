@@ -79,7 +79,8 @@ def _between(before: Observation, after: Observation) -> dict[Key, Contrast]:
     is_equal = before.printed is after.printed and before.request_log is after.request_log
     if is_equal or any(it.unmeasured or ends_by_chance(it) for it in (before, after)):
         return {}
-    found = dict(_requests(before.request_log, after.request_log))
+    is_timed = any(it.waited_out or it.blame.is_timeout for it in (before, after))
+    found = dict(_requests(before.request_log, after.request_log, is_timed=is_timed))
     old, new = (
         {line_key(it): (PRINTED, n) for n, it in enumerate(r.printed)} for r in (before, after)
     )
@@ -87,31 +88,36 @@ def _between(before: Observation, after: Observation) -> dict[Key, Contrast]:
     return found | {Key(PRINTED, it): Contrast(old.get(it), new.get(it)) for it in only}
 
 
-def _requests(before: list[Json], after: list[Json]) -> Iterator[tuple[Key, Contrast]]:
-    old, new = _numbered(before), _numbered(after)
+def _requests(
+    before: list[Json], after: list[Json], *, is_timed: bool
+) -> Iterator[tuple[Key, Contrast]]:
+    """In a run that ends at its timeout, a clock decides how often a request is repeated, and which
+    of two timers comes first."""
+    old, new = (_numbered(log, most_equal=2 if is_timed else len(log)) for log in (before, after))
     shared = [name for name in old if name in new]
     for name in shared:
         for part in _parts(before[old[name]], after[new[name]]):
             places = ((LOG, numbers[name], *part) for numbers in (old, new))
             yield Key(LOG, name[:-1], part), Contrast(*places)
-    for name in (name for name in new | old if name not in shared):
+    for name in (it for it in new | old if it not in shared and (it[-1] == 1 or not is_timed)):
         yield (
             Key(LOG, name),
             Contrast(*((LOG, it[name]) if name in it else None for it in (old, new))),
         )
-    for first, second in combinations(shared[:_MOST_ORDERED], 2):
+    for first, second in combinations(shared[: 0 if is_timed else _MOST_ORDERED], 2):
         if new[second] < new[first]:
             key = Key(LOG, frozenset((first, second)))
             yield key, Contrast((LOG, old[second]), (LOG, new[second]))
 
 
-def _numbered(log: list[Json]) -> dict[tuple[object, ...], int]:
+def _numbered(log: list[Json], most_equal: int) -> dict[tuple[object, ...], int]:
     """By what each request is and how many like it came before, its place in the log."""
     times: Counter[tuple[object, ...]] = Counter()
     found: dict[tuple[object, ...], int] = {}
     for at, request in enumerate(log):
-        times[kind := (request["method"], request.get("path"), request_name(request))] += 1
-        found[*kind, times[kind]] = at
+        if most_equal >= len(log) or log[:at].count(request) < most_equal:
+            times[kind := (request["method"], request.get("path"), request_name(request))] += 1
+            found[*kind, times[kind]] = at
     return found
 
 

@@ -22,7 +22,7 @@ def differing(before: Runs, after: Runs) -> tuple[Cost, ...]:
     found: list[Cost] = []
     ours, theirs = _connections(before), _connections(after)
     # More requests need more connections, and the number of requests is compared anyway.
-    is_like = len({run.requests for run in (*before, *after)}) == 1
+    is_like = len({(run.requests, len(run.request_log)) for run in (*before, *after)}) == 1
     if is_like and (min(ours) > max(theirs) or min(theirs) > max(ours)):
         found.append("connections")
     if _is_slower(before, after) or _is_slower(after, before):
