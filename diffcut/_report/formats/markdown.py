@@ -24,7 +24,7 @@ _CAPACITIES = (
 # GitHub finds mentions, references, commits, emoji and math after it has parsed the Markdown, so a
 # backslash does not stop it. It leaves code alone: a word that could act is set as code.
 _ACTIVE = re.compile(r"[@#$<>&*_`|\\\[\]]|:\S|www\.|gh-\d|[0-9a-f]{7}|.~|~\D|~$", re.IGNORECASE)
-_WORD = re.compile(r"(\(*)(.+?)([,.;)]*|:)")
+_WORD = re.compile(r"(\(*)(.+?(?:\(\))?)([,.;)]*|:)")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))")
 
 
