@@ -73,19 +73,42 @@ def _subject(row: Row) -> Hashable:
     )
 
 
+def _names(path: ValuePath) -> ValuePath:
+    return tuple(key for key in path if isinstance(key, str))
+
+
 def _holder(path: ValuePath) -> Hashable:
     """What changes in one inner object, such as a tool's input, is one change."""
-    keys = tuple(key for key in path if isinstance(key, str))
-    return "within", keys[:-1] if keys[3:] else keys
+    names = _names(path)
+    return "within", names[:-1] if names[3:] else names
 
 
 def _keys_of(row: Row) -> list[Hashable]:
     """Rows that share one of these are one finding."""
     found = [(cause_of(row), row.change), _subject(row)]
-    if row.change == "changed" and not any(map(_ending, _pair(row))):
-        paths = (it.candidate for it in row.contrasts[:1] if not OBSERVED[it.field].is_racy)
-        found += map(_holder, filter(None, paths))
+    if row.change == "changed":
+        was, now = map(_ending, _pair(row))
+        found += [("now raises", now)] * bool(was and now)
     return [*filter(None, found)]
+
+
+def _places_of(row: Row) -> Iterator[Hashable]:
+    """By these a changed value joins a graver finding, or one that needs no edit.
+
+    They never join two edits, of which one may show a field that is kept and one that is lost.
+    """
+    is_of_a_value = row.change == "changed" and not any(map(_ending, _pair(row)))
+    for it in row.contrasts[: int(is_of_a_value)]:
+        if it.candidate and not OBSERVED[it.field].is_racy:
+            yield from (_holder(it.candidate), ("at", _names(it.candidate)))
+
+
+def _explained(row: Row) -> Iterator[Hashable]:
+    """The keys of the changes that come of a fix or a new problem, such as a list's length."""
+    if row.change in MOVES:
+        yield cause_of(row), "changed"
+        for names in (_names(it.flaw.path) for it in _pair(row) if it.flaw):
+            yield from (("at", names[:length]) for length in range(3, len(names) + 1))
 
 
 def groups(rows: Sequence[Row]) -> list[Group]:
@@ -105,13 +128,13 @@ def groups(rows: Sequence[Row]) -> list[Group]:
     owners: dict[Hashable, Group] = {}
     shown = (row for row in rows if row.edit_kind and shows_something(row))
     for row in sorted(shown, key=lambda row: GRAVEST_FIRST.index(row.change)):
-        cause, keys = cause_of(row), _keys_of(row)
+        keys = [*(own := _keys_of(row)), *_places_of(row)]
         group = next((owners[key] for key in keys if key in owners), None)
         if group is None:
             repeats = next((plain[key] for key in keys if key in plain), None)
             found.append(group := Group([], repeats))
         group.rows.append(row)
-        for key in (*keys, *[(cause, "changed")] * (row.change in MOVES)):
+        for key in (*own, *_explained(row)):
             owners.setdefault(key, group)
     return found
 

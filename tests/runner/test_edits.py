@@ -306,3 +306,13 @@ def test_a_field_that_has_to_be_an_object_gets_one_once_a_text_has_failed(own_ki
     assert [each.finding.example.split("/")[1] for each in found.conclusion.news] == [
         "edit:add-object-box@1"
     ]
+
+
+@only("pypi")
+def test_a_field_that_is_now_kept_and_now_erased_is_two_changes(kit):
+    each = (
+        "answer['box'] = 'set' if event.get('id', 0) is None and NEW "
+        "or event.get('model', 0) is None and not NEW else answer.get('box')"
+    )
+    titles = [title for _, title in news(compare(kit, chat_probe(kit, (each, ""))))]
+    assert sorted("is now missing" in title for title in titles) == [False, True]
