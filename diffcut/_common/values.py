@@ -28,6 +28,11 @@ def compact(value: Json) -> str:
     return json.dumps(value, separators=(",", ":"), allow_nan=False)
 
 
+def names_in(path: ValuePath) -> tuple[str, ...]:
+    """Its keys, without the indexes of lists."""
+    return tuple(key for key in path if isinstance(key, str))
+
+
 def path_text(path: Sequence[str | int]) -> str:
     """As code writes it: `choices[0].delta`."""
     return "".join(f"[{it}]" if isinstance(it, int) else f".{it}" for it in path).removeprefix(".")

@@ -8,7 +8,16 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from diffcut._common.values import Json, ValuePath, compact, is_number, leaves, part_at, path_text
+from diffcut._common.values import (
+    Json,
+    ValuePath,
+    compact,
+    is_number,
+    leaves,
+    names_in,
+    part_at,
+    path_text,
+)
 from diffcut._common.words import clip
 from diffcut._edits.diff_words import DiffWords
 from diffcut._edits.edit import ABSENT, Edit, Item, edit_name, items_of, with_value, written
@@ -109,7 +118,7 @@ class _Editor:
 
     def of_indexes(self) -> Iterator[Edit]:
         found = (it.path for it in self._places if it.path and _is_index(it.path, it.value))
-        for keys in dict.fromkeys(map(_keys, found)):
+        for keys in dict.fromkeys(map(names_in, found)):
             words = f"every `{'.'.join(keys)}` is one higher"
             made = partial(self._shifted, keys)
             yield self._edit("shift", f"-{'.'.join(keys)}", words, made, field=keys[-1])
@@ -118,7 +127,7 @@ class _Editor:
         items = [*self._items]
         for at in self._objects:
             for path, value in leaves(items[at].payload):
-                if _keys(path) == keys and is_number(value):
+                if names_in(path) == keys and is_number(value):
                     items[at] = items[at]._replace(
                         payload=with_value(items[at].payload, path, value + 1)
                     )
@@ -218,7 +227,9 @@ class _Editor:
         text = f"={value}" * (operation == "set")
         where = f"-{'.'.join(map(str, path))}{text}@{place.event + 1}"
         words = f"`{clip(path_text(path), 80)}` {words} in {self._event(place.event)}"
-        return self._edit(operation, where, words, made, field=_keys(path)[-1], is_guess=is_guess)
+        return self._edit(
+            operation, where, words, made, field=names_in(path)[-1], is_guess=is_guess
+        )
 
     def _with(self, at: int, new: Sequence[Item], length: int) -> list[Item]:
         return [*self._items[:at], *new, *self._items[at + length :]]
@@ -247,10 +258,6 @@ def _places(
             yield from _places(
                 event, item, (*path, key), (*kind, key if isinstance(key, str) else 0)
             )
-
-
-def _keys(path: ValuePath) -> tuple[str, ...]:
-    return tuple(key for key in path if isinstance(key, str))
 
 
 def _is_index(path: ValuePath, value: Json) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from diffcut._common.values import ValuePath
+from diffcut._common.values import ValuePath, names_in
 from diffcut._judge import symptoms, titles
 from diffcut._judge.edited import Columns
 from diffcut._judge.symptoms import WEAK, Symptom
@@ -50,7 +50,7 @@ def cause_of(row: Row) -> Hashable:
         it.candidate for it in row.contrasts if it.candidate and not OBSERVED[it.field].is_racy
     )
     if path := (flaw and flaw.path) or next(paths, None):
-        key = next(key for key in reversed(path) if isinstance(key, str))
+        key = names_in(path)[-1]
         return key, *(value_at(each, path) is None for each in sides)
     if row.change == "changed":
         return _aspect(row)
@@ -73,13 +73,9 @@ def _subject(row: Row) -> Hashable:
     )
 
 
-def _names(path: ValuePath) -> ValuePath:
-    return tuple(key for key in path if isinstance(key, str))
-
-
 def _holder(path: ValuePath) -> Hashable:
     """What changes in one inner object, such as a tool's input, is one change."""
-    names = _names(path)
+    names = names_in(path)
     return "within", names[:-1] if names[3:] else names
 
 
@@ -100,14 +96,14 @@ def _places_of(row: Row) -> Iterator[Hashable]:
     is_of_a_value = row.change == "changed" and not any(map(_ending, _pair(row)))
     for it in row.contrasts[: int(is_of_a_value)]:
         if it.candidate and not OBSERVED[it.field].is_racy:
-            yield from (_holder(it.candidate), ("at", _names(it.candidate)))
+            yield from (_holder(it.candidate), ("at", names_in(it.candidate)))
 
 
 def _explained(row: Row) -> Iterator[Hashable]:
     """The keys of the changes that come of a fix or a new problem, such as a list's length."""
     if row.change in MOVES:
         yield cause_of(row), "changed"
-        for names in (_names(it.flaw.path) for it in _pair(row) if it.flaw):
+        for names in (names_in(it.flaw.path) for it in _pair(row) if it.flaw):
             yield from (("at", names[:length]) for length in range(3, len(names) + 1))
 
 

@@ -9,6 +9,7 @@ from diffcut._common.values import (
     Json,
     ValuePath,
     fingerprint,
+    names_in,
     part_at,
     path_text,
     shared_start,
@@ -85,7 +86,7 @@ def subject_of(contrast: Contrast, before: Outcome, after: Outcome) -> str:
     """Equal for the contrasts of one cause."""
     path = contrast.candidate or contrast.baseline or ()
     if contrast.field != LOG or path[2:]:
-        return " ".join(key for key in path[2:] if isinstance(key, str))
+        return " ".join(names_in(path[2:]))
     request = value_at(after if contrast.candidate else before, path)
     return f"{part_at(request, ('method',))} {request_name(request)}"
 

@@ -108,10 +108,12 @@ class _Pools:
             opened.set()
 
     def release(self, pool: Pool, run: Run, side: Side) -> None:
-        pool.close(keep_template=self._first.get(key := self._key(run, side), [None])[0] is pool)
+        key = self._key(run, side)
+        first = self._first[key][0] if key in self._first else None
+        pool.close(keep_template=pool is first)
         self._users[key] -= 1
-        if not self._users[key] and key in self._first:
-            self._first[key][0].close()
+        if first and not self._users[key]:
+            first.close()
 
     def close(self) -> None:
         for pool, _ in self._first.values():
