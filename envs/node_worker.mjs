@@ -16,6 +16,7 @@ const LEAST_PAUSE_MS = 3;
 // Up to this many items, all of an array or an object is checked for changes on every call.
 const SHORT = 16;
 const DEEPEST_EDIT = 8;
+const LONGEST_FIELD = 2000;
 // Edits that replace a value stay in the journal, so it may outgrow what was observed.
 const JOURNAL_FACTOR = 8;
 // A probe may install fake timers, or replace these.
@@ -51,6 +52,28 @@ function describe(error) {
   const found = { type: named ? error.name : error.constructor?.name || "Error", message: error.message };
   if (typeof error.code === "string" || Number.isInteger(error.code)) found.code = error.code;
   return found;
+}
+
+/** What a handler can read beside the type, the message and the code. */
+function fieldsOf(error) {
+  if (typeof error?.message !== "string") return {};
+  try {
+    const own = Object.entries(error).filter(([key]) => !/^_|^(name|stack)$/.test(key));
+    return dataIn({ ...Object.fromEntries(own), cause: error.cause instanceof Error ? describe(error.cause).type : error.cause });
+  } catch {
+    return {};
+  }
+}
+
+/** An object such as a response leads to all of the client, so it only counts as being there. */
+function dataIn(value, depth = 0) {
+  if (typeof value === "string") return value.slice(0, LONGEST_FIELD);
+  if (typeof value !== "object" || value === null) return value;
+  if (depth > DEEPEST_EDIT) return "<object>";
+  if (value instanceof Error) return describe(value);
+  if (Array.isArray(value)) return value.slice(0, LONGEST_FIELD).map((item) => dataIn(item, depth + 1));
+  if (value instanceof Map || value[Symbol.toStringTag] === "Headers") return dataIn(Object.fromEntries(value), depth);
+  return isObject(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, dataIn(item, depth + 1)])) : "<object>";
 }
 
 /** The rest of the line to which a frame of a stack points. */
@@ -281,7 +304,7 @@ function begin(job) {
   const end = (kind, value) => {
     if (!open) return;
     gaveUp ||= kind === "error";
-    if (kind === "error") write(`error ${json(describe(value))}`, ...thrown(value));
+    if (kind === "error") write(`error ${json(describe(value))}`, `fields ${json(fieldsOf(value))}`, ...thrown(value));
     else if (kind) write(`${kind} ${json(value)}`);
     const { cpu, starved } = clocks();
     write(`end ${last / 1000} ${cpu - began.cpu} ${starved - began.starved}`);

@@ -50,6 +50,8 @@ LEAST_PAUSE = 0.003
 SHORT = 16
 DEEPEST_EDIT = 8
 DEEPEST_OBJECT = 8
+LONGEST_FIELD = 2000
+OBJECT = "<object>"
 # Edits that replace a value stay in the journal, so it may outgrow what was observed.
 JOURNAL_FACTOR = 8
 
@@ -292,7 +294,9 @@ class Cut:
                 t for leaf in leaves for t in trace(leaf, reads_events=self._events is not None)
             )
             self._write(
-                f"error {to_json(describe(leaves[0]))}", *(f"thrown {to_json(t)}" for t in chain)
+                f"error {to_json(describe(leaves[0]))}",
+                f"fields {to_json(fields_of(leaves[0]))}",
+                *(f"thrown {to_json(t)}" for t in chain),
             )
             if self._job["logs"]:
                 traceback.print_exception(type(error), error, error.__traceback__)
@@ -383,6 +387,31 @@ def describe(error: BaseException) -> dict[str, Any]:
         if isinstance(code, (str, int)) and not isinstance(code, bool):
             found["code"] = plain(code)
     return found
+
+
+def fields_of(error: BaseException) -> Any:
+    """What a handler can read beside the type, the message and the code."""
+    with contextlib.suppress(Exception):
+        own = vars(error) if is_from_runtime(type(error)) else public_fields(error)
+        cause = {"cause": type(error.__cause__).__name__} if error.__cause__ else {}
+        return data_in({**cause, **{key: it for key, it in own.items() if key[:1] != "_"}})
+    return {}
+
+
+def data_in(value: Any, depth: int = 0) -> Any:
+    """An object such as a response leads to all of the client, so it only counts as being there."""
+    is_record = hasattr(type(value), "model_dump") or hasattr(type(value), "__dataclass_fields__")
+    if depth > DEEPEST_OBJECT:
+        return OBJECT
+    if isinstance(value, Mapping):
+        return {str(key): data_in(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [data_in(item, depth + 1) for item in value[:LONGEST_FIELD]]
+    if is_record or isinstance(value, (enum.Enum, bytes, BaseException)):
+        return data_in(simpler(value), depth + 1)
+    if isinstance(value, str):
+        return value[:LONGEST_FIELD]
+    return plain(value) if value is None or isinstance(value, (int, float)) else OBJECT
 
 
 def trace(error: BaseException, *, reads_events: bool) -> Iterator[dict[str, Any]]:

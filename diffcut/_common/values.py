@@ -62,6 +62,20 @@ def same(left: Json, right: Json) -> bool:
     return bool(left == right) and identical(left, right)
 
 
+def unlike_parts(old: Json, new: Json, path: ValuePath) -> Iterator[ValuePath]:
+    """The innermost places at which two values that stand at `path` are not the `same`."""
+    if old is new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from unlike_parts(old.get(key), new.get(key), (*path, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for at, pair in enumerate(zip(old, new, strict=True)):
+            yield from unlike_parts(*pair, (*path, at))
+    elif not same(old, new):
+        yield path
+
+
 def fingerprint(value: Json) -> bytes:
     """Equal for values that are the `same`."""
     return canonical(_without_nulls(value))

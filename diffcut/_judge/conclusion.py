@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from diffcut._judge.carried import keys_of
-from diffcut._judge.contrasts import LOG
+from diffcut._judge.contrasts import ERROR_FIELDS, LOG
 from diffcut._judge.cut_status import is_unfixed
 from diffcut._judge.doubts import Doubts, doubts_of, may_hide_a_problem
 from diffcut._judge.edit_findings import cause_of
@@ -247,4 +247,4 @@ def _subject(finding: Finding, example: Row) -> Hashable:
         return before.error and gist(before.error.message)
     if finding.aspect == "connections":
         return "more" if (after.connections or 0) > (before.connections or 0) else "fewer"
-    return finding.id.partition("-changed-")[2] * (finding.aspect in (LOG, "note"))
+    return finding.id.partition("-changed-")[2] * (finding.aspect in (LOG, ERROR_FIELDS, "note"))

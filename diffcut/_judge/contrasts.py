@@ -1,7 +1,8 @@
-"""Differences in what two builds send and print.
+"""Differences in what two builds send and print, and in the further fields of their errors.
 
-Requests race, and a warning may come once in a process. So each kind of difference counts only
-once it has held in many repeats of one case. From then on it counts wherever it shows.
+Requests race, a warning may come once in a process, and an error may hold a clock. So each kind of
+difference counts only once it has held in many repeats of one case. From then on it counts wherever
+it shows.
 """
 
 from collections import Counter
@@ -9,18 +10,18 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from diffcut._common.values import Json, ValuePath, identical, part_at
+from diffcut._common.values import Json, ValuePath, identical, part_at, unlike_parts
 from diffcut._judge.observation import Observation
 from diffcut._judge.outputs import line_key
 from diffcut._judge.verdicts import ends_by_chance
 from diffcut._model.records import Contrast
 
-LOG, PRINTED = "request_log", "printed"
+LOG, PRINTED, ERROR_FIELDS = "request_log", "printed", "error_fields"
 _MOST_SHOWN = 6
 _MOST_ORDERED = 12
 _MOST_FAILURES = 3
 """After which a difference in the requests is taken to be a race, and is no longer tried."""
-_MOST_CONFIRMED = {PRINTED: 2, LOG: 8}
+_MOST_CONFIRMED = {PRINTED: 2, LOG: 8, ERROR_FIELDS: 8}
 """Rounds that confirm something. More would only add to a finding that is there already."""
 
 
@@ -29,7 +30,7 @@ class Key(NamedTuple):
 
     field: str
     subject: object
-    """A line, or a request."""
+    """A line, a request, or a type of error."""
     part: object = None
 
 
@@ -76,11 +77,14 @@ def request_name(request: Json) -> str:
 
 
 def _between(before: Observation, after: Observation) -> dict[Key, Contrast]:
-    is_equal = before.printed is after.printed and before.request_log is after.request_log
+    is_equal = all(getattr(before, it) is getattr(after, it) for it in _MOST_CONFIRMED)
     if is_equal or any(it.unmeasured or ends_by_chance(it) for it in (before, after)):
         return {}
     is_timed = any(it.waited_out or it.blame.is_timeout for it in (before, after))
     found = dict(_requests(before.request_log, after.request_log, is_timed=is_timed))
+    if before.error and after.error and before.error.type == after.error.type:
+        paths = unlike_parts(before.error_fields, after.error_fields, (ERROR_FIELDS,))
+        found |= {Key(ERROR_FIELDS, before.error.type, it): Contrast(it, it) for it in paths}
     old, new = (
         {line_key(it): (PRINTED, n) for n, it in enumerate(r.printed)} for r in (before, after)
     )

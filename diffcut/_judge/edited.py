@@ -14,7 +14,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from diffcut._cases.case import Case
-from diffcut._common.values import Json, ValuePath, same
+from diffcut._common.values import Json, ValuePath, same, unlike_parts
 from diffcut._judge import oracle, verdicts
 from diffcut._judge.carried import Carried, is_prose, keys_of, texts_in
 from diffcut._judge.controls import Standards
@@ -158,20 +158,7 @@ class Columns(NamedTuple):
 
 def _unlike_parts(before: Observed, after: Observed) -> Iterator[ValuePath]:
     for name in oracle.FIELDS:
-        yield from _unlike(getattr(before, name), getattr(after, name), (name,))
-
-
-def _unlike(old: Json, new: Json, path: ValuePath) -> Iterator[ValuePath]:
-    if old is new:
-        return
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from _unlike(old.get(key), new.get(key), (*path, key))
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for at, pair in enumerate(zip(old, new, strict=True)):
-            yield from _unlike(*pair, (*path, at))
-    elif not same(old, new):
-        yield path
+        yield from unlike_parts(getattr(before, name), getattr(after, name), (name,))
 
 
 def _texts_of(stream: Stream) -> dict[Json, str]:

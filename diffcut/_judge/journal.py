@@ -107,6 +107,7 @@ class Journal:
             seen = Observation(
                 settled=values.parse(next(iter(lines[b"settled"]), b"null")),
                 error=values.share(errors[0]) if errors else None,
+                error_fields=values.share(self._fields(errors[0]) if errors else {}),
                 delivered=values.items(lines[b"deliver"]),
                 content=values.edited(lines[b"content"]),
                 result=values.edited(lines[b"result"]),
@@ -140,6 +141,11 @@ class Journal:
     def _exception(self, text: bytes) -> dict[str, Any]:
         facts: dict[str, Any] = _parse(text)
         return facts | {"message": self._message(facts["message"])}
+
+    def _fields(self, error: Raised) -> dict[str, Json]:
+        fields = self._scrub.value(_parse(next(iter(self._lines[b"fields"]), b"{}")))
+        repeated = {"message": error.message[:_MESSAGE_LENGTH], "code": error.code}
+        return {key: it for key, it in fields.items() if it != repeated.get(key)}
 
     def _message(self, text: str) -> str:
         text = self._scrub.message(text)

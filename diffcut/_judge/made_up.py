@@ -27,7 +27,7 @@ TOKEN = re.compile(r"[\w-]+(?:[:.+][\w-]+)*", re.ASCII)
 _Kind: TypeAlias = Literal["clock", "version", "id", "number"]
 _LOG, _ANY = "request_log", -1
 _FIELDS = ("settled", "error", "delivered", "content", "result", "saved", "notes", _LOG)
-_OF_THE_SDK = ("error", "delivered", "result", _LOG)
+_OF_THE_SDK = ("error", "error_fields", "delivered", "result", _LOG)
 """In the other fields, the probe has chosen to show a version."""
 _NUMBER = re.compile(r"-?\d[\d:.TZ+e-]*[a-z]{0,2}")
 _VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]*")

@@ -145,3 +145,12 @@ class Scrubber:
         if self.port and str(self.port) in text:
             text = re.sub(rf"(?<![\w.]){self.port}\b", "<port>", text)
         return text
+
+    def value(self, value: Json) -> Json:
+        """For the fields of an error, which may have the port as a number."""
+        if isinstance(value, dict):
+            return {key: self.value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [*map(self.value, value)]
+        is_port = value is not None and value == self.port
+        return self.message(str(value)) if is_port or isinstance(value, str) else value

@@ -10,7 +10,7 @@ from diffcut._cases.wire_forms import spelling_phrase
 from diffcut._common.values import fingerprint, same, strings_in
 from diffcut._common.words import clip, count, either
 from diffcut._judge import first_difference, value_words
-from diffcut._judge.contrasts import LOG, PRINTED
+from diffcut._judge.contrasts import ERROR_FIELDS, LOG, PRINTED
 from diffcut._judge.cut_status import controls
 from diffcut._judge.symptoms import WEAK, Symptom, aspects, own_contrasts
 from diffcut._judge.triggers import Trigger
@@ -120,7 +120,7 @@ def _difference(symptom: Symptom, row: Row, before: Outcome, after: Outcome) -> 
         return f"the error now says {code(new, old)}, and said {code(old, new)}"
     contrasts = [each for each in own_contrasts(row) if each.field == kind]
     contrasts.sort(key=lambda it: value_words.subject_of(it, before, after) != symptom.detail)
-    if contrasts and kind in (LOG, PRINTED):
+    if contrasts and kind in (LOG, PRINTED, ERROR_FIELDS):
         return value_words.of_contrasts(contrasts, before, after)
     if contrasts and (row.edit_kind or symptom not in aspects(row)):
         return value_words.moved(contrasts[0].candidate or (kind,), before, after)

@@ -15,7 +15,7 @@ from diffcut._common.values import (
     shared_start,
 )
 from diffcut._common.words import clip, count
-from diffcut._judge.contrasts import LOG, request_name
+from diffcut._judge.contrasts import ERROR_FIELDS, LOG, request_name
 from diffcut._judge.first_difference import gap
 from diffcut._model.observed import OBSERVED, Observed
 from diffcut._model.records import Contrast, Outcome
@@ -23,6 +23,7 @@ from diffcut._model.records import Contrast, Outcome
 _LONGEST = 70
 _CONTEXT = 20
 _MOST_PARTS = 2
+_MORE = ", among other differences"
 _REQUEST_PARTS = {"headers": "the header {}", "query": "the parameter {}", "body": "{} in the body"}
 
 
@@ -68,6 +69,10 @@ def value_at(outcome: Observed, path: ValuePath | None) -> Json:
 
 def of_contrasts(contrasts: Sequence[Contrast], before: Outcome, after: Outcome) -> str:
     """All of one field."""
+    if contrasts[0].field == ERROR_FIELDS:
+        paths = [each.candidate for each in contrasts if each.candidate]
+        clauses = [moved(path, before, after) for path in paths[:_MOST_PARTS]]
+        return "; ".join(clauses) + _MORE * (len(paths) > _MOST_PARTS)
     if contrasts[0].field != LOG:
         return _printed(contrasts, before, after)
     gone = [it for it in contrasts if it.candidate is None]
@@ -78,13 +83,14 @@ def of_contrasts(contrasts: Sequence[Contrast], before: Outcome, after: Outcome)
     first = {subject_of(it, before, after): it for it in reversed(contrasts)}.values()
     named = [it for it in contrasts if it in first][:_MOST_PARTS]
     clauses = [_of_request(each, before, after) for each in named]
-    more = ", among other differences" * (len(contrasts) > len(named))
-    return "; ".join(dict.fromkeys(clauses)) + more
+    return "; ".join(dict.fromkeys(clauses)) + _MORE * (len(contrasts) > len(named))
 
 
 def subject_of(contrast: Contrast, before: Outcome, after: Outcome) -> str:
     """Equal for the contrasts of one cause."""
     path = contrast.candidate or contrast.baseline or ()
+    if contrast.field == ERROR_FIELDS:
+        return " ".join(names_in(path[1:2]))
     if contrast.field != LOG or path[2:]:
         return " ".join(names_in(path[2:]))
     request = value_at(after if contrast.candidate else before, path)

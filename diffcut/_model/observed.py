@@ -143,6 +143,10 @@ class Observed(Struct, frozen=True, gc=False, kw_only=True):
         Observable("Items delivered while the stream was open", "the early items", is_racy=True),
     ] = None
     """The number of items that the caller had when the server was about to break off."""
+    error_fields: Annotated[
+        dict[str, Json], Observable("Other fields of the exception", "the error", is_racy=True)
+    ] = {}
+    """What a handler can read beside `error`, such as `status_code`, and the type of its cause."""
 
 
 OBSERVED: dict[str, Observable] = {

@@ -17,7 +17,7 @@ from diffcut._common import limits
 from diffcut._common.values import Json, is_listed, part_at, same
 from diffcut._judge import symptoms
 from diffcut._judge.blame import Thrown, blame
-from diffcut._judge.contrasts import LOG, PRINTED
+from diffcut._judge.contrasts import ERROR_FIELDS, LOG, PRINTED
 from diffcut._judge.cut_status import controls
 from diffcut._judge.edited import ShownTexts
 from diffcut._judge.error_signs import ErrorSigns
@@ -403,6 +403,7 @@ def _changed(it: Measured) -> Check:
             "pause_ms": "how long they wait",
             "unclosed": "when garbage is collected",
             PRINTED: "what they print",
+            ERROR_FIELDS: "a further field of their error",
         }
         raise UnscriptableError(
             f"The builds differ only in {what.get(kind, 'how diffcut judges them')}, which one run "

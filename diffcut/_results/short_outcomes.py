@@ -13,7 +13,7 @@ FROM_CONTROL, FROM_PREVIOUS = "from_control", "from_previous"
 _PATCHED: dict[str, type] = {
     **dict.fromkeys(("settled", "content", "result", "saved"), object),
     **dict.fromkeys(("delivered", "request_log", "printed"), list),
-    "notes": dict,
+    **dict.fromkeys(("notes", "error_fields"), dict),
 }
 _NOTHING = Outcome("intact")
 _PLAIN_TEXT = 40

@@ -201,6 +201,40 @@ def test_to_lose_the_servers_message_is_a_regression(kit):
     ]
 
 
+REFUSAL = (
+    "class Refusal(Exception):\n    def __init__(self, text, **fields):\n"
+    "        super().__init__(text); vars(self).update(fields)\n",
+    "const refusal = (text, fields) => Object.assign(new Error(text), fields);",
+)
+
+
+@pytest.mark.parametrize("drops", [True, False])
+def test_a_field_that_an_error_loses_is_a_change_and_what_varies_in_it_is_none(kit, drops):
+    each = (
+        "if 'error' in event: raise Refusal(event['error'], at=time.time(), url=cut.url, "
+        "port=int(cut.url.split(':')[2]), by=toy.VERSION, link=object(), "
+        f"data={{'id': uuid.uuid4().hex, 'status': None if NEW and {drops} else 529}})",
+        "if (event.error) throw refusal(event.error, { at: Date.now(), url: cut.url, "
+        "port: +new URL(cut.url).port, by: toy.VERSION, link: new AbortController(), "
+        f"data: {{ id: crypto.randomUUID(), status: NEW && {int(drops)} ? null : 529 }} }})",
+    )
+    result = kit.compare(probe_with(kit, each, top=REFUSAL), endings="error", expect_same=True)
+    words = "`data.status` in the error is now missing, and was `529`"
+    assert [(change, title[-len(words) :]) for change, title in titles(result)] == [
+        ("changed", words)
+    ] * drops
+    assert result.exit_code == drops
+
+
+def test_an_error_that_loses_its_cause_is_a_change(kit):
+    each = (
+        "if 'error' in event: raise OSError(event['error']) from (None if NEW else KeyError())",
+        "if (event.error) throw new Error(event.error, NEW ? {} : { cause: new URIError() })",
+    )
+    [(change, title)] = titles(kit.compare(probe_with(kit, each), endings="error"))
+    assert (change, "`cause` in the error is now missing" in title) == ("changed", True)
+
+
 def test_one_swallowed_exception_is_one_problem(kit):
     top = (
         "def quiet(cut):\n    try:\n        yield from events(cut)\n"
