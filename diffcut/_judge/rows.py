@@ -1,5 +1,6 @@
 """From the runs of one case on each side to its row."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import product
@@ -217,7 +218,7 @@ def fails_whole(row: Row) -> bool:
 def fail_unlike(runs: Runs) -> bool:
     """Whether both builds raise, one of them on purpose, and tell the caller different things."""
     seen = [each[0] for each in runs.values()]
-    told = {
-        (it.error.name, gist(it.error.message)) for it in seen if it.error and not it.blame.probe
-    }
+    errors = (it.error for it in seen if it.error and not it.blame.probe)
+    # From a bracket on, a message quotes data, of which it may have cut any part off.
+    told = {(it.name, gist(re.split(r"[\[{]", it.message)[0])) for it in errors}
     return len(told) > 1 and not all(each.is_client_mistake for each in seen)
