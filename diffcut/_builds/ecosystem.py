@@ -1,12 +1,12 @@
 """The one interface behind which PyPI and npm sit, and what every step of building needs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from diffcut._common.errors import MeasureError
 from diffcut._guard.current import Catalog, Releases, Scheme
@@ -15,6 +15,9 @@ from diffcut._sandbox.sandbox import Sandbox
 from diffcut._system import process
 from diffcut._system.cache import Cache
 from diffcut._system.http_client import Network
+
+if TYPE_CHECKING:
+    from diffcut._builds.suites import Suite, SuiteJob
 
 
 @dataclass(frozen=True)
@@ -194,6 +197,12 @@ class Ecosystem(Protocol):
 
     def launch(self, folder: Path, interpreter: Interpreter, probe: Probe, place: Path) -> Launch:
         """Lay out in `place`, which is new, what a worker needs to run a probe in `folder`."""
+
+    def is_code(self, path: str) -> bool:
+        """Whether a file is in this ecosystem's language, by its name."""
+
+    def set_up_tests(self, job: "SuiteJob", stack: ExitStack) -> "Suite":
+        """From each side's own declarations. The suite lasts as long as the stack."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -74,6 +74,10 @@ def build_all(
     return dict(zip(wanted, built, strict=True))
 
 
+def build_one(recipe: Recipe, prefer: Lock, context: BuildContext) -> Environment:
+    return _build(Wanted(recipe), _resolve(recipe, prefer, frozenset(), context), context)
+
+
 def differing(baseline: Environment, candidate: Environment) -> tuple[Difference, ...]:
     old, new = baseline.contents.dependencies, candidate.contents.dependencies
     return tuple(

@@ -51,7 +51,9 @@ class Spec(NamedTuple):
     @property
     def off(self) -> str | None:
         """The flag that undoes a project's default for a switch."""
-        return None if self.value or self.for_one_run else f"--no-{self.flag.removeprefix('--')}"
+        if self.value or self.for_one_run:
+            return None
+        return self.flag.replace("--no-", "--") if self.default else f"--no-{self.flag[2:]}"
 
 
 def _option(group: str, value: str | None, help: str, *commands: str, **details: Any) -> Any:
@@ -105,6 +107,12 @@ class Options:
         *_ONE_RUN)
     build_command: str | None = _option(
         "unreleased changes", "COMMAND", "a shell command that builds a source tree", *_ONE_RUN)
+    tests: bool = _option(
+        "unreleased changes", None, "do not run the test files that the change adds or edits",
+        "verify", flag="--no-tests", default=True, is_common=True)
+    test_command: str | None = _option(
+        "unreleased changes", "COMMAND", "a shell command that runs {files} and writes JUnit's XML "
+        "to {report}", "verify")
     index_url: str | None = _option(
         "guard", "URL", "the one registry for both the look-up and the install", *_ALL)
     line: str | None = _option(
@@ -257,6 +265,11 @@ class Options:
             raise UsageError(
                 f"--budget {self.budget} is no length of time.",
                 "Give seconds. With 0, only each probe's own plan is run.",
+            )
+        if self.test_command is not None and "{report}" not in self.test_command:
+            raise UsageError(
+                "--test-command does not say where its report goes.",
+                "Write {report} for the file, as in 'pytest {files} --junitxml={report}'.",
             )
         if self.expect_fix and self.expect_same:
             raise UsageError(

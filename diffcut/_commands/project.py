@@ -128,7 +128,8 @@ class ProjectFile:
         options = Options.read({**taken, **own}, None if takes_any else command)
         if words := Options.read(taken).words(command, hidden_too=True):
             options.on_message(f"Defaults from {self.name}: {shlex.join(words)}")
-        off = [name for name, value in offered.items() if value is True and own.get(name) is False]
+        switched = (name for name, value in offered.items() if value is (not SPECS[name].default))
+        off = [name for name in switched if own.get(name) is SPECS[name].default]
         return replace(options, switched_off=tuple(off))
 
 

@@ -1,6 +1,7 @@
 """Which packages a change touches, and which probes load them."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from diffcut._builds.patch import NEVER_SHIPPED, Patch
 from diffcut._builds.trees import Tree
 from diffcut._common.errors import UsageError
 from diffcut._common.words import some
+from diffcut._model.records import Unprobed
+from diffcut._probe.builtin_choice import fitting_stock
 from diffcut._probe.header import SUFFIXES
 from diffcut._probe.loading import Listing, builtin_probes
 
@@ -31,8 +34,14 @@ class Selection:
     """Those of which it edits only what looks like tests and documents, and that have no probe."""
 
 
+class NoProbeError(UsageError):
+    unprobed = Unprobed(())
+
+
 class Selector:
     def __init__(self, context: TreeContext) -> None:
+        self._folders: dict[PackageName, Path] = {}
+        self._edited: dict[PackageName, list[Path]] = defaultdict(list)
         settings = Settings(context.cache)
         self._ecosystems = {name: open_ecosystem(name, settings) for name in SUFFIXES.values()}
 
@@ -49,6 +58,7 @@ class Selector:
     ) -> Selection:
         """`files` are those that the change edits. Without them, any package may be touched."""
         projects = self._projects(tree)
+        self._folders = {name: project.folder for name, project in projects}
         probed = {*map(self._package_of, known)}
         present = {name: project for name, project in projects if name in probed}
         if files is None:
@@ -66,6 +76,7 @@ class Selector:
             is_code = not NEVER_SHIPPED.search(file)
             if around and not around[-1][1].is_private:
                 (touched if is_code else beside)[around[-1][0]] = None
+                self._edited[around[-1][0]] += [tree.folder / file] * is_code
             else:
                 is_unplaced |= is_code
         names = {name.name for name in holding}
@@ -105,24 +116,46 @@ class Selector:
         # One name may be a package on both registries.
         return Selection([p for p in named if (".py" in suffixes) == (p.path.suffix == ".py")])
 
-    def no_probe(self, packages: Sequence[PackageName]) -> UsageError:
+    def no_probe(self, packages: Sequence[PackageName]) -> NoProbeError:
         if not packages:
-            return UsageError(
+            return NoProbeError(
                 "Cannot tell which package this change is to.",
                 "Name a probe with --probe. `diffcut probes` lists the built-in ones.",
             )
+        # In a monorepo, one change often has a line or two for each of many packages.
+        packages = sorted(packages, key=lambda it: [-len(each) for each in self._code_of(it)])
+        command = ""
         if fitting := self._for(packages, builtin_probes()):
             hint = f"Give --probe {fitting[0].name}, which does."
         else:
             ecosystem, name = packages[0]
             suffix = next(suffix for suffix, each in SUFFIXES.items() if each == ecosystem)
+            stream = next(filter(None, map(fitting_stock, self._code_of(packages[0]))), None)
+            words = [f"{ecosystem}:{name}", "--stream", stream or "RECORDING"]
+            command = shlex.join(["diffcut", "new", *words, "--output", f"probe{suffix}"])
             hint = (
                 "A probe is a short file that calls the SDK. To write one, run this, and then give "
-                f"it as --probe:\n  diffcut new {shlex.quote(f'{ecosystem}:{name}')} "
-                f"--stream RECORDING --output probe{suffix}"
+                f"it as --probe:\n  {command}"
             )
-        names = some([each.name for each in packages])
-        return UsageError(f"The change touches {names}, which no probe loads.", hint)
+            if not stream:
+                hint += (
+                    "\nRECORDING is a saved response, or a stock stream such as stock:openai-chat."
+                )
+        names = tuple(each.name for each in packages)
+        error = NoProbeError(f"The change touches {some(names)}, which no probe loads.", hint)
+        error.unprobed = Unprobed(names, command)
+        return error
+
+    def _code_of(self, package: PackageName) -> tuple[list[Path], list[Path]]:
+        """The files that the change edits, and all of them."""
+        folder, found = self._folders.get(package), []
+        for path in sorted(folder.rglob("*")) if folder else ():
+            name = path.relative_to(str(folder)).as_posix()
+            is_code = self._ecosystems[package.ecosystem].is_code(
+                name
+            ) and not NEVER_SHIPPED.search(name)
+            found += [path] * (is_code and path.is_file() and not path.is_symlink())
+        return [path for path in self._edited[package] if path in found], found
 
     def _projects(self, tree: Tree) -> list[tuple[PackageName, Project]]:
         top = tree.folder / (tree.subdirectory or "")

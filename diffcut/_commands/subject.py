@@ -35,7 +35,8 @@ class Subject:
     ) -> None:
         self.source, self.given, self.baseline, self.context = source, given, baseline, context
         self.selector = Selector(context)
-        self._unused_tree = tree = find_tree(source, context)
+        self.tree = self._unused_tree = tree = find_tree(source, context)
+        self.start: history.BranchPoint | None = None
         self.criteria = criteria = for_change(source, tree, given, baseline, keywords, context)
         self.options = options = criteria.options
         named, brought = criteria.probes(given)
@@ -43,7 +44,8 @@ class Subject:
         has_start = tree and (tree.commit or baseline == HEAD)
         if tree and has_start and baseline in (None, *FROM_HISTORY) and not options.patch:
             try:
-                files = history.changed_files(tree, start_of(tree, baseline, options))
+                self.start = start_of(tree, baseline, options)
+                files = history.changed_files(tree, self.start)
             except history.NoOwnChangeError:  # The main branch is compared with the release.
                 if baseline or options.base:
                     raise
@@ -76,8 +78,6 @@ class Subject:
             # The change may edit the streams that the project gives to a built-in probe.
             now = [each for each in selected.probes if each in brought or known is not named]
             self.probes = criteria.jobs(before, [*dict.fromkeys(now)])
-        if not self.probes and (selected.touched or files is None):
-            raise self.selector.no_probe(selected.touched)
 
     def origin(self, context: BuildContext) -> Origin:
         """A build writes into its tree, so each package gets a copy of its own."""

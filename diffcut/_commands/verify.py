@@ -12,9 +12,10 @@ from diffcut._builds.ecosystem import BuildContext, TreeContext
 from diffcut._builds.origins import Origin, Published
 from diffcut._commands.compare import two_builds
 from diffcut._commands.options import Options
+from diffcut._commands.own_tests import own_tests
 from diffcut._commands.pipeline import Measurements, Method, Prepared, measure, prepare
 from diffcut._commands.result_fields import made_now
-from diffcut._commands.selection import PackageName
+from diffcut._commands.selection import NoProbeError, PackageName
 from diffcut._commands.sides import FROM_HISTORY, MERGE_BASE, as_typed, check_usage, shown
 from diffcut._commands.subject import Subject
 from diffcut._commands.targets import Needs, Target, open_target, open_targets
@@ -23,6 +24,7 @@ from diffcut._common.words import clip, count, some
 from diffcut._coverage.lines_run import coverage_of
 from diffcut._guard.order import SameContentsError
 from diffcut._judge.results import Interrupted, Verification
+from diffcut._model.own_tests import OwnTests
 from diffcut._runner.measurement import Budget
 from diffcut._system.cache import Cache
 
@@ -43,7 +45,26 @@ def verify(
     cache = Cache.default()
     with cache.in_use(), cache.scratch() as scratch:
         context = TreeContext(cache=cache, scratch=scratch, say=options.on_message)
-        return _on_best_baseline(Subject(source, probes, baseline, keywords, context))
+        return _with_own_tests(Subject(source, probes, baseline, keywords, context))
+
+
+def _with_own_tests(change: Subject) -> Verification:
+    try:
+        found = _on_best_baseline(change)
+    except NoProbeError as error:
+        if (tests := own_tests(change)) and tests.cases:
+            blank = _Attempt(change, may_use_release=False).verification(tests=tests)
+            return structs.replace(
+                blank, unprobed=error.unprobed, cautions=tuple(change.criteria.cautions), remarks=()
+            )
+        if tests:
+            error.message += f" Its own tests gave no result. {tests.problem}".rstrip()
+        raise
+    try:
+        return structs.replace(found, tests=own_tests(change))
+    except KeyboardInterrupt:
+        stopped = OwnTests(problem="The run was interrupted.")
+        raise Interrupted(structs.replace(found, tests=stopped)) from None
 
 
 def _on_best_baseline(change: Subject) -> Verification:
@@ -87,6 +108,8 @@ class _Attempt:
     def run(self) -> Verification:
         """Build each package with the change and without it, then search with all the probes."""
         change = self.change
+        if not change.probes and (change.selected.touched or not change.is_branch):
+            raise change.selector.no_probe(change.selected.touched)
         if names := [job.probe.name for job in change.probes]:
             change.context.say(f"Probes: {', '.join(names)}")
         # The whole verification has to meet what is expected, and not each of its results.
@@ -95,12 +118,10 @@ class _Attempt:
             prepared = [*filter(None, map(self._if_different, targets))]
             if not prepared:
                 self._confirm_that_nothing_ships()
-                return self._verification()
+                return self.verification()
             measured = self._search(prepared)
         coverage = coverage_of(measured.lines_run) if measured.is_complete else None
-        found = self._verification(
-            results=measured.results, unfit=measured.unfit, coverage=coverage
-        )
+        found = self.verification(results=measured.results, unfit=measured.unfit, coverage=coverage)
         if not measured.is_complete:
             raise Interrupted(found)
         return found
@@ -203,7 +224,7 @@ class _Attempt:
         )
         return None
 
-    def _verification(self, **measured: Any) -> Verification:
+    def verification(self, **measured: Any) -> Verification:
         change, options = self.change, self.change.options
         cautions = [*change.criteria.cautions]
         if missed := [each.name for each in self._untested()]:

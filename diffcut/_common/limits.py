@@ -53,6 +53,15 @@ TIMEOUT_SECONDS = 600
 BUILD_SECONDS = 1200
 """All the steps of one build, resolution or install. Large monorepos take a few minutes."""
 
+TEST_SECONDS = 20
+"""One of a change's own tests, in Python. JavaScript's runners keep their own limits."""
+
+TEST_RUN_SECONDS = 240
+"""One run of a package's changed test files in Python, or of one such file in JavaScript."""
+
+TEST_REPORT_BYTES = 32 * MIB
+"""The report of such a run."""
+
 LOG_BYTES = 64 * MIB
 """What one step of a build, or one cut, prints."""
 

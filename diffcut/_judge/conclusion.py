@@ -13,6 +13,7 @@ from diffcut._judge.doubts import Doubts, doubts_of, may_hide_a_problem
 from diffcut._judge.edit_findings import cause_of
 from diffcut._judge.findings import causes, gravity
 from diffcut._judge.symptoms import aspects, gist
+from diffcut._model.own_tests import OwnTests
 from diffcut._model.records import Coverage, Finding, Row, RunOutcome
 from diffcut._model.verdicts import MOVES, NEWS
 
@@ -66,6 +67,13 @@ class Conclusion:
     expect_same: bool = False
     is_search: bool = False
     """A search meets old problems that nobody asked about, and has to know which lines it ran."""
+    tests: OwnTests | None = None
+    """They are the author's evidence, and so can show a new problem but never a fix."""
+    lacks_probe: bool = False
+
+    @property
+    def breaks_tests(self) -> bool:
+        return bool(self.tests and self.tests.that("now-fails"))
 
     @cached_property
     def findings(self) -> list[JointFinding]:
@@ -111,8 +119,10 @@ class Conclusion:
     @cached_property
     def outcome(self) -> RunOutcome | None:
         """None where nothing was found, but a part of the run failed and might have shown it."""
+        if self.breaks_tests:
+            return "regressed"
         if not self.results:
-            return "nothing-shipped"
+            return "not-reached" if self.lacks_probe else "nothing-shipped"
         found = {"changed" if each.differs else each.change for each in self._own_findings()}
         for name in ("regressed", "fixed", "changed"):
             if name in found:
@@ -136,13 +146,18 @@ class Conclusion:
     def differs(self) -> bool:
         """What `--expect-same` forbids."""
         is_news = self.news or any(row.change in NEWS for row in self._rows())
-        return bool(is_news or self.doubts.streams_with_other_answers)
+        by_tests = self.breaks_tests or (self.tests and self.tests.that("now-passes"))
+        return bool(is_news or by_tests or self.doubts.streams_with_other_answers)
 
     @property
     def exit_code(self) -> int:
-        if any(map(_fails, self.results)) or (self.expect_same and self.differs):
+        if (
+            any(map(_fails, self.results))
+            or self.breaks_tests
+            or (self.expect_same and self.differs)
+        ):
             return _FOUND_SOMETHING
-        if self.is_in_doubt or (self.expect_same and self.doubts.unsteady):
+        if self.is_in_doubt or (self.expect_same and (self.doubts.unsteady or self.lacks_probe)):
             return _CANNOT_SAY
         # One shard cannot know whether another holds the fix; the merged result decides.
         if any(result.plan.shard for result in self.results):

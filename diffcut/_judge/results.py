@@ -7,7 +7,16 @@ from msgspec import Struct
 
 from diffcut._judge.conclusion import Conclusion
 from diffcut._judge.findings import findings
-from diffcut._model.records import SCHEMA, Coverage, Finding, ResultRecord, RunOutcome, Unfit
+from diffcut._model.own_tests import OwnTests
+from diffcut._model.records import (
+    SCHEMA,
+    Coverage,
+    Finding,
+    ResultRecord,
+    RunOutcome,
+    Unfit,
+    Unprobed,
+)
 
 
 class Result(ResultRecord, frozen=True, kw_only=True, dict=True):
@@ -60,18 +69,23 @@ class ProjectSweep(Results, frozen=True, kw_only=True):
 
 
 class Verification(Results, frozen=True, kw_only=True):
-    """What `verify` found out about one change. It has no results if no installed file differs."""
+    """What `verify` found out about one change. It has no results if nothing was replayed."""
 
     expect_fix: bool = False
     expect_same: bool = False
     unfit: tuple[Unfit, ...] = ()
     coverage: Coverage | None = None
     """Of all the probes together."""
+    tests: OwnTests | None = None
+    """Of the test files that the change adds or edits."""
+    unprobed: Unprobed | None = None
 
     @cached_property
     def conclusion(self) -> Conclusion:
         expected = self.expect_fix, self.expect_same
-        return Conclusion(self.results, self.coverage, *expected, is_search=True)
+        return Conclusion(
+            self.results, self.coverage, *expected, True, self.tests, self.unprobed is not None
+        )
 
     @property
     def outcome(self) -> RunOutcome | None:

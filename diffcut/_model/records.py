@@ -541,3 +541,11 @@ class Unfit(Struct, frozen=True):
 
     probe: str
     reason: str
+
+
+class Unprobed(Struct, frozen=True):
+    """The packages of a change that no probe loads, where its tests alone give the result."""
+
+    packages: tuple[str, ...]
+    command: str = ""
+    """One that writes a probe for the first of them."""

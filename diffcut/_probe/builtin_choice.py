@@ -1,9 +1,14 @@
-"""Which built-in probe a new one should start from."""
+"""Which built-in probe and which stock stream a new probe should start from."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from diffcut._common.errors import UsageError
+from diffcut._common.values import leaves, names_in
 from diffcut._probe.loading import builtin_probes, load_probe
+from diffcut._streams.settings import StreamSettings
+from diffcut._streams.stock import FORMATS, PREFIX, stock_stream
 from diffcut._streams.stream import DONE, Event
 
 _LEAST_LIKENESS = 0.5
@@ -17,6 +22,27 @@ def fitting_builtin(ecosystem: str, package: str, stream: Path | None) -> str | 
     likeness = {name: _likeness(name, stream) if stream else 1 for name in names}
     fitting = (name for name in names if likeness[name] >= _LEAST_LIKENESS)
     return max(fitting, key=likeness.__getitem__, default=None)
+
+
+def fitting_stock(code: Iterable[Path]) -> str | None:
+    """The stock stream whose own field names and event types these files use most."""
+    texts = (path.read_text("utf-8", "replace") for path in code)
+    used = {word for text in texts for word in re.findall(r"\w+", text)}
+    words = {name: _words_of(name) for name in FORMATS}
+    shares = {}
+    for name in words:
+        own = words[name].difference(*(it for other, it in words.items() if other != name))
+        shares[PREFIX + name] = len(own & used) / len(own)
+    best = max(shares, key=shares.__getitem__)
+    return best if shares[best] >= _LEAST_LIKENESS else None
+
+
+def _words_of(stock: str) -> set[str]:
+    events = stock_stream(PREFIX + stock, StreamSettings()).events
+    values = [*leaves([event.payload for event in events])]
+    types = (str(value) for path, value in values if path[-1] == "type")
+    names = (name for path, _ in values for name in names_in(path))
+    return {*re.findall(r"\w+", " ".join([*names, *types, *(it.name or "" for it in events)]))}
 
 
 def _likeness(name: str, stream: Path) -> float:

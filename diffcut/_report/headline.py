@@ -7,6 +7,7 @@ from diffcut._common.words import count
 from diffcut._judge.conclusion import Conclusion, JointFinding
 from diffcut._report.document import Headline, Line, Tone, names, with_code
 from diffcut._report.finding_sections import in_mid_sentence
+from diffcut._report.own_tests import in_headline
 
 _TESTED = 0.1
 """The share of the changed lines below which to find nothing means nothing."""
@@ -18,6 +19,10 @@ def of_comparison(conclusion: Conclusion, subject: Line) -> Headline:
     else:
         text, tone = _no_change(conclusion)
         claim = (text,)
+    if (shown := in_headline(conclusion.tests)) and (
+        conclusion.breaks_tests or not conclusion.news
+    ):
+        claim, tone = (f"{shown[0]} ", *claim), shown[1]
     return with_doubts(claim, tone, subject, conclusion, found_nothing=not conclusion.news)
 
 
@@ -73,7 +78,9 @@ def _changes(conclusion: Conclusion) -> tuple[Line, Tone]:
     if unfixed:
         has = "have" if unfixed[1:] else "has"
         claim += (", but ", *names(unfixed, 3), f" still {has} {'one' if fixed > 1 else 'it'}")
-    elif not (others or unsure or doubts.is_out_of_time or doubts.skipped):
+    elif not (
+        others or unsure or doubts.is_out_of_time or doubts.skipped or conclusion.breaks_tests
+    ):
         return (*claim, " and adds none."), "doubt" if partial else "good"
     return (*claim, ".", *_what_changed(" It also changes", others), *unsure), "doubt"
 
@@ -92,15 +99,20 @@ def _no_change(conclusion: Conclusion) -> tuple[str, Tone]:
         return "No result.", "doubt"
     if conclusion.is_in_doubt:
         return "Cannot tell whether anything changed.", "doubt"
-    claim = f"No difference found in {_tried(conclusion)}"
+    claim, untested = f"No difference found in {_tried(conclusion)}", "Not tested: the replays ran"
+    if in_headline(conclusion.tests):  # Then there is a difference, and something was tested.
+        claim, untested = (
+            f"The replays show no difference in {_tried(conclusion)}",
+            "The replays ran",
+        )
     coverage = conclusion.coverage
     if coverage and 0 < coverage.ran < _TESTED * coverage.changed:
         share = f"{coverage.ran:,} of the {coverage.changed:,}"
-        return f"Not tested: the replays ran {share} changed lines.", "doubt"
+        return f"{untested} {share} changed lines.", "doubt"
     if not coverage or coverage.ran:
         return f"{claim}.", "plain"
     if coverage.is_unreached and coverage.changed:
-        return "Not tested: the replays ran no changed line.", "doubt"
+        return f"{untested} no changed line.", "doubt"
     return f"{claim}, which may not test this change.", "doubt"
 
 

@@ -16,6 +16,7 @@ from diffcut._report import (
     headline,
     next_steps,
     notices,
+    own_tests,
 )
 from diffcut._report import document as doc
 from diffcut._report.corpus_totals import figures
@@ -65,6 +66,7 @@ def _comparison(saved: Result | Verification, subject: Line) -> Iterator[doc.Blo
     results, coverage = conclusion.results, conclusion.coverage
     yield headline.of_comparison(conclusion, subject)
     yield notices.alerts(saved)
+    yield from own_tests.summary(conclusion.tests)
     if conclusion.news:
         yield from _news(conclusion)
         untried = faults_tried.untried(results)
@@ -84,16 +86,32 @@ def _comparison(saved: Result | Verification, subject: Line) -> Iterator[doc.Blo
         yield from untried
     else:
         folded = [*untried, *folded]
+    yield from own_tests.details(conclusion.tests)
     yield from [changed_lines.lines_missed(coverage)] if coverage else ()
     yield from _rest(saved, conclusion.news, conclusion.known, folded)
 
 
 def _nothing_measured(verification: Verification) -> Iterator[doc.Block]:
-    if verification.unfit:
-        yield doc.Headline(("No result.",), "doubt", ("No probe could be run.",))
-    else:
-        yield doc.Headline(("Nothing to measure.",), "plain", ("No installed file changes.",))
+    tests, unprobed = verification.tests, verification.unprobed
+    claim: tuple[str, doc.Tone] = "Nothing to measure.", "plain"
+    subject: Line = ("No installed file changes.",)
+    if unprobed:
+        claim = "Not tested: nothing was replayed.", "doubt"
+        subject = ("No probe loads ", *doc.names(unprobed.packages, 3), ".")
+    elif verification.unfit:
+        claim, subject = ("No result.", "doubt"), ("No probe could be run.",)
+    if shown := own_tests.in_headline(tests):
+        claim = f"{shown[0]} Nothing was replayed.", shown[1]
+    yield doc.Headline(claim[:1], claim[1], subject)
     yield notices.alerts(verification)
+    yield from own_tests.summary(tests)
+    yield from own_tests.details(tests)
+    if unprobed and unprobed.command:
+        about = (
+            "A probe is a short file that calls the SDK. To write one, run this, and give it as "
+        )
+        how = doc.Paragraph((about, Code("--probe"), ":")), doc.Command(unprobed.command)
+        yield doc.Collapsed("How to replay a stream through this change", how)
     yield doc.Bullets([(remark,) for remark in verification.remarks])
     if verification.command:
         yield doc.Collapsed("How to repeat this", [doc.Command(verification.command)])

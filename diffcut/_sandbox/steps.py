@@ -54,6 +54,7 @@ class Steps:
     read: Sequence[str]
     write: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    is_offline: bool = False
 
     @classmethod
     @contextmanager
@@ -115,6 +116,16 @@ class Steps:
     def with_variables(self, variables: Mapping[str, str]) -> Self:
         return replace(self, variables={**self.variables, **variables})
 
+    def for_tests(self, *programs: Path) -> Self:
+        """With these folders first on PATH, no way to the gateway, and no installer's settings."""
+        path = (self._variables() | dict(self.variables))["PATH"]
+        variables = {"PATH": os.pathsep.join([*map(str, programs), path]), "CI": "true"}
+        return replace(self, variables=variables, is_offline=True)
+
+    def within(self, seconds: float) -> Self:
+        sandbox = replace(self.sandbox, build_seconds=seconds)
+        return replace(self, sandbox=sandbox, began=time.monotonic())
+
     def run(self, argv: Sequence[str | Path], cwd: Path | None = None) -> Finished:
         seconds = self.sandbox.build_seconds
         most = limits_for(
@@ -123,7 +134,8 @@ class Steps:
             memory=limits.BUILD_MEMORY_BYTES,
             seconds=seconds,
         )
-        policy = Policy(self.read, self.write, most, only_port=self.gateway.server_address[1])
+        port = None if self.is_offline else self.gateway.server_address[1]
+        policy = Policy(self.read, self.write, most, only_port=port)
         policy = policy._replace(seconds_spent=time.monotonic() - self.began)
         children: list[Child] = []
 
@@ -134,21 +146,22 @@ class Steps:
                 cwd=cwd or self.home,
                 variables={**self._variables(), **self.variables},
                 policy=policy,
-                ports=self.ports,
+                ports=none_open if self.is_offline else self.ports,
                 inherited=inherited,
             )
             children.append(child)
             return child
 
         # A script may open its own output again, as /dev/stderr, so that lies where it may write.
-        finished = process.finish(start, argv, self.home, self.gateway.destinations.secrets)
+        with closing(Ports()) as none_open:
+            finished = process.finish(start, argv, self.home, self.gateway.destinations.secrets)
         try:
             children[0].check_limits()
         except LimitError as error:
             last = process.tail(finished.stdout + finished.stderr, 5)
             raise LimitError(f"{error.message}\n{last}".rstrip(), error.hint) from None
         paths.remove_ways_out(self.results)
-        for address in children[0].denied:
+        for address in () if self.is_offline else children[0].denied:
             refusal = f"The build was not allowed to connect to {address}. {_PAST_THE_GATEWAY}"
             self.gateway.failures[refusal] = None
         return finished
@@ -178,12 +191,15 @@ class Steps:
     def _variables(self) -> dict[str, str]:
         # A build's own servers are reached directly, unless a registry has the same host.
         direct = ",".join(it for it in LOOPBACK if not self.gateway.destinations.names(it))
-        return {
-            **for_builds(self.home),
+        to_the_gateway = {
             **dict.fromkeys(_PROXIES, self.gateway.url),
             **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
             **dict.fromkeys(_AUTHORITIES, str(self.authority)),
             "NODE_USE_ENV_PROXY": "1",
+        }
+        return {
+            **for_builds(self.home),
+            **({} if self.is_offline else to_the_gateway),
             "PATH": os.pathsep.join([str(self.programs), *os.get_exec_path()]),
             # A tree with no history must not take its version from a repository around it.
             "GIT_CEILING_DIRECTORIES": ":".join(str(Path(it).parent) for it in self.write),

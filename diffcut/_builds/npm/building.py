@@ -38,11 +38,11 @@ class TarballBuilder:
         members = workspace.needed_to_run(workspace.package)
         out = out.resolve()
         out.mkdir(parents=True, exist_ok=True)
-        with self._open(workspace, node, command) as (tool, steps):
+        with self.open(workspace, node, command) as (tool, steps):
             steps = steps.allowing(read=borrowed_objects(project.root), write=[project.root, out])
             if command is None:
-                self._install(workspace, tool, steps)
-                self._run_builds(workspace, tool, steps)
+                self.install(workspace, tool, steps)
+                self.run_builds(workspace, tool, steps)
             else:
                 steps.with_variables({"DIFFCUT_OUT": str(out)}).run_in_shell(
                     command,
@@ -63,7 +63,7 @@ class TarballBuilder:
             ]
 
     @contextmanager
-    def _open(
+    def open(
         self, workspace: Workspace, node: Interpreter, command: str | None
     ) -> Iterator[tuple[Tool, Steps]]:
         detected = tools.detect(workspace.root)
@@ -101,7 +101,7 @@ class TarballBuilder:
         except UsageError:  # Such as a pin on one patch release. The tool says whether it minds.
             return node
 
-    def _install(self, workspace: Workspace, tool: Tool, steps: Steps) -> None:
+    def install(self, workspace: Workspace, tool: Tool, steps: Steps) -> None:
         name = workspace.package.name
         what = f"{tool.program} cannot install what {name} needs in order to be built."
         steps.run_in_shell(words_of(tool.install, name=name), workspace.root, what, _OWN_COMMAND)
@@ -109,7 +109,7 @@ class TarballBuilder:
             allowing = steps.with_variables({"npm_config_dangerously_allow_all_scripts": "true"})
             allowing.run_in_shell(tool.run_install_scripts, workspace.root, what, _OWN_COMMAND)
 
-    def _run_builds(self, workspace: Workspace, tool: Tool, steps: Steps) -> None:
+    def run_builds(self, workspace: Workspace, tool: Tool, steps: Steps) -> None:
         """A task runner knows the steps that a `build` script counts on, such as `generate`."""
         runner, name = tools.task_runner(workspace.root), workspace.package.name
         if runner is None or workspace.package.folder == workspace.root:

@@ -1,7 +1,7 @@
 """npm, behind the interface that it shares with PyPI."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from diffcut._builds.ecosystem import Archive, Interpreter, Launch, Lock, Project, Recipe, Settings
@@ -12,7 +12,9 @@ from diffcut._builds.npm.locks import RootProject
 from diffcut._builds.npm.registry import Registry
 from diffcut._builds.npm.runtimes import Nodes
 from diffcut._builds.npm.shell import open_shell
+from diffcut._builds.npm.suite import CODE, JavaScriptSuite
 from diffcut._builds.npm.versions import SCHEME
+from diffcut._builds.suites import Suite, SuiteJob
 from diffcut._common.errors import UsageError
 from diffcut._guard.current import Catalog, Scheme
 from diffcut._probe.imports import lay_out
@@ -111,6 +113,13 @@ class Npm:
             )
         argv = (interpreter.executable, ENVS / "node_worker.mjs", copy, probe.path.resolve())
         return Launch(tuple(map(str, argv)))
+
+    def is_code(self, path: str) -> bool:
+        return CODE.search(path) is not None
+
+    def set_up_tests(self, job: SuiteJob, stack: ExitStack) -> Suite:
+        builder = TarballBuilder(self._settings, self._registry, self._nodes)
+        return JavaScriptSuite(job, builder, stack)
 
     @contextmanager
     def _root_project(self, recipe: Recipe, doing: str) -> Iterator[RootProject]:

@@ -1,11 +1,19 @@
 """PyPI behind the ecosystem interface."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from diffcut._builds.ecosystem import Archive, Interpreter, Lock, Project, Recipe, Settings
+from diffcut._builds.ecosystem import (
+    Archive,
+    BuildContext,
+    Interpreter,
+    Lock,
+    Project,
+    Recipe,
+    Settings,
+)
 from diffcut._builds.pypi import archives, installed, locks, projects, runtimes
 from diffcut._builds.pypi.access import Indexes
 from diffcut._builds.pypi.building import WheelBuilder
@@ -13,10 +21,12 @@ from diffcut._builds.pypi.config import choose_indexes
 from diffcut._builds.pypi.pages import IndexFile, catalog_of
 from diffcut._builds.pypi.registry import choose_file, fetch_file, list_files
 from diffcut._builds.pypi.step import Step, open_step
+from diffcut._builds.pypi.suite import PythonSuite
 from diffcut._builds.pypi.versions import SCHEME
-from diffcut._common.errors import MeasureError, UsageError
+from diffcut._builds.suites import Suite, SuiteJob
+from diffcut._common.errors import MeasureError, UnknownPackageError, UsageError
 from diffcut._common.redact import redact
-from diffcut._guard.current import Catalog
+from diffcut._guard.current import Catalog, Releases
 from diffcut._sandbox.paths import borrowed_objects
 from diffcut._system.files import digest
 from diffcut._system.http_client import Network
@@ -113,6 +123,24 @@ class PyPI:
     def compile(self, folder: Path, interpreter: Interpreter) -> None:
         with self._step("Compiling an environment", interpreter) as step:
             installed.compile_all(step, folder)
+
+    def is_code(self, path: str) -> bool:
+        return path.endswith(".py")
+
+    def set_up_tests(self, job: SuiteJob, stack: ExitStack) -> Suite:
+        def context_for(name: str) -> BuildContext:
+            with suppress(UnknownPackageError):
+                self.catalog(name)  # It tells from which servers the index has its files fetched.
+            given = job.context
+            releases = Releases(SCHEME, name)
+            return BuildContext(
+                self, releases, cache=given.cache, scratch=given.scratch, say=given.say
+            )
+
+        def open_steps(python: Interpreter) -> Step:
+            return stack.enter_context(self._step("A run of the tests", python))
+
+        return PythonSuite(job, context_for, open_steps)
 
     @cached_property
     def _indexes(self) -> Indexes:

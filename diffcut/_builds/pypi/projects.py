@@ -65,12 +65,12 @@ def all_projects(root: Path) -> Iterator[Project]:
 
 def read_project(root: Path, folder: Path) -> Project | None:
     """The name is empty where a setup.py computes it."""
-    pyproject = _pyproject(folder)
-    poetry = _table(pyproject, "tool", "poetry")
+    pyproject = pyproject_in(folder)
+    poetry = table_at(pyproject, "tool", "poetry")
     for name, requires in (
         (
-            _table(pyproject, "project").get("name"),
-            _table(pyproject, "project").get("requires-python"),
+            table_at(pyproject, "project").get("name"),
+            table_at(pyproject, "project").get("requires-python"),
         ),
         (poetry.get("name"), None),
         *((it.get("name"), it.get("python_requires")) for it in _setup_arguments(folder)),
@@ -83,9 +83,9 @@ def read_project(root: Path, folder: Path) -> Project | None:
 
 def stated_version(project: Project) -> str | None:
     """From the manifest, or from the file in which the build backend is told to look."""
-    pyproject, setups = _pyproject(project.folder), _setup_arguments(project.folder)
-    tool = _table(pyproject, "tool")
-    for table in (_table(pyproject, "project"), _table(tool, "poetry"), *setups):
+    pyproject, setups = pyproject_in(project.folder), _setup_arguments(project.folder)
+    tool = table_at(pyproject, "tool")
+    for table in (table_at(pyproject, "project"), table_at(tool, "poetry"), *setups):
         if isinstance(version := table.get("version"), str) and ":" not in version:
             return version
     for file in _version_files(project, pyproject, str(setups[0].get("version"))):
@@ -99,14 +99,14 @@ def stated_version(project: Project) -> str | None:
 
 def _version_files(project: Project, pyproject: dict[str, Any], directive: str) -> Iterator[Path]:
     """`directive` is setup.cfg's `attr: NAME` or `file: PATH`."""
-    tool = _table(pyproject, "tool")
+    tool = table_at(pyproject, "tool")
     kind, _, value = directive.partition(":")
-    setuptools = _table(tool, "setuptools", "dynamic", "version") or {kind.strip(): value.strip()}
-    paths = [_table(tool, name, "version").get("path") for name in ("hatch", "pdm")]
+    setuptools = table_at(tool, "setuptools", "dynamic", "version") or {kind.strip(): value.strip()}
+    paths = [table_at(tool, name, "version").get("path") for name in ("hatch", "pdm")]
     paths += files if isinstance(files := setuptools.get("file"), list) else [files]
     module = str(setuptools.get("attr", "")).rpartition(".")[0]
-    if str(_table(pyproject, "build-system").get("build-backend")).startswith("flit_core"):
-        module = _table(tool, "flit", "module").get("name") or project.name.replace("-", "_")
+    if str(table_at(pyproject, "build-system").get("build-backend")).startswith("flit_core"):
+        module = table_at(tool, "flit", "module").get("name") or project.name.replace("-", "_")
     if stem := str(module).replace(".", "/"):
         paths += [f"{top}{stem}{end}" for top in ("", "src/") for end in (".py", "/__init__.py")]
     for path in paths:
@@ -116,12 +116,12 @@ def _version_files(project: Project, pyproject: dict[str, Any], directive: str) 
 
 def local_sources(project: Project) -> dict[str, Path]:
     """Where a project's workspace and path sources say that other packages are, by name."""
-    workspace = _workspace_root(project)
+    workspace = workspace_root(project)
     members = (read_project(project.root, folder) for folder in _members(workspace))
     sources = {member.name: member.folder for member in members if member}
     for folder in (workspace, project.folder):
-        tool = _table(_pyproject(folder), "tool")
-        declared = _table(tool, "poetry", "dependencies") | _table(tool, "uv", "sources")
+        tool = table_at(pyproject_in(folder), "tool")
+        declared = table_at(tool, "poetry", "dependencies") | table_at(tool, "uv", "sources")
         for name, value in declared.items():
             for source in value if isinstance(value, list) else [value]:
                 if isinstance(source, dict) and isinstance(source.get("path"), str):
@@ -131,11 +131,11 @@ def local_sources(project: Project) -> dict[str, Path]:
 
 def build_constraints(project: Project) -> list[str]:
     """The versions of its build tools that a repository pins."""
-    uv = _table(_pyproject(_workspace_root(project)), "tool", "uv")
+    uv = table_at(pyproject_in(workspace_root(project)), "tool", "uv")
     return [it for it in uv.get("build-constraint-dependencies", []) if isinstance(it, str)]
 
 
-def _workspace_root(project: Project) -> Path:
+def workspace_root(project: Project) -> Path:
     above = (it for it in project.folder.parents if it.is_relative_to(project.root))
     return next((it for it in above if project.folder in _members(it)), project.folder)
 
@@ -159,7 +159,7 @@ def _project_in(root: Path, name: str, subdirectory: str) -> Project:
 
 def _members(folder: Path) -> list[Path]:
     """The folders of the uv workspace whose root this is."""
-    workspace = _table(_pyproject(folder), "tool", "uv", "workspace")
+    workspace = table_at(pyproject_in(folder), "tool", "uv", "workspace")
 
     def matches(key: str) -> set[Path]:
         patterns = [os.path.normpath(it) for it in workspace.get(key, []) if isinstance(it, str)]
@@ -169,14 +169,14 @@ def _members(folder: Path) -> list[Path]:
     return [folder, *sorted(matches("members") - matches("exclude"))] if workspace else []
 
 
-def _pyproject(folder: Path) -> dict[str, Any]:
+def pyproject_in(folder: Path) -> dict[str, Any]:
     try:
         return tomllib.loads((folder / "pyproject.toml").read_text(encoding="utf-8-sig"))
     except (OSError, ValueError):
         return {}
 
 
-def _table(document: dict[str, Any], *keys: str) -> dict[str, Any]:
+def table_at(document: dict[str, Any], *keys: str) -> dict[str, Any]:
     for key in keys:
         value = document.get(key)
         document = value if isinstance(value, dict) else {}

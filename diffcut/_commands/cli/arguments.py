@@ -80,7 +80,7 @@ class _Parser(argparse.ArgumentParser):
                 text = argparse.SUPPRESS
             group(spec.group).add_argument(spec.flag, dest=name, help=text, **kind)
             if spec.off:
-                kind = {"action": "store_false", "default": None, "help": argparse.SUPPRESS}
+                kind = {"action": "store_const", "const": spec.default, "help": argparse.SUPPRESS}
                 self.add_argument(spec.off, dest=name, **kind)
 
 

@@ -1,0 +1,223 @@
+"""Running a suite on both sides, and repeating each test until its result can be believed."""
+
+import math
+import re
+import shlex
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from diffcut._builds.suites import PAIR, Batch, Order, Suite
+from diffcut._common import limits
+from diffcut._common.errors import LimitError, MeasureError
+from diffcut._common.words import clip, some
+from diffcut._judge.new_names import Sources
+from diffcut._judge.own_tests import Pair, Ran, Report, judged, paired
+from diffcut._model.own_tests import OwnTest, OwnTests, TestChange
+from diffcut._model.verdicts import Side
+from diffcut._own_tests.reports import CANCELLED, read_report
+from diffcut._system import process
+
+_REPEATS: dict[TestChange, int] = {"now-passes": 2, "now-fails": 4}
+_MOST_ALONE = 12
+_LEAST_SECONDS = 5
+_SLOWER = 5
+"""A test has hung only if it takes this many times as long as on the other side."""
+_FAILURE_LENGTH = 600
+_STACK_FRAME = re.compile(r"(?m)^\s+at .*$|\x1b\[[\d;]*m")
+_SCRATCH = re.compile(r"/[^\s\"'(]*/diffcut-\w{8}\b")
+_COMMAND = "--test-command"
+_Batches = Mapping[Side, Batch]
+_Only = Mapping[str, Sequence[str]]
+
+
+class _Run(NamedTuple):
+    report: Report
+    seconds: float
+    stop: str
+    """Why it was cut short, if it was."""
+
+
+@dataclass
+class SuiteRunner:
+    suite: Suite
+    tops: Mapping[Side, Path]
+    sources: Sources
+    command: str | None
+    """The user's, in place of the runner."""
+    _skipped: int = field(default=0, init=False)
+    _problem: str = field(default="", init=False)
+
+    def run(self) -> OwnTests:
+        found = self._run()
+        failing = [it for it in found.that("always-fails") if it.is_new]
+        try:
+            is_suspect = failing or found.that("now-fails") or found.loads_change is False
+            return self._run() if is_suspect and self.suite.build() else found
+        except MeasureError:
+            if found.that("now-fails") or len(failing) == len(found.cases):
+                raise
+            return found
+
+    def _batches(self) -> Sequence[_Batches]:
+        if not self.command:
+            return self.suite.batches
+        files = [file for each in self.suite.batches for file in each["candidate"].files]
+        text = self.command.replace("{files}", shlex.join(files))
+
+        def argv(order: Order) -> list[str]:
+            return ["/bin/sh", "-c", text.replace("{report}", shlex.quote(str(order.report)))]
+
+        first = self.suite.batches[0]
+        return [{it: Batch(_COMMAND, files, first[it].steps, self.tops[it], argv) for it in PAIR}]
+
+    def _run(self) -> OwnTests:
+        self._skipped, self._problem = 0, ""
+        batches = [each for each in self._batches() if all(it.argv for it in each.values())]
+        others = (each["candidate"] for each in self.suite.batches if each not in batches)
+        if not self.command and (unknown := [file for each in others for file in each.files]):
+            self._problem = f"diffcut cannot tell what runs {some(unknown, 2)}. Give {_COMMAND}."
+        cases = [[*self._compare(each)] for each in batches]
+        found = tuple(case for each in cases for case in each)
+        # The sides are kept apart, and differ only in the change. So a difference proves this.
+        differs = any(it.change in (*_REPEATS, "needs-new-code") for it in found)
+        answers = {differs} if differs else {*map(self._loads_change, batches, cases)}
+        return OwnTests(
+            runner=", ".join(dict.fromkeys(each["candidate"].runner for each in batches)),
+            cases=found,
+            skipped=self._skipped,
+            loads_change=next((it for it in (True, False) if it in answers), None),
+            problem=self._problem,
+        )
+
+    def _loads_change(self, batches: _Batches, cases: Sequence[OwnTest]) -> bool | None:
+        """Tests that pass although the changed code cannot be loaded use another copy, or none."""
+        if not (passing := [each.id for each in cases if each.change == "always-passes"]):
+            return None
+        with self.suite.unloadable(batches["candidate"]) as batch:
+            if batch is None:
+                return None
+            report = self._run_one("candidate", batch, {}, limits.TEST_SECONDS).report
+        return not all(name in report and report[name].status == "passed" for name in passing)
+
+    def _compare(self, batches: _Batches) -> Iterator[OwnTest]:
+        old, new = self._run_both(batches, {}, limits.TEST_SECONDS)
+        pairs, skipped = paired(old.report, new.report, self.sources)
+        usual = min(old.seconds, new.seconds)
+        if stop := old.stop or new.stop:
+            # One test has kept others from running, so each gets a run of its own.
+            pairs = {name: it for name, it in pairs.items() if it[0].status == it[1].status}
+            listed = {**old.report, **new.report}
+            left = [
+                name for name in listed if name not in pairs and listed[name].status != "skipped"
+            ]
+            left.sort(
+                key=lambda name: not self.sources.is_new(listed[name].file, listed[name].name)
+            )
+            for name in left[: 0 if self.command else _MOST_ALONE]:
+                runs = self._run_both(
+                    batches, {name: listed[name].names}, limits.TEST_SECONDS, usual
+                )
+                alone, _ = paired(runs[0].report, runs[1].report, self.sources)
+                yield from self._repeated(
+                    batches, {name: alone[name]} if name in alone else {}, usual
+                )
+            skipped = len(left[0 if self.command else _MOST_ALONE :])
+            self._problem = self._problem or stop * bool(skipped or not listed)
+        self._skipped += skipped
+        # Apart, since a new test that fails may leave something behind that fails the old ones.
+        is_new = {name: self.sources.is_new(it.file, it.name) for name, (_, it) in pairs.items()}
+        for kind in (True, False):
+            chosen = {name: pair for name, pair in pairs.items() if is_new[name] == kind}
+            yield from self._repeated(batches, chosen, usual)
+
+    def _repeated(
+        self, batches: _Batches, pairs: Mapping[str, Pair], usual: float
+    ) -> list[OwnTest]:
+        runs: dict[str, list[Pair | None]] = {name: [pair] for name, pair in pairs.items()}
+        cases, pending = dict[str, OwnTest](), [*pairs]
+        while True:
+            cases |= {name: judged(name, runs[name], self.sources) for name in pending}
+            pending = [it for it in pending if len(runs[it]) <= _REPEATS.get(cases[it].change, 0)]
+            if not pending:
+                return [*cases.values()]
+            passed = (it.seconds for name in pending for it in pairs[name] if it.status == "passed")
+            each = max(min(_LEAST_SECONDS, limits.TEST_SECONDS), _SLOWER * max(passed))
+            only = {name: pairs[name][1].names for name in pending}
+            old, new = self._run_both(batches, only, each, usual)
+            again, _ = paired(old.report, new.report, self.sources)
+            for name in pending:
+                runs[name].append(again.get(name))
+
+    def _run_both(
+        self, batches: _Batches, only: _Only, each: float, usual: float = 0
+    ) -> list[_Run]:
+        """`each` is one test's time. `usual` is the batch's without a hang, if that is known."""
+
+        def run(side: Side) -> _Run:
+            return self._run_one(side, batches[side], only, each, usual)
+
+        if usual or batches["candidate"].ends_hung_tests:
+            return process.side_by_side(run, PAIR)
+        usual = (new := run("candidate")).seconds
+        return [run("baseline"), new]
+
+    def _run_one(
+        self, side: Side, batch: Batch, only: _Only, each: float, usual: float = 0
+    ) -> _Run:
+        assert batch.argv
+        seconds = _SLOWER * usual + (len(only) or 2) * each + _LEAST_SECONDS if usual else math.inf
+        seconds = min(seconds, limits.TEST_RUN_SECONDS)
+        steps, began = replace(batch.steps, who="A run of them").within(seconds), time.monotonic()
+        (path := steps.results / "report").unlink(missing_ok=True)
+        try:
+            finished = steps.run(batch.argv(Order(path, seconds, each, only)), batch.cwd)
+        except LimitError as error:
+            stop = error.message.partition("\n")[0]
+            file = "" if self.command else batch.files[0]
+            report = {it: Ran(file, (*only[it],), "failed", stop) for it in only if len(only) == 1}
+            return _Run(report, seconds, stop)
+        log = process.excerpt(finished.stdout, finished.stderr) or "It wrote no report."
+        nothing = [Ran(file, (), "failed") for file in ([""] if self.command else batch.files)]
+        found = [self._tidied(each, side, batch, log) for each in _read(path) or nothing]
+        stop = "One of them kept others from running." * any(
+            CANCELLED in it.details for it in found
+        )
+        return _Run(_by_id(found), time.monotonic() - began, stop)
+
+    def _tidied(self, ran: Ran, side: Side, batch: Batch, log: str) -> Ran:
+        """With the same words on both sides, and no path of this machine."""
+
+        def plain(text: str) -> str:
+            text = text.replace(f"file://{self.tops[side]}/", "").replace(f"{self.tops[side]}/", "")
+            text = re.sub(r"/[^\s\"'(]*/site-packages/", "", text)
+            return _SCRATCH.sub("<scratch>", text)
+
+        file, names = plain(ran.file), tuple(map(plain, ran.names))
+        if not (file or self.command):
+            file = batch.files[0]
+        if names and file and file.endswith(names[-1]):  # Node names a file that fails as a test.
+            names, ran = (), ran._replace(message="")
+        message, details = ran.message, ran.details
+        if not names:
+            message, details = message or log, f"{details}\n{log}"
+        lines = filter(None, map(str.strip, _STACK_FRAME.sub("", plain(message)).splitlines()))
+        message = clip("\n".join(lines), _FAILURE_LENGTH)
+        return ran._replace(file=file, names=names, message=message, details=plain(details))
+
+
+def _read(path: Path) -> list[Ran]:
+    is_usable = path.is_file() and path.stat().st_size <= limits.TEST_REPORT_BYTES
+    return read_report(path.read_bytes()) if is_usable else []
+
+
+def _by_id(runs: Sequence[Ran]) -> Report:
+    found, seen = {}, Counter[str]()
+    for ran in runs:
+        name = "::".join(filter(None, (ran.file, " > ".join(ran.names)))) or "the tests"
+        seen[name] += 1
+        found[name + f" ({seen[name]})" * (seen[name] > 1)] = ran
+    return found

@@ -1,0 +1,110 @@
+"""What a report says of the change's own tests. They are the author's, so they stand apart."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from diffcut._common.words import clip, count
+from diffcut._model.own_tests import OwnTest, OwnTests, TestChange
+from diffcut._report import document as doc
+from diffcut._report.document import Code, Line, Tone, Toned
+
+_WORDS: dict[TestChange, tuple[str, str, Tone]] = {
+    "now-fails": (
+        "passes without the change and fails with it",
+        "pass without the change and fail with it",
+        "bad",
+    ),
+    "now-passes": (
+        "fails without the change and passes with it",
+        "fail without the change and pass with it",
+        "good",
+    ),
+    "needs-new-code": (
+        "passes, but uses a new name or private state, so it says nothing of the old code",
+        "pass, but use a new name or private state, so they say nothing of the old code",
+        "plain",
+    ),
+    "flaky": ("gives no steady result", "give no steady result", "doubt"),
+    "always-fails": ("fails on both builds", "fail on both builds", "doubt"),
+    "always-passes": ("passes without the change too", "pass without the change too", "plain"),
+}
+"""For one test, and for several."""
+_CELLS: dict[TestChange, tuple[str, str]] = {
+    "now-fails": ("passes", "fails"),
+    "now-passes": ("fails", "passes"),
+    "needs-new-code": ("needs the new code", "passes"),
+    "flaky": ("varies", "varies"),
+    "always-fails": ("fails", "fails"),
+    "always-passes": ("passes", "passes"),
+}
+_FAILURE_LENGTH = 200
+
+
+def in_headline(tests: OwnTests | None) -> tuple[str, Tone] | None:
+    """Only a difference between the builds belongs there."""
+    for change in ("now-fails", "now-passes"):
+        if found := tests.that(change) if tests else ():
+            words = _WORDS[change][len(found) > 1]
+            return (
+                f"{len(found):,} of its own tests {words}.",
+                "bad" if change == "now-fails" else "doubt",
+            )
+    return None
+
+
+def summary(tests: OwnTests | None) -> Iterator[doc.Paragraph]:
+    if tests is None:
+        return
+    if not tests.cases:
+        why = tests.problem or f"All {tests.skipped:,} were skipped."
+        yield doc.Paragraph((f"The change's own tests gave no result. {why}",))
+        return
+    shown = _telling(tests) or tests.cases
+    line: Line = (f"The change's own tests ({tests.runner}):",)
+    for change in get_args(TestChange):
+        if number := sum(each.change == change for each in shown):
+            one, several, tone = _WORDS[change]
+            line += (" ", Toned(f"{number:,} {several if number > 1 else one}.", tone))
+    if all(each.change == "always-passes" for each in shown):
+        line += (f" {_why_no_difference(tests)}",)
+    line += (f" {count(tests.skipped, 'more test')} did not run on both.",) * bool(tests.skipped)
+    yield doc.Paragraph((*line, f" {tests.problem}".rstrip()))
+
+
+def _why_no_difference(tests: OwnTests) -> str:
+    if tests.loads_change:
+        return "So none of them tests the change."
+    if tests.loads_change is None:
+        return "It is not known whether they load what the change edits."
+    return "They load no file that the change edits, and may use another copy of the package."
+
+
+def details(tests: OwnTests | None) -> Iterator[doc.Collapsed]:
+    if not (tests and tests.cases):
+        return
+    shown = sorted(_telling(tests), key=lambda each: get_args(TestChange).index(each.change))
+    about = (
+        "These are in the test files that the change adds or edits. They ran on commit ",
+        Code(tests.start[:7]),
+        ", from which the change starts, and on the change. Each that differs was repeated.",
+    )
+    blocks: list[doc.Block] = [doc.Paragraph(about)]
+    blocks.append(doc.Table([("test",), ("before",), ("after",)], [*map(_row, shown)]))
+    if old := len(tests.cases) - len(shown):
+        passes = "pass" if old > 1 else "passes"
+        blocks.append(
+            doc.Paragraph((f"{count(old, 'older test')} in those files {passes} on both.",))
+        )
+    yield doc.Collapsed("The change's own tests, before and after", blocks)
+
+
+def _telling(tests: OwnTests) -> list[OwnTest]:
+    return [each for each in tests.cases if each.is_new or each.change != "always-passes"]
+
+
+def _row(test: OwnTest) -> doc.TableRow:
+    cells: list[Line] = [(each,) for each in _CELLS[test.change]]
+    if test.failure:
+        side = int(test.change in ("now-fails", "always-fails"))
+        cells[side] += (": ", Code(clip(" ".join(test.failure.split()), _FAILURE_LENGTH)))
+    return doc.TableRow([(Code(test.id),), *cells])
