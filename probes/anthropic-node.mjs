@@ -6,6 +6,7 @@
 // event_names = "type"
 // error_event = { type = "error", error = { type = "overloaded_error", message = "Overloaded" } }
 // keep_alive = { type = "ping" }
+// calls.listeners.description = "That message through the helper's listeners"
 // calls.twice.description = "Two such messages on one client, through .create()"
 // calls.twice.edits = "named"
 // ///
@@ -24,6 +25,17 @@ export async function replay(cut) {
   cut.result(message);
   cut.content(message.content.map((block) => block?.text ?? block?.thinking ?? block?.input));
   return message.stop_reason;
+}
+
+export async function replay_listeners(cut) {
+  const stream = clientFor(cut).messages.stream(ASK, options(cut));
+  for (const name of ["text", "thinking", "signature", "citation", "inputJson", "contentBlock", "message"]) {
+    stream.on(name, (...values) => (cut.aborted ? stream.abort() : cut.deliver({ type: name, values })));
+  }
+  let text = "";
+  stream.on("text", (delta) => cut.content((text += delta)));
+  cut.result(await stream.finalMessage());
+  return (await stream.finalMessage()).stop_reason;
 }
 
 export async function replay_twice(cut) {

@@ -6,6 +6,8 @@
 # error_event.error = { code = 503, status = "UNAVAILABLE", message = "The model is overloaded" }
 # calls.async.description = "A streamed Gemini answer on the async client"
 # calls.async.edits = "named"
+# calls.chat.description = "A chat's streamed answer, and the history that it keeps"
+# calls.chat.edits = "named"
 # calls.tools.description = "A Gemini answer with a thought and a function call"
 # calls.tools.edits = "named"
 # calls.tools.streams = ["streams/gemini-tools.jsonl"]
@@ -34,6 +36,17 @@ async def replay_async(cut: Cut) -> object:
     async with client_for(cut).aio as client:
         async for chunk in await client.models.generate_content_stream(**ASK):
             finish_reason = show(cut, chunk, shown) or finish_reason
+    return finish_reason
+
+
+def replay_chat(cut: Cut) -> object:
+    shown: list[object] = []
+    finish_reason = None
+    with client_for(cut) as client:
+        chat = client.chats.create(model="m", config=ASK["config"])
+        for chunk in chat.send_message_stream("Hello"):
+            finish_reason = show(cut, chunk, shown) or finish_reason
+    cut.result({"history": chat.get_history(), "curated": chat.get_history(curated=True)})
     return finish_reason
 
 

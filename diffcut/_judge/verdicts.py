@@ -165,11 +165,12 @@ def against_control(
 
 
 def _has_own_end(seen: Observation, control: Observation, terminal: Sequence[Json]) -> bool:
-    """Whether the last item tells of the cut. The usual one with a lower count in it does not."""
+    """Whether the last item tells of the cut. The usual one with less in it does not."""
     last, usual = seen.delivered[-1], control.delivered[-1] if control.delivered else None
     if any(is_listed(last, [entry]) != is_listed(usual, [entry]) for entry in terminal):
         return True
-    is_worded_alike = [*strings_in(last)] == [*strings_in(usual)]
+    own, whole = [*strings_in(last)], [*strings_in(usual)]
+    is_worded_alike = len(own) == len(whole) and all(map(str.startswith, whole, own))
     return same(seen.settled, control.settled) and not is_worded_alike
 
 
