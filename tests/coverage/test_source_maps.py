@@ -61,7 +61,18 @@ def shipped(source, how="content", name="index.js", path="src/run.ts", **options
         return {
             name: f"{link}data:application/json;base64,{base64.b64encode(text.encode()).decode()}"
         }
-    files = {name: f"{link}{name}.map", f"{name}.map": text}
+    forms = {
+        "block": f"{code}\n/*# sourceMappingURL={name}.map */\n",
+        "query": f"{link}{name}.map?v=1",
+    }
+    files = {name: forms.get(how, f"{link}{name}.map"), f"{name}.map": text}
+    if how == "index":
+        first = {
+            "offset": {"line": 0, "column": 0},
+            "map": {"sources": ["a.ts"], "mappings": "AAAA"},
+        }
+        sections = [first, {"offset": {"line": 1, "column": 0}, "map": document}]
+        files = {name: f"void 0;\n{files[name]}", f"{name}.map": json.dumps({"sections": sections})}
     return files | ({path: source} if how == "beside" else {})
 
 
@@ -69,7 +80,9 @@ def both_sides(path, *lines):
     return Missed(path, lines, texts=ANY), Missed(path, lines, removed=True, texts=ANY)
 
 
-@pytest.mark.parametrize("how", ["content", "inline", "beside", "no source"])
+@pytest.mark.parametrize(
+    "how", ["content", "inline", "beside", "no source", "block", "query", "index"]
+)
 def test_the_lines_of_the_source_are_named(builds, how):
     coverage = coverage_of([LinesRun(builds.changes(shipped(OLD, how), shipped(NEW, how)))])
     assert (coverage.missed, coverage.functions) == (both_sides("src/run.ts", 6, 8), ("run",))

@@ -8,21 +8,33 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 
 from diffcut._coverage.language import UntoldError
 
-_LINK = re.compile(r"//[#@] sourceMappingURL=(\S+)\s*(?://.*\s*)*\Z")
+_LINK = re.compile(r"/[/*][#@] sourceMappingURL=([^\s*]+)\s*(?:\*/\s*)?(?://.*\s*)*\Z")
 _DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
 
 class _Document(msgspec.Struct, rename="camel"):
-    sources: list[str]
-    mappings: str
+    sources: list[str] = []
+    mappings: str = ""
     sources_content: list[str | None] | None = None
     source_root: str | None = None
+    sections: "list[_Section]" = []
+    """An index map has these in place of the other fields."""
+
+
+class _Offset(msgspec.Struct):
+    line: int = 0
+    column: int = 0
+
+
+class _Section(msgspec.Struct):
+    offset: _Offset
+    map: _Document
 
 
 class Segment(NamedTuple):
@@ -41,23 +53,31 @@ class Segment(NamedTuple):
 class SourceMap:
     paths: list[str]
     texts: list[str | None]
-    mappings: str
+    sections: list[_Section]
 
     def segments(self) -> Iterator[Segment]:
-        source = source_line = source_column = 0
-        for line, text in enumerate(self.mappings.split(";")):
-            column = 0
-            steps = [_numbers(each) for each in text.split(",") if each]
-            for at, step in enumerate(steps, 1):
-                column += step[0]
-                if len(step) >= 4:
-                    source += step[1]
-                    source_line += step[2]
-                    source_column += step[3]
-                    if not 0 <= source < len(self.paths):
-                        raise UntoldError("its source map is damaged")
-                    end = column + steps[at][0] if at < len(steps) else None
-                    yield Segment(line, column, end, source, source_line, source_column)
+        first = 0
+        for section in self.sections:
+            yield from _segments(section, first)
+            first += len(section.map.sources)
+
+
+def _segments(section: _Section, first: int) -> Iterator[Segment]:
+    """`first` is the number of the section's first source among those of all sections."""
+    source = source_line = source_column = 0
+    for line, text in enumerate(section.map.mappings.split(";"), section.offset.line):
+        column = section.offset.column * (line == section.offset.line)
+        steps = [_numbers(each) for each in text.split(",") if each]
+        for at, step in enumerate(steps, 1):
+            column += step[0]
+            if len(step) >= 4:
+                source += step[1]
+                source_line += step[2]
+                source_column += step[3]
+                if not 0 <= source < len(section.map.sources):
+                    raise UntoldError("its source map is damaged")
+                end = column + steps[at][0] if at < len(steps) else None
+                yield Segment(line, column, end, first + source, source_line, source_column)
 
 
 def find_map(root: Path, path: str, text: str) -> SourceMap | None:
@@ -71,25 +91,26 @@ def find_map(root: Path, path: str, text: str) -> SourceMap | None:
             head, _, body = url.partition(",")
             data = base64.b64decode(body) if head.endswith(";base64") else unquote(body).encode()
         else:
-            place = posixpath.normpath(posixpath.join(folder, unquote(url)))
+            place = posixpath.normpath(posixpath.join(folder, unquote(urlsplit(url).path)))
             data, folder = _shipped(root, place) or b"", posixpath.dirname(place)
         document = msgspec.json.decode(data, type=_Document)
-    except (ValueError, msgspec.DecodeError):
+    except (ValueError, RecursionError, msgspec.DecodeError):
         return None
     paths, texts = [], []
-    for at, name in enumerate(document.sources):
-        name = posixpath.join(document.source_root or "", name)
+    sections = document.sections or [_Section(_Offset(), document)]
+    for part, at in ((it.map, at) for it in sections for at in range(len(it.map.sources))):
+        name = posixpath.join(part.source_root or "", part.sources[at])
         # As in webpack://name/./src/index.ts, which starts at the project.
         name, is_url = re.subn(r"^[\w-]+://(?:@[^/]*/)?[^/]*", "", name)
         name = name.removeprefix("/./") if is_url else posixpath.join(folder, name)
         place = posixpath.normpath(name)
-        content = next(iter((document.sources_content or [])[at:]), None)
+        content = next(iter((part.sources_content or [])[at:]), None)
         if content is None and (shipped := _shipped(root, place)) is not None:
             content = shipped.decode(errors="replace")
         paths.append(_shown(place))
         texts.append(content)
-    is_usable = document.mappings.strip(";") and paths and path not in paths
-    return SourceMap(paths, texts, document.mappings) if is_usable else None
+    is_usable = any(it.map.mappings.strip(";") for it in sections) and paths and path not in paths
+    return SourceMap(paths, texts, sections) if is_usable else None
 
 
 def _shipped(root: Path, path: str) -> bytes | None:
