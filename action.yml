@@ -97,6 +97,11 @@ runs:
           report | comment)
             shopt -s nullglob
             files=("$RESULTS"/{,*/}*.json{,.xz})
+            refusals=("$RESULTS"/{,*/}*.refused)
+            if [[ $MODE == comment ]] && ((${#refusals[@]} && !${#files[@]})); then
+              echo "::notice::The measuring job gave no result, so nothing was posted. Its summary says why."
+              exit 0
+            fi
             ((${#files[@]})) ||
               refuse "There is no result file in $RESULTS. Check that the measuring job saved one, and that it was downloaded there."
             ;;
@@ -107,6 +112,7 @@ runs:
 
     - id: install
       name: Install diffcut
+      if: steps.prepare.outputs.mode != ''
       shell: bash
       env:
         MODE: ${{ steps.prepare.outputs.mode }}
@@ -158,7 +164,7 @@ runs:
           BASELINE=${BASELINE:-latest}
         fi
         file=$RESULTS/${name//[^A-Za-z0-9_-]/-}.json
-        rm -f "$file"  # An earlier result must not pass for this run's.
+        rm -f "$file" "${file%.json}.refused"  # An earlier result must not pass for this run's.
         options+=(--format=markdown "--output=$file")
         [[ -z $BASELINE ]] || options+=("--baseline=$BASELINE")
         [[ -z $BUDGET ]] || options+=("--budget=$BUDGET")
@@ -195,16 +201,24 @@ runs:
         done <<< "$ARGS"
 
         mkdir -p "$RESULTS"
-        report=$(mktemp)
-        "$DIFFCUT" "${options[@]}" -- "$subject" > "$report" &
+        work=$(mktemp -d)
+        mkfifo "$work/messages"
+        tee "$work/log" < "$work/messages" >&2 &
+        "$DIFFCUT" "${options[@]}" -- "$subject" > "$work/report" 2> "$work/messages" &
         pid=$!
         # A cancelled job signals this shell alone. Told of it, diffcut saves the rows that it has.
         trap 'trap "" INT TERM; kill -TERM "$pid"; cancelled=1' INT TERM
         code=0 cancelled=
         wait "$pid" || code=$?
         [[ -z $cancelled ]] || wait "$pid" || code=$?
-        tee -a "$GITHUB_STEP_SUMMARY" < "$report"
-        rm "$report"
+        wait
+        tee -a "$GITHUB_STEP_SUMMARY" < "$work/report"
+        if [[ ! -f $file && $code != 0 ]]; then
+          touch "${file%.json}.refused"
+          # Indented, so that it is shown as it is. It may quote a pull request's text.
+          { printf '**diffcut gave no result.**\n\n'; sed -n '/^diffcut[a-z ]*: /,$s/^/    /p' "$work/log"; } >> "$GITHUB_STEP_SUMMARY"
+        fi
+        rm -r "$work"
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
         # An interrupted run has a file too, but what it left out may hold a regression.
         if [[ $MODE == verify && -f $file && $code != 130 ]]; then

@@ -87,9 +87,10 @@ class Runner:
             self._context[f"inputs.{name}"] = inputs.get(name, default)
         for step in ACTION["runs"]["steps"]:
             either = [
-                re.fullmatch(r"(\S+) == '(\w+)'", c) for c in step.get("if", "").split(" || ")
+                re.fullmatch(r"(\S+) ([=!])= '(\w*)'", c) for c in step.get("if", "").split(" || ")
             ]
-            if not code and ("if" not in step or any(self._context[c[1]] == c[2] for c in either)):
+            holds = ((self._context.get(c[1], "") == c[3]) == (c[2] == "=") for c in either)
+            if not code and ("if" not in step or any(holds)):
                 code = self._run(step, next(iter(event)))
         self.outputs = {name: self._expand(o["value"]) for name, o in ACTION["outputs"].items()}
         return code
@@ -261,6 +262,28 @@ def test_a_verified_regression_fails_the_step_and_is_still_posted(github, runner
     assert runner.use({"mode": "report"}) == 1, runner.log
     assert runner.use({"mode": "comment"}) == 0, runner.log
     assert report in github.comments[0]["body"]
+
+
+def test_a_changes_own_tests_reach_the_comment_without_a_probe(github, runner, checkout):
+    test = (
+        "import unittest, sdk\nclass Read(unittest.TestCase):\n    def test_cut(self):\n"
+        "        self.assertRaises(EOFError, list, sdk.read('data:,'))\n"
+    )
+    inputs = verifying(checkout(LAX, {CODE: STRICT, "tests/test_read.py": test}))
+    assert runner.use({**inputs, "probe": ""}) == 0, runner.log
+    assert runner.outputs["outcome"] == "not-reached"
+    assert runner.use({"mode": "comment"}) == 0, runner.log
+    assert "1 of its own tests fails without the change" in github.comments[0]["body"]
+    assert "EOFError not raised" in github.comments[0]["body"]
+
+
+def test_a_refusal_is_in_the_summary_and_fails_only_the_measuring_job(github, runner, checkout):
+    inputs = verifying(checkout(LAX, STRICT))
+    with Registry(runner.folder / "empty") as empty:
+        assert runner.use({**inputs, "index-url": empty.url}) == 2, runner.log
+    assert "--unpublished" in runner.summary.read_text()
+    assert (runner.use({"mode": "comment"}), github.requests) == (0, []), runner.log
+    assert runner.use({"mode": "report"}) == 2
 
 
 def test_a_change_to_tests_alone_passes_unless_a_fix_is_expected(runner, checkout):
