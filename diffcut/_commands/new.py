@@ -43,11 +43,11 @@ def new_probe(
     output = _output(ecosystem, package, output)
     scheme = open_ecosystem(ecosystem, Settings(Cache.default())).scheme
     given = _reference(stream, output.parent) if stream else None
-    template = _TEMPLATES / f"probe{output.suffix}"
+    template = _TEMPLATES / f"probe{output.suffix.lower()}"
     like = like or fitting_builtin(ecosystem, scheme.normalise(package), stream)
     load_probe(like or template, [stream] if stream else [])  # Refuse before anything is written.
     model, call = find_probe(like or template)
-    has_code = bool(like) and model.suffix == output.suffix
+    has_code = bool(like) and model.suffix.lower() == output.suffix.lower()
     text, header = read_probe(model, None if has_code else call)
     streams, files = (_replaced(header, given), {}) if given else _carried(header, model, output)
     is_ready = has_code and scheme.normalise(package) == scheme.normalise(header.keys["package"])
@@ -64,8 +64,8 @@ def new_probe(
     if given or not is_ready:
         changes["description"] = None
     with about(model):
-        text = edit_header(text, LANGUAGES[output.suffix], changes)
-    if output.suffix == ".mjs":
+        text = edit_header(text, LANGUAGES[output.suffix.lower()], changes)
+    if output.suffix.lower() == ".mjs":
         text = _typed(text)
         if not os.path.lexists(output.with_name(_TYPES)):
             files[output.with_name(_TYPES)] = (ENVS / _TYPES).read_bytes()
@@ -79,7 +79,7 @@ def _output(ecosystem: str, package: str, output: Path | None) -> Path:
     suffix = next(suffix for suffix, name in SUFFIXES.items() if name == ecosystem)
     if output is None:
         return Path(f"{package.removeprefix('@').replace('/', '-')}-probe{suffix}")
-    if output.suffix != suffix:
+    if output.suffix.lower() != suffix:
         raise UsageError(
             f"A probe for a package on {ecosystem} must end in {suffix}, and {output} does not.",
             f"Pass --output {output.stem or 'probe'}{suffix}.",

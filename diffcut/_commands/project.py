@@ -255,7 +255,11 @@ def _expanded(entries: tuple[str, ...], folder: Path) -> Iterator[str]:
             yield entry
             continue
         paths = map(Path, sorted(glob.glob(entry, root_dir=folder, recursive=True)))  # noqa: PTH207
-        found = [str(path) for path in paths if path.suffix in SUFFIXES and path.stem != "__init__"]
+        found = [
+            str(path)
+            for path in paths
+            if path.suffix.lower() in SUFFIXES and path.stem != "__init__"
+        ]
         if not found:
             raise UsageError(
                 f"No file matches {entry!r} in 'probes'.",

@@ -58,7 +58,7 @@ def _check_output(output: Path, suffix: str) -> None:
     saved.check_writable(output)
     if output.exists() and not output.is_file():
         return
-    if output.suffix != suffix:
+    if output.suffix.lower() != suffix:
         raise UsageError(
             f"This script's name has to end in {suffix}.",
             f"Give --output {shlex.quote(str(output.with_suffix(suffix)))}.",

@@ -114,7 +114,9 @@ class Selector:
         )
         suffixes = {path.suffix for path in paths}
         # One name may be a package on both registries.
-        return Selection([p for p in named if (".py" in suffixes) == (p.path.suffix == ".py")])
+        return Selection(
+            [p for p in named if (".py" in suffixes) == (p.path.suffix.lower() == ".py")]
+        )
 
     def no_probe(self, packages: Sequence[PackageName]) -> NoProbeError:
         if not packages:

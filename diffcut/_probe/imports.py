@@ -137,7 +137,7 @@ def _place(folder: Path, name: str, bounds: Bounds | None) -> Path:
 
 def _manifest_above(place: Path, suffix: str) -> Path | None:
     """It says whether the files below it are ES modules or CommonJS."""
-    name = LANGUAGES[suffix].manifest
+    name = LANGUAGES[suffix.lower()].manifest
     found = (each / name for each in (place, *place.parents)) if name else ()
     return next((each for each in found if os.path.isfile(each)), None)  # noqa: PTH113
 

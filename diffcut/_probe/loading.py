@@ -114,7 +114,7 @@ def load_probe(
         name=_name(path, call),
         path=path.absolute(),
         text=text,
-        ecosystem=SUFFIXES[path.suffix],
+        ecosystem=SUFFIXES[path.suffix.lower()],
         streams=tuple(gathered.streams),
         excluded=tuple(gathered.excluded),
         dependencies=header.dependencies,
@@ -196,7 +196,9 @@ def listing(probe: str | Path) -> Listing:
     path, call = find_probe(probe)
     keys = read_probe(path, call)[1].keys
     description = keys.get("description", "")
-    return Listing(_name(path, call), SUFFIXES[path.suffix], keys["package"], description, path)
+    return Listing(
+        _name(path, call), SUFFIXES[path.suffix.lower()], keys["package"], description, path
+    )
 
 
 def _name(path: Path, call: str | None) -> str:
@@ -222,7 +224,7 @@ def _find_file(probe: str | Path) -> Path:
     path, builtins = Path(probe), _builtins()
     if str(probe) in builtins:
         return builtins[str(probe)]
-    if path.suffix in SUFFIXES:
+    if path.suffix.lower() in SUFFIXES:
         return path
     if os.path.isfile(path):  # noqa: PTH113 (pathlib raises for a name that is too long)
         kinds = " or ".join(f"{suffix} for {name}" for suffix, name in SUFFIXES.items())
@@ -236,7 +238,7 @@ def _find_file(probe: str | Path) -> Path:
 def read_probe(path: Path, call: str | None = None) -> tuple[str, Header]:
     with about(path):
         text = clean_text(read_bytes(path, limits.PROBE_BYTES))
-        return text, read_header(text, LANGUAGES[path.suffix]).of_call(call)
+        return text, read_header(text, LANGUAGES[path.suffix.lower()]).of_call(call)
 
 
 def _stream_settings(header: Header) -> StreamSettings:

@@ -55,7 +55,7 @@ def with_masked_streams(probe: Probe) -> Probe:
 def _code(probe: Probe) -> str:
     """All of the probe but the streams that its header spells out."""
     lines = probe.text.split("\n")
-    block = block_lines(lines, LANGUAGES[probe.path.suffix].comment)
+    block = block_lines(lines, LANGUAGES[probe.path.suffix.lower()].comment)
     rules = repr((probe.replies, probe.terminal, probe.failure))
     return "\n".join([*lines[: block.start], *lines[block.stop :], rules])
 

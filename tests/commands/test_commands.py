@@ -7,6 +7,7 @@ import pty
 import signal
 import socket
 import subprocess
+import sys
 import time
 import venv
 import zipfile
@@ -288,3 +289,16 @@ def test_output_never_overwrites_an_input(kit):
         before = target.read_bytes()
         failed(kit.run("sweep", probe, "--patch", patch, "--output", target), 2, "overwrite")
         assert target.read_bytes() == before
+
+
+def test_on_windows_it_points_to_wsl():
+    start = "import runpy, sys; sys.platform = 'win32'; sys.modules['fcntl'] = None"
+    argv = [sys.executable, "-c", f"{start}; runpy.run_module('diffcut')", "--version"]
+    done = subprocess.run(argv, capture_output=True, text=True)
+    assert (done.returncode, "WSL" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+def test_a_probes_suffix_may_be_in_capitals(kit):
+    probe = kit.probe()
+    result = kit.sweep(probe.rename(probe.with_suffix(probe.suffix.upper())), only="clean/4")
+    assert (result.probe.name, result.rows[0].build.verdict) == ("probe", "intact")
