@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -31,11 +32,14 @@ from diffcut._runner.edit_search import Edited, EditSearch, choose_edits, named_
 from diffcut._runner.repeats import CaseRunner, StateLeakError, together
 from diffcut._runner.side import SideRunner
 from diffcut._streams.stream import Stream
+from diffcut._system.process import reminding
 
 _CONTROLS_THAT_LIST_FILES = 3
 _MOST_DOUBTED = 200
 _SEARCH_WIDTH = 8
-"""Cuts of a search that are under way at once. Those still finish when the budget is spent."""
+"""Cuts of a search that are under way at once."""
+_LAST_SECONDS = 5
+"""How long those still have when the budget is spent."""
 
 
 class UnfitProbeError(MeasureError):
@@ -52,8 +56,12 @@ class Budget:
     began: float = field(default_factory=time.monotonic)
 
     @property
+    def left(self) -> float:
+        return self.began + self.seconds - time.monotonic()
+
+    @property
     def is_spent(self) -> bool:
-        return time.monotonic() - self.began >= self.seconds
+        return self.left <= 0
 
 
 @dataclass(frozen=True)
@@ -230,13 +238,13 @@ class Measurement:
     async def _rows(
         self, cuts: Sequence[CutPoint], audit: Audit | None = None, budget: Budget | None = None
     ) -> None:
-        rows, cases, scheduler = self.measured.rows, self.cases, self.cases.shared.scheduler
+        rows, scheduler = self.measured.rows, self.cases.shared.scheduler
         pending, total, under_way = iter(cuts), len(rows) + len(cuts), asyncio.Event()
 
         async def work() -> None:
             for cut in pending:
                 if not (budget and budget.is_spent):
-                    rows[cut] = await cases.run(self.task.plan.case(cut), is_searched=bool(budget))
+                    await self._row(cut, budget)
                 self._cuts_left -= 1
                 self._report()
                 if len(rows) >= total / 3:
@@ -252,6 +260,18 @@ class Measurement:
         self._report()
         width = min(scheduler.width, _SEARCH_WIDTH) if budget else scheduler.width
         await together([audit_early(), *(work() for _ in range(width))])
+
+    async def _row(self, cut: CutPoint, budget: Budget | None) -> None:
+        """A cut that the budget has no time left for gets no row, and so counts as not tried."""
+        case, seconds = (
+            self.task.plan.case(cut),
+            budget.left + _LAST_SECONDS if budget else math.inf,
+        )
+        # The count of cuts says little of the time that is left while this one runs.
+        waiting = reminding(self.task.say, "Still replaying one very large event")
+        with suppress(TimeoutError), waiting if case.is_large else nullcontext():
+            async with asyncio.timeout(None if seconds == math.inf else seconds):
+                self.measured.rows[cut] = await self.cases.run(case, is_searched=bool(budget))
 
     async def _controls(self) -> dict[str, int]:
         """Say how many items each stream that is left delivers."""

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 import diffcut
 from diffcut._commands.cli.main import main
+from diffcut._runner import measurement
 from diffcut._system import files
 from support.kit import only, rows, run
 from support.repo import PULL, Repo
@@ -132,6 +133,28 @@ def test_a_spent_budget_is_owned_up_to(kit, repo):
     assert {row.ending for row in result.rows} == {"clean", "drop"}
     assert "the ending reset, as the budget of 0 s was spent" in result.plan.untried
     assert result.plan.out_of_time
+
+
+@only("pypi")
+def test_a_cut_that_outlasts_the_budget_is_given_up(kit, repo, monkeypatch):
+    monkeypatch.setattr(measurement, "_LAST_SECONDS", 0)
+    monkeypatch.setattr(measurement.Budget, "left", property(lambda _: 2))
+    edit(repo, "", UNUSED["pypi"])
+    probe = kit.probe(keys="edits = false", then="while cut.timeout >= 30: pass", timeout=0.3)
+    [result] = verify(kit, repo.folder, probe, budget=5).results
+    assert (rows(result, spelling="large"), result.plan.out_of_time) == ([], True)
+    assert "large" in result.plan.untried_names
+
+
+@only("pypi")
+def test_a_package_with_no_probe_gets_the_command_that_fits_it(kit, repo):
+    fields = "choices delta content finish_reason object created chat completion chunk"
+    for name, text in {"minor": "A = 1\n", "major": f"FIELDS = '{fields}'\n"}.items():
+        files = {f"{name}/{each}.py": text for each in ("a", "b")[: 1 + (name == "major")]}
+        kit.support.write_project(repo.folder / "packages" / f"{len(text)}", name, "1.0", files)
+    with pytest.raises(diffcut.UsageError) as refusal:
+        diffcut.verify(repo.folder, index_url=kit.registry.url)
+    assert "diffcut new pypi:major --stream stock:openai-chat --output" in refusal.value.hint
 
 
 @only("pypi")
