@@ -44,6 +44,7 @@ LONGEST_POLL = 0.02
 STDLIB = f"{Path(os.__file__).parent}{os.sep}"
 # These run on behalf of the line that reads an attribute or an item.
 ACCESSORS = ("__getattr__", "__getattribute__", "__getitem__", "__missing__")
+POOLS = ("Pool", "Connector")
 LONGEST_CHAIN = 8
 LEAST_PAUSE = 0.003
 # Up to this many items, all of a list or a table is checked for changes on every call.
@@ -557,6 +558,45 @@ def peer_port(descriptor: int) -> int | None:
     return None
 
 
+def watch_closing(current: Callable[[], Cut | None]) -> None:
+    """A probe that closes its whole client also closes a leaked response. So note who closes it."""
+
+    def watched(close: Callable[..., Any], socket_of: Callable[[Any], Any]) -> Callable[..., Any]:
+        def closing(own: Any, *arguments: Any) -> Any:
+            with contextlib.suppress(Exception):
+                cut, descriptor = current(), socket_of(own).fileno()
+                if cut and cut._job["holds"] and descriptor == newest[0] and is_closing_a_pool():
+                    cut._write("mark pool-closed")
+                newest[0] = -1 if descriptor == newest[0] else newest[0]
+            return close(own, *arguments)
+
+        return closing
+
+    def connecting(own: socket.socket, address: Any) -> None:
+        newest[0] = own.fileno()
+        connect(own, address)
+
+    newest, connect = [-1], socket.socket.connect
+    plain: Any = socket.socket
+    plain.connect = connecting
+    plain.close = watched(plain.close, lambda own: own)
+    if loop := sys.modules.get("asyncio.selector_events"):  # It closes its sockets a turn later.
+        kind = loop._SelectorTransport
+        for name in ("close", "abort"):
+            setattr(kind, name, watched(getattr(kind, name), lambda own: own._sock))
+
+
+def is_closing_a_pool() -> bool:
+    """Whether the probe's own code has called for the closing of a pool of connections."""
+    is_of_a_pool = False
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_globals.get("__name__") == "__probe__":
+            return is_of_a_pool
+        if frame.f_code.co_name in ("close", "aclose", "_close"):
+            is_of_a_pool |= type(frame.f_locals.get("self")).__name__.endswith(POOLS)
+    return False
+
+
 class Runner:
     """Runs cuts on the main thread, as a real program would, and hears the host on another."""
 
@@ -567,6 +607,7 @@ class Runner:
         self.collect: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self.cut: Cut | None = None
         self.journal = 0
+        self.watches_closing = False
         self.opened: set[int] = set()
 
     def serve(self) -> None:
@@ -617,6 +658,9 @@ class Runner:
             start_tracer(job["trace"]).take_over(is_fresh=self.cut is None)
         self.journal = self.journal or os.open(job["journal"], APPENDING)
         self.opened = self.opened or descriptors()
+        if job["holds"] and not self.watches_closing:
+            self.watches_closing = True
+            watch_closing(lambda: self.cut)
         cut = self.cut = Cut(job, self.channel, self.journal)
 
         async def finish(pending: Awaitable[object]) -> None:

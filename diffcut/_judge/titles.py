@@ -27,6 +27,7 @@ _CLOSES = {
     None: "closes the stream",
     "open": "leaves the stream open",
     "collected": "leaves closing the stream to garbage collection",
+    "with-client": "leaves the stream open until the whole client is closed",
 }
 
 

@@ -11,7 +11,7 @@ from diffcut._common.values import Json, fingerprint, same
 from diffcut._model.reasons import Reason
 
 Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**53)]
-Unclosed: TypeAlias = Literal["open", "collected"]
+Unclosed: TypeAlias = Literal["open", "collected", "with-client"]
 
 _DURATION = re.compile(
     r"(?<![\w.])\d+(?:\.\d+)?(?:e-\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)\b"
@@ -129,7 +129,8 @@ class Observed(Struct, frozen=True, gc=False, kw_only=True):
         Unclosed | None,
         Observable("The stream was", "how it closes", from_server=lambda it: it.unclosed),
     ] = None
-    """Set if the client gave up on a response, and left it open or to garbage collection."""
+    """Set if the client gave up on a response, and left it to garbage collection, to the
+    closing of its whole pool of connections, or open."""
     request_log: Annotated[
         list[Json], Observable("Requests that the SDK sent", "the requests", is_racy=True)
     ] = []

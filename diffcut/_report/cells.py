@@ -68,9 +68,9 @@ class Wording:
             fate = "reaches the caller" if own.relayed else "is lost"
             parts.append((f"the server's message {fate}",))
         if own.unclosed and own.verdict != "leaked":
-            collected = f"only garbage collection closes the {self._transport.noun}"
-            is_open = own.unclosed == "open"
-            parts.append((f"it {self._transport.leaves_open}" if is_open else collected,))
+            who = "garbage collection" if own.unclosed == "collected" else "closing the client"
+            late, is_open = f"only {who} closes the {self._transport.noun}", own.unclosed == "open"
+            parts.append((f"it {self._transport.leaves_open}" if is_open else late,))
         if other:
             fields = (f for f in changes if f not in _BULKY and not (f == "settled" and shows_sign))
             parts += [self._field(own, other, field) for field in fields]

@@ -16,6 +16,7 @@ _KINDS = {
     "bytes": "the {} stops in the middle of an event",
     "splits": "the whole {} arrives in two reads",
 }
+_LEAK = "That may be a leak. A probe that leaves its client open would show it."
 _RESPELLED = "the same events are written in other valid ways"
 _EDITS: dict[EditKind, tuple[str, str]] = {
     "variant": ("variant", "the stream has something that real servers send"),
@@ -95,3 +96,12 @@ def unchecked(conclusion: Conclusion) -> Iterator[doc.Block]:
         why = "as when the probe shows no content"
         text = f"At {count(cuts, 'cut')} the answer could not be checked, {why}."
         yield doc.Paragraph((f"{text} A loss there could go unseen.",))
+    if probes := [each.probe.name for each in conclusion.results if _may_hide_a_leak(each)]:
+        text = (
+            ", a response that the caller gave up on was closed only along with the whole client."
+        )
+        yield doc.Paragraph(("With ", *doc.names(probes, 4), text, f" {_LEAK}"))
+
+
+def _may_hide_a_leak(result: Result) -> bool:
+    return any(it.unclosed == "with-client" for row in result.rows for _, it in row.outcomes())

@@ -401,7 +401,7 @@ def _changed(it: Measured) -> Check:
         what = {
             "cpu_ms": "processor time",
             "pause_ms": "how long they wait",
-            "unclosed": "when garbage is collected",
+            "unclosed": "what closes the stream in the end",
             PRINTED: "what they print",
             ERROR_FIELDS: "a further field of their error",
         }

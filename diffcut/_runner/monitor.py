@@ -70,13 +70,18 @@ class Monitor:
         self._loop = asyncio.get_running_loop()
         self._over = asyncio.Event()
         self._done = asyncio.Event()
-        self._gave_up = self._has_collected = self._is_blocked = False
+        self._gave_up = self._has_collected = self._is_blocked = self._was_held = False
         self._open_responses = 0
         self._all_closed = asyncio.Event()
         self._collecting = asyncio.Event()
         self._syncs: dict[str, asyncio.Event] = {}
         self._active = self._last_request = self._heard_at = self._extra_seconds = 0.0
         worker.listener = self._hear
+
+    @property
+    def was_abandoned(self) -> bool:
+        """Whether the client gave up on a response that the server was holding open."""
+        return self._gave_up and self._was_held
 
     def connected(self) -> None:
         self.served.connections += not self._over.is_set()
@@ -105,7 +110,7 @@ class Monitor:
             self._idle[-1] = slice(self._idle[-1].start, self._worker.journal_length())
         if not self._over.is_set():
             served.requests += 1
-            served.ended = None
+            served.ended, self._was_held = None, False
             if served.requests <= limits.USUAL_REQUESTS and self._patience.awaits_retries:
                 self._last_request = self._loop.time()
             if served.requests > limits.REQUESTS:
@@ -131,6 +136,9 @@ class Monitor:
     def sent(self) -> None:
         self._active = self._loop.time()
         self.served.sends.append(time.time())
+
+    def holding(self) -> None:
+        self._was_held = True
 
     def keeping_alive(self) -> None:
         if not self._idle or self._idle[-1].stop is not None:

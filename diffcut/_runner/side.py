@@ -1,5 +1,6 @@
 """Running single cuts through one side's build."""
 
+import asyncio
 import copy
 import math
 import re
@@ -308,6 +309,9 @@ class SideRunner:
                     await monitor.look_for_leak(min(_MOMENT, case.timeout / 2))
                     if monitor.served.unclosed:  # To close it now could crash the client.
                         await monitor.until_done()
+            except asyncio.CancelledError:  # It must not go on using a core.
+                self.pool.give_back(worker, reusable=False)
+                raise
             finally:
                 await server.close()
             await monitor.until_done()
@@ -318,6 +322,8 @@ class SideRunner:
             scrub = Scrubber(server.address.port, folders, is_padded=case.is_large)
             open_until = None if cut.traits.counts_items else monitor.open_until
             journal = Journal(monitor.take_journal(), scrub, open_until)
+            if "pool-closed" in journal.marks and monitor.was_abandoned:
+                monitor.served.unclosed = monitor.served.unclosed or "with-client"
             output = self.pool.output_of(worker)
             for _, cpu, *_ in [] if is_warm else journal.numbers("end"):
                 self.pool.first_cut_seconds = cpu

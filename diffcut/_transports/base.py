@@ -35,6 +35,9 @@ class Client(Protocol):
 
     def sent(self) -> None: ...
 
+    def holding(self) -> None:
+        """The stream stays open from here on, until the client closes it."""
+
     def keeping_alive(self) -> None:
         """A keep-alive is about to be sent."""
 
@@ -131,6 +134,7 @@ async def play(steps: Sequence[Step], outlet: Outlet, client: Client) -> None:
         is_held = step is Move.HOLD or (step is Move.HOLD_IF_STOPPED and client.has_stopped)
         if is_held or isinstance(step, Repeat):
             client.ended()
+            client.holding()
             await _hold(outlet, client, step if isinstance(step, Repeat) else None)
             return
     client.ended()

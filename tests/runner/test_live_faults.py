@@ -138,6 +138,46 @@ def test_a_traceback_or_garbage_that_holds_the_response_is_no_leak(kit, fault, u
     assert {(each.verdict, each.unclosed) for each in cuts} == {("reported", unclosed)}
 
 
+@only("pypi")
+@pytest.mark.parametrize("leaks", [True, False])
+def test_a_probe_that_closes_its_whole_pool_hides_no_leak(kit, leaks):
+    client = f"""
+import http.client, urllib.parse
+class ConnectionPool:
+    def stream(self, url):
+        self.link = http.client.HTTPConnection(urllib.parse.urlsplit(url).netloc)
+        self.link.request("GET", "/")
+        self.response = self.link.getresponse()
+        try:
+            yield from (line for line in self.response if line.startswith(b"data"))
+        finally:
+            if not ({leaks} and toy.VERSION == "2.0.0"):
+                self.link.close(), self.response.close()
+    def close(self):
+        self.link.close(), self.response.close()
+"""
+    body = """
+        with closing(sdk["ConnectionPool"]()) as pool:
+            for line in pool.stream(cut.url):
+                cut.deliver(line)
+                cut.content(line)
+        return line
+    """
+    top = f"from contextlib import closing\nexec({client!r}, sdk := {{'toy': toy}})"
+    result = kit.compare(kit.probe(top=top, body=body), endings="abort")
+    assert changes(result)[:3] == ["changed" if leaks else "unchanged"] * 3
+    assert ("open until the whole client is closed" in said(result)) == leaks
+    assert ("That may be a leak" in said(result)) == leaks
+
+
+def test_a_closing_item_that_only_has_less_text_does_not_tell_of_the_cut(kit):
+    then = kit.either(
+        'cut.deliver({"type": "end", "all": text})', 'cut.deliver({ type: "end", all: text });'
+    )
+    probe = kit.probe({"2.0.0": "silent"}, keys='terminal = ["end"]', then=then)
+    assert verdicts(kit.sweep(probe, endings="clean")) == ["silent"] * 3 + ["intact"] * 2
+
+
 def test_an_sdk_that_swallows_the_stop_in_a_callback_gets_the_rest(kit):
     body = kit.either(
         "return toy.each(toy.stream(cut.url, cut.timeout), lambda item: cut.deliver(item))",

@@ -30,6 +30,7 @@ TOLD: dict[Told, str] = {
 UNCLOSED: dict[Unclosed, str] = {
     "open": "left open",
     "collected": "closed only by garbage collection",
+    "with-client": "closed only along with the whole client",
 }
 
 RELAYED = {True: "reached the caller", False: "did not reach the caller"}
