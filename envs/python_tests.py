@@ -52,7 +52,8 @@ class Reporter:
 
     def end(self, file: str, name: str, status: str, message: str = "", details: str = "") -> None:
         lacking = (f"cannot import name '{each}'" for each in self.lacking.get(file, ()))
-        self.send((file, name, status, [message[:LONGEST_TEXT], details[-LONGEST_TEXT:], *lacking]))
+        ends = details[:LONGEST_TEXT], details[LONGEST_TEXT:][-LONGEST_TEXT:]
+        self.send((file, name, status, [message[:LONGEST_TEXT], *ends, *lacking]))
 
     def pass_over_new_imports(self) -> None:
         """One import of a name that the change adds would hide all the tests in its file."""
@@ -75,7 +76,9 @@ class Reporter:
             if not missing or (module and not missing <= may_lack):
                 return module
             lacking |= missing
-            return types.SimpleNamespace(**{it: getattr(module, it, object()) for it in fromlist})
+            present = {it: getattr(module, it) for it in fromlist if it not in missing}
+            absent = {it: type(f"missing {it}", (), {})() for it in missing}
+            return types.SimpleNamespace(**present, **absent)
 
         builtins.__import__ = lenient if may_lack else real
 

@@ -114,6 +114,7 @@ class Sources:
     """The changed test files, and their helpers."""
     new_names: Collection[str]
     """Those that the changed code brings into the repository."""
+    added_code: str = ""
 
     def is_new(self, file: str, name: str) -> bool:
         """Whether the change adds or edits a test, or may have."""
@@ -132,7 +133,15 @@ class Sources:
         imported = words_in(" ".join(it for each in own for it in _IMPORT.findall(each.code)))
         used = {*map(str.strip, _MEMBER.findall(code))} | (imported & words_in(code))
         is_private = any(map(_PRIVATE_STATE.search, _failed_lines(own, failure)))
-        return has_failed and (is_private or not used.isdisjoint(self.new_names))
+        is_reworded = any(self._follows_a_rewording(it, at, name) for it, at in found)
+        return has_failed and (is_private or is_reworded or not used.isdisjoint(self.new_names))
+
+    def _follows_a_rewording(self, file: Edited, span: slice, name: str) -> bool:
+        """Whether an old test only comes to expect a message as the change now words it."""
+        texts = (it[1:-1] for it in re.findall(_STRING, file.after[span]))
+        new = [text for text in texts if text not in file.before]
+        was_there = any(Edited(file.path, "", file.before).tests_named(name))
+        return was_there and bool(new) and all(" " in it and it in self.added_code for it in new)
 
     def _find(self, file: str, name: str) -> list[tuple[Edited, slice]]:
         own = (each for each in self.files if name and file in ("", each.path))

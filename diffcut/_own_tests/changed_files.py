@@ -73,7 +73,8 @@ class ChangedFiles:
         old = git.run(self.trees["baseline"].folder, *search, stdin=asked).stdout if words else ""
         options = {name for each in code for name in each.new_options}
         in_old_tests = words_in(" ".join(each.before for each in tests))
-        return Sources(tests, (words - {*old.split()}) | (options - in_old_tests))
+        new_names = (words - {*old.split()}) | (options - in_old_tests)
+        return Sources(tests, new_names, "\n".join(each.added for each in code))
 
     def copy(self, side: Side, folder: Path) -> Path:
         """diffcut reads it unconfined, so it has no link that leads out of it."""

@@ -1,12 +1,13 @@
 """What a report says of the change's own tests. They are the author's, so they stand apart."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from diffcut._common.words import clip, count
 from diffcut._model.own_tests import OwnTest, OwnTests, TestChange
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line, Tone, Toned
+from diffcut._report.matrix import gather
 
 _WORDS: dict[TestChange, tuple[str, str, Tone]] = {
     "now-fails": (
@@ -20,8 +21,8 @@ _WORDS: dict[TestChange, tuple[str, str, Tone]] = {
         "good",
     ),
     "needs-new-code": (
-        "passes, but uses a new name or private state, so it says nothing of the old code",
-        "pass, but use a new name or private state, so they say nothing of the old code",
+        "passes, but needs the change's own names, wording or private state",
+        "pass, but need the change's own names, wording or private state",
         "plain",
     ),
     "flaky": ("gives no steady result", "give no steady result", "doubt"),
@@ -83,13 +84,14 @@ def details(tests: OwnTests | None) -> Iterator[doc.Collapsed]:
     if not (tests and tests.cases):
         return
     shown = sorted(_telling(tests), key=lambda each: get_args(TestChange).index(each.change))
+    alike = gather(shown, lambda each: (_function(each), each.change))
     about = (
         "These are in the test files that the change adds or edits. They ran on commit ",
         Code(tests.start[:7]),
         ", from which the change starts, and on the change. Each that differs was repeated.",
     )
     blocks: list[doc.Block] = [doc.Paragraph(about)]
-    blocks.append(doc.Table([("test",), ("before",), ("after",)], [*map(_row, shown)]))
+    blocks.append(doc.Table([("test",), ("before",), ("after",)], [*map(_row, alike)]))
     if old := len(tests.cases) - len(shown):
         passes = "pass" if old > 1 else "passes"
         blocks.append(
@@ -102,9 +104,16 @@ def _telling(tests: OwnTests) -> list[OwnTest]:
     return [each for each in tests.cases if each.is_new or each.change != "always-passes"]
 
 
-def _row(test: OwnTest) -> doc.TableRow:
+def _function(test: OwnTest) -> str:
+    """Without the parameters that pytest adds."""
+    return test.id.partition("[")[0] if test.id.endswith("]") else test.id
+
+
+def _row(alike: Sequence[OwnTest]) -> doc.TableRow:
+    test, others = alike[0], len(alike) - 1
+    name = Code(test.id), f" and {count(others, 'more case')}" * bool(others)
     cells: list[Line] = [(each,) for each in _CELLS[test.change]]
     if test.failure:
         side = int(test.change in ("now-fails", "always-fails"))
         cells[side] += (": ", Code(clip(" ".join(test.failure.split()), _FAILURE_LENGTH)))
-    return doc.TableRow([(Code(test.id),), *cells])
+    return doc.TableRow([name, *cells])

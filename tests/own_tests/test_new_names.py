@@ -108,3 +108,19 @@ def test_a_failure_needs_the_new_code_only_if_that_very_test_uses_it(name, failu
 def test_only_the_edited_test_is_new(file, old, new, names):
     sources = Sources([Edited(file, FILES[file].replace(new, old), FILES[file])], ())
     assert [sources.is_new(file, name) for name in names] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("before", "added", "needs"),
+    [
+        ("'old words'", "'new words here'", True),
+        ("'old words'", "'other'", False),
+        (None, "'new words'", False),
+    ],
+)
+def test_an_old_test_that_only_expects_a_new_wording_shows_no_fix(before, added, needs):
+    text = "it('throws', () => {\n  expect(parse).toThrow(%s);\n});\n"
+    sources = Sources(
+        [Edited("a.js", text % before if before else "", text % "'new words'")], (), added
+    )
+    assert sources.needs_new_code("a.js", "throws", "", has_failed=True) == needs

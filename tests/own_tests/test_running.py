@@ -272,6 +272,10 @@ def test_pytest_runs_with_the_declared_group_at_the_locked_version(kit):
             with pytest.raises(TypeError):
                 third("a")
 
+        def test_state_with_a_long_failure():
+            toy._kept = toy.half(1)
+            assert toy._kept, "a line\\n" * 20_000
+
         def test_skipped():
             pytest.skip()
     """
@@ -283,6 +287,7 @@ def test_pytest_runs_with_the_declared_group_at_the_locked_version(kit):
         "half[2]": "always-passes",
         "half[3]": "now-passes",
         "vacuous": "needs-new-code",
+        "state_with_a_long_failure": "needs-new-code",
     }
     assert found.tests.that("now-passes")[0].failure.startswith("AssertionError: assert (2, '1.0')")
 
