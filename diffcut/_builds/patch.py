@@ -20,7 +20,8 @@ _MOST_STRIPPED = 8
 _GIT_HEADER = re.compile(r"^diff --git(?=.*\n(?:(?!diff ).*\n){0,4}--- )", re.MULTILINE)
 _SUMMARY = re.compile(r"^ (create|delete) (?:mode \d+ )?(.*)", re.MULTILINE)
 NEVER_SHIPPED = re.compile(
-    r"(^|/)(tests?|__tests__|testing|docs?|examples?|\.changeset|\.github|changelog\.d|news)/"
+    r"(^|/)(tests?|__tests__|testing|docs?|examples?|benchmarks?)/"
+    r"|(^|/)(\.changeset|\.github|changelog\.d|news)/"
     r"|(^|/)(test_[^/]*|[^/]*_test\.py|conftest\.py|[^/]*\.(test|spec)\.\w+|LICENSE|CHANGE\w+)$"
     r"|\.(md|mdx|rst)$"
 )

@@ -83,7 +83,8 @@ class Triggers:
         symptom = self._marked[row.id][1]
         for spelling in _plainer(row.spelling):
             other = self._wholes.get((row.stream, spelling))
-            if other and self._marked[other.id][1] == symptom and self._is_alike(other, row):
+            is_same = other and self._marked[other.id][1] == symptom and self._is_alike(other, row)
+            if other and (is_same or (symptom.kind == "crashed" and self._follows(other, row))):
                 return self._of_whole(other)
         if row.spelling == AS_RECORDED:
             return Trigger("stream", row.stream), symptom

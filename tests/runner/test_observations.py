@@ -257,6 +257,17 @@ def test_a_programming_error_on_a_whole_stream_is_a_finding_on_every_build(kit):
     assert "as no build takes the whole of it" in compared.plan.untried[0]
 
 
+def test_a_crash_at_the_first_event_is_one_problem_under_every_fault(kit):
+    top = (
+        "exec('def read(event): return event.is_building', sdk := {})",
+        "const sdk = await import('data:text/javascript,export const read = (it) => it.isBuilding()');",
+    )
+    each = ("if NEW: sdk['read'](sdk['read'])", "if (NEW) sdk.read(event)")
+    faults = {"endings": "clean,drop,error", "spellings": "crlf", "cuts": "events,splits"}
+    result = kit.compare(probe_with(kit, each, top=top), sample=True, **faults)
+    assert first_line(result) == "Adds 1 problem and fixes none."
+
+
 def test_one_cut_alone_names_the_cause_that_the_full_run_does(kit):
     full = kit.with_fault("lf-only", spellings="crlf", cuts="splits")
     alone = kit.with_fault("lf-only", spellings="crlf", cuts="splits", only="crlf/splits/clean/9")

@@ -21,12 +21,12 @@ OUTCOMES = {
     "fixed": "a problem is gone, and none is new",
     "changed": "behaviour differs, and diffcut does not say which is better",
     "no-change": "changed lines ran, and no difference showed",
-    "not-reached": "no changed line ran, so the change was not tested",
+    "not-reached": "no replay ran a changed line, or no probe loads the package",
     "nothing-shipped": "both builds install the same files",
 }
 EXIT_CODES = {
     "0": "the run was measured, and nothing regressed",
-    "1": "a cut regressed, an --expect option was not met, or sweep found an unaccepted defect",
+    "1": "a cut or a test regressed, an --expect option was not met, or sweep found an unaccepted defect",
     "2": "the command or an input file is wrong",
     "3": "the guard refused, the registry could not be asked, or the code cannot be confined",
     "4": "diffcut could not measure, or a part that failed may hide a problem",
