@@ -234,7 +234,7 @@ def _follows(side: Side) -> Callable[[Row, Row], bool]:
         whole, own = getattr(whole_row, side), getattr(row, side)
         # A control that crashes is `broken`, and the cuts that get as far are `crashed`.
         if (whole.verdict, own.verdict) == ("broken", "crashed") and own.error:
-            return own.error == whole.error
+            return bool(own.error == whole.error)
         if FATAL & {whole.verdict, own.verdict} or whole.verdict != "broken":
             return symptoms.problem(whole) == symptoms.problem(own)
         if whole.error:

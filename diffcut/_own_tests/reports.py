@@ -1,4 +1,4 @@
-"""Reading what a test runner has written: JUnit's XML, or the JSON of Jest or Mocha."""
+"""Reading what a test runner has written: JUnit's XML, or Jest's JSON."""
 
 import json
 import re
@@ -16,8 +16,7 @@ def read_report(data: bytes) -> list[Ran]:
     """Nothing for a file that is no report."""
     try:
         if data.lstrip()[:1] == b"{":
-            report = json.loads(data.decode(errors="replace"))
-            return [*(_jest(report) if "testResults" in report else _mocha(report))]
+            return [*_jest(json.loads(data.decode(errors="replace")))]
         # Runners copy a failure's colours into their XML, where they are illegal.
         return [*_junit(ElementTree.fromstring(re.sub(rb"[\0-\x08\x0b-\x1f]", b"", data)), ())]
     except (ElementTree.ParseError, ValueError, LookupError, TypeError, RecursionError):
@@ -35,16 +34,6 @@ def _jest(report: Any) -> Iterator[Ran]:
             yield Ran(name, known, _status(test["status"]), texts[0], "\n".join(texts), seconds)
         if file.get("status") == "failed" and all(it["status"] != "failed" for it in tests):
             yield Ran(name, (), "failed", text := str(file.get("message") or ""), text)
-
-
-def _mocha(report: Any) -> Iterator[Ran]:
-    for key, status in {"passes": "passed", "failures": "failed", "pending": "skipped"}.items():
-        for test in report[key]:
-            group = str(test["fullTitle"]).removesuffix(test["title"]).strip()
-            error = test["err"] or {}
-            texts = (str(error.get(it, "")) for it in ("message", "stack"))
-            names = tuple(filter(None, (group, str(test["title"]))))
-            yield Ran("", names, _status(status), next(texts), next(texts))
 
 
 def _junit(element: ElementTree.Element, groups: tuple[str, ...]) -> Iterator[Ran]:

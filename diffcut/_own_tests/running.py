@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -106,32 +107,26 @@ class SuiteRunner:
     def _compare(self, batches: _Batches) -> Iterator[OwnTest]:
         old, new = self._run_both(batches, {}, limits.TEST_SECONDS)
         pairs, skipped = paired(old.report, new.report, self.sources)
-        usual = min(old.seconds, new.seconds)
+        usual, listed = min(old.seconds, new.seconds), {**old.report, **new.report}
+        is_new = {name: self.sources.is_new(it.file, it.name) for name, it in listed.items()}
+        parts = [pairs]
         if stop := old.stop or new.stop:
-            # One test has kept others from running, so each gets a run of its own.
-            pairs = {name: it for name, it in pairs.items() if it[0].status == it[1].status}
-            listed = {**old.report, **new.report}
-            left = [
-                name for name in listed if name not in pairs and listed[name].status != "skipped"
-            ]
-            left.sort(
-                key=lambda name: not self.sources.is_new(listed[name].file, listed[name].name)
-            )
-            for name in left[: 0 if self.command else _MOST_ALONE]:
-                runs = self._run_both(
-                    batches, {name: listed[name].names}, limits.TEST_SECONDS, usual
-                )
-                alone, _ = paired(runs[0].report, runs[1].report, self.sources)
-                yield from self._repeated(
-                    batches, {name: alone[name]} if name in alone else {}, usual
-                )
-            skipped = len(left[0 if self.command else _MOST_ALONE :])
+            # One test has kept others from running. Each new one gets a run of its own.
+            parts = [{name: it for name, it in pairs.items() if it[0].status == it[1].status}]
+            left = [it for it in listed if it not in parts[0] and listed[it].status != "skipped"]
+            groups = [[name] for name in left if is_new[name]][:_MOST_ALONE]
+            groups.append([name for name in left if not is_new[name]])
+            for group in () if self.command else filter(None, groups):
+                only = {name: listed[name].names for name in group}
+                old, new = self._run_both(batches, only, limits.TEST_SECONDS / len(only), usual)
+                again, _ = paired(old.report, new.report, self.sources)
+                parts.append({name: again[name] for name in group if name in again})
+            skipped = len(left) - sum(map(len, parts[1:]))
             self._problem = self._problem or stop * bool(skipped or not listed)
         self._skipped += skipped
         # Apart, since a new test that fails may leave something behind that fails the old ones.
-        is_new = {name: self.sources.is_new(it.file, it.name) for name, (_, it) in pairs.items()}
-        for kind in (True, False):
-            chosen = {name: pair for name, pair in pairs.items() if is_new[name] == kind}
+        for part, kind in product(parts, (True, False)):
+            chosen = {name: pair for name, pair in part.items() if is_new[name] == kind}
             yield from self._repeated(batches, chosen, usual)
 
     def _repeated(
@@ -144,8 +139,11 @@ class SuiteRunner:
             pending = [it for it in pending if len(runs[it]) <= _REPEATS.get(cases[it].change, 0)]
             if not pending:
                 return [*cases.values()]
-            passed = (it.seconds for name in pending for it in pairs[name] if it.status == "passed")
-            each = max(min(_LEAST_SECONDS, limits.TEST_SECONDS), _SLOWER * max(passed))
+            first = [it for name in pending for it in pairs[name]]
+            passed = (_SLOWER * it.seconds for it in first if it.status == "passed")
+            # Any other runner ends a test by a limit of its own, which has to fit.
+            failed = (it.seconds * 1.5 for it in first if not batches["candidate"].ends_hung_tests)
+            each = max(min(_LEAST_SECONDS, limits.TEST_SECONDS), *passed, *failed)
             only = {name: pairs[name][1].names for name in pending}
             old, new = self._run_both(batches, only, each, usual)
             again, _ = paired(old.report, new.report, self.sources)
@@ -169,7 +167,7 @@ class SuiteRunner:
         self, side: Side, batch: Batch, only: _Only, each: float, usual: float = 0
     ) -> _Run:
         assert batch.argv
-        seconds = _SLOWER * usual + (len(only) or 2) * each + _LEAST_SECONDS if usual else math.inf
+        seconds = 2 * usual + (len(only) or 1) * each + _LEAST_SECONDS if usual else math.inf
         seconds = min(seconds, limits.TEST_RUN_SECONDS)
         steps, began = replace(batch.steps, who="A run of them").within(seconds), time.monotonic()
         (path := steps.results / "report").unlink(missing_ok=True)

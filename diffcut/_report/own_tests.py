@@ -93,15 +93,14 @@ def details(tests: OwnTests | None) -> Iterator[doc.Collapsed]:
     blocks: list[doc.Block] = [doc.Paragraph(about)]
     blocks.append(doc.Table([("test",), ("before",), ("after",)], [*map(_row, alike)]))
     if old := len(tests.cases) - len(shown):
-        passes = "pass" if old > 1 else "passes"
-        blocks.append(
-            doc.Paragraph((f"{count(old, 'older test')} in those files {passes} on both.",))
-        )
+        failing = sum(not it.is_new for it in tests.that("always-fails"))
+        text = f"Of {count(old, 'older test')} in those files, {old - failing:,} pass on both"
+        blocks.append(doc.Paragraph((text, f" and {failing:,} fail on both" * bool(failing), ".")))
     yield doc.Collapsed("The change's own tests, before and after", blocks)
 
 
 def _telling(tests: OwnTests) -> list[OwnTest]:
-    return [each for each in tests.cases if each.is_new or each.change != "always-passes"]
+    return [each for each in tests.cases if each.is_new or not each.change.startswith("always")]
 
 
 def _function(test: OwnTest) -> str:

@@ -62,7 +62,7 @@ RUNNERS = (
         "mocha",
         "mocha",
         r"\b_?mocha\b",
-        "mocha --reporter=json --reporter-option=output={report} --exit",
+        "mocha --reporter=xunit --reporter-options=output={report} --exit",
         "--grep",
         (*_LOADERS, "--config", "--timeout", "--ui"),
     ),

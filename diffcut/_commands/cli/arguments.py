@@ -26,7 +26,7 @@ OUTCOMES = {
 }
 EXIT_CODES = {
     "0": "the run was measured, and nothing regressed",
-    "1": "a cut or a test regressed, an --expect option was not met, or sweep found an unaccepted defect",
+    "1": "something regressed, an --expect option was not met, or sweep found an unaccepted defect",
     "2": "the command or an input file is wrong",
     "3": "the guard refused, the registry could not be asked, or the code cannot be confined",
     "4": "diffcut could not measure, or a part that failed may hide a problem",
