@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from diffcut._builds.ecosystem import BuildContext, TreeContext
 from diffcut._builds.origins import Origin, Unbuilt
 from diffcut._builds.patch import Patch
 from diffcut._builds.sources import find_tree, locate, unknown_source
+from diffcut._builds.trees import Tree, completed
 from diffcut._cases.search import with_search
 from diffcut._commands.criteria import for_change
 from diffcut._commands.job import Job
@@ -35,7 +37,7 @@ class Subject:
     ) -> None:
         self.source, self.given, self.baseline, self.context = source, given, baseline, context
         self.selector = Selector(context)
-        self.tree = self._unused_tree = tree = find_tree(source, context)
+        self._tree = tree = find_tree(source, context)
         self.start: history.BranchPoint | None = None
         self.criteria = criteria = for_change(source, tree, given, baseline, keywords, context)
         self.options = options = criteria.options
@@ -79,10 +81,13 @@ class Subject:
             now = [each for each in selected.probes if each in brought or known is not named]
             self.probes = criteria.jobs(before, [*dict.fromkeys(now)])
 
+    @cached_property
+    def tree(self) -> Tree | None:
+        """With its submodules. Builds and tests work on copies of it."""
+        return self._tree and completed(self._tree, self.context)
+
     def origin(self, context: BuildContext) -> Origin:
-        """A build writes into its tree, so each package gets a copy of its own."""
-        tree, self._unused_tree = self._unused_tree, None
-        tree, command = tree or find_tree(self.source, context), self.options.build_command
+        tree, command = self.tree, self.options.build_command
         if tree is None:
             return locate(self.source, context, command)
         # The user may stand in any folder of a checkout, and the change may lie in another.

@@ -5,7 +5,7 @@ import re
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -85,12 +85,11 @@ class SuiteRunner:
         found = tuple(case for each in cases for case in each)
         # The sides are kept apart, and differ only in the change. So a difference proves this.
         differs = any(it.change in (*_REPEATS, "needs-new-code") for it in found)
-        answers = {differs} if differs else {*map(self._loads_change, batches, cases)}
         return OwnTests(
             runner=", ".join(dict.fromkeys(each["candidate"].runner for each in batches)),
             cases=found,
             skipped=self._skipped,
-            loads_change=next((it for it in (True, False) if it in answers), None),
+            loads_change=differs or any_known(map(self._loads_change, batches, cases)),
             problem=self._problem,
         )
 
@@ -205,6 +204,16 @@ class SuiteRunner:
         lines = filter(None, map(str.strip, _STACK_FRAME.sub("", plain(message)).splitlines()))
         message = clip("\n".join(lines), _FAILURE_LENGTH)
         return ran._replace(file=file, names=names, message=message, details=plain(details))
+
+
+def any_known(answers: Iterable[bool | None]) -> bool | None:
+    """Like `any`, but None if there is no answer at all."""
+    found = None
+    for each in answers:
+        if each:
+            return True
+        found = found if each is None else False
+    return found
 
 
 def _read(path: Path) -> list[Ran]:

@@ -103,7 +103,8 @@ class JavaScriptSuite:
     def _build(self, workspace: Workspace, tool: Tool, steps: Steps) -> None:
         if command := self._job.build_command:
             steps = steps.with_variables({"DIFFCUT_OUT": str(steps.results)})
-            steps.run_in_shell(command, Path(steps.write[-1]), "The build command failed.", "")
+            top = next(it for it in self._job.copies.values() if workspace.root.is_relative_to(it))
+            steps.run_in_shell(command, top, "The build command failed.", "")
         else:
             self._builder.run_builds(workspace, tool, steps)
 

@@ -5,14 +5,15 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from copy import copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from diffcut._builds.ecosystem import BuildContext, Interpreter, Lock, Project, Recipe
+from diffcut._builds.ecosystem import Archive, BuildContext, Interpreter, Lock, Project, Recipe
 from diffcut._builds.environments import Environment, build_one
 from diffcut._builds.origins import Unbuilt
 from diffcut._builds.pypi.installed import python_in
@@ -35,6 +36,45 @@ sys.addaudithook(refuse)
 """
 
 
+@dataclass
+class _Side:
+    job: SuiteJob
+    side: Side
+    project: Project
+    """In the copy in which the tests run. Wheels are built from the tree as it was committed."""
+    python: Interpreter
+    context: BuildContext
+    wheels: Sequence[Archive] = ()
+    """The package's, and then those of the siblings that it needs."""
+
+    def build(self) -> None:
+        self.wheels = self._pack(self.project.name, self.project.folder, self.job.build_command)
+
+    def install(self, wanted: Sequence[Requirement], pins: dict[str, str]) -> Environment:
+        wheels, lines = {each.name: each for each in self.wheels}, set()
+        sources = local_sources(self.project)
+        for each in map(copy, wanted):
+            folder = sources.get(each.name, Path("/")).resolve()
+            is_local = folder.is_relative_to(self.project.root) and folder.is_dir()
+            if is_local and each.name not in wheels:
+                wheels |= {
+                    it.name: it for it in self._pack(each.name, folder) if it.name not in wheels
+                }
+            if each.name in wheels:  # Within one commit, any versions go together.
+                each.specifier = SpecifierSet()
+            lines.add(str(each))
+        package, *siblings = wheels.values()
+        requirements = (*sorted(lines), *self.job.requirements)
+        recipe = Recipe(self.python, package, tuple(siblings), requirements, self.job.as_of)
+        pins = pins | locked_versions(self.project)
+        return build_one(recipe, Lock(pins, json.dumps(pins)), self.context)
+
+    def _pack(self, name: str, folder: Path, command: str | None = None) -> list[Archive]:
+        tree = self.job.trees[self.side]
+        project = Project(tree.folder, tree.folder / folder.relative_to(self.project.root), name)
+        return Unbuilt(tree, project, command).pack(self.python, self.context)
+
+
 class PythonSuite:
     def __init__(
         self,
@@ -51,13 +91,9 @@ class PythonSuite:
     @contextmanager
     def unloadable(self, batch: Batch) -> Iterator[Batch | None]:
         # A wheel leaves out the folders above a package, such as `src`.
-        paths = (Path(each) for each in self._job.code if each.endswith(".py"))
-        top = self._job.copies["candidate"]
-        ends = tuple(
-            f"/{path.parent.name}/{path.name}" if (top / path.parent / "__init__.py").exists()
-            else f"/{path.name}"
-            for path in paths
-        )  # fmt: skip
+        paths = [self._job.copies["candidate"] / it for it in self._job.code if it.endswith(".py")]
+        depths = (1 + path.with_name("__init__.py").exists() for path in paths)
+        ends = tuple("/" + "/".join(it.parts[-n:]) for it, n in zip(paths, depths, strict=True))
         (folder := batch.steps.folder / "refusal").mkdir(exist_ok=True)
         (folder / "sitecustomize.py").write_text(_REFUSAL.format(ends=ends), encoding="utf-8")
         steps = batch.steps.with_variables({"PYTHONPATH": str(folder)})
@@ -66,53 +102,29 @@ class PythonSuite:
     def _set_up(self, project: Project, context: BuildContext) -> Mapping[Side, Batch]:
         job, files = self._job, self._job.files[project]
         place = project.folder.relative_to(project.root).as_posix()
-        name = project.name
-        projects = {side: find_project(job.copies[side], name, place) for side in PAIR}
-        ranges = {f"{name} on the {side}": it.requires for side, it in projects.items()}
+        projects = {side: find_project(job.copies[side], project.name, place) for side in PAIR}
+        ranges = {f"{project.name} on the {side}": it.requires for side, it in projects.items()}
         python = context.ecosystem.interpreter({who: it for who, it in ranges.items() if it})
+        sides = [_Side(job, side, projects[side], python, context) for side in PAIR]
+        side_by_side(_Side.build, sides)
+
         tests, code = self._texts(files), self._texts(job.code)
         named = {canonicalize_name(it) for text in (*tests, *code) for it in _MODULE.findall(text)}
-
-        def pack(side: Side, name: str, folder: Path, command: str | None = None) -> Recipe:
-            tree = job.trees[side]
-            own = Project(tree.folder, tree.folder / folder.relative_to(job.copies[side]), name)
-            package, *siblings = Unbuilt(tree, own, command).pack(python, context)
-            return Recipe(python, package, tuple(siblings), as_of=job.as_of)
-
-        def declared(side: Side) -> tuple[Recipe, list[Requirement]]:
-            recipe = pack(side, name, projects[side].folder, job.build_command)
-            return recipe, requirements_for(projects[side], recipe.package, named)
-
-        sides = dict(zip(PAIR, side_by_side(declared, PAIR), strict=True))
-        is_unittest = all({*_FRAMEWORK.findall(text)} == {"unittest"} for text in tests)
-
-        def install(side: Side) -> Environment:
-            recipe, wanted = sides[side]
-            # The baseline also gets what the change adds for the sake of its tests.
-            known = {each.name for each in wanted} - {name}
-            wanted = [*wanted, *(it for it in sides["candidate"][1] if it.name not in known)]
-            archives, lines = {each.name: each for each in recipe.archives}, []
-            sources = local_sources(projects[side])
-            for each in (Requirement(str(it)) for it in wanted):
-                folder = sources.get(each.name, Path("/")).resolve()
-                is_local = folder.is_relative_to(job.copies[side]) and folder.is_dir()
-                if is_local and each.name not in archives:
-                    archives = {
-                        it.name: it for it in pack(side, each.name, folder).archives
-                    } | archives
-                if each.name in archives:
-                    each.specifier = SpecifierSet()
-                lines.append(str(each))
-            requirements = (*sorted({*lines, *["pytest"] * (not is_unittest)}), *job.requirements)
-            siblings = tuple(it for it in archives.values() if it is not recipe.package)
-            pins = locked_versions(projects["candidate"]) | locked_versions(projects[side])
-            recipe = replace(recipe, siblings=siblings, requirements=requirements)
-            return build_one(recipe, Lock(pins, json.dumps(pins)), context)
-
-        environments = dict(zip(PAIR, side_by_side(install, PAIR), strict=True))
-        has_pytest = all("pytest" in it.contents.dependencies for it in environments.values())
+        old, new = (requirements_for(it.project, it.wheels[0], named) for it in sides)
+        if any({*_FRAMEWORK.findall(text)} != {"unittest"} for text in tests):
+            new.append(Requirement("pytest"))
+        # The baseline also gets what the change adds for the sake of its tests.
+        known = {each.name for each in old} - {project.name}
+        wanted = [*old, *(it for it in new if it.name not in known)], new
+        pins = locked_versions(projects["candidate"])
+        pairs = zip(sides, wanted, strict=True)
+        built = side_by_side(lambda pair: pair[0].install(pair[1], pins), pairs)
+        has_pytest = all("pytest" in each.contents.dependencies for each in built)
         runner = "pytest" if has_pytest else "unittest"
-        return {it: self._batch(it, runner, files, projects[it], environments[it]) for it in PAIR}
+        return {
+            side: self._batch(side, runner, files, projects[side], environment)
+            for side, environment in zip(PAIR, built, strict=True)
+        }
 
     def _batch(
         self, side: Side, runner: str, files: Sequence[str], project: Project, built: Environment

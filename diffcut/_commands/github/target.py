@@ -95,4 +95,6 @@ def _results(saved: Saved) -> list[Result]:
 def _builds(saved: Saved) -> list[Build]:
     builds = [build for each in _results(saved) if (build := each.candidate or each.build)]
     tests = saved.conclusion.tests
-    return builds + ([Build("", source=tests.source, commit=tests.commit)] if tests else [])
+    return builds + (
+        [Build("", source=tests.source, commit=tests.commit)] if tests and tests.commit else []
+    )
