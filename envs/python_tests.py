@@ -15,6 +15,7 @@ import builtins
 import importlib
 import importlib.util
 import json
+import math
 import multiprocessing
 import os
 import signal
@@ -22,12 +23,19 @@ import time
 import traceback
 import types
 import unittest
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 SECONDS_TO_REPORT = 3
 LONGEST_TEXT = 20_000
+LISTED = "listed"
+T = TypeVar("T")
+
+
+def is_old(job: dict[str, Any], name: str) -> bool:
+    return not job["only"] and name.partition("[")[0].rpartition("::")[2] not in job["new"]
 
 
 class Reporter:
@@ -46,6 +54,13 @@ class Reporter:
     def wants(self, file: str, name: str) -> bool:
         is_chosen = not self.job["only"] or f"{file}::{name}" in self.job["only"]
         return is_chosen and (file, name) not in self.done
+
+    def plan(self, tests: Iterable[T], test_of: Callable[[T], tuple[str, str]]) -> list[T]:
+        """Those to run, the new ones first. Each counts as skipped until it has run."""
+        wanted = [each for each in tests if self.wants(*test_of(each))]
+        for each in wanted:
+            self.send((*test_of(each), LISTED, []))
+        return sorted(wanted, key=lambda each: is_old(self.job, test_of(each)[1]))
 
     def start(self, file: str, name: str) -> None:
         self.send((file, name, None, []))
@@ -100,8 +115,8 @@ class Plugin:
         if report.failed:
             self.end(self.test_of(report.nodeid)[0], "", [report])
 
-    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [each for each in items if self.reporter.wants(*self.test_of(each.nodeid))]
+    def pytest_collection_finish(self, session: Any) -> None:
+        session.items[:] = self.reporter.plan(session.items, lambda it: self.test_of(it.nodeid))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.reports = []
@@ -157,6 +172,7 @@ class Result(unittest.TestResult):
 
 
 def with_unittest(reporter: Reporter) -> None:
+    tests = []
     for path in reporter.paths:
         file = reporter.file_of(path)
         sys.path.append(str(path.parent))
@@ -168,9 +184,10 @@ def with_unittest(reporter: Reporter) -> None:
             text = traceback.format_exc()
             reporter.end(file, "", "failed", message_in(text), text)
             continue
-        tests = flat(unittest.defaultTestLoader.loadTestsFromModule(module))
-        result = Result(reporter, file)
-        unittest.TestSuite(it for it in tests if reporter.wants(file, name_of(it))).run(result)
+        tests += [(file, it) for it in flat(unittest.defaultTestLoader.loadTestsFromModule(module))]
+    planned = reporter.plan(tests, lambda each: (each[0], name_of(each[1])))
+    for file, group in groupby(planned, lambda each: each[0]):
+        unittest.TestSuite(test for _, test in group).run(result := Result(reporter, file))
         result.flush("")
 
 
@@ -189,55 +206,65 @@ def message_in(trace: str) -> str:
     return "\n".join(line for line in lines if not line.startswith("    ")) or trace
 
 
-def run_child(job: dict[str, Any], results: dict[Any, Any], deadline: float) -> bool:
-    """Returns whether a test ended the child or had to be ended, so that others may be left."""
-    ours, theirs = multiprocessing.Pipe(duplex=False)
-    if (child := os.fork()) == 0:
+class Watch:
+    """The parent's end."""
+
+    def __init__(self, job: dict[str, Any]) -> None:
+        self.job = job
+        self.results: dict[tuple[str, str], tuple[str, list[str], float]] = {}
+        self.deadline = time.monotonic() + job["seconds"] - SECONDS_TO_REPORT
+
+    def run_child(self) -> bool:
+        """Returns whether a test ended the child or had to be ended, so that others may be left."""
+        ours, theirs = multiprocessing.Pipe(duplex=False)
+        if (child := os.fork()) == 0:
+            self.be_child(theirs.send)
+        theirs.close()
+        running, began, each = None, time.monotonic(), self.job["seconds_each"]
+        why = f"It did not end within {each:g} s."
+        try:
+            while ours.poll(
+                min(self.deadline, began + each if running else math.inf) - time.monotonic()
+            ):
+                if (line := ours.recv()) is None:
+                    raise EOFError
+                file, name, status, texts = line
+                now = time.monotonic()
+                if status:
+                    self.results[file, name] = status, texts, now - began
+                elif is_old(self.job, name):
+                    self.deadline = min(self.deadline, now + self.job["seconds_for_old"])
+                running, began = None if status else (file, name), now
+        except EOFError:
+            why = "It ended its process."
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+        if running and time.monotonic() < self.deadline:
+            self.results[running] = "failed", [why], time.monotonic() - began
+            return True
+        return False
+
+    def be_child(self, send: Callable[..., None]) -> None:
         try:
             sys.path.append(str(Path.cwd()))
-            reporter = Reporter(job, results, theirs.send)
+            done = {test for test, (status, *_) in self.results.items() if status != LISTED}
+            reporter = Reporter(self.job, done, send)
             reporter.pass_over_new_imports()
-            (with_pytest if job["runner"] == "pytest" else with_unittest)(reporter)
+            (with_pytest if self.job["runner"] == "pytest" else with_unittest)(reporter)
         except BaseException:
             traceback.print_exc()
         finally:
             sys.stdout.flush()
-            theirs.send(None)
+            send(None)
             os._exit(0)
-    theirs.close()
-    running, began, why = (
-        None,
-        time.monotonic(),
-        f"It did not end within {job['seconds_each']:g} s.",
-    )
-    try:
-        while ours.poll(
-            min(deadline, began + job["seconds_each"] if running else deadline) - time.monotonic()
-        ):
-            if (line := ours.recv()) is None:
-                raise EOFError
-            file, name, status, texts = line
-            if status:
-                results[file, name] = status, texts, time.monotonic() - began
-            running, began = None if status else (file, name), time.monotonic()
-    except EOFError:
-        why = "It ended its process."
-    os.kill(child, signal.SIGKILL)
-    os.waitpid(child, 0)
-    if running and time.monotonic() < deadline:
-        results[running] = "failed", [why], time.monotonic() - began
-        return True
-    return False
 
 
 def main() -> None:
-    job = json.loads(Path(sys.argv.pop()).read_bytes())
-    deadline = time.monotonic() + job["seconds"] - SECONDS_TO_REPORT
-    results: dict[Any, Any] = {}
-    while run_child(job, results, deadline):
+    watch = Watch(json.loads(Path(sys.argv.pop()).read_bytes()))
+    while watch.run_child():
         pass
     files: dict[str, list[object]] = {}
-    for (file, name), (status, texts, seconds) in results.items():
+    for (file, name), (status, texts, seconds) in watch.results.items():
         test = {
             "title": name,
             "status": status,
@@ -246,7 +273,7 @@ def main() -> None:
         }
         files.setdefault(file, []).append(test)
     report = [{"name": file, "assertionResults": tests} for file, tests in files.items()]
-    Path(job["report"]).write_text(json.dumps({"testResults": report}), encoding="utf-8")
+    Path(watch.job["report"]).write_text(json.dumps({"testResults": report}), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -45,6 +45,8 @@ class Order(NamedTuple):
     seconds_each: float
     only: Mapping[str, Sequence[str]]
     """Each test's id, with its name after those of its groups. If it is empty, all are run."""
+    new: Sequence[str]
+    """The names of the test functions that the change adds or edits."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from diffcut._coverage.lines_run import coverage_of
 from diffcut._guard.order import SameContentsError
 from diffcut._judge.results import Interrupted, Verification
 from diffcut._model.own_tests import OwnTests
+from diffcut._model.records import Unfit
 from diffcut._runner.measurement import Budget
 from diffcut._system.cache import Cache
 
@@ -51,13 +52,11 @@ def verify(
 def _with_own_tests(change: Subject) -> Verification:
     try:
         found = _on_best_baseline(change)
-    except NoProbeError as error:
-        if (tests := own_tests(change)) and tests.cases:
-            blank = _Attempt(change, may_use_release=False).verification(tests=tests)
-            return structs.replace(
-                blank, unprobed=error.unprobed, cautions=tuple(change.criteria.cautions), remarks=()
-            )
-        if tests:
+    except (NoProbeError, MeasureError) as error:
+        tests = None if isinstance(error, LimitError) else own_tests(change)
+        if tests and tests.cases:
+            return _by_tests_alone(change, tests, error)
+        if tests and isinstance(error, NoProbeError):
             error.message += f" Its own tests gave no result. {tests.problem}".rstrip()
         raise
     try:
@@ -65,6 +64,18 @@ def _with_own_tests(change: Subject) -> Verification:
     except KeyboardInterrupt:
         stopped = OwnTests(problem="The run was interrupted.")
         raise Interrupted(structs.replace(found, tests=stopped)) from None
+
+
+def _by_tests_alone(
+    change: Subject, tests: OwnTests, why: NoProbeError | MeasureError
+) -> Verification:
+    found = _Attempt(change, may_use_release=False).verification(tests=tests)
+    found = structs.replace(found, cautions=tuple(change.criteria.cautions), remarks=())
+    if isinstance(why, NoProbeError):
+        return structs.replace(found, unprobed=why.unprobed)
+    change.context.say(f"Nothing could be replayed. {why}")
+    unfit = (Unfit(job.probe.name, _brief(why)) for job in change.probes)
+    return structs.replace(found, unfit=tuple(unfit) or (Unfit("any probe", _brief(why)),))
 
 
 def _on_best_baseline(change: Subject) -> Verification:

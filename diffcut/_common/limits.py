@@ -56,6 +56,9 @@ BUILD_SECONDS = 1200
 TEST_SECONDS = 20
 """One of a change's own tests, in Python. JavaScript's runners keep their own limits."""
 
+OLD_TESTS_SECONDS = 45
+"""The older tests in the files that a change edits, in Python. They run after the new ones."""
+
 TEST_RUN_SECONDS = 240
 """One run of a package's changed test files in Python, or of one such file in JavaScript."""
 

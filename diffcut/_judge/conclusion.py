@@ -69,7 +69,8 @@ class Conclusion:
     """A search meets old problems that nobody asked about, and has to know which lines it ran."""
     tests: OwnTests | None = None
     """They are the author's evidence, and so can show a new problem but never a fix."""
-    lacks_probe: bool = False
+    without_replays: RunOutcome | None = "nothing-shipped"
+    """The outcome if there is no result. None where the replays could not be made."""
 
     @property
     def breaks_tests(self) -> bool:
@@ -122,7 +123,7 @@ class Conclusion:
         if self.breaks_tests:
             return "regressed"
         if not self.results:
-            return "not-reached" if self.lacks_probe else "nothing-shipped"
+            return self.without_replays
         found = {"changed" if each.differs else each.change for each in self._own_findings()}
         for name in ("regressed", "fixed", "changed"):
             if name in found:
@@ -157,7 +158,8 @@ class Conclusion:
             or (self.expect_same and self.differs)
         ):
             return _FOUND_SOMETHING
-        if self.is_in_doubt or (self.expect_same and (self.doubts.unsteady or self.lacks_probe)):
+        is_untested = not self.results and self.outcome == "not-reached"
+        if self.is_in_doubt or (self.expect_same and (self.doubts.unsteady or is_untested)):
             return _CANNOT_SAY
         # One shard cannot know whether another holds the fix; the merged result decides.
         if any(result.plan.shard for result in self.results):

@@ -116,6 +116,11 @@ class Sources:
     """Those that the changed code brings into the repository."""
     added_code: str = ""
 
+    @cached_property
+    def new_functions(self) -> list[str]:
+        tests = ((it.path, name) for it in self.files for name in it.definitions if "test" in name)
+        return [name for file, name in tests if self.is_new(file, name)]
+
     def is_new(self, file: str, name: str) -> bool:
         """Whether the change adds or edits a test, or may have."""
         found = self._find(file, name)

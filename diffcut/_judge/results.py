@@ -1,5 +1,6 @@
 """Results as users hold them: what was measured, with what is concluded from it."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -83,9 +84,10 @@ class Verification(Results, frozen=True, kw_only=True):
     @cached_property
     def conclusion(self) -> Conclusion:
         expected = self.expect_fix, self.expect_same
-        return Conclusion(
-            self.results, self.coverage, *expected, True, self.tests, self.unprobed is not None
-        )
+        found = Conclusion(self.results, self.coverage, *expected, is_search=True, tests=self.tests)
+        if self.unprobed or (self.unfit and self.tests):
+            return replace(found, without_replays="not-reached" if self.unprobed else None)
+        return found
 
     @property
     def outcome(self) -> RunOutcome | None:

@@ -171,7 +171,9 @@ class SuiteRunner:
         steps, began = replace(batch.steps, who="A run of them").within(seconds), time.monotonic()
         (path := steps.results / "report").unlink(missing_ok=True)
         try:
-            finished = steps.run(batch.argv(Order(path, seconds, each, only)), batch.cwd)
+            finished = steps.run(
+                batch.argv(Order(path, seconds, each, only, self.sources.new_functions)), batch.cwd
+            )
         except LimitError as error:
             stop = error.message.partition("\n")[0]
             file = "" if self.command else batch.files[0]

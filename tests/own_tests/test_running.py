@@ -189,6 +189,26 @@ def test_a_test_that_hangs_or_ends_its_process_keeps_no_other_from_running(kit, 
     }
 
 
+@only("pypi")
+def test_slow_old_tests_leave_the_new_ones_their_time(kit, monkeypatch):
+    monkeypatch.setattr(limits, "OLD_TESTS_SECONDS", 1)
+    change, slow = Change(kit), {"a_slow": ("__import__('time').sleep(60)", "")}
+    change.edit(OLD, slow).repo.commit("Add a slow test")
+    change.repo.git("branch", "-f", "main")
+    found = change.edit(NEW, {**slow, "z_odd": "toy.half(3) == 1.5"}).verify()
+    assert (changes(found), found.tests.skipped) == ({"z_odd": "now-passes"}, 2)
+    assert "2 more tests did not run on both" in comment(found)
+
+
+def test_the_tests_still_answer_if_no_replay_can_be_made(kit):
+    change = Change(kit).edit(NEW, {"odd": "toy.half(3) == 1.5"})
+    found = change.verify(probes=kit.probe(top="misspelled()"))
+    assert (found.outcome, found.exit_code, changes(found)["odd"]) == (None, 4, "now-passes")
+    assert "Nothing was measured with `probe`. Probe probe does not load" in comment(found)
+    diffcut.save(found, path := kit.folder / "found.json")
+    assert diffcut.load(path).exit_code == 4
+
+
 @pytest.mark.parametrize("failing_side", [0, 0.5])
 def test_a_test_that_differs_only_at_first_is_flaky(kit, failing_side):
     once = (

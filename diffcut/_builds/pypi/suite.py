@@ -20,6 +20,7 @@ from diffcut._builds.pypi.installed import python_in
 from diffcut._builds.pypi.projects import find_project, local_sources
 from diffcut._builds.pypi.suite_needs import locked_versions, requirements_for
 from diffcut._builds.suites import PAIR, Batch, Order, SuiteJob
+from diffcut._common import limits
 from diffcut._model.verdicts import Side
 from diffcut._sandbox.steps import Steps
 from diffcut._system.files import ENVS
@@ -140,7 +141,8 @@ class PythonSuite:
 
         def argv(order: Order) -> list[str | Path]:
             job = {**order._asdict(), "runner": runner, "top": project.root, "files": files}
-            text = json.dumps({**job, "may_lack": lacking}, default=str)
+            job |= {"may_lack": lacking, "seconds_for_old": limits.OLD_TESTS_SECONDS}
+            text = json.dumps(job, default=str)
             (path := steps.folder / "tests.json").write_text(text, encoding="utf-8")
             return [python_in(built.folder), ENVS / "python_tests.py", path]
 
