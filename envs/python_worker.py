@@ -13,6 +13,7 @@ if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
 
 import array
 import contextlib
+import datetime
 import dis
 import enum
 import fcntl
@@ -455,6 +456,8 @@ def simpler(value: Any, within: tuple[int, ...] = ()) -> Any:
         return value.value
     if isinstance(value, (bytes, bytearray, memoryview)):
         return {"$bytes": bytes(value).decode(errors="backslashreplace")}
+    if isinstance(value, (datetime.date, datetime.timedelta)):  # In a form that can be masked.
+        return value.total_seconds() if isinstance(value, datetime.timedelta) else value.isoformat()
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, (set, frozenset)):

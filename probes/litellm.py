@@ -14,6 +14,7 @@ from diffcut import Cut
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # Or its import would fetch a list of prices.
 litellm = import_module("litellm")
+litellm.token_counter(model="m", text="Hello")  # Once here, and not in each process's first call.
 
 ASK = {
     "model": "openai/m",

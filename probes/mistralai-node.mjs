@@ -4,10 +4,13 @@
 // description = "A streamed chat completion"
 // streams = ["stock:openai-chat"]
 // ///
-import { Mistral } from "@mistralai/mistralai";
+import { HTTPClient, Mistral } from "@mistralai/mistralai";
 
 export async function replay(cut) {
-  const { chat } = new Mistral({ apiKey: "dummy", serverURL: cut.url, timeoutMs: cut.timeout * 1000 });
+  // The client's own timeout is lost if Node collects its copy of the request.
+  const signal = AbortSignal.timeout(cut.timeout * 1000);
+  const httpClient = new HTTPClient({ fetcher: (request) => fetch(request, { signal }) });
+  const { chat } = new Mistral({ apiKey: "dummy", serverURL: cut.url, httpClient });
   const ask = { model: "m", messages: [{ role: "user", content: "Hello" }], temperature: 0 };
   let [text, finishReason] = ["", null];
   for await (const event of await chat.stream(ask, { headers: { "x-caller": "probe" } })) {

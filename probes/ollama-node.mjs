@@ -8,8 +8,8 @@ import { Ollama } from "ollama";
 
 export async function replay(cut) {
   // The client has no timeout of its own.
-  const timed = (url, init) => fetch(url, { ...init, signal: AbortSignal.any([init.signal, AbortSignal.timeout(cut.timeout * 1000)]) });
-  const client = new Ollama({ host: cut.url, fetch: timed, headers: { "x-caller": "probe" } });
+  const client = new Ollama({ host: cut.url, headers: { "x-caller": "probe" } });
+  setTimeout(() => client.abort(), cut.timeout * 1000).unref();
   const messages = [{ role: "user", content: "Hello" }];
   const tools = [{ type: "function", function: { name: "pay" } }];
   let [text, doneReason] = ["", null];

@@ -21,8 +21,16 @@ def replay(cut: Cut) -> object:
     shown: list[object] = []
     socket = websocket.create_connection(cut.url, cut.timeout, header=HEADER)
     try:
-        while (message := socket.recv()) and show(cut, message, shown):
-            pass
+        while True:
+            opcode, data = socket.recv_data()  # `recv` would hide the code of a close.
+            if opcode == websocket.ABNF.OPCODE_CLOSE:
+                if (code := int.from_bytes(data[:2], "big")) != websocket.STATUS_NORMAL:
+                    raise ConnectionError(f"closed with {code} {data[2:].decode()}")
+                break
+            if not show(
+                cut, data.decode() if opcode == websocket.ABNF.OPCODE_TEXT else data, shown
+            ):
+                break
     finally:
         socket.close(timeout=0.2)  # A silent server does not answer a close.
     return shown[-1] if shown else None

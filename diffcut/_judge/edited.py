@@ -55,7 +55,9 @@ class ShownTexts:
             for key in self._keys.get(field, ()):
                 text = self._texts[key]
                 wanted = now.get(key) or text * (text in by_path[key[0]])
-                if wanted and not any(wanted in each for each in got):
+                # What a client may ignore, it may also hand on.
+                right = {wanted, text} if edited.edit and edited.edit.is_ignorable else {wanted}
+                if wanted and not any(it in each for it in right for each in got):
                     yield field, wanted
 
 

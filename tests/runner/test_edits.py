@@ -316,3 +316,21 @@ def test_a_field_that_is_now_kept_and_now_erased_is_two_changes(kit):
     )
     titles = [title for _, title in news(compare(kit, chat_probe(kit, (each, ""))))]
     assert sorted("is now missing" in title for title in titles) == [False, True]
+
+
+@only("pypi")
+@pytest.mark.parametrize("hands_on_pings", [True, False])
+def test_a_reader_of_plain_text_may_ignore_a_ping_or_hand_it_on(kit, hands_on_pings):
+    body = f"""
+        texts = []
+        for block in urllib.request.urlopen(cut.url).read().decode().split("\\n\\n"):
+            if (text := block.partition("data: ")[2]) and ({hands_on_pings} or "ping" not in block):
+                cut.deliver(text)
+                texts.append(text)
+        cut.content(texts)
+        return texts[-1:]
+    """
+    keys = 'events = ["Grüße aus ", "dem schönen ", "Köln am Rhein"]'
+    probe = kit.probe(keys=keys, top="import urllib.request", body=body)
+    [row] = kit.sweep(probe, only="probe/variant:named-ping/events/clean/4").rows
+    assert row.build.verdict == "intact"

@@ -77,7 +77,10 @@ def test_an_object_shows_its_public_fields(kit):
 
 
 def test_nulls_versions_clocks_and_random_ids_raise_no_alarm(kit):
-    top = ("CLIENT = uuid.uuid4().hex\n", "const CLIENT = crypto.randomUUID();")
+    top = (
+        "from datetime import datetime, timedelta\nCLIENT = uuid.uuid4().hex\n",
+        "const CLIENT = crypto.randomUUID();",
+    )
     source = (
         "events(cut, headers={'user-agent': f'toy/{toy.VERSION}', 'x-client': CLIENT, "
         "'idempotency-key': uuid.uuid4().hex, 'x-sent': str(int(time.time()))})",
@@ -86,6 +89,7 @@ def test_nulls_versions_clocks_and_random_ids_raise_no_alarm(kit):
     )
     each = (
         "event |= {'run': uuid.uuid4().hex, 'at': int(time.time()), 'by': toy.VERSION}; "
+        "event |= {'now': datetime.now(), 'took': timedelta(seconds=time.time() % 2)}; "
         "event |= {'audio': None} if NEW else {}; print('got one at', time.time(), uuid.uuid4())",
         "event = { ...event, run: crypto.randomUUID(), at: new Date(), by: toy.VERSION }; "
         "if (NEW) event.audio = null; console.log('got one at', Date.now(), crypto.randomUUID())",

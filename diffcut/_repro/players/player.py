@@ -9,6 +9,7 @@ and later, with the standard library alone.
 import asyncio
 import base64
 import contextlib
+import datetime
 import enum
 import gc
 import hashlib
@@ -119,6 +120,8 @@ def simpler(value: Any, within: "tuple[int, ...]") -> Any:
         return value.value
     if isinstance(value, (bytes, bytearray, memoryview)):
         return {"$bytes": bytes(value).decode(errors="backslashreplace")}
+    if isinstance(value, (datetime.date, datetime.timedelta)):  # In a form that can be masked.
+        return value.total_seconds() if isinstance(value, datetime.timedelta) else value.isoformat()
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, (set, frozenset)):
