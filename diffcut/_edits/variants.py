@@ -366,11 +366,20 @@ _OLLAMA = {
     ),
 }
 
+
+def _where_notifications_may_come(items: list[Item]) -> list[Item]:
+    """In some protocols, such as A2A, every event is a further result of the one request."""
+    if len(Events(has="result").among(items)) == len(items) > 1:
+        return items
+    notification = Item({"jsonrpc": "2.0", "method": "notifications/added_later"})
+    return add(_FIRST, notification, before=True)(items)
+
+
 _JSON_RPC = {
     "unknown-notification": Variant(
         "a notification of an unknown method comes first",
         "JSON-RPC has no answer to a notification, so a client can only pass over it.",
-        add(_FIRST, Item({"jsonrpc": "2.0", "method": "notifications/added_later"}), before=True),
+        _where_notifications_may_come,
         is_ignorable=True,
     ),
     "unknown-field": Variant(

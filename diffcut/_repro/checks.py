@@ -273,6 +273,8 @@ def _broken(it: Measured) -> Check:
     if own.error and (it.case.refusal or not (better or it.control)):  # Nothing shows more.
         return _by_signs("no such error", [Test("error", "is like", f"{own.error.type}:")])
     if it.row.has_edited_events and not (own.error or better):
+        if it.facts(own)["announced"]:
+            return _by_signs("no sign of a failure", it.as_in(own, "announced"))
         return _text_lost(it)
     right = better if better and not (better.error or better.is_defect) else it.whole
     got, wanted = it.facts(own), it.facts(right)

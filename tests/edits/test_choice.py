@@ -171,3 +171,9 @@ def test_a_malformed_event(name, second):
     stream = to_stream("s", Body(body, "sse"), StreamSettings())
     assert edited(stream, f"edit:{name}").body == first + second + last
     assert b"event:" not in edited(stream, "edit:omit-names").body
+
+
+@pytest.mark.parametrize(("probe", "gets_one"), [("mcp", True), ("a2a-sdk", False)])
+def test_a_stream_of_results_alone_gets_no_notification(probe, gets_one):
+    names = [each.name for each in variants.variants(load_probe(probe).streams[0], wire=True)]
+    assert ("variant:unknown-notification" in names) == gets_one
