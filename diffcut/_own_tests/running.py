@@ -27,7 +27,7 @@ _MOST_ALONE = 12
 _LEAST_SECONDS = 5
 _SLOWER = 5
 """A test has hung only if it takes this many times as long as on the other side."""
-_FAILURE_LENGTH = 600
+_FAILURE_LENGTH, _REASON = 600, 200
 _STACK_FRAME = re.compile(r"(?m)^\s+at .*$|\x1b\[[\d;]*m")
 _SCRATCH = re.compile(r"/[^\s\"'(]*/diffcut-\w{8}\b")
 _COMMAND = "--test-command"
@@ -51,15 +51,17 @@ class SuiteRunner:
     """The user's, in place of the runner."""
     _skipped: int = field(default=0, init=False)
     _problem: str = field(default="", init=False)
+    _unstarted: list[OwnTest] = field(default_factory=list, init=False)
+    """The files in which no test started on either side. That is no result, and no failure."""
 
     def run(self) -> OwnTests:
         found = self._run()
-        failing = [it for it in found.that("always-fails") if it.is_new]
+        failing = [it for it in found.that("always-fails") if it.is_new] + self._unstarted
         try:
             is_suspect = failing or found.that("now-fails") or found.loads_change is False
             return self._run() if is_suspect and self.suite.build() else found
         except MeasureError:
-            if found.that("now-fails") or len(failing) == len(found.cases):
+            if found.that("now-fails") or all(it in failing for it in found.cases):
                 raise
             return found
 
@@ -76,13 +78,16 @@ class SuiteRunner:
         return [{it: Batch(_COMMAND, files, first[it].steps, self.tops[it], argv) for it in PAIR}]
 
     def _run(self) -> OwnTests:
-        self._skipped, self._problem = 0, ""
+        self._skipped, self._problem, self._unstarted = 0, "", []
         batches = [each for each in self._batches() if all(it.argv for it in each.values())]
         others = (each["candidate"] for each in self.suite.batches if each not in batches)
         if not self.command and (unknown := [file for each in others for file in each.files]):
             self._problem = f"diffcut cannot tell what runs {some(unknown, 2)}. Give {_COMMAND}."
         cases = [[*self._compare(each)] for each in batches]
         found = tuple(case for each in cases for case in each)
+        if self._unstarted:
+            files, why = some([it.id for it in self._unstarted], 2), self._unstarted[0].failure
+            self._problem = f"No test started in {files}: {clip(' '.join(why.split()), _REASON)}"
         # The sides are kept apart, and differ only in the change. So a difference proves this.
         differs = any(it.change in (*_REPEATS, "needs-new-code") for it in found)
         return OwnTests(
@@ -108,6 +113,8 @@ class SuiteRunner:
         pairs, skipped = paired(old.report, new.report, self.sources)
         usual, listed = min(old.seconds, new.seconds), {**old.report, **new.report}
         is_new = {name: self.sources.is_new(it.file, it.name) for name, it in listed.items()}
+        for name in [it for it, pair in pairs.items() if not pair[1].names]:
+            self._unstarted.append(judged(name, [pairs.pop(name)], self.sources))
         parts = [pairs]
         if stop := old.stop or new.stop:
             # One test has kept others from running. Each new one gets a run of its own.

@@ -57,7 +57,7 @@ def summary(tests: OwnTests | None) -> Iterator[doc.Paragraph]:
     if tests is None:
         return
     if not tests.cases:
-        why = tests.problem or f"All {tests.skipped:,} were skipped."
+        why = tests.problem or "None of them ran on both builds."
         yield doc.Paragraph((f"The change's own tests gave no result. {why}",))
         return
     shown = _telling(tests) or tests.cases

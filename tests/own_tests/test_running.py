@@ -353,6 +353,14 @@ def test_tests_that_cannot_be_set_up_cost_one_line_and_no_replay(kit):
     assert "The change's own tests gave no result. " in comment(found)
 
 
+def test_a_run_that_writes_no_report_is_no_failure_of_a_test(kit):
+    change = Change(kit).edit(NEW, {"odd": "toy.half(3) == 1.5"})
+    with pytest.raises(
+        diffcut.UsageError, match=r"gave no result\. No test started in .*: all is well"
+    ):
+        change.verify(test_command="echo all is well; true {report}")
+
+
 def test_a_command_without_a_report_is_refused():
     done = run("verify", "--test-command", "make test")
     assert (done.returncode, "{report}" in done.stderr) == (2, True)
