@@ -181,7 +181,7 @@ def test_the_readmes_first_command_gives_the_comment_that_it_shows(tmp_path):
         blocks(readme, "sh")[0].rpartition("/diffcut ")[2].replace("latest", "0.4.3")
     )
     report = subprocess.check_output([*DIFFCUT, *words, *FROZEN], cwd=tmp_path, text=True)
-    first, *lines, folded = re.findall(r"(?m)^> (.+)", readme)
+    first, *lines, folded = re.findall(r"(?m)^> (.+)", readme.partition("\nThat is the")[0])
     assert report.startswith(first.removesuffix(" (latest)"))
     assert [line for line in (*lines, *folded.split("▸ ")) if line.strip() not in report] == []
 

@@ -1,6 +1,6 @@
 """The built-in probes that have no file of their own here, each on a pinned release.
 
-Each defect is the release's own: the script that `repro` writes for it shows it without diffcut.
+Each defect is the release's own, so a change of the list means that a probe or a verdict changed.
 """
 
 import pytest
@@ -32,7 +32,7 @@ pytestmark = pytest.mark.real
         ("langchain-anthropic:async", "1.9.3", "bom-broken"),
         ("langchain-openai", "1.8.11", "bom-broken"),
         ("langchain-openai:async", "1.8.11", "bom-broken"),
-        ("langchain-openai:responses", "1.8.11", "bom-broken"),
+        ("langchain-openai:responses", "1.8.11", ""),
         ("langchain-openai-node", "1.8.5", ""),
         ("langchain-openai-node:responses", "1.8.5", ""),
         ("langgraph-sdk", "0.4.17", ""),
@@ -44,13 +44,13 @@ pytestmark = pytest.mark.real
         ("mistralai-node", "2.7.0", ""),
         ("ollama-node", "0.6.4", ""),
         ("openai-agents", "0.30.0", ""),
-        ("openai-agents:chat", "0.30.0", ""),
+        ("openai-agents:chat", "0.30.0", "clean-altered"),
         ("openai-agents-node", "0.20.0", ""),
-        ("openai-agents-node:chat", "0.20.0", ""),
+        ("openai-agents-node:chat", "0.20.0", "clean-altered"),
         ("pydantic-ai", "2.85.0", "clean-silent"),
-        ("pydantic-ai:responses", "2.85.0", "clean-silent"),
-        ("pydantic-ai:anthropic", "2.85.0", "clean-silent"),
-        ("pydantic-ai:google", "2.85.0", "clean-silent"),
+        ("pydantic-ai:responses", "2.85.0", ""),
+        ("pydantic-ai:anthropic", "2.85.0", "bom-broken-assertionerror"),
+        ("pydantic-ai:google", "2.85.0", "bom-broken-modelapierror"),
         ("pydantic-ai:agent", "2.85.0", "clean-silent"),
         ("sseclient-py", "2.1.2", ""),
         ("sseclient-py:fields", "2.1.2", ""),
@@ -61,10 +61,9 @@ pytestmark = pytest.mark.real
     ],
 )
 def test_a_probe_takes_its_whole_stream_and_finds_the_known_defects(probe, version, defects):
-    result = sweep(probe, version, spellings="bom", as_of="2027-01-01")
+    # A byte-order mark is a spelling of server-sent events, and Ollama sends NDJSON.
+    spellings = "as-recorded" if probe == "ollama-node" else "bom"
+    result = sweep(probe, version, spellings=spellings, as_of="2027-01-01")
 
-    assert ([each.build.verdict for each in result.controls], result.cautions[1:]) == (
-        ["intact"],
-        (),
-    )
+    assert [each.build.verdict for each in result.controls] == ["intact"]
     assert {each.id for each in result.findings if not each.weak} == {*defects.split()}

@@ -62,8 +62,6 @@ def test_mastra_shows_text_again_after_a_drop():
         ("langgraph", "1.3.6"),
         ("langgraph-node", "1.7.5"),
         ("mastra", "1.85.0"),
-        ("openai-node", "7.79.0"),
-        ("openai-node-chat", "7.79.0"),
         ("vercel-ai", "7.1.5"),
         ("vercel-ai-http", "7.1.5"),
     ],
@@ -74,3 +72,15 @@ def test_a_sound_release_has_no_defect(probe, version):
     assert result.rows
     assert [row.cut for row in result.rows if row.build.may_be_defect] == []
     assert (result.excluded, result.exit_code) == ((), 0)
+
+
+@pytest.mark.parametrize(
+    ("probe", "edit"),
+    [("openai-node", "variant:unknown-event"), ("openai-node-chat", "variant:empty-data")],
+)
+def test_openai_for_node_has_defects_only_where_the_server_says_something_else(probe, edit):
+    result = sweep(probe, "7.79.0", thorough=True, sample=True)
+
+    failing = {row.cut.spelling for row in result.rows if row.build.may_be_defect}
+    assert edit in failing
+    assert {each.partition(":")[0] for each in failing} <= {"variant", "answer"}
