@@ -318,6 +318,22 @@ def test_pytest_runs_with_the_declared_group_at_the_locked_version(kit):
     )
 
 
+@only("pypi")
+def test_a_pin_that_cannot_hold_gives_way_and_an_import_is_taken_from_any_group(kit):
+    for name in ("kept", "lagging", "elsewhere"):
+        for version in ("1.0", "2.0"):
+            kit.registry.publish(name, version, {f"{name}.py": f"VERSION = '{version}'"})
+    kit.registry.publish("newer", "1.0", {"newer.py": ""}, dependencies=["lagging>=2"])
+    change = Change(kit, files={"tests/conftest.py": "import elsewhere\n"})
+    change.declare_pytest(
+        '[dependency-groups]\ntest = ["pytest", "kept==1.0", "lagging==1.0", "newer"]\n'
+        'dev = ["elsewhere", "absent"]\n'
+    )
+    versions = "(kept.VERSION, lagging.VERSION) == ('1.0', '2.0')"
+    change.edit(NEW, {"versions": versions}, top=("import kept, lagging, pytest", ""))
+    assert changes(change.verify())["versions"] == "always-passes"
+
+
 @only("npm")
 def test_a_test_of_built_files_gets_them_built_and_another_runner_needs_its_command(kit):
     change = Change(kit, files={".gitignore": "built.js\n"})

@@ -27,6 +27,7 @@ from diffcut._system.files import ENVS
 from diffcut._system.process import side_by_side
 
 _MODULE = re.compile(r"""(?:\b(?:from|import) +|importorskip\(["'])(\w+)""")
+_PIN = re.compile(r"==([\w.]+)")
 _FRAMEWORK = re.compile(r"(?m)^(?:from|import) .*?\b(unittest|pytest)\b|^(?:async )?def test")
 _REFUSAL = """\
 import sys
@@ -54,6 +55,7 @@ class _Side:
     def install(self, wanted: Sequence[Requirement], pins: dict[str, str]) -> Environment:
         wheels, lines = {each.name: each for each in self.wheels}, set()
         sources = local_sources(self.project)
+        pins = pins | locked_versions(self.project)
         for each in map(copy, wanted):
             folder = sources.get(each.name, Path("/")).resolve()
             is_local = folder.is_relative_to(self.project.root) and folder.is_dir()
@@ -63,11 +65,13 @@ class _Side:
                 }
             if each.name in wheels:  # Within one commit, any versions go together.
                 each.specifier = SpecifierSet()
+            # A pin counts as a lock file's does, since it may lag behind what the package needs.
+            if pinned := _PIN.fullmatch(str(each.specifier)):
+                pins[each.name], each.specifier = pinned[1], SpecifierSet()
             lines.add(str(each))
         package, *siblings = wheels.values()
         requirements = (*sorted(lines), *self.job.requirements)
         recipe = Recipe(self.python, package, tuple(siblings), requirements, self.job.as_of)
-        pins = pins | locked_versions(self.project)
         return build_one(recipe, Lock(pins, json.dumps(pins)), self.context)
 
     def _pack(self, name: str, folder: Path, command: str | None = None) -> list[Archive]:
@@ -109,8 +113,10 @@ class PythonSuite:
         sides = [_Side(job, side, projects[side], python, context) for side in PAIR]
         side_by_side(_Side.build, sides)
 
-        tests, code = self._texts(files), self._texts(job.code)
-        named = {canonicalize_name(it) for text in (*tests, *code) for it in _MODULE.findall(text)}
+        tests = self._texts(files)
+        above = {str(folder / "conftest.py") for it in files for folder in Path(it).parents}
+        texts = (*tests, *self._texts([*above, *job.code]))
+        named = {canonicalize_name(it) for text in texts for it in _MODULE.findall(text)}
         old, new = (requirements_for(it.project, it.wheels[0], named) for it in sides)
         if any({*_FRAMEWORK.findall(text)} != {"unittest"} for text in tests):
             new.append(Requirement("pytest"))

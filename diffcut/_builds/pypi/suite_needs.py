@@ -5,6 +5,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,11 @@ def requirements_for(project: Project, wheel: Archive, named: Collection[str]) -
     ]
     # An address in a stranger's file must not get the access that one of the user's has.
     usable = (each for each in _parsed(dict.fromkeys(lines)) if not each.url)
-    return [it for it in usable if it.name in named or not _NEVER_RUN.fullmatch(it.name)]
+    found = [it for it in usable if it.name in named or not _NEVER_RUN.fullmatch(it.name)]
+    # Tests may import what only another group has. Groups disagree on versions, so none is taken.
+    declared = {it.name for it in _parsed(chain(*groups.values())) if not it.url and not it.marker}
+    further = declared.intersection(named) - {wheel.name, *(it.name for it in found)}
+    return [*found, *map(Requirement, sorted(further))]
 
 
 def locked_versions(project: Project) -> dict[str, str]:
