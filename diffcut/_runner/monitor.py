@@ -71,6 +71,7 @@ class Monitor:
         self._over = asyncio.Event()
         self._done = asyncio.Event()
         self._gave_up = self._has_collected = self._is_blocked = self._was_held = False
+        self._is_on_newest = False
         self._open_responses = 0
         self._all_closed = asyncio.Event()
         self._collecting = asyncio.Event()
@@ -80,8 +81,11 @@ class Monitor:
 
     @property
     def was_abandoned(self) -> bool:
-        """Whether the client gave up on a response that the server was holding open."""
-        return self._gave_up and self._was_held
+        """Whether the client gave up on a response that is held open on its newest connection."""
+        return self._gave_up and self._was_held and self._is_on_newest
+
+    def accepted(self) -> None:
+        self._is_on_newest = False
 
     def connected(self) -> None:
         self.served.connections += not self._over.is_set()
@@ -110,7 +114,7 @@ class Monitor:
             self._idle[-1] = slice(self._idle[-1].start, self._worker.journal_length())
         if not self._over.is_set():
             served.requests += 1
-            served.ended, self._was_held = None, False
+            served.ended, self._was_held, self._is_on_newest = None, False, True
             if served.requests <= limits.USUAL_REQUESTS and self._patience.awaits_retries:
                 self._last_request = self._loop.time()
             if served.requests > limits.REQUESTS:

@@ -18,6 +18,9 @@ class Client(Protocol):
     has_stopped: bool
     """Whether the consumer wants no more."""
 
+    def accepted(self) -> None:
+        """The client has opened a connection, which it may never use."""
+
     def connected(self) -> None:
         """A new connection has brought its first request."""
 

@@ -53,6 +53,7 @@ class HttpServer:
         with contextlib.suppress(BlockingIOError, ConnectionError):
             accepted, _ = self._listener.accept()
             accepted.setblocking(False)
+            self.client.accepted()
             self._connections[accepted] = self._loop.create_task(self._serve(accepted))
 
     async def _serve(self, accepted: socket.socket) -> None:

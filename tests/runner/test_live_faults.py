@@ -139,10 +139,10 @@ def test_a_traceback_or_garbage_that_holds_the_response_is_no_leak(kit, fault, u
 
 
 @only("pypi")
-@pytest.mark.parametrize("leaks", [True, False])
-def test_a_probe_that_closes_its_whole_pool_hides_no_leak(kit, leaks):
+@pytest.mark.parametrize(("leaks", "has_spare"), [(True, False), (False, False), (False, True)])
+def test_a_probe_that_closes_its_whole_pool_hides_no_leak(kit, leaks, has_spare):
     client = f"""
-import http.client, urllib.parse
+import http.client, time, urllib.parse
 class ConnectionPool:
     def stream(self, url):
         self.link = http.client.HTTPConnection(urllib.parse.urlsplit(url).netloc)
@@ -153,6 +153,8 @@ class ConnectionPool:
         finally:
             if not ({leaks} and toy.VERSION == "2.0.0"):
                 self.link.close(), self.response.close()
+            if {has_spare}:
+                self.link.connect(), time.sleep(0.1)
     def close(self):
         self.link.close(), self.response.close()
 """
