@@ -3,10 +3,10 @@
 The names in `__all__` are the whole public interface. docs/reference.md describes them.
 """
 
-import sys
+import sys as _sys
 
-if sys.platform == "win32":  # Before the imports, which need what Windows lacks.
-    print("diffcut does not run on Windows itself. Install and run it in WSL.", file=sys.stderr)
+if _sys.platform == "win32":  # Before the imports, which need what Windows lacks.
+    print("diffcut does not run on Windows itself. Install and run it in WSL.", file=_sys.stderr)
     raise SystemExit(2)
 
 from diffcut._api import bisect, check, compare, load, render, save, sweep, verify
