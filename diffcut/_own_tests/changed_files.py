@@ -54,19 +54,19 @@ class ChangedFiles:
     def tests(self) -> list[str]:
         return [
             each.path
-            for each in self._edited(self.of_the_tests)
+            for each in self._edited_tests
             if (re.search(_NAMED_AS_A_TEST, each.path) and each.after)
             or _DEFINES_TESTS.search(each.after)
         ]
 
     @cached_property
     def added_words(self) -> set[str]:
-        edited = self._edited(self.code)
+        edited = self._edited_code
         new_files = (PurePosixPath(each.path).with_suffix("") for each in edited if not each.before)
         return words_in(" ".join([*(each.added for each in edited), *map(str, new_files)]))
 
     def sources(self) -> Sources:
-        code, tests = self._edited(self.code), self._edited(self.of_the_tests)
+        code, tests = self._edited_code, self._edited_tests
         words = {word for each in code for word in each.new_words}
         search = ("grep", "-ohwFI", "-f", "-", "--", ":!*.md", ":!*.mdx", ":!*.rst")
         asked = "".join(f"{word}\n" for word in words)
@@ -88,6 +88,14 @@ class ChangedFiles:
                 (top / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file, top / path)
         return top
+
+    @cached_property
+    def _edited_code(self) -> list[Edited]:
+        return self._edited(self.code)
+
+    @cached_property
+    def _edited_tests(self) -> list[Edited]:
+        return self._edited(self.of_the_tests)
 
     def _edited(self, paths: Sequence[str]) -> list[Edited]:
         own = filter(self.is_code, paths)

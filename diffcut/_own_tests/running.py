@@ -5,8 +5,8 @@ import re
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -42,24 +42,28 @@ class _Run(NamedTuple):
     """Why it was cut short, if it was."""
 
 
-@dataclass
+class _Compared(NamedTuple):
+    cases: list[OwnTest]
+    unstarted: list[OwnTest]
+    """The files in which no test started on either side. That is no result, and no failure."""
+    skipped: int
+    problem: str
+
+
+@dataclass(frozen=True)
 class SuiteRunner:
     suite: Suite
     tops: Mapping[Side, Path]
     sources: Sources
     command: str | None
     """The user's, in place of the runner."""
-    _skipped: int = field(default=0, init=False)
-    _problem: str = field(default="", init=False)
-    _unstarted: list[OwnTest] = field(default_factory=list, init=False)
-    """The files in which no test started on either side. That is no result, and no failure."""
 
     def run(self) -> OwnTests:
-        found = self._run()
-        failing = [it for it in found.that("always-fails") if it.is_new] + self._unstarted
+        found, unstarted = self._run()
+        failing = [it for it in found.that("always-fails") if it.is_new] + unstarted
         try:
             is_suspect = failing or found.that("now-fails") or found.loads_change is False
-            return self._run() if is_suspect and self.suite.build() else found
+            return self._run()[0] if is_suspect and self.suite.build() else found
         except MeasureError:
             if found.that("now-fails") or all(it in failing for it in found.cases):
                 raise
@@ -77,26 +81,29 @@ class SuiteRunner:
         first = self.suite.batches[0]
         return [{it: Batch(_COMMAND, files, first[it].steps, self.tops[it], argv) for it in PAIR}]
 
-    def _run(self) -> OwnTests:
-        self._skipped, self._problem, self._unstarted = 0, "", []
+    def _run(self) -> tuple[OwnTests, list[OwnTest]]:
+        """With the files in which no test started."""
         batches = [each for each in self._batches() if all(it.argv for it in each.values())]
+        compared = [*map(self._compare, batches)]
+        problems = [each.problem for each in compared if each.problem][:1]
         others = (each["candidate"] for each in self.suite.batches if each not in batches)
         if not self.command and (unknown := [file for each in others for file in each.files]):
-            self._problem = f"diffcut cannot tell what runs {some(unknown, 2)}. Give {_COMMAND}."
-        cases = [[*self._compare(each)] for each in batches]
+            problems.append(f"diffcut cannot tell what runs {some(unknown, 2)}. Give {_COMMAND}.")
+        if unstarted := [file for each in compared for file in each.unstarted]:
+            files, why = some([it.id for it in unstarted], 2), unstarted[0].failure
+            problems.append(f"No test started in {files}: {clip(' '.join(why.split()), _REASON)}")
+        cases = [each.cases for each in compared]
         found = tuple(case for each in cases for case in each)
-        if self._unstarted:
-            files, why = some([it.id for it in self._unstarted], 2), self._unstarted[0].failure
-            self._problem = f"No test started in {files}: {clip(' '.join(why.split()), _REASON)}"
         # The sides are kept apart, and differ only in the change. So a difference proves this.
         differs = any(it.change in (*_REPEATS, "needs-new-code") for it in found)
-        return OwnTests(
+        tests = OwnTests(
             runner=", ".join(dict.fromkeys(each["candidate"].runner for each in batches)),
             cases=found,
-            skipped=self._skipped,
+            skipped=sum(each.skipped for each in compared),
             loads_change=differs or any_known(map(self._loads_change, batches, cases)),
-            problem=self._problem,
+            problem=" ".join(problems),
         )
+        return tests, unstarted
 
     def _loads_change(self, batches: _Batches, cases: Sequence[OwnTest]) -> bool | None:
         """Tests that pass although the changed code cannot be loaded use another copy, or none."""
@@ -108,13 +115,13 @@ class SuiteRunner:
             report = self._run_one("candidate", batch, {}, limits.TEST_SECONDS).report
         return not all(name in report and report[name].status == "passed" for name in passing)
 
-    def _compare(self, batches: _Batches) -> Iterator[OwnTest]:
+    def _compare(self, batches: _Batches) -> _Compared:
         old, new = self._run_both(batches, {}, limits.TEST_SECONDS)
         pairs, skipped = paired(old.report, new.report, self.sources)
         usual, listed = min(old.seconds, new.seconds), {**old.report, **new.report}
         is_new = {name: self.sources.is_new(it.file, it.name) for name, it in listed.items()}
-        for name in [it for it, pair in pairs.items() if not pair[1].names]:
-            self._unstarted.append(judged(name, [pairs.pop(name)], self.sources))
+        files = [it for it, pair in pairs.items() if not pair[1].names]
+        unstarted = [judged(name, [pairs.pop(name)], self.sources) for name in files]
         parts = [pairs]
         if stop := old.stop or new.stop:
             # One test has kept others from running. Each new one gets a run of its own.
@@ -124,16 +131,15 @@ class SuiteRunner:
             groups.append([name for name in left if not is_new[name]])
             for group in () if self.command else filter(None, groups):
                 only = {name: listed[name].names for name in group}
-                old, new = self._run_both(batches, only, limits.TEST_SECONDS / len(only), usual)
-                again, _ = paired(old.report, new.report, self.sources)
+                again = self._again(batches, only, limits.TEST_SECONDS / len(only), usual)
                 parts.append({name: again[name] for name in group if name in again})
             skipped = len(left) - sum(map(len, parts[1:]))
-            self._problem = self._problem or stop * bool(skipped or not listed)
-        self._skipped += skipped
+        cases: list[OwnTest] = []
         # Apart, since a new test that fails may leave something behind that fails the old ones.
         for part, kind in product(parts, (True, False)):
             chosen = {name: pair for name, pair in part.items() if is_new[name] == kind}
-            yield from self._repeated(batches, chosen, usual)
+            cases += self._repeated(batches, chosen, usual)
+        return _Compared(cases, unstarted, skipped, stop * bool(skipped or not listed))
 
     def _repeated(
         self, batches: _Batches, pairs: Mapping[str, Pair], usual: float
@@ -151,10 +157,15 @@ class SuiteRunner:
             failed = (it.seconds * 1.5 for it in first if not batches["candidate"].ends_hung_tests)
             each = max(min(_LEAST_SECONDS, limits.TEST_SECONDS), *passed, *failed)
             only = {name: pairs[name][1].names for name in pending}
-            old, new = self._run_both(batches, only, each, usual)
-            again, _ = paired(old.report, new.report, self.sources)
+            again = self._again(batches, only, each, usual)
             for name in pending:
                 runs[name].append(again.get(name))
+
+    def _again(
+        self, batches: _Batches, only: _Only, each: float, usual: float
+    ) -> Mapping[str, Pair]:
+        old, new = self._run_both(batches, only, each, usual)
+        return paired(old.report, new.report, self.sources)[0]
 
     def _run_both(
         self, batches: _Batches, only: _Only, each: float, usual: float = 0

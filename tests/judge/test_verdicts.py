@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from diffcut._judge.observation import Observation
+from diffcut._judge.rows import fail_unlike
 from diffcut._judge.verdicts import Judgement, judge, outcome_of
 from diffcut._model.observed import Raised
 from diffcut._model.reasons import Reason
@@ -147,3 +148,18 @@ def test_repeats_give_the_usual_verdict_and_name_what_varied():
     assert (outcome.flaky, outcome.verdicts) == (("error", "verdict"), ("intact", "reported"))
     slower = outcome_of([CONTROL, replace(CONTROL, elapsed_ms=900)], [Judgement("intact")] * 2)
     assert (slower.flaky, slower.verdicts) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("after", "is_unlike"),
+    [
+        (Raised("APIError", 'Cannot read the event {"id": "abc", "te'), False),
+        (Raised("APIError", 'The server is overloaded {"id": "abc"}'), True),
+        (Raised("ParseError", 'Cannot read the event {"id": "abc"}'), True),
+    ],
+)
+def test_two_errors_are_alike_whatever_data_they_quote(after, is_unlike):
+    before = Raised("APIError", 'Cannot read the event {"id": "abc", "text": null}')
+    runs = {"baseline": [Observation(error=before)], "candidate": [Observation(error=after)]}
+
+    assert fail_unlike(runs) is is_unlike
