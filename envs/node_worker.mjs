@@ -102,11 +102,14 @@ function* trace(error) {
   }
 }
 
+const isBytes = (value) => ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
+const bufferOf = (bytes) => Buffer.from(bytes.buffer ?? bytes, bytes.byteOffset, bytes.byteLength);
+
 /** Keeps what JSON.stringify would flatten to `{}` or `null`. */
 function plain(key, value) {
   const original = this[key];
-  if (ArrayBuffer.isView(original) || original instanceof ArrayBuffer) {
-    const bytes = Buffer.from(original.buffer ?? original, original.byteOffset, original.byteLength);
+  if (isBytes(original)) {
+    const bytes = bufferOf(original);
     const text = bytes.toString();
     return { $bytes: text.includes("\ufffd") ? [...bytes] : text };
   }
@@ -251,7 +254,17 @@ function begin(job) {
     }
   };
   const editors = { content: editor(json), result: editor(json), saved: editor(json) };
+  /** The bytes of a download go to the host exactly, and it makes a digest of them. */
+  const packed = (value) => {
+    if (!job.is_body) return value;
+    return isBytes(value) ? { $base64: bufferOf(value).toString("base64") } : Array.isArray(value) ? value.map(packed) : value;
+  };
+  const downloaded = {};
   const update = (kind) => (value) => {
+    if (job.is_body) {
+      downloaded[kind] = value; // To look at megabytes after every read would take minutes.
+      return write();
+    }
     const hadSkipped = editors[kind].skipped;
     const lines = editors[kind].to(value, job.exact).map((edit) => `${kind} ${edit}`);
     if (editors[kind].skipped && !hadSkipped) lines.push("mark skipped");
@@ -284,7 +297,7 @@ function begin(job) {
         stop(!isInCallback());
         throw new Aborted("the consumer stopped");
       }
-      const text = json(item);
+      const text = json(packed(item));
       delivered += 1;
       deliveredBytes += text.length;
       write(`deliver ${text}`);
@@ -305,9 +318,10 @@ function begin(job) {
     if (!open) return;
     gaveUp ||= kind === "error";
     if (kind === "error") write(`error ${json(describe(value))}`, `fields ${json(fieldsOf(value))}`, ...thrown(value));
-    else if (kind) write(`${kind} ${json(value)}`);
+    else if (kind) write(`${kind} ${json(packed(value))}`);
     const { cpu, starved } = clocks();
     write(`end ${last / 1000} ${cpu - began.cpu} ${starved - began.starved}`);
+    for (const name in downloaded) write(`${name} =\t[]\t${json(packed(downloaded[name]))}`);
     if (Object.values(editors).some((each) => each.skipped && each.to(each.value, true).length)) write("mark stale");
     open = false;
     awaited?.wake();

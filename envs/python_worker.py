@@ -12,6 +12,7 @@ if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
     del sys.path[0]
 
 import array
+import base64
 import contextlib
 import datetime
 import dis
@@ -178,6 +179,7 @@ class Cut:
         self._events: list[Any] | None = None
         self._delivered = self._delivered_bytes = self._journal_bytes = 0
         self._edits = {kind: Edits(self._encode) for kind in ("content", "result", "saved")}
+        self._downloaded: dict[str, object] = {}
         self._lock = threading.RLock()
         self._awaited = math.inf
         self._news = threading.Event()
@@ -227,7 +229,7 @@ class Cut:
     def deliver(self, item: object) -> None:
         if self.aborted:
             raise Aborted
-        text = self._encode(item)
+        text = self._encode(self._packed(item))
         self._delivered += 1
         self._delivered_bytes += len(text)
         self._write(f"deliver {text}")
@@ -255,7 +257,19 @@ class Cut:
             self._write(f"mark {name}")
         return address
 
+    def _packed(self, value: object) -> object:
+        """The bytes of a download go to the host exactly, and it makes a digest of them."""
+        if not self._job["is_body"]:
+            return value
+        if isinstance(value, (bytes, bytearray, memoryview)):
+            return {"$base64": base64.b64encode(value).decode()}
+        return [*map(self._packed, value)] if isinstance(value, list) else value
+
     def _update(self, kind: str, value: object) -> None:
+        if self._job["is_body"]:  # To look at megabytes after every read would take minutes.
+            self._downloaded[kind] = value
+            self._write()
+            return
         with self._lock:
             edits = self._edits[kind]
             had_skipped = edits.skipped
@@ -303,10 +317,13 @@ class Cut:
             if self._job["logs"]:
                 traceback.print_exception(type(error), error, error.__traceback__)
         else:
-            self._write(f"settled {self._encode(value)}")
+            self._write(f"settled {self._encode(self._packed(value))}")
         self._gave_up = self._job["holds"] and (self._gave_up or error is not None)
         cpu, starved = clocks()
         self._write(f"end {self._last} {cpu - self._began[0]} {starved - self._began[1]}")
+        while self._downloaded:
+            kind, last = self._downloaded.popitem()
+            self._write(f"{kind} =\t[]\t{self._encode(self._packed(last))}")
         with self._lock:
             if any(edits.is_stale() for edits in self._edits.values()):
                 self._write("mark stale")
@@ -386,6 +403,8 @@ def describe(error: BaseException) -> dict[str, Any]:
     with contextlib.suppress(Exception):
         found["message"] = str(error)
         code = getattr(error, "code", None)
+        if isinstance(code, types.MethodType):  # As on gRPC's errors.
+            code = code().name
         if isinstance(code, (str, int)) and not isinstance(code, bool):
             found["code"] = plain(code)
     return found

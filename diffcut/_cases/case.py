@@ -7,14 +7,14 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from diffcut._cases import wire_forms
+from diffcut._cases import ranges, wire_forms
 from diffcut._cases.requests import Request, echoes
-from diffcut._cases.transforms import Transform
+from diffcut._cases.transforms import TRANSFORMS, Transform
 from diffcut._common import limits
 from diffcut._model.endings import Extra, Move, Repeat, Step
 from diffcut._model.records import CutPoint, Refusal
 from diffcut._probe.probe import Probe
-from diffcut._streams import framings, sse, websocket_frames
+from diffcut._streams import framings, grpc_frames, sse, websocket_frames
 from diffcut._streams.splices import Splice, moved, spliced
 from diffcut._streams.stream import Stream
 
@@ -23,6 +23,7 @@ _SMALL_WRITE = b" " * (16 * 1024)
 _TIMEOUT_WHEN_LARGE = 30.0
 """A slow parser is to show as processor time, and not as a timeout."""
 _KEEP_ALIVES_PER_TIMEOUT = 5
+_FIRST_PIECE = 512
 
 
 class Response(NamedTuple):
@@ -31,6 +32,8 @@ class Response(NamedTuple):
     steps: Sequence[Step]
     refused: tuple[str, ...] = ()
     """The spelling's encodings that the request did not accept."""
+    status: int | None = None
+    """Where the request has asked for a part of a body."""
 
 
 @dataclass(frozen=True)
@@ -79,28 +82,75 @@ class Case:
     def timeout(self) -> float:
         return max(self.probe.timeout, _TIMEOUT_WHEN_LARGE * self.is_large)
 
+    @property
+    def starts_with_older_file(self) -> bool:
+        """Until the cut, the server has another version. So a sound client ends with the file."""
+        return not self.cut.is_whole and any(it.ranges == "changed" for it in self.transforms)
+
+    @property
+    def ends_properly(self) -> bool:
+        """Whether it stops early in a way by which the protocol says that this is all."""
+        stream = self.stream
+        if self.cut.is_whole or not self.cut.traits.completes:
+            return False
+        if stream.is_body:
+            return not any(each.has_length for each in self._with_length(self.transforms))
+        is_told_by_status = stream.transport.has_status and not self.probe.final_event
+        return is_told_by_status and self.offset in (0, *stream.steps)
+
+    def meets_the_cut(self, request: Request) -> bool:
+        """A client may fetch a body in many parts, of which only one is cut."""
+        start, stop, *_ = self._as_served(request)._part(request)
+        return start <= self.offset < stop or self.offset == stop == len(self.stream.body)
+
     def respond(self, request: Request) -> Response:
-        """The answer to a request for the stream. A later one has `began` set."""
-        stream, later = self.stream, self.probe.later
+        """The answer to a request for the stream. One that comes after the cut has `began` set."""
+        return self._as_served(request)._respond(request)
+
+    def _as_served(self, request: Request) -> "Case":
+        if request.began or not self.starts_with_older_file:
+            return self
+        older = ranges.older_version(self.stream.body)
+        return replace(self, stream=replace(self.stream, body=older))
+
+    def _part(self, request: Request) -> ranges.Part:
+        body, later = self.stream.body, self.probe.later if request.began else "same"
+        if not self.stream.is_body:
+            return ranges.Part(self.resume_at(request) if later == "resume" else 0, len(body))
+        ignores = later == "whole" or any(each.ranges == "ignored" for each in self.transforms)
+        return ranges.part_for(request.headers, body, honours_range=not (request.began and ignores))
+
+    def _with_length(self, transforms: Sequence[Transform]) -> Sequence[Transform]:
+        """A body has a length unless one of these sends it in another way."""
+        is_plain = self.stream.is_body and not any(it.end or it.encoding for it in transforms)
+        return [*[TRANSFORMS["sized"]] * is_plain, *transforms]
+
+    def _respond(self, request: Request) -> Response:
+        stream, part = self.stream, self._part(request)
+        is_after = request.began and self.probe.later != "same"
         if self.portions:
             steps, unsent = [*self._portion(request)], 0
-        elif request.began and later != "same":
-            start = self.resume_at(request) if later == "resume" else 0
-            steps, unsent = [*self._writes(start, len(stream.body), request), Move.FINISH], 0
+        elif is_after or not self.meets_the_cut(request):
+            steps, unsent = [*self._writes(part.start, part.stop, request), Move.FINISH], 0
         else:
-            steps, unsent = [*self._steps(request)], len(stream.body) - self._sent
+            steps = [*self._steps(request, part.start, part.stop)]
+            unsent = max(part.stop - self._sent, 0)
         if self.cut.traits.sends_error:
             unsent = 0
         is_inside = self.cut.cuts == "bytes" and self.cut.traits.completes
         if is_inside and stream.framing == "websocket":
             steps = [websocket_frames.closable(s) if isinstance(s, bytes) else s for s in steps]
         accepted = [each for each in self.transforms if each.is_accepted(request)]
+        refused = tuple(str(each.encoding) for each in self.transforms if each not in accepted)
+        # A range counts the bytes of the file, so it comes without an encoding.
+        accepted = [
+            *self._with_length([it for it in accepted if not (it.encoding and part.status)])
+        ]
         for transform in accepted:
             steps = [*transform.steps(steps, not unsent)]
         length = unsent + sum(len(step) for step in steps if isinstance(step, bytes))
         headers = {name: text for each in accepted for name, text in each.headers(length).items()}
-        refused = tuple(str(each.encoding) for each in self.transforms if each not in accepted)
-        return Response(headers, steps, refused)
+        return Response({**part.headers, **headers}, steps, refused, part.status)
 
     def _portion(self, request: Request) -> Iterator[Step]:
         stops = [*map(self.stream.offset, (0, *self.portions)), self.offset]
@@ -108,12 +158,11 @@ class Case:
         if request.earlier < len(self.portions):
             yield from (*self._writes(start, stops[request.earlier + 1], request), Move.FINISH)
         else:
-            yield from self._steps(request, start)
+            yield from self._steps(request, start, len(self.stream.body))
 
-    def _steps(self, request: Request, first: int = 0) -> Iterator[Step]:
-        end = len(self.stream.body)
+    def _steps(self, request: Request, first: int, end: int) -> Iterator[Step]:
         if self.cut.traits.counts_items:
-            stops, between = self._paced(), Move.HOLD_IF_STOPPED
+            stops, between = [it for it in self._paced() if it >= first], Move.HOLD_IF_STOPPED
         else:
             stops = [self.offset, end] if self.cut.cuts == "splits" else [self.offset]
             between = Move.WAIT_FOR_READ
@@ -142,16 +191,27 @@ class Case:
         Nothing says which event gives which item. So it begins at about item k + 1, goes on in ever
         longer strides, and keeps the last event, which may end the answer, for a write of its own.
         """
+        if self.stream.is_body:
+            return self._pieces
         last = len(self.stream.steps) - 1
         counts = [min((self.cut.k + 1) * (last + 1) // max(self.cut.of, 1), last)]
         while counts[-1] < last:
             counts.append(min(counts[-1] + 2 ** (len(counts) - 1), last))
         return [*map(self.stream.offset, counts), len(self.stream.body)]
 
+    @property
+    def _pieces(self) -> list[int]:
+        """Where each event ends. A body has pieces instead, each twice as long as the last."""
+        if not self.stream.is_body:
+            return [*self.stream.steps]
+        size = len(self.stream.body)
+        first = min(_FIRST_PIECE, (size + 1) // 2)
+        return sorted({min(first << doublings, size) for doublings in range(size.bit_length() + 1)})
+
     def _writes(self, start: int, stop: int, request: Request) -> Iterator[Step]:
         """A part of the body. To be encoded, it comes in a piece for each event."""
         stream, is_encoded = self.stream, any(each.encoding for each in self.transforms)
-        inner = {*(stream.steps if is_encoded else ()), self.padded_at or 0}
+        inner = {*(self._pieces if is_encoded else ()), self.padded_at or 0}
         marks = [start, *sorted(at for at in inner if start < at < stop), stop]
         # Offsets count the stream as written, so that both sides get one plan whatever their ids.
         splices = [*_splices(stream, self.padded_at, request)]
@@ -173,8 +233,9 @@ class Case:
         the right id cannot say how many of them it has had, so it gets what it has not been sent.
         """
         named = request.headers.get("last-event-id", "")
-        blocks = [(b.blank.end, b) for b in sse.blocks(self.stream.body) if b.blank]
-        if self.stream.framing != "sse" or not any(block.id for _, block in blocks):
+        events = self.stream.body if self.stream.framing == "sse" else b""
+        blocks = [(b.blank.end, b) for b in sse.blocks(events) if b.blank]
+        if not any(block.id for _, block in blocks):
             return 0
         sent = [(end, block) for end, block in blocks if end <= self._sent]
         ids = [block for _, block in sent if block.id is not None]
@@ -189,6 +250,11 @@ def _splices(stream: Stream, padded_at: int | None, request: Request) -> Iterato
     """What turns the body as written into the one that this request gets."""
     if stream.framing == "websocket" and (stream.echoes or padded_at is not None):
         yield from _frame_splices(stream, padded_at, request)
+    elif stream.framing == "grpc" and stream.echoes:
+        for frame in grpc_frames.frames(stream.body):
+            filled = [*echoes(stream.body[frame.payload : frame.end], request, frame.payload)]
+            size = frame.end - frame.payload + sum(each.growth for each in filled)
+            yield from (Splice(frame.start, frame.payload, grpc_frames.header(size)), *filled)
     elif stream.echoes:
         yield from echoes(stream.body, request)
 

@@ -8,8 +8,19 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from diffcut._cases.case import Case
-from diffcut._cases.sample import first_cuts
-from diffcut._cases.wire_forms import SPELLINGS, has_length, has_meaning, is_large, respell
+from diffcut._cases.sample import first_cuts, of_a_body
+from diffcut._cases.transforms import TRANSFORMS
+from diffcut._cases.wire_forms import (
+    SPELLINGS,
+    can_join,
+    has_length,
+    has_meaning,
+    is_large,
+    is_never_cut,
+    respell,
+    spellings_for,
+    transforms_of,
+)
 from diffcut._common import limits
 from diffcut._common.errors import UsageError
 from diffcut._common.values import is_subsequence
@@ -19,7 +30,7 @@ from diffcut._model.records import AS_RECORDED, CUT_KINDS, CutKind, CutPoint, En
 from diffcut._model.transport_traits import HTTP
 from diffcut._probe.probe import Probe
 from diffcut._streams import framings
-from diffcut._streams.spellings import FRAGMENTS, LINE_ENDS
+from diffcut._streams.spellings import FRAGMENTS
 from diffcut._streams.stream import Stream
 
 _Name = TypeVar("_Name", bound=str)
@@ -30,6 +41,8 @@ _WORTH_SPLITTING = ("crlf", "bom", "raw-unicode", FRAGMENTS)
 # A reader may keep the last id, and take a comment after it for an empty event. It may decode each
 # fragment alone, or take a ping for the next fragment.
 _WORTH_JOINING = ("ids+comments", "fragments+raw-unicode", "fragments+pings")
+_ALL_OF_A_BODY = {"events": 32, "bytes": 4096, "splits": 4096}
+"""By the kind of cut that was asked for, the size up to which a body is cut at every byte."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,8 @@ class Series:
     spelling: str
     cuts: CutKind
     ending: Ending
+    is_as_it_came: bool = False
+    """It has only the whole of each stream that was recorded with this spelling."""
 
 
 class Untried(NamedTuple):
@@ -80,6 +95,7 @@ class Plan:
         for name, series in product(names, self.series):
             # A search is no promise to try a spelling of another format.
             is_needless = series in self.searched and (name, series.spelling) not in self.streams
+            is_needless |= series.is_as_it_came
             if not is_needless and (obstacle := self._obstacle(name, series)):
                 lacking.setdefault(obstacle, {})[name] = None
         alike: dict[tuple[str, str], list[str]] = {}
@@ -104,7 +120,7 @@ class Plan:
 
     def ranges(
         self, items: Mapping[str, int], among: Sequence[Series]
-    ) -> Iterator[tuple[CutPoint, range]]:
+    ) -> Iterator[tuple[CutPoint, Sequence[int]]]:
         """For each stream and series, its last cut and every k that it has."""
         for ((name, spelling), stream), series in product(self.streams.items(), among):
             if name not in items or series.spelling != spelling or self._obstacle(name, series):
@@ -118,14 +134,34 @@ class Plan:
                 if self.probe.conversation and name != next(iter(items)):
                     continue
                 of = items[name]
-            first = of if is_large(spelling) else int(series.cuts == "splits")
+            whole = CutPoint(name, spelling, series.cuts, series.ending, of, of)
             # A body with a length ends with its last event, which leaves nothing to hold back.
-            ends_early = traits.sends_error or (traits.counts_items and has_length(spelling))
-            last = of - (series.cuts == "splits" or ends_early)
-            yield (
-                CutPoint(name, spelling, series.cuts, series.ending, of, of),
-                range(first, last + 1),
+            ends_early = traits.counts_items and has_length(spelling)
+            ends_early |= traits.sends_error and not stream.transport.has_status
+            ks = range(
+                int(series.cuts == "splits"), of + 1 - (series.cuts == "splits" or ends_early)
             )
+            if series.is_as_it_came or is_never_cut(spelling):
+                is_due = not series.is_as_it_came or spelling == stream.came_with
+                yield from [(whole, ks[-1:])] * is_due
+            elif stream.is_body:
+                yield from self._of_a_body(series, whole, ks, len(stream.body))
+            else:
+                yield whole, ks
+
+    def _of_a_body(
+        self, series: Series, whole: CutPoint, ks: range, size: int
+    ) -> Iterator[tuple[CutPoint, Sequence[int]]]:
+        """It has no events, so it is cut at bytes in their place."""
+        if series.cuts == "bytes" and series in self.searched:
+            return
+        if series.cuts == "events" and not whole.traits.counts_items:
+            if Series(series.spelling, "bytes", series.ending) in self.asked:
+                return
+            yield from [(whole, ks[-1:])] * whole.traits.completes
+            ks = range(size + (not whole.traits.completes))
+            whole = replace(whole, cuts="bytes", k=size, of=size)
+        yield whole, ks if len(ks) <= _ALL_OF_A_BODY[series.cuts] else of_a_body(ks)
 
     def _obstacle(self, name: str, series: Series) -> tuple[str, str, str] | None:
         """The spelling or the ending that does not fit a stream, the words for such, and why."""
@@ -135,9 +171,12 @@ class Plan:
             return spelling, "the spelling{} {}", "which this kind of stream does not have"
         if traits.extra and not framings.can_add(stream, traits.extra):
             why = f"as the probe's header has no {traits.extra.value}"
-            return ending, "the ending{} {}", why
-        if traits.keeps_alive and has_length(spelling):
-            return ending, "the ending{} {} with a fixed length", "which has no room for it"
+            return ending, "the ending{} {}", "as a body has no events" if stream.is_body else why
+        if traits.keeps_alive and (
+            rigid := [it for it in transforms_of(spelling) if not it.can_repeat]
+        ):
+            what = "a fixed length" if rigid[0].has_length else rigid[0].phrase
+            return ending, "the ending{} {} with " + what, "which has no room for it"
         return None
 
 
@@ -157,8 +196,11 @@ def make_plan(
         )
     wanted = every_series(probe) if thorough else _chosen(probe, cuts, endings, spellings)
     wanted = meaningful(wanted, probe)
+    own = dict.fromkeys(each.came_with for each in probe.streams if each.came_with and probe.wire)
+    unasked = (name for name in own if Series(name, "events", CLEAN) not in wanted)
+    wanted += meaningful([Series(name, "events", CLEAN, True) for name in unasked], probe)
     # Whoever asks for all of them may expect those of HTTP.
-    implied = [n for n in SPELLINGS if has_meaning(n, HTTP)] * (thorough or "all" in spellings)
+    implied = spellings_for(HTTP, _are_bodies(probe)) * (thorough or "all" in spellings)
     named = dict.fromkeys([*implied, *spellings])
     left_out = tuple(name for name in named if not has_meaning(name, probe.transport))
     # A hopeless plan is refused before any stream is respelled.
@@ -166,7 +208,8 @@ def make_plan(
     _check_size(Plan(probe, tuple(wanted), recorded, sampled))
     streams = spelled_streams(probe, wanted)
     plan = Plan(probe, tuple(wanted), streams, sampled, left_out=left_out)
-    if {*spellings} - {AS_RECORDED, *left_out} and len(plan.streams) == len(probe.streams):
+    is_respelled = any(name not in (AS_RECORDED, *own) or name in spellings for _, name in streams)
+    if {*spellings} - {AS_RECORDED, *left_out} and not is_respelled:
         raise UsageError(
             "None of these spellings applies to the probe's streams.",
             "Most spellings are ways to write server-sent events. Drop --spellings.",
@@ -185,7 +228,7 @@ def check_names(cuts: Sequence[str], endings: Sequence[str], spellings: Sequence
     """Refuse what would be wrong for any probe."""
     _known("--cuts", cuts, CUT_KINDS)
     _known("--endings", endings, [*ENDINGS])
-    _spellings(spellings)
+    _spellings(spellings, SPELLINGS)
 
 
 def meaningful(wanted: Sequence[Series], probe: Probe) -> list[Series]:
@@ -194,10 +237,11 @@ def meaningful(wanted: Sequence[Series], probe: Probe) -> list[Series]:
 
 def spelled_streams(probe: Probe, wanted: Sequence[Series]) -> dict[tuple[str, str], Stream]:
     names = dict.fromkeys([AS_RECORDED, *(series.spelling for series in wanted)])
+    of_all = {series.spelling for series in wanted if not series.is_as_it_came}
     spelled = {
         (stream.name, name): stream if name == AS_RECORDED else respell(stream, name)
         for stream, name in product(probe.streams, names)
-        if name == AS_RECORDED or not stream.is_added
+        if name == AS_RECORDED or (name in (*of_all, stream.came_with) and not stream.is_added)
     }
     return {key: stream for key, stream in spelled.items() if stream}
 
@@ -237,6 +281,10 @@ def share(cuts: Sequence[CutPoint], index: int, count: int) -> list[CutPoint]:
 def select(cuts: Sequence[CutPoint], only: str) -> list[CutPoint]:
     """The one cut that a row's id names. Parts that only one cut could have may be left out."""
     found = [cut for cut in cuts if cut.id == only]
+    series, _, k = only.rpartition("/")
+    if not found and k.isdecimal() and len(k) < 10:  # A plan has only some bytes of a large body.
+        alike = (cut for cut in cuts if cut.cuts != "events" and "/".join(cut.series) == series)
+        found = [replace(cut, k=int(k)) for cut in alike if 0 < int(k) < cut.of][:1]
     if not found:
         parts = only.split("/")
         found = [cut for cut in cuts if is_subsequence(parts, cut.id.split("/"))]
@@ -258,7 +306,15 @@ def _chosen(
     kinds = _known("--cuts", cuts, CUT_KINDS) or ["events"]
     default = probe.endings or (_BY_DEFAULT if probe.wire else [CLEAN])
     ends = _known("--endings", endings or default, [*ENDINGS])
-    names = [AS_RECORDED, *_spellings(spellings)]
+    if foreign := [
+        it for it in endings or default if it in {*ends} - {*probe.transport.ending_names}
+    ]:
+        raise UsageError(
+            f"The transport {probe.transport.name} has no ending {foreign[0]}.",
+            f"It needs the transport {' or '.join(ENDINGS[foreign[0]].only_on)}.",
+        )
+    ends = [name for name in ends if name in probe.transport.ending_names]
+    names = [AS_RECORDED, *_spellings(spellings, spellings_for(HTTP, _are_bodies(probe)))]
     if not probe.wire and (kinds != ["events"] or names[1:] or set(ends) - set(_IN_PROCESS)):
         raise UsageError(
             f"Probe {probe.name} has wire = false, so no bytes travel and no connection can fail.",
@@ -275,36 +331,54 @@ def _chosen(
         if kind == "events" or not ENDINGS[ending].needs_whole_events
     ]
     whole: list[tuple[CutKind, Ending]] = [("events", CLEAN)]
-    chosen = [Series(n, *way) for n in names for way in (whole if is_large(n) else ways)]
+    chosen = [Series(n, *way) for n in names for way in (whole if is_never_cut(n) else ways)]
     # Where a message can come in fragments, that is another way to split it.
     return chosen + [Series(FRAGMENTS, "splits", CLEAN)] * ("splits" in kinds)
 
 
-def _spellings(given: Sequence[str]) -> list[str]:
-    """Those beside the recording, which always runs."""
+def _spellings(given: Sequence[str], usual: Sequence[str]) -> list[str]:
+    """Those beside the recording, which always runs. `usual` are those of HTTP under `all`."""
     given = [name for name in given if name != AS_RECORDED]
     joined = [name for name in dict.fromkeys(given) if "+" in name]
     for name in joined:
         parts = name.split("+")
         known = _known("--spellings", parts, SPELLINGS)
-        if "all" in parts or len(known) < len(parts) or len({*parts} & {*LINE_ENDS}) > 1:
+        if "all" in parts or len(known) < len(parts) or not can_join(parts):
             raise UsageError(
                 f"The parts of the spelling {name} cannot be joined.",
-                "Join different spellings, with one kind of line end at most, as in ids+comments.",
+                "Join spellings of different kinds, as in ids+comments or gzip+sized.",
             )
     single = _known("--spellings", [name for name in given if name not in joined], SPELLINGS)
-    return [*(name for name in single if not is_large(name) or name in given), *joined]
+    implied = [
+        it for it in single if not is_large(it) and (it in usual or not has_meaning(it, HTTP))
+    ]
+    return [*(name for name in single if name in {*given, *implied}), *joined]
 
 
 def every_series(probe: Probe) -> list[Series]:
     if not probe.wire:
         return [Series(AS_RECORDED, "events", ending) for ending in _IN_PROCESS]
-    return [
-        *(Series(AS_RECORDED, "events", ending) for ending in ENDINGS),
+    of_bodies = ((name, it) for name, it in TRANSFORMS.items() if it.framings == ("body",))
+    every = [
+        *(Series(AS_RECORDED, "events", ending) for ending in probe.transport.ending_names),
         *(Series(AS_RECORDED, "bytes", ending) for ending in _BY_DEFAULT),
         *(Series(name, "events", CLEAN) for name in (*SPELLINGS, *_WORTH_JOINING)),
+        *(Series(name, "events", end) for name, it in of_bodies for end in it.telling_endings),
         *(Series(name, "splits", CLEAN) for name in (AS_RECORDED, *_WORTH_SPLITTING)),
     ]
+    return suitable(every, probe)
+
+
+def suitable(among: Sequence[Series], probe: Probe) -> list[Series]:
+    """To try unasked on the probe's kinds of stream."""
+    kinds = _are_bodies(probe)
+    names = {AS_RECORDED, *spellings_for(probe.transport, kinds)}
+    fitting = (each for each in among if names.issuperset(each.spelling.split("+")))
+    return [each for each in fitting if kinds != {True} or not ENDINGS[each.ending].extra]
+
+
+def _are_bodies(probe: Probe) -> set[bool]:
+    return {stream.is_body for stream in probe.streams}
 
 
 def _known(flag: str, given: Sequence[str], known: Sequence[_Name]) -> list[_Name]:

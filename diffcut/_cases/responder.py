@@ -57,6 +57,10 @@ class Responder:
         self._turn: Exchange | None = None
 
     @property
+    def transport(self) -> str:
+        return self._case.probe.transport.name
+
+    @property
     def waits(self) -> bool:
         """Where both ends send messages: whether a rule names the one that starts the stream."""
         return any(rule.stream for rule in self._case.probe.replies)
@@ -78,10 +82,17 @@ class Responder:
         if rule and not rule.stream:
             return _scripted(rule, request)
         if request.method == "HEAD":
-            return _whole(Reply({}), b"", request)
+            return self._head(rule or Reply({}), request)
         if not self._case.probe.conversation:
             return self._cut(self._case, rule or Reply({}), request)
         return self._recorded(request)
+
+    def _head(self, reply: Reply, request: Request) -> Answer:
+        case = self._case
+        if not case.stream.is_body:
+            return _whole(Reply({}), b"", request)
+        own = case.respond(replace(request, headers={}, began=self._began)).headers
+        return Answer(reply.status, _headers(case.stream, own, reply, request), (Move.FINISH,))
 
     def answer_opening(self, request: Request) -> Answer | None:
         """Only a rule that names the opening applies to it, or one that refuses a handshake."""
@@ -164,13 +175,15 @@ class Responder:
         raise UnanswerableError(_no_answer(request, recorded, is_used_up=bool(fitting)))
 
     def _cut(self, case: Case, reply: Reply, request: Request) -> Answer:
-        began, self._began = self._began, self._began or request
-        headers, steps, refused = case.respond(
-            replace(request, began=began, earlier=self._asked) if began else request
-        )
+        if self._began:
+            request = replace(request, began=self._began, earlier=self._asked)
+        elif case.meets_the_cut(request):
+            self._began = request
+        own, steps, refused, status = case.respond(request)
         self._asked += 1
         self.refused.update(refused)
-        return Answer(reply.status, _headers(case.stream, headers, reply, request), steps, True)
+        headers = _headers(case.stream, own, reply, request)
+        return Answer(status or reply.status, headers, steps, is_cut=True)
 
 
 def as_reply(refusal: Refusal) -> Reply:

@@ -15,12 +15,21 @@ from diffcut._streams.stream import DONE, Stream
 
 _T = TypeVar("_T")
 _NAMING_KEYS = ("type", "event", "object", "method", "kind", "role", "status", "finish_reason")
+_BUFFERS = (1 << 10, 1 << 13, 1 << 14, 1 << 16, 1 << 20)
 _FEW = 4
 """Cuts inside one run of like events, and runs taken from those that have like neighbours."""
 
 
-def first_cuts(stream: Stream, whole: CutPoint, ks: range) -> list[CutPoint]:
+def of_a_body(ks: Sequence[int]) -> list[int]:
+    """Its ends, some offsets in between, and those at which a client's buffer may be just full."""
+    buffers = (ks[size] for size in _BUFFERS if size < len(ks))
+    return sorted({*ks[:2], *ks[-2:], *_spread(ks, 2 * _FEW + 1), *buffers})
+
+
+def first_cuts(stream: Stream, whole: CutPoint, ks: Sequence[int]) -> list[CutPoint]:
     """The cuts to begin with. `whole` is any cut of the series, and `ks` all that it has."""
+    if stream.is_body:
+        return [replace(whole, k=k) for k in (of_a_body(ks) if isinstance(ks, range) else ks)]
     shapes: list[list[Hashable]] = [[] for _ in stream.steps]
     for event in stream.events:
         step = bisect_right(stream.steps, event.end - 1)

@@ -4,6 +4,8 @@ A few cuts stand for each kind of fault. Only where the two builds differ are th
 made too.
 """
 
+import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,10 +14,11 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from diffcut._cases.plan import Plan, Series, Untried, every_series, meaningful, spelled_streams
+from diffcut._cases.plan import Plan, Series, Untried, every_series, spelled_streams, suitable
+from diffcut._cases.requests import Request
 from diffcut._cases.sample import first_cuts
 from diffcut._cases.transforms import TRANSFORMS
-from diffcut._cases.wire_forms import is_large
+from diffcut._cases.wire_forms import is_large, transforms_of
 from diffcut._edits.choice import with_rich_streams
 from diffcut._model.endings import CLEAN, DROP
 from diffcut._model.place import SPECIAL_PARTS, Place
@@ -29,7 +32,7 @@ _LONGEST_OWN_PLAN = 200
 _LONGEST_FILLED = 24
 """Events in a stream up to which every cut beside a difference is made. Longer ones are halved."""
 _SCANNED_BYTES = 2_000
-_ALTER_A_CUT = {**{name: CLEAN for name, it in TRANSFORMS.items() if it.alters_a_cut}, "ids": DROP}
+_ALTER_A_CUT = {**{name: it.telling_endings for name, it in TRANSFORMS.items()}, "ids": (DROP,)}
 """In these spellings a cut is another fault: half an archive, a short body, one to resume from."""
 _LINE_IN_EVENT = "crlf+multiline-data"
 """A CR and an LF that are read as two line ends do harm only where the event goes on after them."""
@@ -40,19 +43,34 @@ def with_search(own: Plan, *, large: bool = True, rich: bool = True) -> Plan:
     probe = with_rich_streams(own.probe) if rich and own.probe.edits else own.probe
     further = [series for series in every_series(probe) if large or not is_large(series.spelling)]
     if probe.wire:
-        further += [Series(name, "events", ending) for name, ending in _ALTER_A_CUT.items()]
+        further += [
+            Series(name, "events", ending) for name, ends in _ALTER_A_CUT.items() for ending in ends
+        ]
         further += [Series(_LINE_IN_EVENT, kind, CLEAN) for kind in ("events", "splits")]
-    searched = tuple(series for series in meaningful(further, probe) if series not in own.series)
+    searched = tuple(
+        series for series in dict.fromkeys(suitable(further, probe)) if series not in own.series
+    )
     return replace(
         own,
         probe=probe,
         edits=bool(probe.edits),
         series=(*own.series, *searched),
-        streams=spelled_streams(probe, searched),
+        streams=spelled_streams(probe, (*own.series, *searched)),
         sampled=own.sampled or own.size() > _LONGEST_OWN_PLAN,
         searched=searched,
         fills_in=not own.sampled,
     )
+
+
+def without_unaccepted(plan: Plan, requests: Sequence[Request]) -> Plan:
+    """A search leaves out the encodings that none of a client's requests accepts."""
+
+    def is_accepted(series: Series) -> bool:
+        encoded = (each for each in transforms_of(series.spelling) if each.encoding)
+        return all(any(map(each.is_accepted, requests)) for each in encoded)
+
+    searched = tuple(filter(is_accepted, plan.searched))
+    return replace(plan, series=(*plan.asked, *searched), searched=searched)
 
 
 def skipped(plan: Plan, items: Mapping[str, int], done: Container[CutPoint]) -> list[CutPoint]:
@@ -123,13 +141,15 @@ def cuts_around(
         if not any(row.change in NEWS for row in known):
             continue
         # Where the plain cuts under this ending differ too, they have shown how far that reaches.
-        plain = whole.stream, AS_RECORDED, "events", whole.ending
+        is_body = plan.streams[whole.stream, whole.spelling].is_body
+        plain = whole.stream, AS_RECORDED, "bytes" if is_body else "events", whole.ending
         is_known = whole.series != plain and any(row.change in NEWS for row in by_series[plain])
         if whole.cuts == "events" and len(ks) <= _LONGEST_FILLED and not is_known:
             wanted: Sequence[int] = ks
         else:
             apart = ((a, b) for a, b in pairwise(known) if a.change != b.change and not is_known)
-            wanted = [(a.k + b.k) // 2 for a, b in apart if a.change in NEWS or b.change in NEWS]
+            halves = ((a.k + b.k) // 2 for a, b in apart if a.change in NEWS or b.change in NEWS)
+            wanted = [k for half in halves for k in ks[bisect_left(ks, half) :][:1]]
         yield from (cut for k in wanted if (cut := structs.replace(whole, k=k)) not in rows)
 
 
@@ -143,7 +163,7 @@ class _Fault(NamedTuple):
 
 
 def _fault(cut: CutPoint) -> _Fault:
-    if cut.cuts != "events":
+    if cut.cuts == "splits" or (cut.cuts == "bytes" and cut.spelling == AS_RECORDED):
         return _Fault("splits" if cut.cuts == "splits" else "byte cuts")
     if cut.spelling == AS_RECORDED:
         return _Fault("ending", (cut.ending,))
@@ -172,12 +192,21 @@ def _cost(cut: CutPoint) -> int:
     return max((rank for rank, holds in enumerate(dearer, 1) if holds), default=0)
 
 
-def _chosen(whole: CutPoint, ks: range, stream: Stream) -> set[int]:
-    middle = whole.of // 2
+def _chosen(whole: CutPoint, ks: Sequence[int], stream: Stream) -> set[int]:
+    middle, is_altered = whole.of // 2, whole.ending in _ALTER_A_CUT.get(whole.spelling, ())
+    if stream.is_body and whole.cuts == "splits":
+        special = (
+            re.search(it, stream.body[:_SCANNED_BYTES]) for it in (rb"\r(?=\n)", rb"[\xc2-\xf4]")
+        )
+        return {*ks[:1], *ks[len(ks) // 2 :][:1], *ks[-1:], *(it.end() for it in special if it)}
+    if stream.is_body and whole.cuts == "bytes":
+        # A client may keep only full blocks, and so has most to resume from at the last byte.
+        some = {ks[len(ks) // 2], whole.of - 1}
+        return some if whole.spelling == AS_RECORDED or is_altered else set()
     if whole.cuts != "events":
         return _offsets(whole, stream)
     if whole.spelling != AS_RECORDED:
-        cuts = {middle} if _ALTER_A_CUT.get(whole.spelling) == whole.ending else set()
+        cuts = {middle} if is_altered else set()
         return cuts | ({whole.of} if whole.traits.completes else set())
     if whole.traits.stays_open:
         return {middle, whole.of}

@@ -1,11 +1,12 @@
 """The spelling in a cut's id, such as `crlf+gzip`: rewrites of the bytes, and wire transforms."""
 
+from collections.abc import Collection
 from functools import lru_cache
 
 from diffcut._cases.transforms import TRANSFORMS, Transform
 from diffcut._model.records import edit_kind
-from diffcut._model.transport_traits import TransportTraits
-from diffcut._streams.spellings import LAST, QUICK_RETRY, REWRITES, Rewrite
+from diffcut._model.transport_traits import HTTP, TransportTraits
+from diffcut._streams.spellings import LAST, LINE_ENDS, QUICK_RETRY, REWRITES, Rewrite
 from diffcut._streams.stream import Stream
 
 _PARTS: dict[str, Rewrite | Transform] = {**REWRITES, **TRANSFORMS}
@@ -16,11 +17,27 @@ SPELLINGS = tuple(_PARTS)
 def transforms_of(spelling: str) -> tuple[Transform, ...]:
     """In the order in which they apply. An encoding has to know where the body ends."""
     found = (each for name, each in TRANSFORMS.items() if name in spelling.split("+"))
-    return tuple(sorted(found, key=lambda each: each.encoding is not None))
+    return tuple(sorted(found, key=lambda it: (it.end == "own-chunks", it.encoding is not None)))
 
 
 def is_large(spelling: str) -> bool:
     return any(each.pads_at for each in transforms_of(spelling))
+
+
+def is_never_cut(spelling: str) -> bool:
+    return any(each.is_never_cut for each in transforms_of(spelling))
+
+
+def breaks_an_archive(spelling: str) -> bool:
+    """Whether a cut leaves compressed data without its end."""
+    return any(each.encoding and each.telling_endings for each in transforms_of(spelling))
+
+
+def can_join(names: Collection[str]) -> bool:
+    """A response has one kind of line end, one encoding, one end and one way with ranges."""
+    transforms = [TRANSFORMS[name] for name in names if name in TRANSFORMS]
+    kinds = [[getattr(it, trait) for it in transforms] for trait in ("encoding", "end", "ranges")]
+    return all(sum(map(bool, each)) < 2 for each in (*kinds, {*names} & {*LINE_ENDS}))
 
 
 def has_length(spelling: str) -> bool:
@@ -35,8 +52,21 @@ def has_meaning(spelling: str, transport: TransportTraits) -> bool:
     """Whether any stream on this transport could have that spelling."""
     if transport.has_messages and any(each.needs_response for each in transforms_of(spelling)):
         return False
+    if transport is not HTTP and any(it.end == "own-chunks" for it in transforms_of(spelling)):
+        return False
     parts = (_PARTS[name] for name in spelling.split("+") if name in _PARTS)
     return all({*each.framings} & {*transport.framings} for each in parts)
+
+
+def spellings_for(transport: TransportTraits, are_bodies: Collection[bool]) -> list[str]:
+    """Those to try unasked, on bodies, on streams of events or on both."""
+
+    def suits(name: str, is_body: bool) -> bool:
+        framings = _PARTS[name].framings
+        return "body" in framings and not has_length(name) if is_body else framings != ("body",)
+
+    meaningful = (name for name in SPELLINGS if has_meaning(name, transport))
+    return [name for name in meaningful if any(suits(name, it) for it in are_bodies or [False])]
 
 
 def respell(stream: Stream, spelling: str) -> Stream | None:
@@ -61,4 +91,7 @@ def names_set_by(spelling: str) -> set[str]:
     names = {REWRITES[name].sets for name in spelling.split("+") if name in REWRITES}
     names |= {QUICK_RETRY.sets} if edit_kind(spelling) == "answer" else set()
     headers = {name for each in transforms_of(spelling) for name in each.headers(0)}
-    return names - {""} | headers | ({"transfer-encoding"} if has_length(spelling) else set())
+    is_framed = any(each.end or each.encoding for each in transforms_of(spelling))
+    return (
+        names - {""} | headers | ({"transfer-encoding", "content-length"} if is_framed else set())
+    )

@@ -4,6 +4,7 @@ import hashlib
 import platform
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from importlib import metadata
 from typing import Any
 
@@ -22,7 +23,16 @@ from diffcut._guard.current import Permit
 from diffcut._judge.probe_warnings import probe_warnings
 from diffcut._judge.results import Result
 from diffcut._model.endings import Extra
-from diffcut._model.records import Answered, Build, Package, PlanInfo, ProbeInfo, Runtime, Sent
+from diffcut._model.records import (
+    Answered,
+    BodyInfo,
+    Build,
+    Package,
+    PlanInfo,
+    ProbeInfo,
+    Runtime,
+    Sent,
+)
 from diffcut._model.verdicts import Side
 from diffcut._probe.imports import counted
 from diffcut._probe.probe import Exchange
@@ -53,7 +63,10 @@ def blank_result(
     probe, options, context = job.probe, target.options, target.context
     builds = {side: _build(target, sides, side, each) for side, each in environments.items()}
     interpreter = next(iter(environments.values())).recipe.interpreter
-    streams = [(stream.name, stream.content_type, stream.body) for stream in probe.streams]
+    streams = [
+        (it.name, it.content_type, it.body if it.is_kept else _sha256(it.body))
+        for it in probe.streams
+    ]
     further = [(each.method, each.path, each.reply) for each in probe.conversation]
     local = [(name, hashlib.sha256(data).digest()) for name, data in counted(probe.imports)]
     probe_digest = digest(probe.text, streams, probe.timeout, probe.function, further, local)
@@ -124,7 +137,7 @@ def _remarks(
         yield f"{gap} The build succeeded without that."
     yield from (f"{stream.name}: {text}" for stream in probe.streams for text in stream.remarks)
     for stream in probe.streams:
-        if probe.later == "resume" and not any(event.id for event in stream.events):
+        if probe.later == "resume" and not (stream.is_body or any(it.id for it in stream.events)):
             yield (
                 f"{stream.name}: No event has an id, so its cuts cannot be resumed, and a second "
                 "request gets all of it again. --spellings ids adds ids."
@@ -143,19 +156,25 @@ def _remarks(
         yield f"The package ships none of these patched files: {', '.join(left_out)}."
 
 
+@lru_cache(maxsize=1)
+def _sha256(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()
+
+
 def _sent(stream: Stream, spelling: str) -> Sent:
     padded = padded_at(stream, spelling)
     return Sent(
         stream.name,
         spelling,
         stream.content_type,
-        stream.body,
+        stream.body if stream.is_kept else b"",
         stream.steps,
         stream.fails,
         error_event=stream.extras.get(Extra.ERROR, b""),
         keep_alive=stream.extras.get(Extra.KEEP_ALIVE, b""),
         padding=None if padded is None else (padded, limits.PADDING_BYTES),
         edit=stream.edit,
+        file=BodyInfo(len(stream.body), _sha256(stream.body)) if stream.is_body else None,
     )
 
 

@@ -8,6 +8,9 @@ RECORDING_BYTES = 64 * MIB
 STREAM_BYTES = 16 * MIB
 """One stream's body, once unzipped."""
 
+KEPT_BODY_BYTES = 64 * 1024
+"""A plain body that a result holds. Of a larger one it has the size and a digest."""
+
 PADDING_BYTES = 9 * MIB
 """What the spelling `large` adds. Servers and clients commonly cap a message at 8 MiB."""
 

@@ -32,6 +32,8 @@ def answers(stream: Stream, probe: Probe, requests: Sequence[Json]) -> Iterator[
         words_of_id = (re.findall(r"[^\W_]+", value) for _, value in when)
         name = "-".join(chain(*words_of_id)).lower() + f"@{skips + 1}" * bool(skips)
         for key, words, status, content_type, body in _refusals(when, error, is_first=not skips):
+            if stream.is_body and status == 200:  # To a download, any content is the file.
+                continue
             refusal = Refusal(when, skips, status, content_type, body)
             info = EditInfo(f"the server answers {subject} with {words}", refusal=refusal)
             yield Edit(edit_name("answer", f"{key}-{name}"), info, lambda: stream)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from diffcut._common.values import Json, ValuePath
 from diffcut._model.endings import CLEAN
 from diffcut._model.records import CutPoint, EditInfo, EditKind
-from diffcut._streams import eventstream, framings, ndjson, sse, websocket_frames
+from diffcut._streams import eventstream, framings, grpc_frames, ndjson, sse, websocket_frames
 from diffcut._streams.settings import as_text
 from diffcut._streams.splices import Splice, spliced
 from diffcut._streams.stream import Stream, after_bom, type_of
@@ -113,6 +113,8 @@ def _unescaped(payload: Json) -> str:
 def _with_data(stream: Stream, event: bytes, data: bytes) -> bytes:
     if stream.framing == "websocket":
         return websocket_frames.frame(next(websocket_frames.frames(event)).opcode, data)
+    if stream.framing == "grpc":
+        return grpc_frames.frame(data)
     if stream.framing == "eventstream":
         return eventstream.with_data(event, data)
     if stream.framing == "ndjson":
@@ -126,6 +128,8 @@ def _with_data(stream: Stream, event: bytes, data: bytes) -> bytes:
 def _new_event(stream: Stream, name: str, data: bytes) -> bytes:
     if stream.framing == "websocket":
         return websocket_frames.frame(websocket_frames.TEXT, data)
+    if stream.framing == "grpc":
+        return grpc_frames.frame(data)
     if stream.framing == "eventstream":
         return eventstream.message(data, name=name or "chunk")
     if stream.framing == "ndjson":

@@ -135,7 +135,9 @@ class _Editor:
 
     def of_events(self) -> Iterator[Edit]:
         items = self._items
-        for at in dict.fromkeys(place.event for place in self._places):
+        # Events that are no objects, such as binary messages, all count as one kind.
+        others = () if self._objects else range(len(items))[:2]
+        for at in dict.fromkeys(place.event for place in self._places) or others:
             event, number = self._event(at), at + 1
             changes = {"repeat": (f"{event} comes twice", [items[at]] * 2, 1)}
             if at + 1 < len(items):  # To drop the last event is a cut.

@@ -21,7 +21,6 @@ from diffcut._edits.operations import (
     without,
 )
 from diffcut._model.records import EditInfo
-from diffcut._model.transport_traits import HTTP
 from diffcut._streams import eventstream
 from diffcut._streams.stream import DONE, Stream
 
@@ -471,7 +470,7 @@ def variants(stream: Stream, *, wire: bool) -> Iterator[Edit]:
             info = EditInfo(variant.words, variant.reason, variant.is_ignorable)
             made = partial(written, stream, renumbered(done, "sequence_number"))
             yield Edit(edit_name("variant", key), info, made)
-    if wire and stream.framing in OF_FRAMINGS and stream.transport == HTTP:
+    if wire and stream.framing in OF_FRAMINGS and not stream.transport.has_messages:
         yield _charset(stream)
 
 

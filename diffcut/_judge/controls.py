@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from diffcut._common.values import same
-from diffcut._judge import oracle
+from diffcut._judge import bodies, oracle
 from diffcut._judge.carried import Carried
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
@@ -71,7 +71,9 @@ def assess(
         return Standards(against, broken, error=ErrorSigns.of(stream))
     flaws: dict[Side, Flaw] = {}
     contrasts: tuple[Contrast, ...] = ()
-    if "baseline" in first and (failing or differences(first["baseline"], first["candidate"])):
+    if "baseline" in first and stream.is_body:
+        flaws = {} if failing else bodies.wrong_side(first["baseline"], first["candidate"])
+    elif "baseline" in first and (failing or differences(first["baseline"], first["candidate"])):
         carried = Carried(turns or [stream] * max(1, min(it.requests for it in against.values())))
         flaws, contrasts = _ruling(first, failing, carried)
     cautions = tuple(_cautions(stream, first, against, bool(flaws)))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from diffcut._cases.wire_forms import breaks_an_archive
 from diffcut._judge import acceptance, changes, symptoms, titles
 from diffcut._judge.edit_findings import GRAVEST_FIRST, LONGEST_DETAIL, with_edits
 from diffcut._judge.edited import Columns
@@ -339,7 +340,9 @@ def _family(trigger: Trigger, symptom: Symptom) -> tuple[Trigger, Symptom]:
         return trigger, symptom
     stays_open = ENDINGS[trigger.name].stays_open
     name = "ends" if is_early_end(trigger.name) else "stays open" if stays_open else trigger.name
-    return trigger._replace(name=name), symptom
+    # Half an archive is one fault, whatever has packed it.
+    spelling = "packed" if breaks_an_archive(trigger.spelling) else trigger.spelling
+    return trigger._replace(name=name, spelling=spelling), symptom
 
 
 def _example(group: _Group) -> Row:

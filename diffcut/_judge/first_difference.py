@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from diffcut._common.values import Json, is_empty, same, shared_start
+from diffcut._model.digests import digest_in
 from diffcut._model.observed import ANSWER_FIELDS
 from diffcut._model.records import Outcome
 
@@ -22,6 +23,8 @@ class Mismatch(NamedTuple):
 def gap(got: Json, wanted: Json, path: tuple[str | int, ...] = ()) -> Mismatch | None:
     if same(got, wanted):
         return None
+    if digest_in(got) or digest_in(wanted):
+        return Mismatch("differs", path, got, wanted)
     if got is None and isinstance(wanted, list) and wanted:
         got = []
     if isinstance(got, dict) and isinstance(wanted, dict):

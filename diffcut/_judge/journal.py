@@ -80,11 +80,17 @@ class Values:
 
 
 class Journal:
-    def __init__(self, data: bytes, scrub: Scrubber, open_until: int | None = None) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        scrub: Scrubber,
+        open_until: int | None = None,
+        limit: int = limits.OBSERVATION_BYTES,
+    ) -> None:
         """`open_until` is its length when the server was about to break off."""
         self._scrub = scrub
         self._while_open = None if open_until is None else data[:open_until]
-        self._is_large = len(data) > limits.OBSERVATION_BYTES
+        self._limit, self._is_large = limit, len(data) > limit
         self._lines: dict[bytes, list[bytes]] = defaultdict(list)
         # A kill can leave the last line unfinished.
         for line in scrub.data(data).split(b"\n")[:-1]:
@@ -128,7 +134,7 @@ class Journal:
             shown = seen.content if is_all else values.edited(edits)
             seen = replace(seen, while_open=early.count(b"\ndeliver "), content_while_open=shown)
         kept = [seen.settled, seen.delivered, seen.content, seen.result, seen.saved, seen.notes]
-        is_too_large = self._is_large and len(canonical(kept)) > limits.OBSERVATION_BYTES
+        is_too_large = self._is_large and len(canonical(kept)) > self._limit
         return Observation(unmeasured=_TOO_LARGE) if is_too_large else seen
 
     def _words(self, kind: bytes) -> str | None:

@@ -18,6 +18,8 @@ from diffcut._streams.payloads import well_formed
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 _PADDING = re.compile(rb" {1000,}")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
+_MOMENT = re.compile(r"\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7,}(?:Z|[+-][\d:]+)")
+"""To the nanosecond, as gRPC says when an error was made."""
 _LOOPBACK_PORT = re.compile(r"""((?:127\.0\.0\.1|localhost)(?::|\\?['"], ?))\d{4,5}\b""")
 
 
@@ -142,6 +144,7 @@ class Scrubber:
         text = _LOOPBACK_PORT.sub(
             r"\1<port>", _ADDRESS.sub("0x<address>", self.data(text.encode()).decode())
         )
+        text = _MOMENT.sub("<time>", text)
         if self.port and str(self.port) in text:
             text = re.sub(rf"(?<![\w.]){self.port}\b", "<port>", text)
         return text

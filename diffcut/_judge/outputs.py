@@ -50,6 +50,8 @@ class RequestLogs:
         for name, value in parse_qsl(heard.query, keep_blank_values=True):
             query[name] = f"{query[name]}, {value}" if name in query else value
         headers = {k: v for k, v in sorted(heard.headers.items()) if k not in _OF_THE_CONNECTION}
+        if "grpc-timeout" in headers:  # It has the time that is left.
+            headers["grpc-timeout"] = "<duration>"
         parts = {
             "path": heard.path,
             "query": self._shown(query, scrub, Name.KEY),

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from diffcut._common.values import is_empty, same, strings_in
 from diffcut._common.words import some
+from diffcut._judge.verdicts import shows_the_bytes
+from diffcut._model.digests import digest_in
 from diffcut._model.endings import CLEAN
 from diffcut._model.observed import differences
 from diffcut._model.records import AS_RECORDED, SIDES, Control, Outcome, Row
@@ -30,10 +32,18 @@ def probe_warnings(probe: Probe, controls: Sequence[Control], rows: Sequence[Row
     if ".violate(" not in probe.text:
         yield from _sees_too_little(probe, controls, wholes, rows)
     outcomes = [outcome for row in rows for _, outcome in row.outcomes()]
-    if any(outcome.verdict == "silent" for outcome in outcomes) and _returns_a_constant(probe):
+    # A download or a call that ends with a status has no other sign of a cut than an error.
+    has_signs = not (probe.transport.has_status or any(each.is_body for each in probe.streams))
+    is_silent = has_signs and any(outcome.verdict == "silent" for outcome in outcomes)
+    if is_silent and _returns_a_constant(probe):
         yield (
             "The probe returns a constant, whatever the SDK says. So a cut reads as `silent` even "
             f"if the SDK tells of it without raising. {_RETURN}"
+        )
+    if any(shows_the_bytes(whole, stream) for whole in wholes for stream in probe.streams):
+        yield (
+            "The probe shows the stream's bytes as they are, so it cannot tell where events end. "
+            "If the file is a download, set body = true in the probe's header."
         )
     if probe.imports.named and (escaped := {*_newly_raised(rows)}):
         yield (
@@ -69,7 +79,9 @@ def _sees_too_little(
         yield f"The probe sees the same in an empty stream as in the whole one. {_CHECK}"
     elif _suffices(1, controls, rows):
         yield f"The probe sees the same in the first event as in the whole stream. {_CHECK}"
-    elif wholes and all(is_empty([whole.content, whole.result]) for whole in wholes):
+    elif wholes and all(
+        is_empty([whole.content, whole.result, digest_in(whole.delivered)]) for whole in wholes
+    ):
         yield (
             "The probe shows no content for the whole stream, so a silent loss cannot be seen. "
             "Pass what a user would see to cut.content, or the final object to cut.result."

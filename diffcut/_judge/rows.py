@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
 from msgspec import structs
 
 from diffcut._cases.case import Case
-from diffcut._judge import changes, costs, edited, flaws, verdicts
+from diffcut._judge import bodies, changes, costs, edited, flaws, verdicts
 from diffcut._judge.contrasts import Contrasts
 from diffcut._judge.controls import Standards
 from diffcut._judge.error_signs import ErrorSigns
@@ -61,7 +61,7 @@ class RowJudge:
             outcomes[side] = structs.replace(
                 outcomes[side], **{cost: costs.least(runs[side], cost)}
             )
-        place = None if case.cut.cuts == "events" else self._place(case)
+        place = None if case.cut.cuts == "events" or case.stream.is_body else self._place(case)
         sides: dict[str, Any] = {str(side): each for side, each in outcomes.items()}
         return Row(
             **structs.asdict(case.cut),
@@ -147,7 +147,7 @@ class RowJudge:
             outcomes["baseline"],
             outcomes["candidate"],
             cut,
-            final_event=case.probe.final_event and not standards.error,
+            final_event=case.probe.final_event and not (standards.error or case.stream.is_body),
             inside_frame=self._is_inside_frame(case),
             failures=self._failures.get((cut.stream, cut.spelling), (None, None)),
             items=len(standards.against["baseline"].delivered),
@@ -171,29 +171,31 @@ class RowJudge:
     def _judge(
         self, side: Side, case: Case, runs: Sequence[Observation]
     ) -> list[verdicts.Judgement]:
-        cut, stream, standards = case.cut, case.stream, self.standards[case.cut.content_name]
-        if _is_edited_whole(cut):
+        if _is_edited_whole(case.cut):
             return [self._recording(case).judge(side, run, case) for run in runs]
-        if case.refusal:
-            return [
-                edited.judge_refused(it, standards.against[side], case, case.refusal) for it in runs
-            ]
-        if cut.traits.sends_error and cut.stream not in self._added_errors:
-            self._added_errors[cut.stream] = ErrorSigns.of(stream, framings.added_errors(stream))
+        control = self.standards[case.cut.content_name].against[side]
         return [
-            verdicts.judge(
-                run,
-                standards.error or standards.against[side],
-                cut,
-                case.probe.terminal,
-                added_error=self._added_errors[cut.stream] if cut.traits.sends_error else None,
-                is_large=case.is_large,
-            )
-            for run in runs
+            verdicts.as_sent(self._held_to(it, control, case), it, control, case) for it in runs
         ]
 
+    def _held_to(self, run: Observation, control: Observation, case: Case) -> verdicts.Judgement:
+        cut, stream = case.cut, case.stream
+        if case.refusal:
+            return edited.judge_refused(run, control, case, case.refusal)
+        if cut.traits.sends_error and cut.stream not in self._added_errors:
+            self._added_errors[cut.stream] = ErrorSigns.of(stream, framings.added_errors(stream))
+        return verdicts.judge(
+            run,
+            self.standards[cut.content_name].error or control,
+            cut,
+            case.probe.terminal,
+            added_error=self._added_errors[cut.stream] if cut.traits.sends_error else None,
+            is_large=case.is_large,
+            against=partial(bodies.against_control, case) if stream.is_body else None,
+        )
+
     def _is_inside_frame(self, case: Case) -> bool:
-        if case.cut.is_whole:
+        if case.cut.is_whole or case.stream.is_body:
             return False
         if (form := (case.cut.stream, case.cut.spelling)) not in self._between_frames:
             self._between_frames[form] = framings.between_frames(case.stream)

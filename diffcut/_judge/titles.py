@@ -15,6 +15,7 @@ from diffcut._judge.cut_status import controls
 from diffcut._judge.symptoms import WEAK, Symptom, aspects, own_contrasts
 from diffcut._judge.triggers import Trigger
 from diffcut._judge.value_words import code, set_off
+from diffcut._model.digests import strays
 from diffcut._model.endings import ENDINGS
 from diffcut._model.observed import ANSWER_FIELDS
 from diffcut._model.place import PARTS, SPECIAL_PARTS
@@ -191,6 +192,8 @@ def _breaks_off_at(gap: first_difference.Mismatch, row: Row, result: ResultRecor
 
 
 def _alteration(own: Outcome, whole: Outcome) -> str:
+    if any(strays(getattr(own, name)) for name in (*ANSWER_FIELDS, "saved")):
+        return "ends up with other bytes than the file's"
     known = Counter(map(fingerprint, whole.delivered))
     surplus = Counter(map(fingerprint, own.delivered)) - known
     if not surplus:

@@ -17,6 +17,7 @@ from diffcut._common.values import (
 from diffcut._common.words import clip, count
 from diffcut._judge.contrasts import ERROR_FIELDS, LOG, request_name
 from diffcut._judge.first_difference import gap
+from diffcut._model.digests import digest_in, in_words, is_digest
 from diffcut._model.observed import OBSERVED, Observed
 from diffcut._model.records import Contrast, Outcome
 
@@ -99,6 +100,8 @@ def subject_of(contrast: Contrast, before: Outcome, after: Outcome) -> str:
 
 def code(value: Json, other: Json = None) -> str:
     """As JSON, from shortly before the place where it parts from the other."""
+    if digest := digest_in(value):
+        return in_words(digest)
     if (data := part_at(value, (BYTES,))) is not None:
         return f"the bytes {code(data, part_at(other, (BYTES,)))}"
     text = _json(value)
@@ -124,7 +127,7 @@ def _line_up(old: Json, new: Json, path: ValuePath) -> bool:
     one, other = part_at(old, path), part_at(new, path)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other)
-    return isinstance(one, dict) and isinstance(other, dict)
+    return isinstance(one, dict) and isinstance(other, dict) and not is_digest(one)
 
 
 def _keys(path: Sequence[str | int]) -> str:

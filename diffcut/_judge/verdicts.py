@@ -1,19 +1,30 @@
 """Judging one cut against the control."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from diffcut._cases.wire_forms import names_set_by
+from diffcut._cases.case import Case
+from diffcut._cases.wire_forms import breaks_an_archive, names_set_by
 from diffcut._common import limits
-from diffcut._common.values import Json, is_empty, is_listed, same, shared_start, strings_in
+from diffcut._common.values import (
+    BYTES,
+    Json,
+    is_empty,
+    is_listed,
+    part_at,
+    same,
+    shared_start,
+    strings_in,
+)
 from diffcut._judge import costs
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation, spelled_alike
-from diffcut._model.observed import ANSWER_FIELDS, OBSERVED, differences
+from diffcut._model.observed import ANSWER_FIELDS, OBSERVED, Observed, differences
 from diffcut._model.reasons import Reason
 from diffcut._model.records import AS_RECORDED, CutPoint, Outcome, Told
 from diffcut._model.verdicts import DEFECTS, VERDICTS, Verdict
+from diffcut._streams.stream import Stream
 
 
 class Judgement(NamedTuple):
@@ -33,12 +44,16 @@ def judge(
     *,
     added_error: ErrorSigns | None = None,
     is_large: bool = False,
+    against: Callable[[Observation, Observation, CutPoint, Sequence[Json]], Judgement]
+    | None = None,
 ) -> Judgement:
     """The first verdict that fits.
 
     The standard is the control. A stream that is meant to fail has none, only its error.
-    `added_error` is the error event that the cut's ending sent.
+    `added_error` is the error event that the cut's ending sent. `against` takes the place of
+    `against_control`.
     """
+    against = against or against_control
     if found := how_it_ended(seen, cut):
         return found
     if added_error and not seen.missed_error:
@@ -54,12 +69,34 @@ def judge(
         told: Told = "raised" if seen.error else "announced"
         found = Judgement("reported", "it refuses a large event", told, weak=True)
     else:
-        found = against_control(seen, standard, cut, terminal)
+        found = against(seen, standard, cut, terminal)
         if found.verdict in DEFECTS and cut.spelling != AS_RECORDED:
             own, usual = (spelled_alike(it, names_set_by(cut.spelling)) for it in (seen, standard))
-            found = against_control(own, usual, cut, terminal)
+            found = against(own, usual, cut, terminal)
     is_leak = seen.unclosed == "open" and found.verdict not in DEFECTS
     return Judgement("leaked", "the stream was left open") if is_leak else found
+
+
+def as_sent(found: Judgement, seen: Observation, control: Observation, case: Case) -> Judgement:
+    """A client is not at fault if it hands over just what the server said was all."""
+    is_short = found.verdict == "silent" or (found.told == "implied" and found.weak)
+    is_short |= case.stream.is_body and found.verdict == "altered" and not seen.error
+    if is_short and case.ends_properly:
+        # Only the missing end of the archive tells, and most clients let that pass by design.
+        is_half = breaks_an_archive(case.cut.spelling)
+        return Judgement("unjudged", told="implied", weak=True) if is_half else Judgement("intact")
+    if case.stream.is_body and case.refusal and found.verdict == "swallowed":
+        # An HTTP client leaves the status to its caller, which may be the probe.
+        return Judgement("unjudged", told="implied", weak=True)
+    if found.verdict == "broken" and not seen.failure and shows_the_bytes(seen, case.stream):
+        recorded = next(it for it in case.probe.streams if it.name == case.stream.name)
+        return Judgement("intact") if shows_the_bytes(control, recorded) else found
+    return found
+
+
+def shows_the_bytes(seen: Observed, stream: Stream) -> bool:
+    text = part_at(seen.content, (BYTES,)) or seen.content
+    return isinstance(text, str) and text == stream.body.decode(errors="backslashreplace")
 
 
 def how_it_ended(seen: Observation, cut: CutPoint) -> Judgement | None:

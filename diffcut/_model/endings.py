@@ -21,10 +21,18 @@ class Move(Enum):
     FINISH = auto()
     FAIL = auto()
     """End with the transport's own kind of error, in place of an error event."""
+    RESET_STREAM = auto()
+    GO_AWAY = auto()
+    OMIT_TRAILERS = auto()
+    """End the stream properly, but with no status."""
     CLOSE = auto()
     RESET = auto()
     HOLD = auto()
     """Keep the stream open until the client closes it."""
+
+
+FAILURES = (Move.FAIL, Move.RESET_STREAM, Move.GO_AWAY, Move.OMIT_TRAILERS)
+"""The moves that only some transports have."""
 
 
 class Extra(Enum):
@@ -61,6 +69,8 @@ class Traits:
     in_process: bool = False
     """It needs no connection, so it suits a probe with `wire = false`."""
     by_default: bool = False
+    only_on: tuple[str, ...] = ()
+    """The transports that have it, if not all do."""
 
     @property
     def fails_connection(self) -> bool:
@@ -121,6 +131,24 @@ ENDINGS = {
         "only keep-alives follow",
         "the server sends nothing but keep-alives",
         stays_open=True,
+    ),
+    "rst-stream": Traits(
+        (Move.WAIT_FOR_CONSUMER, Move.RESET_STREAM),
+        "stream reset",
+        "the server resets the stream",
+        only_on=("http2", "grpc"),
+    ),
+    "goaway": Traits(
+        (Move.WAIT_FOR_CONSUMER, Move.GO_AWAY, Move.WAIT_FOR_READ, Move.CLOSE),
+        "GOAWAY",
+        "the server sends GOAWAY and leaves",
+        only_on=("http2", "grpc"),
+    ),
+    "no-trailers": Traits(
+        (Move.WAIT_FOR_CONSUMER, Move.OMIT_TRAILERS),
+        "no status",
+        "the stream ends with no status",
+        only_on=("grpc",),
     ),
 }
 CLEAN = "clean"

@@ -330,6 +330,11 @@ class EditInfo(Struct, frozen=True, omit_defaults=True):
     """After how many events each of the first responses ends. The next one goes on from there."""
 
 
+class BodyInfo(Struct, frozen=True):
+    size: Count
+    sha256: str
+
+
 class Sent(Struct, frozen=True):
     """One spelling or edit of one stream, as it goes on the wire."""
 
@@ -346,6 +351,8 @@ class Sent(Struct, frozen=True):
     padding: tuple[Count, Count] | None = None
     """An offset in `body`, and the number of spaces that are sent there."""
     edit: EditInfo | None = None
+    file: BodyInfo | None = None
+    """Set for a plain body. If that is large, `body` is empty."""
 
 
 class Answered(Struct, frozen=True, omit_defaults=True):

@@ -1,13 +1,14 @@
 """What each transport can carry, and the words for it. Other code asks for these traits."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from diffcut._common.words import count
 from diffcut._model.endings import ENDINGS
 
-Framing: TypeAlias = Literal["sse", "ndjson", "eventstream", "websocket"]
+Framing: TypeAlias = Literal["sse", "ndjson", "eventstream", "websocket", "grpc", "body"]
+"""A `body` is a plain file, with no events."""
 
 FAILURE = "The server has failed on purpose"
 """What a transport's own way to fail says."""
@@ -24,6 +25,8 @@ class TransportTraits:
     """Whether the server is a process, for whose exit a client may wait before it reads."""
     lingers: bool = False
     """Whether a server stays after its last message, so that a client may take a close amiss."""
+    has_status: bool = False
+    """Whether a status follows the last event, and says whether the stream is complete."""
     fails_by: str = ""
     """How the server reports an error where the probe has no `error_event`, if it can."""
     failure_code: int | None = None
@@ -34,6 +37,10 @@ class TransportTraits:
     connection: tuple[str, str] = ("opens", "connection")
     endings: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """The `brief` and the `clause` of each ending that is not worded as on HTTP."""
+
+    @property
+    def ending_names(self) -> list[str]:
+        return [name for name, it in ENDINGS.items() if self.name in (it.only_on or [self.name])]
 
     def opens(self, connections: int) -> str:
         verb, noun = self.connection
@@ -47,7 +54,21 @@ class TransportTraits:
 
 
 HTTP = TransportTraits(
-    "http", ("sse", "ndjson", "eventstream"), has_messages=False, noun="response"
+    "http", ("sse", "ndjson", "eventstream", "body"), has_messages=False, noun="response"
+)
+HTTP2 = replace(HTTP, name="http2", leaves_open="leaves the stream open")
+GRPC = TransportTraits(
+    "grpc",
+    ("grpc",),
+    has_messages=False,
+    has_status=True,
+    fails_by="ends the call with the status 13, INTERNAL",
+    failure_code=13,
+    leaves_open="leaves the call open",
+    endings={
+        "clean": ("status OK", "the call ends early with the status OK"),
+        "error": ("an error follows", "the server reports an error"),
+    },
 )
 _WEBSOCKET = TransportTraits(
     "websocket",
@@ -79,4 +100,4 @@ _STDIO = TransportTraits(
         "trickle": ("only keep-alives follow", "the child process sends nothing but keep-alives"),
     },
 )
-TRANSPORT_TRAITS = {each.name: each for each in (HTTP, _WEBSOCKET, _STDIO)}
+TRANSPORT_TRAITS = {each.name: each for each in (HTTP, HTTP2, GRPC, _WEBSOCKET, _STDIO)}

@@ -54,7 +54,10 @@ def _likeness(name: str, stream: Path) -> float:
         given = load_probe(name, [stream]).streams
     except UsageError:  # It may be for another transport. If it is just bad, `new` says so later.
         return 0
-    events = [event for event in load_probe(name).streams[0].events if event.payload != DONE]
+    usual = load_probe(name).streams[0]
+    if usual.is_body or any(each.is_body for each in given):
+        return usual.is_body and all(each.is_body for each in given)
+    events = [event for event in usual.events if event.payload != DONE]
     own = _fields(events[0]) | _fields(events[-1])
     found = {field for each in given for event in each.events for field in _fields(event)}
     return len(own & found) / max(len(own), 1)

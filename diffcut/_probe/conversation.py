@@ -31,12 +31,14 @@ def load_conversation(path: Path, wire: StreamSettings) -> list[Exchange]:
             "Give a HAR file or a cassette, or replay this file with --stream.",
         )
     exchanges, cautions, size = [], [], 0
-    for number, (response, body) in enumerate(zip(responses, streamed(responses), strict=True), 1):
+    bodies = streamed(responses, as_body=wire.body)
+    for number, (response, body) in enumerate(zip(responses, bodies, strict=True), 1):
         if response.code is not None and not 200 <= response.code < 600:
             continue  # A browser records a request that got no answer with the status 0.
         with about(f"response {number}"):
-            stream = body and to_stream(stem(path), body, wire)
-            exchange = _exchange(response, stream if stream and stream.events else None)
+            stream = to_stream(stem(path), body, wire) if body else None
+            is_turn = stream and (stream.events or stream.is_body)
+            exchange = _exchange(response, stream if is_turn else None)
         # An MCP client holds an empty GET open until it is done, which is no loss.
         is_empty_get = exchange.method == "GET" and not exchange.reply.body
         if response.fault and not (exchange.stream or is_empty_get):
@@ -71,6 +73,7 @@ def _exchange(response: Response, stream: Stream | None) -> Exchange:
         if _SENDABLE.fullmatch(f"{name}: {value}") and not _DROPPED.fullmatch(name)
     }
     if stream:  # It has the content type, which the probe's header may have replaced.
-        headers.pop("content-type", None)
+        own = ("content-type", *("etag", "accept-ranges") * stream.is_body)
+        headers = {name: value for name, value in headers.items() if name not in own}
     body = b"" if stream else response.decoded()[0]
     return Exchange(method.upper(), path, Reply({}, status, headers, body), stream)

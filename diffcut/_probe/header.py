@@ -71,7 +71,7 @@ KEYS = {
     "transport": Key(
         TransportName,
         f"one of {', '.join(map(json.dumps, TRANSPORT_TRAITS))}",
-        '`"http"` (the default), `"websocket"` or `"stdio"`.',
+        '`"http"` (the default), `"http2"`, `"grpc"`, `"websocket"` or `"stdio"`.',
     ),
     "streams": TEXTS.means("The recordings to replay, as paths, globs or `stock:NAME`."),
     "events": Key(
@@ -80,6 +80,7 @@ KEYS = {
         "A stream written in the header itself.",
     ),
     "conversation": TEXT.means("A HAR file or a cassette to replay request by request."),
+    "body": FLAG.means("`true` sends each file as a plain body, even if it has events."),
     "error_event": _ITEM.means('What the ending `error` sends, such as `{ error = "Busy" }`.'),
     "keep_alive": _ITEM.means("What `trickle` repeats, in place of an SSE comment or a ping."),
     "exclude": TEXTS.means("Globs of streams to leave out."),

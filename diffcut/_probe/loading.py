@@ -11,7 +11,7 @@ from typing import Any
 from diffcut._common import limits
 from diffcut._common.errors import UsageError
 from diffcut._common.words import did_you_mean
-from diffcut._model.transport_traits import HTTP, TRANSPORT_TRAITS
+from diffcut._model.transport_traits import HTTP, TRANSPORT_TRAITS, TransportTraits
 from diffcut._probe.bounds import Bounds, check_link
 from diffcut._probe.conversation import load_conversation
 from diffcut._probe.header import CALL_NAME, LANGUAGES, SUFFIXES, Header, read_header
@@ -19,10 +19,12 @@ from diffcut._probe.imports import read_imports
 from diffcut._probe.masked_streams import with_masked_streams
 from diffcut._probe.probe import Probe, Reply
 from diffcut._probe.replies import read_reply
+from diffcut._streams.framings import framing_of
 from diffcut._streams.loading import ProbeStreams, Source, find_sources, written_stream
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.settings import StreamSettings
 from diffcut._streams.stock import is_stock, stock_stream
+from diffcut._streams.stream import Stream
 from diffcut._system import files
 from diffcut._system.text_files import about, clean_text, read_bytes
 
@@ -78,7 +80,7 @@ def load_probe(
     with about(path):
         if wire.transport.has_messages:
             _refuse_what_needs_http(keys, has_conversation=recording is not None)
-        replies = _replies(keys)
+        replies = _replies(keys, wire.transport)
         with about("'imports'"):
             imports = read_imports(path, keys.get("imports", ()), bounds if is_shared else None)
         if not (streams or conversation) and "events" in keys:
@@ -124,9 +126,16 @@ def load_probe(
         function=function_of(call),
         transport=wire.transport,
         imports=imports,
-        **{key: keys[key] for key in _AS_WRITTEN if key in keys},
+        **usual_keys(wire.transport, gathered.streams)
+        | {k: keys[k] for k in _AS_WRITTEN if k in keys},
     )
     return with_masked_streams(loaded)
+
+
+def usual_keys(transport: TransportTraits, streams: Sequence[Stream]) -> dict[str, Any]:
+    """The defaults that depend on what is sent."""
+    later = "resume" if any(each.is_body for each in streams) else "same"
+    return {"later": later, "final_event": not transport.has_status}
 
 
 def check_within(probe: str | Path, bounds: Bounds) -> None:
@@ -244,7 +253,9 @@ def read_probe(path: Path, call: str | None = None) -> tuple[str, Header]:
 def _stream_settings(header: Header) -> StreamSettings:
     keys = {f.name: header.keys[f.name] for f in fields(StreamSettings) if f.name in header.keys}
     keys["transport"] = transport = TRANSPORT_TRAITS[keys.get("transport", HTTP.name)]
-    if transport.has_messages:  # A call may have it from a file whose other calls use HTTP.
+    # A call may have it from a file whose other calls use HTTP.
+    is_foreign = transport.has_status and framing_of(keys.get("content_type", "")) != "grpc"
+    if transport.has_messages or is_foreign:
         keys.pop("content_type", None)
     return StreamSettings(**keys)
 
@@ -267,9 +278,9 @@ def _builtins() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in paths if path.stem != "__init__"))
 
 
-def _replies(keys: Mapping[str, Any]) -> tuple[Reply, ...]:
+def _replies(keys: Mapping[str, Any], transport: TransportTraits) -> tuple[Reply, ...]:
     replies = []
     for number, table in enumerate(keys.get("replies", ()), 1):
         with about(f"reply {number}"):
-            replies.append(read_reply(table))
+            replies.append(read_reply(table, transport))
     return tuple(replies)

@@ -25,7 +25,8 @@ def with_masked_streams(probe: Probe) -> Probe:
     SECRETS.learn(probe.text)
     for data in _smallest_imports(probe):
         learn_body(SECRETS, data)
-    bodies = [each.body for each in probe.streams] + [e.reply.body for e in probe.conversation]
+    bodies = [each.body for each in probe.streams if each.is_kept]
+    bodies += [each.reply.body for each in probe.conversation]
     learnt = [learn_body(SECRETS, body) for body in bodies]
     if not probe.conversation and not any(map(SECRETS.holds, learnt)):
         return probe
@@ -37,7 +38,7 @@ def with_masked_streams(probe: Probe) -> Probe:
         return any(secret.encode(errors="replace") in each for each in code)
 
     def stream(old: Stream) -> Stream:
-        if (body := hide_body(SECRETS, old.body, keeps)) == old.body:
+        if not old.is_kept or (body := hide_body(SECRETS, old.body, keeps)) == old.body:
             return old
         events = framings.read(old.framing, body).events
         return replace(old, body=body, events=events, remarks=(*old.remarks, _REMARK))

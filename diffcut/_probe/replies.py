@@ -7,8 +7,11 @@ from msgspec import Meta
 
 from diffcut._common.errors import UsageError
 from diffcut._common.values import Json, compact
+from diffcut._model.transport_traits import HTTP, TransportTraits
 from diffcut._probe.header import FLAG, TABLE, HeaderValue, Key, checked, unknown_key
 from diffcut._probe.probe import Reply
+from diffcut._streams import grpc_frames
+from diffcut._streams.settings import binary_in
 
 _HeaderName = Annotated[str, Meta(pattern=r"\A[-!#$%&'*+.^_`|~0-9A-Za-z]+\Z")]
 _KEYS = {
@@ -22,7 +25,7 @@ _KEYS = {
 }
 
 
-def read_reply(table: Mapping[str, Any]) -> Reply:
+def read_reply(table: Mapping[str, Any], transport: TransportTraits = HTTP) -> Reply:
     keys = checked(table, _KEYS)
     stream = keys.get("stream", False)
     if ("json" in keys) + ("body" in keys) + stream > 1:
@@ -32,12 +35,18 @@ def read_reply(table: Mapping[str, Any]) -> Reply:
             "It has no 'when'.", 'Say which requests it answers: when = { method = "GET" }.'
         )
     headers = {name.lower(): value for name, value in keys.get("headers", {}).items()}
-    body = keys.get("body", "")
+    text, status = (
+        compact(keys["json"]) if "json" in keys else keys.get("body", ""),
+        keys.get("status", 200),
+    )
+    binary = None
+    if transport.has_status and status == 200 and not stream:
+        binary = binary_in(text)
+        headers.setdefault("content-type", grpc_frames.CONTENT_TYPE)
     if "json" in keys:
-        body = compact(keys["json"])
         headers.setdefault("content-type", "application/json")
-    status = keys.get("status", 200)
-    return Reply(_when(keys["when"]), status, headers, body.encode(), stream, keys.get("times"))
+    body = text.encode() if binary is None else binary
+    return Reply(_when(keys["when"]), status, headers, body, stream, keys.get("times"))
 
 
 def _when(table: Mapping[str, Json]) -> dict[str, Json]:

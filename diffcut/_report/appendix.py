@@ -1,5 +1,6 @@
 """The folded parts at a report's end, with which a reader can check it and run it again."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
@@ -50,7 +51,7 @@ def inputs(results: Sequence[Result], leading: Sequence[Result]) -> doc.Collapse
     for same in gather(leading, lambda result: result.probe.text):
         if text := same[0].probe.text:
             blocks.append(doc.Listing(text, _LANGUAGES.get(same[0].runtime.name, "")))
-    sent = {s.body: s for result in leading for s in _streams_to_show(result)}
+    sent = {(s.body, s.file): s for result in leading for s in _streams_to_show(result)}
     for stream in [*sent.values()][:_MOST_STREAMS]:
         blocks += _stream(stream)
     if len(sent) > _MOST_STREAMS:
@@ -87,6 +88,12 @@ def footnote(results: Sequence[Result]) -> Iterator[doc.Footnote]:
     if all(map(_is_whole_plan, results)):
         has_bytes = all(any(row.cuts == "bytes" for row in each.rows) for each in results)
         has_events = all(any(row.cuts == "events" for row in each.rows) for each in results)
+        # A body's bytes may be a sample.
+        if any(sent.file for each in results for sent in each.streams):
+            series = Counter(
+                (it.probe.name, row.series, row.of) for it in results for row in it.rows
+            )
+            has_bytes, has_events = all(n >= of - 1 for (*_, of), n in series.items()), False
         where = "at every byte" if has_bytes else "after each event" if has_events else where
     text = f"diffcut replayed {what} through {through}, stopping {them} {where}."
     yield doc.Footnote((f"{text} Each such replay is a cut.",))
@@ -139,6 +146,10 @@ def _streams_to_show(result: Result) -> list[Sent]:
 
 
 def _stream(sent: Sent) -> Iterator[doc.Block]:
+    if file := sent.file:
+        what = f" is a plain body of {count(file.size, 'byte')}, with the SHA-256 "
+        yield doc.Paragraph(("The stream ", Code(sent.stream), what, Code(file.sha256), "."))
+        return
     about = ("The stream ", Code(sent.stream), f" has {count(len(sent.steps), 'event')}")
     try:
         text = as_text(sent.content_type, sent.body).decode()

@@ -53,6 +53,9 @@ class Positions:
             numbers = " or ".join(numbers.rsplit(", ", 1))
         if first.cuts == "splits":
             return (f"at its end, having come in two pieces split at byte {numbers}",)
+        sent = self._sent.get((first.stream, first.spelling))
+        if sent and sent.file and unit == "event":
+            return (f"after all {count(sent.file.size, 'byte')}",)
         if ks == {first.of}:
             whole = f"its only {unit}" if first.of == 1 else f"all {count(first.of, unit)}"
             return (f"after {whole}",)

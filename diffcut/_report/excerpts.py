@@ -7,6 +7,7 @@ from typing import TypeVar
 from diffcut._common.values import Json, same, shared_start
 from diffcut._common.words import clip, count
 from diffcut._judge.first_difference import Mismatch, gap
+from diffcut._model.digests import digest_in, in_words
 from diffcut._report.document import Code, Line
 
 _LENGTH = 60
@@ -95,6 +96,8 @@ def _place(path: Sequence[str | int | None], noun: str) -> Line:
 
 def in_brief(value: Json, other: Json = None) -> Line:
     """A long list or object is named, since a clipped piece of its JSON would tell nothing."""
+    if digest := digest_in(value):
+        return (in_words(digest),)
     if isinstance(value, str) and isinstance(other, dict | list) and len(value) > _CONTEXT:
         return ("text ending in ", Code(f"…{value[-_CONTEXT:]}"))
     if not isinstance(value, dict | list) or len(_json(value)) <= _SHORT:

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from diffcut._cases.wire_forms import SPELLINGS, has_meaning
+from diffcut._cases.wire_forms import spellings_for
 from diffcut._common.words import clip, count, either
 from diffcut._judge.conclusion import Conclusion
 from diffcut._judge.results import Result
 from diffcut._model.endings import ENDINGS
-from diffcut._model.records import AS_RECORDED, EditKind
+from diffcut._model.records import AS_RECORDED, CUT_KINDS, EditKind, Row
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 
@@ -18,6 +18,7 @@ _KINDS = {
 }
 _LEAK = "That may be a leak. A probe that leaves its client open would show it."
 _RESPELLED = "the same events are written in other valid ways"
+_RESENT = "the body is sent in other ways"
 _EDITS: dict[EditKind, tuple[str, str]] = {
     "variant": ("variant", "the stream has something that real servers send"),
     "answer": ("other answer", "a request gets an error, or reconnections bring little"),
@@ -26,22 +27,13 @@ _EDITS: dict[EditKind, tuple[str, str]] = {
 
 
 def tried(results: Sequence[Result]) -> list[doc.Block]:
-    rows = (row for result in results for row in result.rows if not row.edit_kind)
-    spellings = [r.spelling for r in rows if r.cuts == "events" and r.spelling != AS_RECORDED]
-    respelled = f"{_RESPELLED} ({clip(', '.join(dict.fromkeys(spellings)), 300)})"
-    totals: dict[str, int] = {}
-    for result in results:
-        transport = result.probe.traits
-        by_ending = {name: f"after a whole event, {transport.clause(name)}" for name in ENDINGS}
-        by_kind = {kind: text.format(transport.noun) for kind, text in _KINDS.items()}
-        for text in (*by_ending.values(), *by_kind.values(), respelled):
-            totals.setdefault(text, 0)
-        tally = Counter(
-            (row.cuts, row.spelling, row.ending) for row in result.rows if not row.edit_kind
-        )
-        for (cuts, spelling, ending), number in tally.items():
-            between_events = by_ending[ending] if spelling == AS_RECORDED else respelled
-            totals[by_kind.get(cuts, between_events)] += number
+    faults = [
+        (_fault(row, each), row) for each in results for row in each.rows if not row.edit_kind
+    ]
+    totals = Counter(fault for fault, _ in sorted(faults, key=lambda pair: _order(pair[1])))
+    for fault in filter(totals.get, (_RESPELLED, _RESENT)):
+        names = dict.fromkeys(row.spelling for own, row in faults if own == fault)
+        totals[f"{fault} ({clip(', '.join(names), 300)})"] = totals.pop(fault)
     lines = [(f"{count(number, 'cut')}: {text}.",) for text, number in totals.items() if number]
     for kind, (noun, text) in _EDITS.items():
         if number := sum(result.plan.edits.get(kind, 0) for result in results):
@@ -49,6 +41,19 @@ def tried(results: Sequence[Result]) -> list[doc.Block]:
             both = f" Both builds fail on {failing:,} of them." * bool(failing)
             lines.append((f"{count(number, noun)}: {text}.{both}",))
     return [doc.Paragraph(("Tried:",)), doc.Bullets(lines)] if lines else []
+
+
+def _fault(row: Row, result: Result) -> str:
+    transport, is_plain = result.probe.traits, row.spelling == AS_RECORDED
+    if row.cuts != "splits" and any(it.file and it.stream == row.stream for it in result.streams):
+        return transport.clause(row.ending) if is_plain else _RESENT
+    if row.cuts != "events":
+        return _KINDS[row.cuts].format(transport.noun)
+    return f"after a whole event, {transport.clause(row.ending)}" if is_plain else _RESPELLED
+
+
+def _order(row: Row) -> tuple[int, int]:
+    return CUT_KINDS.index(row.cuts), [*ENDINGS].index(row.ending)
 
 
 def untried(results: Sequence[Result], *more: Line) -> list[doc.Block]:
@@ -70,12 +75,14 @@ def untried(results: Sequence[Result], *more: Line) -> list[doc.Block]:
 def unasked(result: Result) -> Iterator[Line]:
     """The faults that a `compare` could have been asked to try."""
     wire, transport = result.probe.wire, result.probe.traits
+    are_bodies = {bool(sent.file) for sent in result.streams}
     named = set(result.plan.untried_names)
     endings = named | {row.ending for row in result.rows if row.cuts != "splits"}
     faults = [
         transport.clause(name)
-        for name, traits in ENDINGS.items()
-        if name not in endings and (wire or traits.in_process)
+        for name in transport.ending_names
+        if name not in endings and (wire or ENDINGS[name].in_process)
+        if are_bodies != {True} or not ENDINGS[name].extra
     ]
     if wire:
         kinds = {row.cuts for row in result.rows}
@@ -83,8 +90,10 @@ def unasked(result: Result) -> Iterator[Line]:
             text.format(transport.noun) for kind, text in _KINDS.items() if kind not in kinds
         ]
         spellings = named | {row.spelling for row in result.rows}
-        if others := [n for n in SPELLINGS if n not in spellings and has_meaning(n, transport)]:
-            faults.append(f"{_RESPELLED} ({', '.join(others)})")
+        if others := [it for it in spellings_for(transport, are_bodies) if it not in spellings]:
+            faults.append(
+                f"{_RESENT if are_bodies == {True} else _RESPELLED} ({', '.join(others)})"
+            )
     faults += ["the server says something else"] * (not result.plan.edits)
     if faults:
         what = f"what happens when {either(faults, most=len(faults))}. "

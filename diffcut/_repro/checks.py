@@ -23,7 +23,8 @@ from diffcut._judge.edited import ShownTexts
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.triggers import as_id
 from diffcut._judge.value_words import subject_of, value_at
-from diffcut._model.observed import without_durations
+from diffcut._model.digests import digest_in, strays
+from diffcut._model.observed import ANSWER_FIELDS, without_durations
 from diffcut._model.records import Outcome, Row
 from diffcut._model.verdicts import FLAWS
 from diffcut._repro.choice import Chosen, UnscriptableError
@@ -36,7 +37,7 @@ _AS_SAVED = ("content", "result", "saved", "notes", "requests", "connections")
 _NEARLY, _NOTICEABLE = 0.9, 0.3
 """Of a timeout. A call has hung if it took the first, and the second after the stream's end."""
 _STAND_IN = re.compile(
-    r"<(port|folder|scratch|env|address|duration|\d+ spaces|(credential|digest) .+?)>"
+    r"<(port|folder|scratch|env|address|duration|time|\d+ spaces|(credential|digest) .+?)>"
 )
 """What diffcut writes in place of a value that differs from run to run."""
 _USE_THE_REPORT = "Quote the report instead, whose command runs this cut with diffcut."
@@ -125,7 +126,7 @@ class Measured:
 
     def facts(self, run: Outcome) -> dict[str, Json]:
         """What a player would see of a saved run."""
-        probe = self.case.probe
+        probe, digests = self.case.probe, self.digests(run)
         seconds = run.elapsed_ms / 1000 if run.verdict == "hung" or run.was_killed else 0.0
         last_is_failure = any(is_listed(item, self.failing_items) for item in run.delivered[-1:])
         return {
@@ -144,7 +145,20 @@ class Measured:
             "running": run.was_killed,
             **dict.fromkeys(("seconds", "since_first_end", "since_last_end"), seconds),
             **{name: getattr(run, name) for name in _AS_SAVED},
+            **{name: {k: it[k] for k in ("size", "matches")} for name, it in digests.items()},
+            "unlike_the_file": any(map(strays, digests.values())),
         }
+
+    def digests(self, run: Outcome) -> dict[str, Json]:
+        found = {
+            _NAMES.get(it, it): digest_in(getattr(run, it)) for it in (*ANSWER_FIELDS, "saved")
+        }
+        return {name: digest for name, digest in found.items() if digest}
+
+    @property
+    def answer(self) -> str:
+        """The observation that shows whether the caller has all of the answer."""
+        return next(iter(self.digests(self.whole)), "content")
 
     def as_in(self, run: Outcome, *names: str) -> list[Test]:
         facts = self.facts(run)
@@ -236,8 +250,8 @@ def _silent(it: Measured) -> Check:
     return _by_signs(
         "an error, or another sign that this is less than the whole answer",
         [*_UNTOLD, *it.as_in(it.own, "returned")],
-        it.as_in(it.own, "content"),
-        [it.as_in(it.whole, "content")],
+        it.as_in(it.own, it.answer),
+        [it.as_in(it.whole, it.answer)],
     )
 
 
@@ -305,6 +319,9 @@ def _text_lost(it: Measured) -> Check:
 
 
 def _altered(it: Measured) -> Check:
+    if it.facts(it.own)["unlike_the_file"]:
+        signs = [Test("unlike_the_file", "is", True), *[_NO_ERROR] * (not it.own.error)]
+        return _by_signs("the file's own bytes, or an error", signs, it.as_in(it.own, it.answer))
     # Where the probe reads several streams, the items go on after a cut in one of them.
     has_gaps = it.whole.requests > 1 or it.chosen.result.conversation
     how, whole = "are among" if has_gaps else "are the first of", it.facts(it.whole)["inner_items"]

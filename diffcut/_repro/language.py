@@ -45,6 +45,8 @@ class Language(NamedTuple):
     valid_pin: re.Pattern[str]
     has_stray_errors: bool
     """Whether an error that the caller never gets can end the program."""
+    for_http2: Sequence[str] = ()
+    """What its player needs in order to serve that."""
 
     def pin(self, name: str, version: str) -> str:
         """A requirement for one version of a package. UsageError unless both are well-formed."""

@@ -109,4 +109,4 @@ def _package_of(requirement: str) -> tuple[str, str]:
     return canonicalize_name(parsed.name), "" if parsed.url else parsed.name + extras
 
 
-PYTHON = Language(_script, _package_of, "==", _PIN, has_stray_errors=False)
+PYTHON = Language(_script, _package_of, "==", _PIN, has_stray_errors=False, for_http2=["h2"])

@@ -1,18 +1,21 @@
 """A cut's case, made again from the result alone. No other file is read."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from diffcut._cases.case import Case
+from diffcut._common import limits
 from diffcut._common.errors import UsageError
 from diffcut._judge.results import Result
 from diffcut._model.endings import Extra
 from diffcut._model.records import AS_RECORDED, Row, Sent
 from diffcut._probe.header import Header
-from diffcut._probe.loading import function_of
+from diffcut._probe.loading import function_of, usual_keys
 from diffcut._probe.probe import Probe
 from diffcut._probe.replies import read_reply
 from diffcut._streams import framings
 from diffcut._streams.placeholders import has_placeholder, is_template
+from diffcut._streams.stock import stock_body
 from diffcut._streams.stream import Framing, Stream
 
 MEASURE_AGAIN = "Measure again with this version of diffcut, and give the new file."
@@ -23,7 +26,7 @@ def restored_probe(result: Result, header: Header) -> Probe:
     stem, _, call = info.name.rpartition(":")
     called = call if stem and call in header.keys.get("calls", {}) else None
     keys = header.of_call(called).keys
-    streams = (
+    streams = tuple(
         _stream(sent, result, keys.get("placeholders"), is_written="events" in keys)
         for sent in result.streams
         if sent.spelling == AS_RECORDED
@@ -34,15 +37,15 @@ def restored_probe(result: Result, header: Header) -> Probe:
         text=info.text,
         ecosystem=result.package.ecosystem,
         package=result.package.name,
-        streams=tuple(streams),
+        streams=streams,
         dependencies=header.dependencies,
         requires=header.requires,
         terminal=tuple(info.terminal),
         failure=tuple(info.failure),
         timeout=info.timeout,
         wire=info.wire,
-        later=keys.get("later", "same"),
-        replies=tuple(map(read_reply, keys.get("replies", ()))),
+        later=keys.get("later") or usual_keys(info.traits, streams)["later"],
+        replies=tuple(read_reply(each, info.traits) for each in keys.get("replies", ())),
         function=function_of(called),
         transport=info.traits,
     )
@@ -64,6 +67,11 @@ def _stream(
     if placeholders is None:
         is_written = is_written and result.probe.name.partition(":")[0] == sent.stream
         placeholders = is_written or is_template(sent.body)
+    if sent.file:
+        # Other bytes stand in for those of a large file. No probe can have made it larger.
+        body = sent.body or stock_body(min(sent.file.size, limits.STREAM_BYTES))
+        own = Stream(sent.stream, sent.content_type, "body", body, (len(body),), ())
+        return replace(own, transport=result.probe.traits, edit=sent.edit)
     framing = _framing(sent, result)
     extras = {Extra.ERROR: sent.error_event, Extra.KEEP_ALIVE: sent.keep_alive}
     return Stream(

@@ -2,14 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import resources
 from itertools import pairwise
 
 from diffcut._common.errors import UsageError
 from diffcut._common.values import Json
 from diffcut._judge.results import Result
-from diffcut._model.records import Row
+from diffcut._model.records import Outcome, Row
+from diffcut._model.transport_traits import GRPC, HTTP2
 from diffcut._probe.header import LANGUAGES, SUFFIXES, Header, block_lines, read_header
 from diffcut._probe.probe import Probe
 from diffcut._report import build_names
@@ -23,7 +24,9 @@ from diffcut._repro.language import Language, Parts
 from diffcut._repro.python import PYTHON
 from diffcut._repro.restore import MEASURE_AGAIN, restored_case, restored_probe
 from diffcut._repro.server import server_for
+from diffcut._repro.steps import A_SMALLER_FILE
 from diffcut._streams.framings import added_errors
+from diffcut._streams.stock import stock_body
 from diffcut._system.text_files import about
 from diffcut._system.variables import NO_TELEMETRY
 
@@ -64,6 +67,7 @@ def write_script(chosen: Chosen, file: str) -> str:
     beside = " Keep it beside the probe, as it imports the same local files." * bool(folders)
     # A package may need a newer interpreter than the one that its reader has by default.
     minor = re.match(r"[0-9]+\.[0-9]+", result.runtime.version)
+    for_server = language.for_http2 if probe.transport in (HTTP2, GRPC) else ()
     parts = Parts(
         about=f"{result.package.name} {plain(build_names.describe(build, result.package))}: "
         f"{chosen.finding.title.rstrip('.')}. Here the {probe.transport.noun} stops "
@@ -71,7 +75,10 @@ def write_script(chosen: Chosen, file: str) -> str:
         notice=_NOTICE + beside,
         file=shlex.quote(one_line(file)),
         is_released=is_released,
-        requirements=[*_requirements(chosen, header, language, with_package=is_released)],
+        requirements=[
+            *_requirements(chosen, header, language, with_package=is_released),
+            *for_server,
+        ],
         requires=header.requires or (f">={minor[0]}" if minor else None),
         runtime=f"{result.runtime.name} {result.runtime.version}" if minor else None,
         variables={**NO_TELEMETRY, "NO_PROXY": "*", "no_proxy": "*"},
@@ -105,7 +112,8 @@ def _data(measured: Measured, code: str) -> Json:
     known = [each for each in (own, measured.better, measured.control) if each]
     reads_events = not probe.wire or re.search(r"\bcut\.events\b", code)
     is_served = probe.wire and (not reads_events or any(each.requests for each in known))
-    server = server_for(case, result.conversation, holds=check.needs_open_stream)
+    sent = [request for _, each in row.outcomes() for request in each.request_log]
+    server = server_for(case, result.conversation, sent, holds=check.needs_open_stream)
     stream, timeout = case.stream, case.timeout
     errors = added_errors(stream) * row.traits.sends_error
     events = [*stream.events[: case.events_sent], *errors] if reads_events else []
@@ -120,12 +128,26 @@ def _data(measured: Measured, code: str) -> Json:
         "events": [event.payload for event in events],
         "server": server if is_served else None,
         "check": check_data(check, measured),
+        **(_of_the_file(measured, known) if stream.is_body else {}),
     }
+
+
+def _of_the_file(measured: Measured, runs: Sequence[Outcome]) -> Json:
+    """Its bytes, or the size of a stock body. And the observations that are held against it."""
+    stream = measured.case.stream
+    digests = {name: it for run in runs for name, it in measured.digests(run).items()}
+    if not stream.is_kept and any(each.get("text") for each in digests.values()):
+        raise UnscriptableError("The result does not hold the file's text.", A_SMALLER_FILE)
+    if measured.control and measured.control.requests > 1:
+        raise UnscriptableError("Its client fetches the file in parts.", A_SMALLER_FILE)
+    is_stock = stream.body == stock_body(len(stream.body))
+    return {"file": len(stream.body) if is_stock else stream.body, "digested": [*digests]}
 
 
 def _player(suffix: str, data: Json) -> str:
     """Without the named parts that this script does not need."""
     needed = {"server", data["server"]["transport"]} if data["server"] else set()
+    needed |= {"body"} if "file" in data else set()
     needed |= {"watch"} if data["is_watched"] else set()
     text = resources.files("diffcut._repro.players").joinpath(f"player{suffix}").read_text("utf-8")
     _, *found = _PART.split(text)

@@ -11,9 +11,10 @@ from fnmatch import fnmatchcase
 from itertools import pairwise, product
 
 from diffcut._cases.case import Case, Response
+from diffcut._cases.ranges import CONDITIONS
 from diffcut._cases.requests import MESSAGE, OPEN, Request
-from diffcut._cases.responder import as_reply
-from diffcut._common.values import Json
+from diffcut._cases.responder import Responder, as_reply
+from diffcut._common.values import Json, part_at
 from diffcut._model.endings import Move
 from diffcut._model.records import Answered
 from diffcut._model.transport_traits import FAILURE
@@ -42,20 +43,28 @@ class _AnyRequest(Request):
         return f"{{{{request.{name}}}}}"
 
 
-def server_for(case: Case, conversation: Sequence[Answered], *, holds: bool) -> Json:
-    """With `holds`, it keeps the rest of the stream back once the consumer has stopped."""
+def server_for(
+    case: Case, conversation: Sequence[Answered], sent: Sequence[Json] = (), *, holds: bool
+) -> Json:
+    """With `holds`, it keeps the rest of the stream back once the consumer has stopped.
+
+    `sent` has the requests of the measured runs.
+    """
     refuse_inside_placeholder(case.offset, case.stream)
     probe, traits = case.probe, case.cut.traits
     server: Json = {"transport": probe.transport.name}
+    server |= {"failure": FAILURE.encode()} if probe.transport.fails_by else {}
     if probe.transport.has_messages:
         server |= _for_messages(probe.replies, has_requests=not probe.transport.has_exit)
         server["keeps_answering"] = traits.counts_items or traits.keeps_alive
-        server["failure"] = FAILURE.encode()
     elif conversation:
         server["requests"] = [_rule(reply) for reply in probe.replies if not reply.stream]
         server |= _for_conversation(case, conversation, holds=holds)
     else:
         server["requests"] = [*map(_rule, (*probe.replies, Reply({}, stream=True)))]
+    if case.stream.is_body and not conversation:
+        head = Responder(case).answer(Request("HEAD", "/", {}))
+        server["requests"].insert(0, _rule(Reply({"method": "HEAD"}, head.status, head.headers)))
     if refusal := case.refusal:
         kind = (
             "messages"
@@ -65,38 +74,52 @@ def server_for(case: Case, conversation: Sequence[Answered], *, holds: bool) -> 
             else "requests"
         )
         server[kind].insert(0, _rule(as_reply(refusal)) | {"skips": refusal.skips})
-    return {"streams": [[*_responses(case, holds=holds)]], **server}
+    return {"streams": [[*_responses(case, sent, holds=holds)]], **server}
 
 
-def _responses(case: Case, *, holds: bool) -> Iterator[Json]:
+def _responses(case: Case, logged: Sequence[Json] = (), *, holds: bool) -> Iterator[Json]:
     """One for each kind of request that gets something of its own, the most special first."""
     probe, stream = case.probe, case.stream
     # The player itself leaves out what a resuming client has had.
-    resumes = probe.later == "resume" and not case.portions
+    resumes = probe.later == "resume" and not (case.portions or stream.is_body)
     whole = replace(case, probe=replace(probe, later="whole")) if resumes else case
     first = _AnyRequest("", "", {})
     most = len(case.portions) + 1 if case.portions else int(probe.later != "same")
-    for earlier, takes_gzip in product(range(most, -1, -1), (True, False)):
-        asked = {"accept-encoding": "gzip"} if takes_gzip else {}
+    encodings = [{"accept-encoding": it.encoding} for it in case.transforms if it.encoding]
+    for earlier, asked in product(range(most, -1, -1), (*_ranges(case, logged), *encodings, {})):
         sent = whole.respond(
             replace(first, headers=asked, began=first if earlier else None, earlier=earlier)
         )
-        is_zipped = "content-encoding" in sent.headers
-        if takes_gzip and not is_zipped:
-            continue
-        if is_zipped and any(map(has_placeholder, _filled_parts(case))):
+        is_encoded = sent.headers.keys() & {"content-encoding", "transfer-encoding"}
+        if is_encoded and any(map(has_placeholder, _filled_parts(case))):
             raise UnscriptableError(
-                "Its stream is compressed and has placeholders, which a script cannot fill there.",
+                "Its stream is compressed or chunked by hand and has placeholders, which a script "
+                "cannot fill there.",
                 WRITE_THE_VALUES,
             )
         when = [Test("earlier", "is above", earlier - 1)] * bool(earlier)
-        when += [Test("headers.accept-encoding", "does mention", "gzip")] * is_zipped
+        for name, text in asked.items():
+            when.append(
+                Test(f"headers.{name}", "is" if name in CONDITIONS else "does mention", text)
+            )
         yield {
             "when": when,
+            **({"status": sent.status} if sent.status else {}),
             "headers": {"content-type": stream.content_type, **sent.headers},
             "steps": written_steps(sent.steps, stream, holds=holds),
             **(_resumable(case, sent) if resumes and earlier else {}),
         }
+
+
+def _ranges(case: Case, logged: Sequence[Json]) -> list[dict[str, str]]:
+    """Those that were asked for, the most special first. Any other gets the whole file."""
+    if not case.stream.is_body:
+        return []
+    tag = case.respond(Request("", "", {})).headers["etag"]
+    seen = (part_at(request, ("headers", "range")) for request in logged)
+    wanted = dict.fromkeys([*filter(None, seen), f"bytes={case.offset}-"])
+    further = [{name: tag} for name in CONDITIONS[1:] if case.starts_with_older_file]
+    return [{"range": str(each), **more} for each in wanted for more in (*further, {})]
 
 
 def _filled_parts(case: Case) -> Iterator[bytes]:

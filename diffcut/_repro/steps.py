@@ -1,12 +1,14 @@
 """A case's steps, as the data that a player reads.
 
-A step is bytes to send, a table with bytes to `fill` first, or a list that begins with a move.
+A step is bytes to send, a table with bytes to `fill` first or with a `slice` of the file, or a list
+that begins with a move.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from diffcut._common import limits
 from diffcut._common.values import Json
 from diffcut._model.endings import Move, Repeat, Step
 from diffcut._repro.choice import UnscriptableError
@@ -17,6 +19,8 @@ from diffcut._streams.stream import Framing, Stream
 WRITE_THE_VALUES = (
     "Write the values into the stream in place of the placeholders, and measure again."
 )
+A_SMALLER_FILE = f"Measure again with a file of up to {limits.KEPT_BODY_BYTES // 1024} KiB."
+_SHORT = 32
 _IN_PLACEHOLDER = (
     "Its cuts lie inside a placeholder, or between two in one message, and a script cannot find "
     "that byte once they are filled."
@@ -80,6 +84,10 @@ def _grouped(steps: Sequence[Step]) -> Iterator[tuple[Step, int]]:
 
 
 def _pieces(sent: bytes, part: range, stream: Stream, *, fills: bool) -> list[Json]:
+    if stream.is_body:
+        return _of_the_file(sent[part.start : part.stop], stream)
+    if stream.framing == "grpc" and fills and has_placeholder(sent):
+        raise UnscriptableError("A script cannot fill a gRPC message.", WRITE_THE_VALUES)
     if stream.framing != "websocket":
         return pieces(sent[part.start : part.stop], stream.framing, fills=fills)
     # A cut frame's length depends on all of its placeholders, also on those that are not sent.
@@ -99,6 +107,16 @@ def _pieces(sent: bytes, part: range, stream: Stream, *, fills: bool) -> list[Js
             ends = [_index(at, frame, payload) for at in (start, stop)]
             found.append({"fill": payload, "frame": whole[frame.start], "part": ends})
     return found + [whole[done : part.stop]] * (done < part.stop)
+
+
+def _of_the_file(data: bytes, stream: Stream) -> list[Json]:
+    """An older version of the file has a first byte of its own."""
+    for own in (0, 1) if len(data) > _SHORT else ():
+        if (start := stream.body.find(data[own:])) >= 0:
+            return [*filter(None, [data[:own]]), {"slice": [start, start + len(data) - own]}]
+    if len(data) > limits.KEPT_BODY_BYTES:
+        raise UnscriptableError("Its body is too large to hold compressed.", A_SMALLER_FILE)
+    return [data] * bool(data)
 
 
 def _index(offset: int, frame: websocket_frames.Frame, payload: bytes) -> int | None:

@@ -12,8 +12,9 @@ from itertools import chain
 from diffcut._builds.environments import Environment
 from diffcut._builds.loaded import check_loaded, check_not_vendored
 from diffcut._cases.plan import Plan, Untried, edit_of, whole_cut
+from diffcut._cases.requests import Request
 from diffcut._cases.sample import refining
-from diffcut._cases.search import Search, skipped, untried
+from diffcut._cases.search import Search, skipped, untried, without_unaccepted
 from diffcut._common.errors import MeasureError
 from diffcut._common.words import count, some
 from diffcut._coverage.changed_code import Changes
@@ -137,7 +138,10 @@ class Measurement:
         measured.excluded = [*task.probe.excluded]
         items = await self._controls()
         await together(each.pool.keep_warm() for each in self.cases.runners.values())
-        self._search = Search(task.plan, items, measured.rows)
+        logs = (runs[0].request_log for it in self.cases.controls.values() for runs in it.values())
+        requests = [Request("", "", each.get("headers", {})) for log in logs for each in log]
+        searched = without_unaccepted(task.plan, requests)
+        self._search = Search(searched, items, measured.rows)
         edits, left_out = (
             choose_edits(self.cases, items, task.changes, is_search=bool(task.budget))
             if task.plan.edits
@@ -151,7 +155,7 @@ class Measurement:
         wholes = await self._whole_spellings(items)
         planned = [*task.plan.cuts(items)]
         unplanned = _unplanned_findings(wholes, planned)
-        measured.size = task.plan.size(items) + len(unplanned)
+        measured.size = searched.size(items) + len(unplanned)
         cuts = task.choose(planned + unplanned)
         if task.show_log:
             await self._show_logs(cuts[0])
@@ -342,12 +346,12 @@ class Measurement:
 
     async def _whole_spellings(self, items: Mapping[str, int]) -> dict[CutPoint, Row]:
         """A spelling's shorter cuts can only be compared once its whole stream has been."""
-        asked = {series.spelling for series in self.task.plan.asked}
+        asked = {series.spelling for series in self.task.plan.asked if not series.is_as_it_came}
         cuts = [
             whole_cut(stream, spelling)
             for (name, spelling), stream in self.task.plan.streams.items()
             if name in self.cases.judge.standards
-            if spelling == AS_RECORDED or (name in items and spelling in asked)
+            if spelling == AS_RECORDED or (name in items and spelling in (*asked, stream.came_with))
         ]
         rows = await together(self.cases.run(self.task.plan.case(cut)) for cut in cuts)
         return dict(zip(cuts, rows, strict=True))
@@ -408,6 +412,8 @@ def _nothing_left(
         return kind(message, "Record the call again, and let it run to its end.")
     if hint := advice(probe.path, probe.imports, reasons):
         return kind(message, hint)
+    if found := re.search(r'transport = "\w+"', reasons):
+        return kind(message, f"Set {found[0]} in the probe's header.")
     # Most WebSocket clients refuse an http:// address before they send anything.
     if not probe.transport.has_messages and re.search(r"\bwss?\b|(?i:websocket)", reasons):
         hint = 'If the SDK opens a WebSocket, set transport = "websocket" in the probe\'s header.'

@@ -79,11 +79,6 @@ class Monitor:
         self._active = self._last_request = self._heard_at = self._extra_seconds = 0.0
         worker.listener = self._hear
 
-    @property
-    def was_abandoned(self) -> bool:
-        """Whether the client gave up on a response that is held open on its newest connection."""
-        return self._gave_up and self._was_held and self._is_on_newest
-
     def accepted(self) -> None:
         self._is_on_newest = False
 
@@ -210,6 +205,11 @@ class Monitor:
             if self._open_responses or self._has_collected:
                 self.served.unclosed = "open" if self._open_responses else "collected"
         self._worker.send({"collect": False})
+
+    def closed_with_its_pool(self) -> None:
+        """The probe closed the newest connection along with its whole client."""
+        if self._gave_up and self._was_held and self._is_on_newest:
+            self.served.unclosed = self.served.unclosed or "with-client"
 
     async def until_done(self) -> None:
         """Let the worker clean up. What it leaves running may yet crash it."""

@@ -23,6 +23,7 @@ from diffcut._cases.responder import Responder
 from diffcut._common import limits
 from diffcut._edits.edit import Edit
 from diffcut._judge.blame import DENIAL
+from diffcut._judge.bodies import with_digests
 from diffcut._judge.journal import Journal, Values
 from diffcut._judge.made_up import MadeUp
 from diffcut._judge.observation import Observation, Scrubber
@@ -47,6 +48,8 @@ _LONG_PLAN = 150
 _MASKED = ("settled", "delivered", "content", "result", "saved", "notes")
 _Form = tuple[str, str]
 """A stream's name, and a spelling or an edit's name."""
+_COPIES_OF_A_BODY = 4
+"""Room in the journal for a download that is delivered, shown and saved."""
 _GRACE = 2.0
 _CONTROL_GRACE = 10.0
 _LEAST_QUIET = 0.05
@@ -273,6 +276,8 @@ class SideRunner:
     ) -> _Run:
         shared, cut = self.shared, case.cut
         fresh, exact = fresh or not self.reuses or cut in self._fatal, exact or self._edits_in_place
+        is_body = case.stream.is_body
+        limit = limits.OBSERVATION_BYTES + _COPIES_OF_A_BODY * len(case.stream.body) * is_body
         async with shared.scheduler.turn(self.pool, fresh=fresh, alone=alone) as turn:
             worker = turn.worker or await (self.pool.fresh() if fresh else self.pool.further())
             is_warm = worker.cuts_run > 0
@@ -296,7 +301,8 @@ class SideRunner:
                 "stop_after": cut.k if cut.traits.counts_items else None,
                 "folder": str(folder),
                 "journal": str(worker.journal),
-                "limit": limits.OBSERVATION_BYTES,
+                "limit": limit,
+                "is_body": is_body,
                 "exact": exact,
                 "files": files,
                 "logs": logs,
@@ -321,9 +327,9 @@ class SideRunner:
             folders = {str(folder): "<folder>", str(for_server): "<folder>.server", **self._folders}
             scrub = Scrubber(server.address.port, folders, is_padded=case.is_large)
             open_until = None if cut.traits.counts_items else monitor.open_until
-            journal = Journal(monitor.take_journal(), scrub, open_until)
-            if "pool-closed" in journal.marks and monitor.was_abandoned:
-                monitor.served.unclosed = monitor.served.unclosed or "with-client"
+            journal = Journal(monitor.take_journal(), scrub, open_until, limit)
+            if "pool-closed" in journal.marks:
+                monitor.closed_with_its_pool()
             output = self.pool.output_of(worker)
             for _, cpu, *_ in [] if is_warm else journal.numbers("end"):
                 self.pool.first_cut_seconds = cpu
@@ -348,11 +354,15 @@ class SideRunner:
         if "stale" in journal.marks and not logs:
             self._edits_in_place = True
             return await self._once(case, fresh, alone, files)
-        # What is made up differs in every run, so it must not be kept before it is masked.
-        is_masked = shared.made_up.has_places_in_answer()
+        # Only masked values and digests are kept. The others are large, or differ in every run.
+        is_masked = is_body or shared.made_up.has_places_in_answer()
         kept = shared.values_for(cut)
         values = Values() if is_masked else kept
         seen, disturbed = observe(journal, monitor.served, case, values, time.time())
+        if is_body:
+            seen = with_digests(
+                seen, case, None if cut.is_control else self._controls.get(cut.stream)
+            )
         if self.within.sandbox.confines and _was_denied(seen, case):
             # The build might be sound, and unconfined it might do anything.
             seen = replace(seen, unmeasured=f"{_DENIED} ({seen.blame.denied}); {_WAY_OUT}")
@@ -383,7 +393,7 @@ class SideRunner:
             return Patience(2 * timeout + _CONTROL_GRACE, busy=busy)
 
         def items() -> int | None:
-            if not control.delivered or cut.traits.counts_items:
+            if not control.delivered or cut.traits.counts_items or case.stream.is_body:
                 return None
             if cut.is_whole and cut.spelling == AS_RECORDED:
                 return len(control.delivered)

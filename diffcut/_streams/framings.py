@@ -2,7 +2,8 @@
 
 from diffcut._model.endings import Extra
 from diffcut._model.transport_traits import FAILURE
-from diffcut._streams import eventstream, ndjson, sse, websocket_frames
+from diffcut._streams import eventstream, grpc_frames, ndjson, sse, websocket_frames
+from diffcut._streams.payloads import is_json
 from diffcut._streams.stream import Event, Framed, Framing, Stream
 
 CONTENT_TYPES: dict[Framing, tuple[str, ...]] = {
@@ -17,6 +18,7 @@ CONTENT_TYPES: dict[Framing, tuple[str, ...]] = {
         "application/stream+json",
     ),
     "eventstream": ("application/vnd.amazon.eventstream",),
+    "grpc": tuple(grpc_frames.CONTENT_TYPE + each for each in ("", "+proto", "+json")),
     # It is never sent. It tells the reader of a result file what the bytes are.
     "websocket": ("application/x-websocket-frames",),
 }
@@ -31,7 +33,10 @@ def framing_of(content_type: str) -> Framing | None:
 def read(framing: Framing, body: bytes, *, comments: bool = False) -> Framed:
     if framing == "sse":
         return sse.read(body, comments=comments)
+    if framing == "body":
+        return Framed((len(body),), ())
     readers = {
+        "grpc": grpc_frames.read,
         "ndjson": ndjson.read,
         "eventstream": eventstream.read,
         "websocket": websocket_frames.read,
@@ -51,12 +56,16 @@ def added_errors(stream: Stream) -> tuple[Event, ...]:
 
 
 def as_text(content_type: str, body: bytes) -> bytes:
-    """The body for a person to read, with a line in place of each WebSocket message."""
-    if framing_of(content_type) != "websocket":
+    """The body for a person to read, with a line in place of each framed message."""
+    if (framing := framing_of(content_type)) == "websocket":
+        messages = [(each.data, each.is_text) for each in websocket_frames.messages(body)]
+    elif framing == "grpc":
+        messages = [(data, is_json(data)) for data in grpc_frames.messages(body)]
+    else:
         return body
     return b"".join(
-        each.data + b"\n" if each.is_text else b"(binary, %d bytes)\n" % len(each.data)
-        for each in websocket_frames.messages(body)
+        data + b"\n" if is_text else b"(binary, %d bytes)\n" % len(data)
+        for data, is_text in messages
     )
 
 

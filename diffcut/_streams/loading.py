@@ -54,6 +54,9 @@ def written_stream(name: str, events: Sequence[Json], wire: StreamSettings) -> S
     """The stream that a header's `events` spell out."""
     wire = replace(wire, placeholders=wire.placeholders is not False)  # Nothing here was recorded.
     all_text = all(isinstance(item, str) for item in events)
+    if wire.body:
+        data = "".join(map(as_text, events)).encode()
+        return to_stream(name, Body(data, "body"), wire)
     if not (all_text and any(is_raw(item, wire.framing) for item in events)):
         return to_stream(name, Items(tuple(map(as_text, events))), wire)
     if not all(events):

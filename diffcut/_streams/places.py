@@ -7,7 +7,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from diffcut._model.place import Part, Place
-from diffcut._streams import eventstream, ndjson, sse, websocket_frames
+from diffcut._streams import eventstream, grpc_frames, ndjson, sse, websocket_frames
 from diffcut._streams.stream import Framing, Stream, after_bom
 
 _Marks: TypeAlias = Iterator[tuple[int, Place]]
@@ -89,9 +89,17 @@ def _websocket(body: bytes) -> _Marks:
         yield frame.end, _between(count) if frame.is_final else Place("in", count, "fragments")
 
 
+def _grpc(body: bytes) -> _Marks:
+    for count, frame in enumerate(grpc_frames.frames(body), 1):
+        yield frame.start + 1, Place("in", count, "frame-header")
+        yield frame.payload, Place("in", count, "data")
+        yield frame.end, _between(count)
+
+
 _MARKS: dict[Framing, Callable[[bytes], _Marks]] = {
     "sse": _sse,
     "ndjson": _ndjson,
     "eventstream": _eventstream,
     "websocket": _websocket,
+    "grpc": _grpc,
 }

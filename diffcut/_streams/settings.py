@@ -9,7 +9,7 @@ from diffcut._common.errors import UsageError
 from diffcut._common.values import Json, compact
 from diffcut._model.endings import Extra
 from diffcut._model.transport_traits import HTTP, TransportTraits
-from diffcut._streams import eventstream, framings, ndjson, sse, websocket_frames
+from diffcut._streams import eventstream, framings, grpc_frames, ndjson, sse, websocket_frames
 from diffcut._streams.payloads import payload
 from diffcut._streams.placeholders import has_placeholder, is_template
 from diffcut._streams.stream import DONE, Framing, Stream
@@ -32,6 +32,7 @@ class Body:
     content_type: str | None = None
     remarks: tuple[str, ...] = ()
     incomplete: str = ""
+    came_with: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,15 @@ class StreamSettings:
     comments: bool = False
     placeholders: bool | None = None
     """Whether to fill `{{request.…}}` in streams. None leaves it to each stream's form."""
+    body: bool = False
+    """Whether each file is a plain body, even if it has events."""
     transport: TransportTraits = HTTP
 
     @property
     def framing(self) -> Framing:
         """That of items which have none yet."""
-        return framings.framing_of(self.content_type or "") or self.transport.framings[0]
+        named, possible = framings.framing_of(self.content_type or ""), self.transport.framings
+        return named if named and named in possible else possible[0]
 
 
 def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream:
@@ -69,8 +73,9 @@ def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream
     if len(body.data) > limits.STREAM_BYTES:
         raise too_large("The stream", limits.STREAM_BYTES)
     steps, events, remarks = framings.read(body.framing, body.data, comments=wire.comments)
-    content_type = wire.content_type or body.content_type or framings.CONTENT_TYPES[body.framing][0]
-    echoes = has_placeholder(body.data) and wire.placeholders is not False
+    usual = framings.CONTENT_TYPES.get(body.framing, ("application/octet-stream",))[0]
+    content_type = wire.content_type or body.content_type or usual
+    echoes = bool(events) and has_placeholder(body.data) and wire.placeholders is not False
     if echoes and wire.placeholders is None and not is_template(body.data):
         echoes = False
         remarks += (
@@ -79,7 +84,7 @@ def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream
         )
     remarks = body.remarks + remarks
     stream = Stream(name, content_type, body.framing, body.data, steps, events, remarks)
-    extras = dict(_extras(body.framing, wire))
+    extras = {} if stream.is_body else dict(_extras(body.framing, wire))
     caution = (
         f"Its recording is incomplete, because {body.incomplete}. So what this report calls the "
         "whole stream may lack its end."
@@ -87,7 +92,9 @@ def to_stream(name: str, recorded: Body | Items, wire: StreamSettings) -> Stream
     stream = replace(
         stream, incomplete=body.incomplete, cautions=(caution,) * bool(body.incomplete)
     )
-    return replace(stream, echoes=echoes, extras=extras, transport=wire.transport)
+    return replace(
+        stream, echoes=echoes, extras=extras, transport=wire.transport, came_with=body.came_with
+    )
 
 
 def as_text(item: Json) -> str:
@@ -97,7 +104,7 @@ def as_text(item: Json) -> str:
 
 def is_raw(item: Json, framing: Framing) -> bool:
     """Whether such an item is already framed."""
-    return framing != "websocket" and isinstance(item, str) and ("\n" in item or "\r" in item)
+    return framing not in _FRAMERS and isinstance(item, str) and ("\n" in item or "\r" in item)
 
 
 def _extras(framing: Framing, wire: StreamSettings) -> Iterator[tuple[Extra, bytes]]:
@@ -128,8 +135,8 @@ def framed(items: Items, wire: StreamSettings) -> Body:
     if wire.done and texts[-1:] != [DONE]:
         texts.append(DONE)
     framing = wire.framing
-    if framing == "websocket":
-        return Body(b"".join(map(_message, texts)), framing, remarks=items.remarks)
+    if framing in _FRAMERS:
+        return Body(b"".join(map(_FRAMERS[framing], texts)), framing, remarks=items.remarks)
     if framing == "sse":
         frames = [_event_line(text, wire.event_names) + _data_lines(text) for text in texts]
     elif framing == "ndjson" and all(text.strip() and "\n" not in text for text in texts):
@@ -150,25 +157,47 @@ def framed(items: Items, wire: StreamSettings) -> Body:
     return Body("".join(frames).encode(), framing, remarks=remarks)
 
 
-def _message(text: str) -> bytes:
+def binary_in(text: str) -> bytes | None:
+    """The bytes of an item that is a binary message."""
     item = payload(text.encode()) if BINARY_KEY in text else None
     if not (isinstance(item, dict) and [*item] == [BINARY_KEY]):
-        return websocket_frames.frame(websocket_frames.TEXT, text.encode())
+        return None
     try:
-        return websocket_frames.frame(
-            websocket_frames.BINARY, base64.b64decode(item[BINARY_KEY], validate=True)
-        )
+        return base64.b64decode(item[BINARY_KEY], validate=True)
     except (ValueError, TypeError):
         raise UsageError(
             "A binary message is not valid base64.", "Correct it, or record the stream again."
         ) from None
 
 
-def _unframed(body: Body, transport: TransportTraits) -> Items:
+def _websocket_message(text: str) -> bytes:
+    if (data := binary_in(text)) is None:
+        return websocket_frames.frame(websocket_frames.TEXT, text.encode())
+    return websocket_frames.frame(websocket_frames.BINARY, data)
+
+
+def _grpc_message(text: str) -> bytes:
+    data = binary_in(text)
+    return grpc_frames.frame(text.encode() if data is None else data)
+
+
+_FRAMERS = {"websocket": _websocket_message, "grpc": _grpc_message}
+
+
+def _unframed(body: Body, transport: TransportTraits) -> Body | Items:
     """The events of a recording that was made on another transport."""
-    if body.framing == "eventstream":
+    if body.framing == "grpc":
+        raise UsageError("It holds gRPC messages.", 'Set transport = "grpc" in the header.')
+    may_be_grpc = "grpc" in transport.framings and body.framing == "body"
+    if (
+        may_be_grpc
+        and b"".join(map(grpc_frames.frame, grpc_frames.messages(body.data))) == body.data
+    ):
+        return Body(body.data, "grpc")
+    if body.framing in ("eventstream", "body"):
+        what = "A file with no events" if body.framing == "body" else "An AWS event stream"
         raise UsageError(
-            f"An AWS event stream cannot be sent on {transport.name}.",
+            f"{what} cannot be sent on {transport.name}.",
             "Give the messages in a .jsonl file, or remove 'transport' from the probe's header.",
         )
     if body.framing == "ndjson":

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from diffcut._common import limits
 from diffcut._common.values import Json
 from diffcut._model.endings import Extra
 from diffcut._model.records import EditInfo
@@ -76,6 +77,17 @@ class Stream:
     is_added: bool = False
     """Whether it is a stock stream that the probe was not written for, and need not cope with."""
     edit: EditInfo | None = None
+    came_with: str = ""
+    """The spelling that has the recorded encoding and length, if those are not the usual ones."""
+
+    @property
+    def is_body(self) -> bool:
+        return self.framing == "body"
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether a result holds its bytes."""
+        return not self.is_body or len(self.body) <= limits.KEPT_BODY_BYTES
 
     def offset(self, k: int) -> int:
         """How many bytes the first k steps take."""

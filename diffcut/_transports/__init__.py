@@ -4,7 +4,8 @@ A transport is one module with a class that fits `base.Transport`, and a row of 
 out when the client asks for the stream, and lets `base.play` send the case's steps down its
 `Outlet`. Where both ends send messages, `messages.converse` does the finding out. A transport knows
 no ending by name, and judges nothing. What the other stages need to know of it is a row in
-`_model/transport_traits.py`.
+`_model/transport_traits.py`. One server speaks both versions of HTTP, and so can tell a client
+which transport its probe should name.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from diffcut._transports.websocket import WebSocket
 
 TRANSPORTS: dict[str, Callable[[], Transport]] = {
     "http": Http,
+    "http2": Http,
+    "grpc": Http,
     "websocket": WebSocket,
     "stdio": Stdio,
 }

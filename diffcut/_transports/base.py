@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import socket
+import struct
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 from diffcut._cases.requests import Request
 from diffcut._cases.responder import Responder
-from diffcut._model.endings import Move, Repeat, Step
+from diffcut._model.endings import FAILURES, Move, Repeat, Step
 
 
 class Client(Protocol):
@@ -100,8 +102,8 @@ class Outlet(Protocol):
     async def send(self, pieces: Sequence[bytes], *, finish: bool) -> None:
         """In one write. With `finish`, the stream ends properly, in that write if it can."""
 
-    async def fail(self) -> None:
-        """End the stream with the transport's own kind of error, if its traits say it has one."""
+    async def fail(self, how: Move) -> None:
+        """End the stream with one of the `FAILURES`, if the transport's traits say it has that."""
 
     def close(self, *, reset: bool) -> None: ...
 
@@ -128,8 +130,8 @@ async def play(steps: Sequence[Step], outlet: Outlet, client: Client) -> None:
             await client.catch_up(consumer=True, until_silent=True)
         elif step in (Move.CLOSE, Move.RESET):
             outlet.close(reset=step is Move.RESET)
-        elif step is Move.FAIL:
-            await outlet.fail()
+        elif isinstance(step, Move) and step in FAILURES:
+            await outlet.fail(step)
         elif step is Move.END_IF_GONE:
             if await outlet.is_closed(0):
                 break
@@ -164,3 +166,7 @@ async def is_set(event: asyncio.Event, within: float | None) -> bool:
         async with asyncio.timeout(within):
             await event.wait()
     return event.is_set()
+
+
+def reset_on_close(accepted: socket.socket) -> None:
+    accepted.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -1,9 +1,8 @@
-"""HTTP/1.1 on loopback, with a server for each cut."""
+"""HTTP/1.1 on loopback, with a server for each cut. It hands HTTP/2 on to `http2`."""
 
 import asyncio
 import contextlib
 import socket
-import struct
 from collections import deque
 from collections.abc import Sequence
 from http import HTTPStatus
@@ -14,11 +13,18 @@ import h11
 
 from diffcut._cases.requests import Request, UnanswerableError
 from diffcut._cases.responder import Answer, Responder
-from diffcut._transports.base import Address, Client, cancel_all, play
+from diffcut._model.endings import Move
+from diffcut._transports import http2
+from diffcut._transports.base import Address, Client, cancel_all, play, reset_on_close
 
 _HOST = "127.0.0.1"
-_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _PORTS_RESTING = 1_000
+_SPEAKS = {
+    "http": "speaks HTTP/1.1",
+    "http2": "speaks HTTP/2",
+    "grpc": "speaks gRPC",
+    "websocket": "asks for a WebSocket",
+}
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
 
@@ -60,7 +66,11 @@ class HttpServer:
         connection = Connection(accepted)
         try:
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if request := await connection.next_request():
+            request = await connection.next_request()
+            if request and request.method == http2.FIRST_WORD:
+                await http2.serve(accepted, connection.unread, self.client, self._answer_stream)
+                request = None
+            elif request:
                 # Node may open a spare connection, at a moment of its own choosing.
                 self.client.connected()
             while request:
@@ -75,15 +85,27 @@ class HttpServer:
             pass  # A client may leave at any time.
         accepted.close()
 
-    async def answer(self, connection: "Connection", request: Request) -> None:
-        answer = self.responder.answer(request)
-        if answer.is_cut and request.wants_websocket:
-            raise UnanswerableError(
-                'the client asks for a WebSocket, so the probe needs transport = "websocket"'
-            )
-        await self.send(connection, answer)
+    async def _answer_stream(self, stream: http2.Stream, request: Request) -> None:
+        self.client.heard(request)
+        try:
+            await self.send(stream, self._fitting(request, stream.transport))
+        except UnanswerableError as error:
+            self.client.cannot_serve(str(error))
 
-    async def send(self, connection: "Connection", answer: Answer) -> None:
+    async def answer(self, connection: "Connection", request: Request) -> None:
+        spoken = "websocket" if request.wants_websocket else "http"
+        await self.send(connection, self._fitting(request, spoken))
+
+    def _fitting(self, request: Request, spoken: str) -> Answer:
+        """A scripted reply may come on another transport than the stream."""
+        answer = self.responder.answer(request)
+        if answer.is_cut and spoken != self.responder.transport:
+            raise UnanswerableError(
+                f'the client {_SPEAKS[spoken]}, so the probe needs transport = "{spoken}"'
+            )
+        return answer
+
+    async def send(self, connection: "Connection | http2.Stream", answer: Answer) -> None:
         connection.begin(answer)
         if answer.is_cut:
             with self.client.requested():
@@ -121,6 +143,12 @@ class Connection:
         self._loop = asyncio.get_running_loop()
         self._http = h11.Connection(h11.SERVER)
         self._unsent: list[h11.Event] = []
+        self._has_own_chunks = False
+
+    @property
+    def unread(self) -> bytes:
+        """What has arrived after the last request."""
+        return self._http.trailing_data[0]
 
     async def next_request(self) -> Request | None:
         """The whole request: closing with a body unread would turn a clean end into a reset."""
@@ -155,17 +183,20 @@ class Connection:
         clients take a FIN for the end.
         """
         headers = [(name.encode(), value.encode()) for name, value in answer.headers.items()]
+        self._has_own_chunks = answer.is_cut and "transfer-encoding" in answer.headers
         reason = _REASONS.get(answer.status, "")
         self._unsent.append(h11.Response(status_code=answer.status, headers=headers, reason=reason))
 
     async def send(self, pieces: Sequence[bytes], *, finish: bool) -> None:
         events, self._unsent = self._unsent, []
-        events += [h11.Data(data) for data in pieces if data]  # An empty chunk would end the body.
-        events += [h11.EndOfMessage()] if finish else []
-        encoded = b"".join(self._http.send(event) or b"" for event in events)
-        await self._loop.sock_sendall(self.socket, encoded)
+        if not self._has_own_chunks:
+            events += [h11.Data(data) for data in pieces if data]  # An empty chunk ends the body.
+            events += [h11.EndOfMessage()] if finish else []
+        encoded = [self._http.send(event) or b"" for event in events]
+        encoded += pieces if self._has_own_chunks else []
+        await self._loop.sock_sendall(self.socket, b"".join(encoded))
 
-    async def fail(self) -> None:
+    async def fail(self, how: Move) -> None:
         raise NotImplementedError("a response that has begun has no way to say that it failed")
 
     def close(self, *, reset: bool) -> None:
@@ -185,5 +216,5 @@ class Connection:
 
 def close_socket(accepted: socket.socket, *, reset: bool) -> None:
     if reset:
-        accepted.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+        reset_on_close(accepted)
     accepted.close()

@@ -15,6 +15,7 @@ from pathlib import Path
 from diffcut._cases.requests import MESSAGE, OPEN, Request, UnanswerableError
 from diffcut._cases.responder import Answer, Responder
 from diffcut._common.errors import MeasureError
+from diffcut._model.endings import Move
 from diffcut._model.transport_traits import FAILURE
 from diffcut._system.files import ENVS
 from diffcut._transports.base import Address, Client, cancel_all, is_set
@@ -135,7 +136,7 @@ class _Child:
             await self._client.until_idle()
             self.end("exit 0")
 
-    async def fail(self) -> None:
+    async def fail(self, how: Move) -> None:
         self.end(f"echo {shlex.quote(FAILURE)} >&2; exit 1")
 
     def close(self, *, reset: bool) -> None:

@@ -129,7 +129,7 @@ class _Link:
             if not self._gone.is_set():
                 await self._loop.sock_sendall(self._socket, data)
 
-    async def fail(self) -> None:
+    async def fail(self, how: Move) -> None:
         self._has_ended = True
         await self.send([_closing(CloseReason.INTERNAL_ERROR, FAILURE)], finish=False)
 

@@ -14,9 +14,9 @@ from diffcut._streams import eventstream
 from diffcut._system.text_files import too_large
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 _BLOCK = 4096
 _ENOUGH = limits.STREAM_BYTES + 1
@@ -30,20 +30,25 @@ def marked(data: bytes) -> str | None:
     return next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
 
 
+def declared(header: str) -> str:
+    """The encoding that a header names, if it is a known one."""
+    name = header.strip().lower().removeprefix("x-")
+    return name if name in _DECODERS else ""
+
+
 def decoded(content: bytes, header: str) -> tuple[bytes, tuple[str, ...]]:
     """The plain body, and a remark if it had been encoded.
 
     Recorders often decode a body and keep its header, so the bytes have the last word.
     """
-    declared = header.strip().lower().removeprefix("x-")
-    name = marked(content) or declared
-    if name not in _DECODERS or not content:
+    name = marked(content) or declared(header)
+    if not (name and content):
         return content, ()
     if marked(content) or (name not in _MARKS.values() and not is_plain(content)):
         content = _decode(name, content)
     return content, (
-        f"The server sent it compressed with {name}, and it is replayed without that encoding. "
-        "--spellings gzip sends it compressed.",
+        f"The server sent it compressed with {name}, and it is cut without that encoding. "
+        f"--spellings {name} cuts it compressed.",
     )
 
 

@@ -1,5 +1,6 @@
 """The recording formats. A new one is a module with a `read`, and a row of FORMATS."""
 
+import mimetypes
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
@@ -30,7 +31,7 @@ from diffcut._streams.recordings import (
 from diffcut._streams.recordings.responses import Response
 from diffcut._streams.settings import Body, Items, StreamSettings, to_stream
 from diffcut._streams.stream import Stream
-from diffcut._system.text_files import as_utf8, read_bytes, too_large
+from diffcut._system.text_files import NotTextError, as_utf8, read_bytes, too_large
 
 Reader: TypeAlias = Callable[[bytes], Sequence[Body | Items | Response]]
 
@@ -46,17 +47,20 @@ FORMATS: dict[str, Reader] = {
     ".yml": vcr.read,
 }
 
+_RECORDINGS = (".har", ".yaml", ".yml")
+_ANY_BYTES = "application/octet-stream"
+_EVENT_LINE = re.compile(rb'\bdata: ?\S|^\s*[{\[]|\{\\?"|^(?:http_)?interactions:', re.MULTILINE)
 _ROOM_FOR_A_HEAD = 64 * 1024
 _CASSETTE = re.compile(rb"^(?:http_)?interactions:", re.MULTILINE)
 
 
 def load_recording(path: Path, wire: StreamSettings) -> list[Stream]:
-    recorded = read_recording(path)
+    recorded = read_recording(path, as_body=wire.body)
     bodies = [one for one in recorded if not isinstance(one, Response)]
     if not bodies:
         bodies += _streamed([one for one in recorded if isinstance(one, Response)], wire)
     streams = [to_stream(stem(path), one, wire) for one in bodies]
-    kept = [stream for stream in streams if stream.events]
+    kept = [stream for stream in streams if stream.events or stream.is_body]
     if not kept:
         raise UsageError(
             "It holds no complete event.",
@@ -83,7 +87,7 @@ def _streamed(exchanges: Sequence[Response], wire: StreamSettings) -> Sequence[B
             "In Chrome, open DevTools before the page connects, and then export the HAR file.",
         )
     try:
-        return [*filter(None, responses.streamed(exchanges))]
+        return [*filter(None, responses.streamed(exchanges, as_body=wire.body))]
     except UsageError as error:
         if not any(each.messages for each in exchanges):
             raise
@@ -93,22 +97,54 @@ def _streamed(exchanges: Sequence[Response], wire: StreamSettings) -> Sequence[B
         raise UsageError(error.message, hint) from None
 
 
-def read_recording(path: Path) -> Sequence[Body | Items | Response]:
+def read_recording(path: Path, *, as_body: bool = False) -> Sequence[Body | Items | Response]:
     saved = read_bytes(path, limits.RECORDING_BYTES)
     if not saved or saved.isspace():
         raise UsageError("The file is empty.", "Record the stream again.")
+    suffix = _suffix(path)
+    if suffix not in _RECORDINGS and (as_body or not suffix):
+        if body := _plain_body(path, saved, is_asked=as_body):
+            return [body]
+        try:
+            return _with_events(path, saved, suffix)
+        except UsageError as error:
+            raise UsageError(error.message, f"{error.hint} {responses.IF_A_DOWNLOAD}") from None
+    return _with_events(path, saved, suffix)
+
+
+def _plain_body(path: Path, data: bytes, *, is_asked: bool) -> Body | None:
+    """None for a file that has events, or that may be meant to."""
+    if raw.has_head(data):
+        return raw.last_response(data).download(is_asked=is_asked)
+    # The built-in table, so that every machine sends the same.
+    kind = mimetypes.MimeTypes().types_map[True].get(path.suffix.lower(), _ANY_BYTES)
+    if not is_asked:
+        start = data[:_ROOM_FOR_A_HEAD]
+        with suppress(NotTextError):
+            start = start if has_prelude(data) else as_utf8(data)[:_ROOM_FOR_A_HEAD]
+        is_any_text = kind in (_ANY_BYTES, "text/plain") and compression.is_plain(start)
+        is_zipped_recording = compression.marked(data) and _suffix(path.with_suffix(""))
+        if (
+            is_zipped_recording
+            or responses.sniff(start)
+            or (is_any_text and _EVENT_LINE.search(start))
+        ):
+            return None
+    return Body(data, "body", kind)
+
+
+def _with_events(path: Path, saved: bytes, suffix: str | None) -> list[Body | Items | Response]:
     if encoding := compression.marked(saved):
         raise UsageError(f"The file is compressed with {encoding}.", "Unzip it first.")
-    suffix = _suffix(path)
     # An AWS event stream starts with zeros too. In other files, a shell or an editor wrote them.
     data = saved if suffix == ".eventstream" or has_prelude(saved) else as_utf8(saved)
     # Reading every line of a file that is too large anyway would take half a minute.
     is_long = len(data) > limits.STREAM_BYTES + _ROOM_FOR_A_HEAD
-    if is_long and (suffix or _sniff(data)) not in (".har", ".yaml", ".yml", ".json"):
+    if is_long and (suffix or _sniff(data)) not in (*_RECORDINGS, ".json"):
         raise too_large("The stream", limits.STREAM_BYTES)
     converted = ["The file is UTF-16. It is sent as UTF-8."] * (data is not saved)
     undone: list[str] = []
-    if suffix not in (".har", ".yaml", ".yml", ".eventstream") and not has_prelude(data):
+    if suffix not in (*_RECORDINGS, ".eventstream") and not has_prelude(data):
         data, undone = pasted.as_sent(data)
         mistakes.refuse_screen_text(data)
     found: list[Body | Items | Response] = []

@@ -9,7 +9,7 @@ from diffcut._secrets.headers import learn_headers
 from diffcut._secrets.known import SECRETS
 from diffcut._streams import sse
 from diffcut._streams.framings import framing_of
-from diffcut._streams.recordings import compression, mistakes, responses
+from diffcut._streams.recordings import mistakes, responses
 from diffcut._streams.settings import Body
 from diffcut._streams.stream import Framing
 
@@ -25,8 +25,8 @@ _CHUNK = re.compile(rb"([0-9a-fA-F]{1,8})(?:;[^\r\n]*)?\r\n")
 
 def read(framing: Framing, data: bytes) -> list[Body]:
     remarks = []
-    body = _last_response(data, framing) if has_head(data) else Body(data, framing)
-    if body.framing != "eventstream":
+    body = _body_of(last_response(data), framing) if has_head(data) else Body(data, framing)
+    if body.framing in ("sse", "ndjson"):
         _refuse_transcript(body.data)
         if not has_head(data):
             mistakes.refuse_legacy_encoding(data)
@@ -56,8 +56,14 @@ def _refuse_transcript(content: bytes) -> None:
         )
 
 
-def _last_response(data: bytes, assumed: Framing) -> Body:
-    """The last response. Those before it are 100 Continue, redirects and a proxy's answer."""
+def _body_of(response: responses.Response, assumed: Framing) -> Body:
+    content, remarks = response.decoded()
+    framing = framing_of(response.content_type) or responses.sniff(content) or assumed
+    return response.as_body(content, framing, remarks)
+
+
+def last_response(data: bytes) -> responses.Response:
+    """Those before it are 100 Continue, redirects and a proxy's answer."""
     data = data.removeprefix(BOM_UTF8)
     start, status, head = 0, 0, b""
     while line := _STATUS.match(data, start):
@@ -73,10 +79,7 @@ def _last_response(data: bytes, assumed: Framing) -> Body:
     content = data[start:]
     if "chunked" in headers.get("transfer-encoding", "").lower():
         content = _dechunked(content)
-    content_type = responses.sendable(headers.get("content-type", ""))
-    content, remarks = compression.decoded(content, headers.get("content-encoding", ""))
-    framing = framing_of(content_type) or responses.sniff(content) or assumed
-    return Body(content, framing, content_type, remarks)
+    return responses.Response(None, None, status, headers, lambda: content)
 
 
 def _dechunked(data: bytes) -> bytes:

@@ -12,7 +12,7 @@ from diffcut._common.errors import UsageError
 from diffcut._streams import eventstream, ndjson
 from diffcut._streams.framings import framing_of
 from diffcut._streams.payloads import is_json
-from diffcut._streams.recordings.compression import decoded
+from diffcut._streams.recordings.compression import declared, decoded
 from diffcut._streams.recordings.json_text import Number
 from diffcut._streams.settings import Body
 from diffcut._streams.stream import Framing
@@ -21,7 +21,10 @@ from diffcut._system.text_files import about, too_large
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?:data|event|id|retry)?:")
 _SSE_DATA = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])data:")
 _CONTENT_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(?: ?; ?[\w-]+=[\w\".-]+)*", re.ASCII)
+_NO_DOWNLOAD = re.compile(r"json|html|script|css|^image/|^font/", re.IGNORECASE)
+"""In a recording, these are mostly a page's parts, or a call that was meant to stream."""
 _UNTELLING = ("", "application/json", "text/plain", "application/octet-stream")
+IF_A_DOWNLOAD = "If it is a download, set body = true in the probe's header."
 
 
 class Response(NamedTuple):
@@ -57,9 +60,31 @@ class Response(NamedTuple):
     def decoded(self) -> tuple[bytes, tuple[str, ...]]:
         return decoded(self.content(), self.headers.get("content-encoding", ""))
 
+    def as_body(self, content: bytes, framing: Framing, remarks: Sequence[str]) -> Body:
+        encoding = declared(self.headers.get("content-encoding", ""))
+        length = "sized" * ("content-length" in self.headers)
+        if framing == "body" and not encoding:  # It has a length unless a spelling takes that away.
+            length = "" if length else "chunked"
+        kind, came_with = sendable(self.content_type), "+".join(filter(None, (encoding, length)))
+        return Body(content, framing, kind, (*self.remarks, *remarks), self.fault, came_with)
 
-def streamed(responses: Sequence[Response]) -> list[Body | None]:
-    """For each response its body, if that is a stream."""
+    def download(self, *, is_asked: bool) -> Body | None:
+        """Its content as a plain body. Unless that `is_asked` for, only if it looks like a file."""
+        kind = self.content_type
+        if self.code not in (200, None) or (
+            not is_asked and (framing_of(kind) or _NO_DOWNLOAD.search(kind))
+        ):
+            return None
+        # An archive that is not declared as an encoding is the file itself.
+        is_encoded = declared(self.headers.get("content-encoding", ""))
+        content, remarks = self.decoded() if is_encoded else (self.content(), ())
+        if not content or (sniff(content) and not is_asked):
+            return None
+        return self.as_body(content, "body", remarks)
+
+
+def streamed(responses: Sequence[Response], *, as_body: bool = False) -> list[Body | None]:
+    """For each response its body, if that is a stream or else the largest download."""
     bodies: list[Body | None] = []
     size = 0
     for number, response in enumerate(responses, 1):
@@ -67,17 +92,16 @@ def streamed(responses: Sequence[Response]) -> list[Body | None]:
             content, remarks = _content(response)
         if (size := size + len(content)) > limits.RECORDING_BYTES:
             raise too_large("The recording, once unzipped,", limits.RECORDING_BYTES)
-        framing, kind = framing_of(response.content_type) or sniff(content), response.content_type
-        bodies.append(
-            framing
-            and Body(
-                content, framing, sendable(kind), (*response.remarks, *remarks), response.fault
-            )
-        )
+        framing = framing_of(response.content_type) or sniff(content)
+        bodies.append(framing and response.as_body(content, framing, remarks))
+    if as_body or not any(bodies):
+        files = [each.download(is_asked=as_body) for each in responses]
+        largest = max(filter(None, files), key=lambda each: len(each.data), default=None)
+        bodies = [each if each is largest else None for each in files]
     if not any(bodies):
         raise UsageError(
             "None of its responses is SSE, NDJSON or an AWS event stream.",
-            "Record a call that has streaming turned on.",
+            f"Record a call that has streaming turned on. {IF_A_DOWNLOAD}",
         )
     if not any(body and body.data for body in bodies):
         raise UsageError(

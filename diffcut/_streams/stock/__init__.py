@@ -1,9 +1,11 @@
 """Stock streams: a short and a rich answer in each provider's format, as two files and a row."""
 
+import hashlib
 import json
 from dataclasses import replace
 from pathlib import Path
 
+from diffcut._common import limits
 from diffcut._common.errors import UsageError
 from diffcut._common.values import compact
 from diffcut._common.words import did_you_mean
@@ -44,6 +46,13 @@ FORMATS = {
     "ollama": StreamSettings("application/x-ndjson", {"error": _OVERLOADED}),
 }
 _WITH_CRLF = ("gemini",)
+BODIES = {"body": 20_000, "body+large": 12 * limits.MIB}
+"""Their sizes. Some clients write nothing before they have 10 MiB."""
+
+
+def stock_body(size: int) -> bytes:
+    """It can be compressed, and has line ends and bytes that are no text. Scripts make it too."""
+    return hashlib.shake_256().digest(size).translate(bytes(byte & 0x8F for byte in range(256)))
 
 
 def is_stock(source: str | Path) -> bool:
@@ -53,11 +62,14 @@ def is_stock(source: str | Path) -> bool:
 def stock_stream(source: str, wire: StreamSettings) -> Stream:
     """The format gives its content type and its added events wherever `wire` has none."""
     name = source.removeprefix(PREFIX)
+    if name in BODIES:
+        return to_stream(name, Body(stock_body(BODIES[name]), "body"), wire)
     if name.removesuffix(RICH) not in FORMATS:
         listed = (
-            f"Choose from: {', '.join(PREFIX + each for each in FORMATS)}. Each can end in {RICH}."
+            f"Choose from: {', '.join(PREFIX + each for each in FORMATS)}. Each can end in {RICH}. "
+            f"For a download, there is {PREFIX}body."
         )
-        known = [each + RICH * ("+" in name) for each in FORMATS]
+        known = [*(each + RICH * ("+" in name) for each in FORMATS), *BODIES]
         hint = did_you_mean(name, known, listed).replace("'", f"'{PREFIX}", 1)
         raise UsageError(f"There is no stock stream named {source!r}.", hint)
     own = FORMATS[name.removesuffix(RICH)]

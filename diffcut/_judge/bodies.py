@@ -1,0 +1,123 @@
+"""Judging a download. The file is the right answer, however many reads it took."""
+
+import base64
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from diffcut._cases.case import Case
+from diffcut._common import limits
+from diffcut._common.values import BYTES, Json, is_number, part_at, same
+from diffcut._judge import verdicts
+from diffcut._judge.observation import Observation
+from diffcut._judge.verdicts import Judgement
+from diffcut._model.digests import digest_in, digest_of, is_the_file, strays
+from diffcut._model.observed import ANSWER_FIELDS, Observed
+from diffcut._model.records import CutPoint, Flaw
+from diffcut._model.verdicts import Side
+
+_FIELDS = (*ANSWER_FIELDS, "saved")
+_PACKED = "$base64"
+_TELLING_START = 8
+
+
+def with_digests(seen: Observation, case: Case, control: Observation | None) -> Observation:
+    """A field in which the control has the file's data gets a digest, and so does any long one."""
+    file, values = case.stream.body, {}
+    for name in _FIELDS:
+        value = _unpacked(getattr(seen, name))
+        data = _joined(value)
+        is_data = digest_in(getattr(control, name)) if control else _is_data(value, data, file)
+        # An error's text has to stay, to tell whether the caller has got it.
+        if data is None or not is_data or (case.refusal and not _starts_alike(data, file)):
+            values[name] = _as_json(value, file)
+        else:
+            values[name] = [digest_of(data, file)] if name == "delivered" else digest_of(data, file)
+    if (sizes := seen.delivered) and all(map(is_number, sizes)):  # Of each read, or of all so far.
+        values["delivered"] = [sum(sizes) if sum(sizes) <= len(file) else sizes[-1]]
+    is_joined = _are_joined(control.delivered if control else values["delivered"])
+    early = min(seen.while_open, 1) if is_joined and seen.while_open else seen.while_open
+    return replace(seen, **values, while_open=early)
+
+
+def _unpacked(value: Json) -> Json:
+    if isinstance(value, list):
+        return [*map(_unpacked, value)]
+    text = part_at(value, (_PACKED,))
+    return base64.b64decode(text) if isinstance(text, str) else value
+
+
+def _joined(value: Json) -> bytes | str | None:
+    pieces = value if isinstance(value, list) else [value]
+    kinds = {*map(type, pieces)}
+    return b"".join(pieces) if kinds == {bytes} else "".join(pieces) if kinds == {str} else None
+
+
+def _is_data(value: Json, data: bytes | str | None, file: bytes) -> bool:
+    """Where lines end is a client's own work, so those of a short file are compared as they are."""
+    if data is None or len(data) > limits.KEPT_BODY_BYTES:
+        return data is not None
+    if isinstance(value, list) and 1 < len(value) < len(data) and b"\n" in file.rstrip():
+        line_end = "\n" if isinstance(data, str) else b"\n"
+        if not any(line_end in piece[:-1] for piece in value):
+            return False
+    return isinstance(data, bytes) or _starts_alike(data, file)
+
+
+def _starts_alike(data: bytes | str, file: bytes) -> bool:
+    start = data[:_TELLING_START]
+    own = start.encode() if isinstance(start, str) else start
+    return bool(own) and own in file[: 5 * _TELLING_START]
+
+
+def _as_json(value: Json, file: bytes) -> Json:
+    if isinstance(value, list):
+        return [_as_json(item, file) for item in value]
+    if isinstance(value, dict):
+        return {key: _as_json(item, file) for key, item in value.items()}
+    if isinstance(value, bytes | str) and len(value) > limits.KEPT_BODY_BYTES:
+        return digest_of(value, file)
+    return {BYTES: value.decode(errors="backslashreplace")} if isinstance(value, bytes) else value
+
+
+def _are_joined(items: Sequence[Json]) -> bool:
+    return bool(digest_in(items)) or (len(items) == 1 and is_number(items[0]))
+
+
+def against_control(
+    case: Case, seen: Observation, control: Observation, cut: CutPoint, terminal: Sequence[Json]
+) -> Judgement:
+    has_told = seen.error or seen.announced
+    if case.starts_with_older_file and has_told:
+        return Judgement("reported", told="raised" if seen.error else "announced")
+    if case.starts_with_older_file and seen.requests < 2:  # It never learns of the newer file.
+        return Judgement("unjudged")
+    if control.content is None and control.result is None and _are_joined(control.delivered):
+        seen, control = (replace(it, content=it.delivered) for it in (seen, control))
+    if not (cut.is_whole and cut.traits.completes):
+        has_all = control.content is not None and same(seen.content, control.content)
+        # A client that starts again hands the first bytes over twice, and may still be right.
+        if has_all and seen.requests > 1:
+            seen = replace(seen, delivered=control.delivered)
+        if any(_is_spoiled(name, seen, control) for name in _FIELDS):
+            return Judgement("altered")
+        if _are_joined(control.delivered):
+            seen = replace(seen, delivered=control.delivered)
+    return verdicts.against_control(seen, control, cut, terminal)
+
+
+def _is_spoiled(name: str, seen: Observation, control: Observation) -> bool:
+    """A client that fails may leave a file behind for which it has only made room."""
+    own = digest_in(getattr(seen, name))
+    if not (strays(own) and is_the_file(getattr(control, name))):
+        return False
+    return name == "delivered" or not seen.error or own["size"] > own["file_size"]
+
+
+def wrong_side(before: Observed, after: Observed) -> dict[Side, Flaw]:
+    """Of two builds that take the whole body, one that alone does not end up with the file."""
+    for name in _FIELDS:
+        was_right, is_right = (is_the_file(getattr(it, name)) for it in (before, after))
+        if was_right != is_right:
+            return {"candidate" if was_right else "baseline": Flaw("value", (name,))}
+    return {}
