@@ -125,8 +125,12 @@ def variant_names() -> str:
 
 def endings() -> str:
     stdio = TRANSPORT_TRAITS["stdio"]
-    rows = [f"| `{name}` | {it.clause} | {stdio.clause(name)} |" for name, it in ENDINGS.items()]
-    return "\n".join(["| ending | on HTTP or a WebSocket | on stdio |", "|---|---|---|", *rows])
+    meanings = {}
+    for name, it in ENDINGS.items():
+        only = f" Only on {code(it.only_on)}." * bool(it.only_on)
+        own = f" On stdio, {stdio.clause(name)}." * (name in stdio.endings and not it.extra)
+        meanings[name] = f"{it.clause[0].upper()}{it.clause[1:]}.{only}{own}"
+    return items(meanings)
 
 
 def all_spellings() -> str:
@@ -141,12 +145,17 @@ def verdicts(*, defects: bool) -> str:
     return items({name: term.meaning for name, term in chosen.items()})
 
 
+def size(name: str, value: int) -> str:
+    if not name.endswith("_BYTES"):
+        return f"{value:,}"
+    return f"{value // limits.MIB:,} MiB" if value >= limits.MIB else f"{value // 1024} KiB"
+
+
 def all_limits() -> str:
     meanings, lines = docstrings(limits), []
     for name, value in vars(limits).items():
         if name.isupper() and name != "MIB":
-            size = f"{value // limits.MIB:,} MiB" if name.endswith("_BYTES") else f"{value:,}"
-            lines.append(f"- `{name}`, {size}: {meanings[name]}")
+            lines.append(f"- `{name}`, {size(name, value)}: {meanings[name]}")
     return "\n".join(lines)
 
 
@@ -198,7 +207,9 @@ def result_records() -> str:
         for field in record.__struct_fields__:
             inner = next(records_in(hints[field]), None)
             records += [inner] if inner and inner not in records else []
-            name = f"`{field}` ({inner.__name__})" if inner else f"`{field}`"
+            name = f"`{field}`"
+            if inner and inner.__name__.lower() != field.removesuffix("s"):
+                name += f" ({inner.__name__})"
             if 0 < len(values := choices(hints[field])) <= FEW_CHOICES:
                 name += f" ({code(values)})"
             if field in meanings:
@@ -280,6 +291,7 @@ With a recording of your own, the `listen` probes need a notification whose `dat
 
 {code(stock.PREFIX + name for name in stock.FORMATS)}.
 Add `{stock.RICH}` for a [rich one](edits.md#rich-streams).
+{code(stock.PREFIX + name for name in stock.BODIES)} are downloads of 20,000 bytes and of 12 MiB.
 
 ## Variants
 
@@ -293,13 +305,14 @@ A report says what it is, and who sends it.
 {endings()}
 
 `abort`, `error` and `trickle` apply only to cuts between events. With no `error_event`, a WebSocket
-server {TRANSPORT_TRAITS["websocket"].fails_by}, and a child process
+server {TRANSPORT_TRAITS["websocket"].fails_by}, gRPC
+{TRANSPORT_TRAITS["grpc"].fails_by}, and a child process
 {TRANSPORT_TRAITS["stdio"].fails_by}. Outside SSE and WebSocket, `trickle` needs a `keep_alive`.
 
 ## Spellings
 
-Which spellings a stream has depends on its format. stdio carries `ndjson`, but `gzip` and `sized`
-need HTTP.
+Which spellings a stream has depends on its format. stdio carries `ndjson`, but encodings and
+lengths need HTTP, and `chunk-splits` HTTP/1.1.
 
 {all_spellings()}
 
@@ -394,7 +407,7 @@ The file holds a Result, a Verification or a ProjectSweep. The builds of a compa
 its sides, are `baseline`, `candidate` and perhaps the latest release as `release`. A sweep has
 `build`. A Result also has `findings`, and a Verification `outcome`, which diffcut computes again
 when it opens a file. Bytes are in base64, and a key that does not apply may be left out. Below, a
-name in parentheses is the record that a key holds.
+key holds the record of its own name, or the one in parentheses.
 
 {result_records()}
 """

@@ -195,7 +195,7 @@ def test_the_javascript_example_runs(tmp_path):
 
 
 @pytest.mark.real
-def test_the_websocket_example_runs(tmp_path):
+def test_the_grpc_example_runs(tmp_path):
     (tmp_path / "probe.py").write_text(*blocks(text("probes.md"), "python"))
-    argv = [*DIFFCUT, "sweep", "probe.py", "--build", "17.4", *FROZEN]
+    argv = [*DIFFCUT, "sweep", "probe.py", "--build", "1.86.1", *FROZEN, "--as-of", "2027-01-01"]
     assert "No defect" in subprocess.check_output(argv, cwd=tmp_path, text=True)

@@ -74,8 +74,7 @@ def test_endings_are_named_only_in_their_tables():
     name = re.compile(rf"""["']({names})["'](?! not in journal)|\.ending ?(==|!=|in) ?\(?["']""")
     files = [path for pattern in ("*.py", "*.js") for path in SOURCE.rglob(pattern)]
     found = {path.name for path in files if name.search(path.read_text("utf-8"))}
-    # The player has a move called "reset".
-    assert found == {"endings.py", "transport_traits.py", "player.py"}
+    assert found == {"endings.py", "transport_traits.py"}
 
 
 def test_a_format_only_lays_out_what_the_report_says():

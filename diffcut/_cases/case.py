@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from diffcut._cases import ranges, wire_forms
 from diffcut._cases.requests import Request, echoes
-from diffcut._cases.transforms import TRANSFORMS, Transform
+from diffcut._cases.transforms import WITH_LENGTH, Transform
 from diffcut._common import limits
 from diffcut._model.endings import Extra, Move, Repeat, Step
 from diffcut._model.records import CutPoint, Refusal
@@ -123,7 +123,7 @@ class Case:
     def _with_length(self, transforms: Sequence[Transform]) -> Sequence[Transform]:
         """A body has a length unless one of these sends it in another way."""
         is_plain = self.stream.is_body and not any(it.end or it.encoding for it in transforms)
-        return [*[TRANSFORMS["sized"]] * is_plain, *transforms]
+        return [*[WITH_LENGTH] * is_plain, *transforms]
 
     def _respond(self, request: Request) -> Response:
         stream, part = self.stream, self._part(request)
@@ -192,7 +192,7 @@ class Case:
         longer strides, and keeps the last event, which may end the answer, for a write of its own.
         """
         if self.stream.is_body:
-            return self._pieces
+            return [*self._pieces[:-1:4], len(self.stream.body)]  # Each stop takes a wait.
         last = len(self.stream.steps) - 1
         counts = [min((self.cut.k + 1) * (last + 1) // max(self.cut.of, 1), last)]
         while counts[-1] < last:

@@ -12,6 +12,7 @@ from diffcut._cases.sample import first_cuts, of_a_body
 from diffcut._cases.transforms import TRANSFORMS
 from diffcut._cases.wire_forms import (
     SPELLINGS,
+    as_it_came,
     can_join,
     has_length,
     has_meaning,
@@ -142,7 +143,7 @@ class Plan:
                 int(series.cuts == "splits"), of + 1 - (series.cuts == "splits" or ends_early)
             )
             if series.is_as_it_came or is_never_cut(spelling):
-                is_due = not series.is_as_it_came or spelling == stream.came_with
+                is_due = not series.is_as_it_came or spelling == as_it_came(stream)
                 yield from [(whole, ks[-1:])] * is_due
             elif stream.is_body:
                 yield from self._of_a_body(series, whole, ks, len(stream.body))
@@ -159,9 +160,14 @@ class Plan:
             if Series(series.spelling, "bytes", series.ending) in self.asked:
                 return
             yield from [(whole, ks[-1:])] * whole.traits.completes
-            ks = range(size + (not whole.traits.completes))
+            # The whole body has its row already, unless this ending follows it.
+            every = (
+                range(size + 1) if size <= _ALL_OF_A_BODY["events"] else of_a_body(range(size + 1))
+            )
             whole = replace(whole, cuts="bytes", k=size, of=size)
-        yield whole, ks if len(ks) <= _ALL_OF_A_BODY[series.cuts] else of_a_body(ks)
+            yield whole, every[:-1] if whole.traits.completes else every
+        else:
+            yield whole, ks if len(ks) <= _ALL_OF_A_BODY[series.cuts] else of_a_body(ks)
 
     def _obstacle(self, name: str, series: Series) -> tuple[str, str, str] | None:
         """The spelling or the ending that does not fit a stream, the words for such, and why."""
@@ -196,7 +202,7 @@ def make_plan(
         )
     wanted = every_series(probe) if thorough else _chosen(probe, cuts, endings, spellings)
     wanted = meaningful(wanted, probe)
-    own = dict.fromkeys(each.came_with for each in probe.streams if each.came_with and probe.wire)
+    own = dict.fromkeys(filter(None, map(as_it_came, probe.streams * probe.wire)))
     unasked = (name for name in own if Series(name, "events", CLEAN) not in wanted)
     wanted += meaningful([Series(name, "events", CLEAN, True) for name in unasked], probe)
     # Whoever asks for all of them may expect those of HTTP.
@@ -241,7 +247,7 @@ def spelled_streams(probe: Probe, wanted: Sequence[Series]) -> dict[tuple[str, s
     spelled = {
         (stream.name, name): stream if name == AS_RECORDED else respell(stream, name)
         for stream, name in product(probe.streams, names)
-        if name == AS_RECORDED or (name in (*of_all, stream.came_with) and not stream.is_added)
+        if name == AS_RECORDED or (name in (*of_all, as_it_came(stream)) and not stream.is_added)
     }
     return {key: stream for key, stream in spelled.items() if stream}
 

@@ -136,20 +136,21 @@ def _with_ranges(phrase: str, ranges: Literal["kept", "ignored", "changed"]) -> 
     )
 
 
+WITH_LENGTH = Transform(
+    "a Content-Length header",
+    _sized,
+    lambda length: {"content-length": str(length)},
+    end="length",
+    can_repeat=False,
+    telling_endings=(CLEAN,),
+)
 TRANSFORMS = {
     "gzip": _encoded("gzip", partial(_zlib, _GZIP)),
     "gzip-members": _encoded("gzip", _members, "gzip in several members"),
     "deflate": _encoded("deflate", partial(_zlib, zlib.MAX_WBITS)),
     "br": _encoded("br", _brotli, "Brotli compression", can_repeat=False),
     "zstd": _encoded("zstd", _zstd, can_repeat=False),
-    "sized": Transform(
-        "a Content-Length header",
-        _sized,
-        lambda length: {"content-length": str(length)},
-        end="length",
-        can_repeat=False,
-        telling_endings=(CLEAN,),
-    ),
+    "sized": WITH_LENGTH,
     "chunked": Transform(
         "no Content-Length header", end="last-chunk", framings=("body",), telling_endings=(DROP,)
     ),
@@ -161,8 +162,8 @@ TRANSFORMS = {
         is_never_cut=True,
     ),
     "ranges": _with_ranges("ranges on offer", "kept"),
-    "ranges-ignored": _with_ranges("a server that ignores Range", "ignored"),
-    "new-etag": _with_ranges("a file that changes before the next request", "changed"),
+    "ranges-ignored": _with_ranges("ranges that are offered and then ignored", "ignored"),
+    "new-etag": _with_ranges("content and an ETag that change before the next request", "changed"),
     "large": Transform(
         "an event of 9 MiB",
         pads_at=first_bracket,

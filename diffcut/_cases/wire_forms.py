@@ -69,6 +69,17 @@ def spellings_for(transport: TransportTraits, are_bodies: Collection[bool]) -> l
     return [name for name in meaningful if any(suits(name, it) for it in are_bodies or [False])]
 
 
+def as_it_came(stream: Stream) -> str:
+    """The spelling with the recorded encoding and length, unless it is the usual one."""
+    if stream.came_with is None:
+        return ""
+    encoding, has_length = stream.came_with
+    is_plain_body = stream.is_body and not encoding
+    end = None if has_length == is_plain_body else "length" if has_length else "last-chunk"
+    encoded = [name for name, it in TRANSFORMS.items() if it.encoding == encoding][:1]
+    return "+".join(encoded + [name for name, it in TRANSFORMS.items() if end and it.end == end])
+
+
 def respell(stream: Stream, spelling: str) -> Stream | None:
     """The stream with its bytes rewritten, or None if it has no such spelling."""
     names = sorted(spelling.split("+"), key=lambda name: LAST.get(name, 0))

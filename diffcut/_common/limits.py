@@ -2,8 +2,9 @@
 
 MIB = 1024 * 1024
 
+# A HAR file or a cassette holds much besides its streams.
 RECORDING_BYTES = 64 * MIB
-"""A recording or a patch on disk. A HAR file or a cassette holds much besides its streams."""
+"""A recording or a patch on disk."""
 
 STREAM_BYTES = 16 * MIB
 """One stream's body, once unzipped."""
@@ -11,20 +12,23 @@ STREAM_BYTES = 16 * MIB
 KEPT_BODY_BYTES = 64 * 1024
 """A plain body that a result holds. Of a larger one it has the size and a digest."""
 
+# Servers and clients commonly cap a message at 8 MiB.
 PADDING_BYTES = 9 * MIB
-"""What the spelling `large` adds. Servers and clients commonly cap a message at 8 MiB."""
+"""What the spelling `large` adds."""
 
 PROBE_BYTES = MIB
 """A probe's file."""
 
+# It is held in memory, and copied for each build.
 IMPORTED_BYTES = 128 * MIB
-"""All that a probe's `imports` name. It is held in memory, and copied for each build."""
+"""All that a probe's `imports` name."""
 
 IMPORTED_FILES = 20_000
 """The number of those files."""
 
+# It may come from a fork's CI job.
 UNPACKED_BYTES = 512 * MIB
-"""A compressed result file, once unpacked. It may come from a fork's CI job."""
+"""A compressed result file, once unpacked."""
 
 NESTING = 100
 """Levels of JSON, YAML or TOML in a stream, a header or an observation."""
@@ -53,14 +57,16 @@ USUAL_REQUESTS = 6
 TIMEOUT_SECONDS = 600
 """The longest timeout that a probe may have."""
 
+# Large monorepos take a few minutes.
 BUILD_SECONDS = 1200
-"""All the steps of one build, resolution or install. Large monorepos take a few minutes."""
+"""All the steps of one build, resolution or install."""
 
 TEST_SECONDS = 20
 """One of a change's own tests, in Python. JavaScript's runners keep their own limits."""
 
+# They run after the new ones.
 OLD_TESTS_SECONDS = 45
-"""The older tests in the files that a change edits, in Python. They run after the new ones."""
+"""The older tests in the files that a change edits, in Python."""
 
 TEST_RUN_SECONDS = 240
 """One run of a package's changed test files in Python, or of one such file in JavaScript."""

@@ -14,7 +14,7 @@ from diffcut._common import limits
 from diffcut._common.values import Json, canonical, is_deeper
 from diffcut._judge.blame import Thrown, blame
 from diffcut._judge.observation import Observation, Scrubber
-from diffcut._model.observed import Raised
+from diffcut._model.observed import Raised, without_durations
 from diffcut._model.reasons import Reason
 
 _T = TypeVar("_T")
@@ -150,7 +150,10 @@ class Journal:
 
     def _fields(self, error: Raised) -> dict[str, Json]:
         fields = self._scrub.value(_parse(next(iter(self._lines[b"fields"]), b"{}")))
-        repeated = {"message": error.message[:_MESSAGE_LENGTH], "code": error.code}
+        repeated = {
+            "message": without_durations(error.message[:_MESSAGE_LENGTH]),
+            "code": error.code,
+        }
         return {key: it for key, it in fields.items() if it != repeated.get(key)}
 
     def _message(self, text: str) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from diffcut._common import limits
 from diffcut._common.values import Json, canonical
 from diffcut._judge.blame import Blame
-from diffcut._model.observed import ANSWER_FIELDS, Observed, Raised
+from diffcut._model.observed import ANSWER_FIELDS, Observed, Raised, without_durations
 from diffcut._model.reasons import Reason
 from diffcut._streams.payloads import well_formed
 
@@ -20,6 +20,8 @@ _PADDING = re.compile(rb" {1000,}")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,16}\b")
 _MOMENT = re.compile(r"\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{7,}(?:Z|[+-][\d:]+)")
 """To the nanosecond, as gRPC says when an error was made."""
+_TIMINGS = re.compile(r"(?:,[A-Za-z ]+: \d+\.\d+s)+")
+"""A list of what took how long. A step that took no time may be left out of it."""
 _LOOPBACK_PORT = re.compile(r"""((?:127\.0\.0\.1|localhost)(?::|\\?['"], ?))\d{4,5}\b""")
 
 
@@ -144,7 +146,7 @@ class Scrubber:
         text = _LOOPBACK_PORT.sub(
             r"\1<port>", _ADDRESS.sub("0x<address>", self.data(text.encode()).decode())
         )
-        text = _MOMENT.sub("<time>", text)
+        text = _MOMENT.sub("<time>", _TIMINGS.sub("", text))
         if self.port and str(self.port) in text:
             text = re.sub(rf"(?<![\w.]){self.port}\b", "<port>", text)
         return text
@@ -156,4 +158,5 @@ class Scrubber:
         if isinstance(value, list):
             return [*map(self.value, value)]
         is_port = value is not None and value == self.port
-        return self.message(str(value)) if is_port or isinstance(value, str) else value
+        is_text = is_port or isinstance(value, str)
+        return without_durations(self.message(str(value))) if is_text else value

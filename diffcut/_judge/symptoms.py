@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from diffcut._common.values import same
-from diffcut._judge.value_words import subject_of
+from diffcut._judge.contrasts import ERROR_FIELDS
+from diffcut._judge.value_words import subject_of, value_at
 from diffcut._model.observed import differences
 from diffcut._model.records import Contrast, Outcome, Row
 from diffcut._model.verdicts import FATAL, FLAWS, MOVES
@@ -63,7 +64,17 @@ def own_contrasts(row: Row) -> list[Contrast]:
         return []
     ends_alike = bool(before.error) == bool(after.error) and before.requests == after.requests
     is_news = ends_alike and (row.change not in MOVES or row.is_complete)
-    return [it for it in row.contrasts if is_news or (it.baseline and it.candidate)]
+    own = (it for it in row.contrasts if is_news or (it.baseline and it.candidate))
+    return [it for it in own if not _repeats_the_message(it, before, after)]
+
+
+def _repeats_the_message(contrast: Contrast, before: Outcome, after: Outcome) -> bool:
+    """Whether it is a field of the error that only has a part of a message which has changed."""
+    old, new = value_at(before, contrast.baseline), value_at(after, contrast.candidate)
+    if contrast.field != ERROR_FIELDS or not (before.error and after.error):
+        return False
+    is_quoted = isinstance(old, str) and old in before.error.message and isinstance(new, str)
+    return is_quoted and new in after.error.message and before.error.message != after.error.message
 
 
 def _differences(before: Outcome, after: Outcome) -> Iterator[Symptom]:

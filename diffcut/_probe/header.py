@@ -98,7 +98,9 @@ KEYS = {
     "endings": _ENDINGS.means("The default for `--endings`."),
     "timeout": _TIMEOUT.means("The seconds in `cut.timeout`, by default 2."),
     "wire": FLAG.means("`false` if the probe hands `cut.events` to the SDK, with no server."),
-    "final_event": FLAG.means("`false` if no event tells a client that the answer is complete."),
+    "final_event": FLAG.means(
+        "`false` if no event tells a client that the answer is complete, as on gRPC."
+    ),
     "later": Key(
         Later, '"same", "whole" or "resume"', "What a further request for the stream gets."
     ),

@@ -166,7 +166,7 @@ def _elsewhere(rows: Sequence[Row], example: Row) -> str:
         "in other streams": any(row.stream != example.stream for row in rows),
         "in the middle of events": "bytes" in kinds,
         "with the stream split in two reads": "splits" in kinds,
-        "with the events written in other ways": any(r.spelling != example.spelling for r in rows),
+        "with the stream sent in other ways": any(r.spelling != example.spelling for r in rows),
     }
     *others, last = [way for way, holds in ways.items() if holds] or [""]
     where = f"{', '.join(others)} and {last}" if others else last

@@ -15,6 +15,7 @@ from diffcut._cases.plan import Plan, Untried, edit_of, whole_cut
 from diffcut._cases.requests import Request
 from diffcut._cases.sample import refining
 from diffcut._cases.search import Search, skipped, untried, without_unaccepted
+from diffcut._cases.wire_forms import as_it_came
 from diffcut._common.errors import MeasureError
 from diffcut._common.words import count, some
 from diffcut._coverage.changed_code import Changes
@@ -351,7 +352,8 @@ class Measurement:
             whole_cut(stream, spelling)
             for (name, spelling), stream in self.task.plan.streams.items()
             if name in self.cases.judge.standards
-            if spelling == AS_RECORDED or (name in items and spelling in (*asked, stream.came_with))
+            if spelling == AS_RECORDED
+            or (name in items and spelling in (*asked, as_it_came(stream)))
         ]
         rows = await together(self.cases.run(self.task.plan.case(cut)) for cut in cuts)
         return dict(zip(cuts, rows, strict=True))

@@ -12,7 +12,7 @@ from diffcut._model.transport_traits import HTTP, TransportTraits
 from diffcut._streams import eventstream, framings, grpc_frames, ndjson, sse, websocket_frames
 from diffcut._streams.payloads import payload
 from diffcut._streams.placeholders import has_placeholder, is_template
-from diffcut._streams.stream import DONE, Framing, Stream
+from diffcut._streams.stream import DONE, CameWith, Framing, Stream
 from diffcut._system.text_files import about, too_large
 
 _KEEP_ALIVES = {
@@ -32,7 +32,7 @@ class Body:
     content_type: str | None = None
     remarks: tuple[str, ...] = ()
     incomplete: str = ""
-    came_with: str = ""
+    came_with: CameWith | None = None
 
 
 @dataclass(frozen=True)

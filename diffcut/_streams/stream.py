@@ -52,6 +52,13 @@ def type_of(value: Json) -> str:
     return name if isinstance(name, str) and " " not in name else ""
 
 
+class CameWith(NamedTuple):
+    """What the headers of a recorded response say of how it was sent."""
+
+    encoding: str
+    has_length: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Stream:
     name: str
@@ -77,8 +84,7 @@ class Stream:
     is_added: bool = False
     """Whether it is a stock stream that the probe was not written for, and need not cope with."""
     edit: EditInfo | None = None
-    came_with: str = ""
-    """The spelling that has the recorded encoding and length, if those are not the usual ones."""
+    came_with: CameWith | None = None
 
     @property
     def is_body(self) -> bool:

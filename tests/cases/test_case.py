@@ -16,7 +16,7 @@ from diffcut._streams import framings
 from diffcut._streams.spellings import LINE_ENDS
 from support.inputs import refusal, write_probe
 from support.recordings import AWS, conversation
-from support.streams import HTTP_SPELLINGS
+from support.streams import ENCODINGS, HTTP_SPELLINGS
 
 KEYS = """
 events = [{ type = "a", id = "{{request.json.id}}" }, { type = "é" }, { type = "c" }]
@@ -50,7 +50,8 @@ def payloads(answer, framing="sse"):
     return [event.payload for event in framings.read(framing, body(answer)).events]
 
 
-_JOINABLE = [name for name in HTTP_SPELLINGS if name not in (*LINE_ENDS[1:], "large")]
+_APART = (*LINE_ENDS[1:], *ENCODINGS[1:], "chunk-splits", "large")
+_JOINABLE = [name for name in HTTP_SPELLINGS if name not in _APART]
 spellings = st.lists(st.sampled_from(_JOINABLE), min_size=1, max_size=3, unique=True).map("+".join)
 
 

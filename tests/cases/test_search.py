@@ -5,12 +5,11 @@ from msgspec.structs import asdict
 
 from diffcut._cases import search
 from diffcut._cases.plan import make_plan, series_of
-from diffcut._model.endings import ENDINGS
 from diffcut._model.place import SPECIAL_PARTS
 from diffcut._model.records import Row
 from diffcut._probe.loading import load_probe
 from diffcut._streams.places import places
-from support.streams import HTTP_SPELLINGS
+from support.streams import HTTP_ENDINGS, HTTP_SPELLINGS
 
 
 def planned(name, *streams):
@@ -30,7 +29,7 @@ def test_every_kind_of_fault_is_tried_once_and_in_few_cuts():
     plan, items, stages = planned("openai")
     cuts = [*plan.cuts(items), *(cut for stage in stages for cut in stage)]
     assert len(cuts) == len(set(cuts)) < 120
-    assert {cut.ending for cut in cuts} == set(ENDINGS)
+    assert {cut.ending for cut in cuts} == set(HTTP_ENDINGS)
     assert {cut.spelling for cut in cuts if cut.is_complete} >= set(HTTP_SPELLINGS)
     where = [places(plan.case(c).stream)(c.k) for c in cuts if c.cuts == "splits"]
     assert {place.part for place in where} >= {*SPECIAL_PARTS}

@@ -67,3 +67,25 @@ def test_a_probe_takes_its_whole_stream_and_finds_the_known_defects(probe, versi
 
     assert [each.build.verdict for each in result.controls] == ["intact"]
     assert {each.id for each in result.findings if not each.weak} == {*defects.split()}
+
+
+@pytest.mark.parametrize(
+    ("probe", "version", "defects"),
+    [
+        ("aiohttp", "AIOHTTP", ""),
+        ("httpx", "0.29.0", "gzip-members-broken"),
+        ("httpx:async", "0.29.0", "gzip-members-broken"),
+        ("httpx:http2", "0.29.0", "gzip-members-broken"),
+        ("huggingface-download", "2.9.0", "gzip-members-broken"),
+        ("requests", "2.34.2", ""),
+        ("requests:whole", "2.34.2", ""),
+        ("undici", "8.14.1", ""),
+        ("undici:retry", "8.14.1", ""),
+        ("urllib3", "2.8.1", ""),
+    ],
+)
+def test_a_download_is_whole_and_shows_the_known_defects(probe, version, defects):
+    result = sweep(probe, version, spellings="gzip-members", endings="drop", as_of="2027-01-01")
+
+    assert [each.build.verdict for each in result.controls] == ["intact"]
+    assert {each.id for each in result.findings if not each.weak} == {*defects.split()}

@@ -8,7 +8,7 @@ from diffcut._model.endings import ENDINGS
 from diffcut._model.records import Outcome, PlanInfo, ProbeInfo
 from diffcut._report.formats.markdown import markdown
 from support.results import changed, comparison, in_view, row, sweep
-from support.streams import HTTP_SPELLINGS
+from support.streams import HTTP_ENDINGS, HTTP_SPELLINGS
 
 
 def untried(rows, **fields):
@@ -38,7 +38,7 @@ def test_every_cut_is_counted_once_among_those_tried():
 def test_no_change_says_what_was_not_tried():
     text = untried([changed("unchanged", 1, ending="drop"), changed("unchanged", 4, spelling="lf")])
     for name, traits in ENDINGS.items():
-        assert (traits.clause in text) == (name not in ("clean", "drop"))
+        assert (traits.clause in text) == (name in HTTP_ENDINGS[2:])
     assert "in the middle of an event, the whole response arrives in two reads, " in text
     assert " or the server says something else. " in text
     assert f"({', '.join(name for name in HTTP_SPELLINGS if name != 'lf')})" in text

@@ -62,7 +62,7 @@ def check(path, streams=()):
             assert [e.payload for e in one.events] == [e.payload for e in stream.events]
             msgspec.json.encode(one)
         assert stream.content_type.isprintable()
-        assert all(map(places(stream), range(0, len(stream.body) + 1, 7)))
+        assert stream.is_body or all(map(places(stream), range(0, len(stream.body) + 1, 7)))
 
 
 def check_file(folder, suffix, data):

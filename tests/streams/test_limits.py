@@ -15,10 +15,11 @@ PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
 
 def test_the_page_states_every_limit_as_the_code_has_it():
     stated = dict(re.findall(r"^- `([A-Z_]+)`, ([^:]+):", PAGE.read_text(), re.MULTILINE))
+    assert stated.pop("KEPT_BODY_BYTES") == f"{limits.KEPT_BODY_BYTES // 1024} KiB"
     assert stated == {
         name: f"{value // limits.MIB:,} MiB" if name.endswith("_BYTES") else f"{value:,}"
         for name, value in vars(limits).items()
-        if name.isupper() and name != "MIB"
+        if name.isupper() and name not in ("MIB", "KEPT_BODY_BYTES")
     }
 
 

@@ -178,7 +178,7 @@ REFUSED = {
     "two.sse": (curl(SSE) * 2, "curl -v"),
     "chunks.sse": (curl(b"ff\r\ndata", "transfer-encoding: chunked"), "cut short"),
     "x.sse.gz": (GZIP, "Unzip"),
-    "x.txt": (SECRET, ".jsonl"),
+    "x.txt": (f"{SECRET} data: 1", ".jsonl"),
     "x.jsonl": (f'{{}}\n\n{{"key": {SECRET}}}', "Line 3, column 9"),
     "array.jsonl": ("[{}, {}]", "one event or many"),
     "latin.jsonl": (b'"\xe9"', "not UTF-8"),

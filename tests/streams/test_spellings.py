@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from diffcut._cases.wire_forms import padded_at, respell
 from support.streams import (
+    ENCODINGS,
     HTTP_SPELLINGS,
     aws_message,
     draw_many,
@@ -33,17 +34,18 @@ SPELLED = {
     "retry": b"retry: 100\n\n" + BODY,
     "raw-unicode": b'event: a\ndata: {"t":"\xe2\x80\xa8"}\n\ndata: [DONE]\n\n',
 }
+ON_THE_WIRE = [*ENCODINGS, "sized", "chunk-splits"]
 
 
 def test_each_spelling_writes_what_its_name_says():
     spelled = [(name, respell(stream_of(BODY), name).body) for name in HTTP_SPELLINGS]
-    assert spelled == [*SPELLED.items(), *((name, BODY) for name in ("gzip", "sized", "large"))]
+    assert spelled == [*SPELLED.items(), *((name, BODY) for name in (*ON_THE_WIRE, "large"))]
 
 
 def test_a_spelling_applies_only_to_framings_that_have_it():
     lines, binary = stream_of(b"{}\n", "ndjson"), stream_of(aws_message(b"{}"), "eventstream")
     assert [name for name in SPELLED if respell(lines, name)] == ["lf", "crlf", "raw-unicode"]
-    assert [name for name in HTTP_SPELLINGS if respell(binary, name)] == ["gzip", "sized"]
+    assert [name for name in HTTP_SPELLINGS if respell(binary, name)] == ON_THE_WIRE
     assert padded_at(respell(lines, "large"), "large") == 1
     assert respell(stream_of(b"data: text\n\n"), "large") is None
 

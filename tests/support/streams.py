@@ -12,7 +12,10 @@ from diffcut._cases.wire_forms import SPELLINGS
 from diffcut._streams import framings
 from diffcut._streams.stream import Stream
 
-HTTP_SPELLINGS = [name for name in SPELLINGS if name not in ("fragments", "pings")]
+OF_BODIES = ["chunked", "ranges", "ranges-ignored", "new-etag"]
+HTTP_SPELLINGS = [name for name in SPELLINGS if name not in ("fragments", "pings", *OF_BODIES)]
+HTTP_ENDINGS = ["clean", "drop", "reset", "stall", "abort", "error", "trickle"]
+ENCODINGS = ["gzip", "gzip-members", "deflate", "br", "zstd"]
 PEER = "eventsource-parser@4.1.3"
 _PEER_SCRIPT = """
 import { readFileSync } from "node:fs";

@@ -102,14 +102,14 @@ def read_recording(path: Path, *, as_body: bool = False) -> Sequence[Body | Item
     if not saved or saved.isspace():
         raise UsageError("The file is empty.", "Record the stream again.")
     suffix = _suffix(path)
-    if suffix not in _RECORDINGS and (as_body or not suffix):
-        if body := _plain_body(path, saved, is_asked=as_body):
-            return [body]
-        try:
-            return _with_events(path, saved, suffix)
-        except UsageError as error:
-            raise UsageError(error.message, f"{error.hint} {responses.IF_A_DOWNLOAD}") from None
-    return _with_events(path, saved, suffix)
+    if suffix in _RECORDINGS or (suffix and not as_body):
+        return _with_events(path, saved, suffix)
+    try:
+        body = _plain_body(path, saved, is_asked=as_body)
+        return [body] if body else _with_events(path, saved, suffix)
+    except UsageError as error:
+        hint = error.hint if as_body else f"{error.hint} {responses.IF_A_DOWNLOAD}"
+        raise UsageError(error.message, hint) from None
 
 
 def _plain_body(path: Path, data: bytes, *, is_asked: bool) -> Body | None:
@@ -118,19 +118,21 @@ def _plain_body(path: Path, data: bytes, *, is_asked: bool) -> Body | None:
         return raw.last_response(data).download(is_asked=is_asked)
     # The built-in table, so that every machine sends the same.
     kind = mimetypes.MimeTypes().types_map[True].get(path.suffix.lower(), _ANY_BYTES)
-    if not is_asked:
-        start = data[:_ROOM_FOR_A_HEAD]
-        with suppress(NotTextError):
-            start = start if has_prelude(data) else as_utf8(data)[:_ROOM_FOR_A_HEAD]
-        is_any_text = kind in (_ANY_BYTES, "text/plain") and compression.is_plain(start)
-        is_zipped_recording = compression.marked(data) and _suffix(path.with_suffix(""))
-        if (
-            is_zipped_recording
-            or responses.sniff(start)
-            or (is_any_text and _EVENT_LINE.search(start))
-        ):
-            return None
-    return Body(data, "body", kind)
+    return Body(data, "body", kind) if is_asked or not _may_have_events(path, data, kind) else None
+
+
+def _may_have_events(path: Path, data: bytes, content_type: str) -> bool:
+    if has_prelude(data) or (compression.marked(data) and _suffix(path.with_suffix(""))):
+        return True
+    with suppress(NotTextError):
+        data = as_utf8(data)
+    start = data[:_ROOM_FOR_A_HEAD].removeprefix(BOM_UTF8)
+    if content_type not in (_ANY_BYTES, "text/plain") or not compression.is_plain(start):
+        return bool(responses.sniff(start))
+    if _EVENT_LINE.search(start):
+        return True
+    mistakes.refuse_screen_text(start)
+    return False
 
 
 def _with_events(path: Path, saved: bytes, suffix: str | None) -> list[Body | Items | Response]:

@@ -15,7 +15,7 @@ from diffcut._streams.payloads import is_json
 from diffcut._streams.recordings.compression import declared, decoded
 from diffcut._streams.recordings.json_text import Number
 from diffcut._streams.settings import Body
-from diffcut._streams.stream import Framing
+from diffcut._streams.stream import CameWith, Framing
 from diffcut._system.text_files import about, too_large
 
 _SSE_START = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?:data|event|id|retry)?:")
@@ -62,10 +62,10 @@ class Response(NamedTuple):
 
     def as_body(self, content: bytes, framing: Framing, remarks: Sequence[str]) -> Body:
         encoding = declared(self.headers.get("content-encoding", ""))
-        length = "sized" * ("content-length" in self.headers)
-        if framing == "body" and not encoding:  # It has a length unless a spelling takes that away.
-            length = "" if length else "chunked"
-        kind, came_with = sendable(self.content_type), "+".join(filter(None, (encoding, length)))
+        kind, came_with = (
+            sendable(self.content_type),
+            CameWith(encoding, "content-length" in self.headers),
+        )
         return Body(content, framing, kind, (*self.remarks, *remarks), self.fault, came_with)
 
     def download(self, *, is_asked: bool) -> Body | None:

@@ -1,0 +1,44 @@
+import pytest
+
+from support.downloads import downloader, over_http2
+from support.kit import only
+
+
+@pytest.mark.parametrize(
+    ("fault", "cut", "keys"),
+    [
+        ("short", "table/as-recorded/bytes/drop/50", ""),
+        ("appends", "table/ranges-ignored/bytes/drop/50", ""),
+        ("no-if-range", "table/new-etag/bytes/drop/50", ""),
+        ("no-if-range", "body+large/new-etag/bytes/drop/70000", 'streams = ["stock:body+large"]'),
+    ],
+)
+def test_a_script_shows_a_fault_in_a_download(kit, scripts, fault, cut, keys):
+    path = downloader(kit, fault, keys=keys, show="cut.content(got),0", timeout=10)
+    scripts.show_a_fix(kit.compare(path, only=cut))
+    assert scripts.path.stat().st_size < 40_000
+
+
+@only("pypi")
+@pytest.mark.parametrize(
+    ("fault", "cut"),
+    [("one-member", "table/gzip-members/events/clean/1"), ("lenient", "table/gzip/bytes/clean/50")],
+)
+def test_a_script_sends_a_body_compressed(kit, scripts, fault, cut):
+    scripts.show_a_fix(kit.compare(downloader(kit, fault, show="cut.deliver(data),"), only=cut))
+
+
+@only("npm")
+@pytest.mark.parametrize(
+    ("transport", "fault", "cut"),
+    [
+        ("grpc", "half", "probe/as-recorded/bytes/clean/9"),
+        ("grpc", "swallow", "probe/as-recorded/events/error/1"),
+        ("grpc", "swallow", "probe/as-recorded/events/goaway/1"),
+        ("grpc", "no-status", "probe/as-recorded/events/no-trailers/1"),
+        ("grpc", "leak", "probe/as-recorded/events/abort/1"),
+        ("http2", "ignores-reset", "probe/as-recorded/events/rst-stream/1"),
+    ],
+)
+def test_a_script_serves_http2(kit, scripts, transport, fault, cut):
+    scripts.show_a_fix(kit.compare(over_http2(kit, transport, fault), only=cut))

@@ -1,0 +1,133 @@
+"""Downloads, from a file on disk to a report."""
+
+import pytest
+
+import diffcut
+from support.downloads import TABLE, downloader, verify_with
+from support.equal_builds import against_itself
+from support.kit import only, rows, verdicts
+
+
+def ids(result):
+    return [(each.change, each.id) for each in result.findings]
+
+
+@pytest.mark.quick
+def test_a_sound_client_has_no_finding_in_any_way_of_sending_a_body(kit):
+    result = kit.sweep(downloader(kit, timeout=1), thorough=True, sample=True)
+
+    assert (ids(result), result.cautions, result.exit_code) == ([], (), 0)
+    assert not {"crlf", "bom", "large"} & {row.spelling for row in result.rows}
+    for spelling in ("ranges", "ranges-ignored", "new-etag"):
+        assert {*verdicts(result, spelling=spelling, ending="drop")} == {"intact"}
+    assert {*verdicts(result, spelling="chunked", ending="clean")} == {"intact"}
+    assert {*verdicts(result, spelling="chunked", ending="drop")} == {"reported"}
+
+
+@only("pypi")
+@pytest.mark.parametrize(
+    ("fault", "found"),
+    [
+        ("short", "early-end-silent"),
+        ("appends", "ranges-ignored-drop-altered"),
+        ("no-if-range", "new-etag-drop-altered"),
+        ("one-member", "gzip-members-broken"),
+        ("lenient", "gzip-clean-weak"),
+        ("garbles", "stream-table-broken"),
+    ],
+)
+def test_verify_finds_a_planted_fault_unasked(own_kit, fault, found):
+    result = verify_with(own_kit, fault, downloader(own_kit, "sound", fault, timeout=1))
+
+    assert ("regressed", found) in ids(result)
+    assert result.exit_code == 1
+
+
+@only("pypi")
+@pytest.mark.parametrize(
+    "show",
+    [
+        "cut.deliver(data),",
+        "cut.content(got.decode(errors='ignore')),",
+        "cut.deliver(len(data)), cut.content(zlib.crc32(got))",
+        "cut.result(bytes(got)),",
+    ],
+)
+def test_the_size_of_a_read_does_not_count_however_a_probe_shows_the_file(kit, show):
+    path = downloader(kit, "short", "sound", show=show)
+    result = kit.compare(path, cuts="events,splits")
+
+    assert ids(result) == [("fixed", "early-end-silent")]
+    assert {*verdicts(result, "candidate", cuts="splits")} == {"intact"}
+
+
+@only("pypi")
+def test_lines_are_compared_as_lines(kit):
+    body = """
+        link = http.client.HTTPConnection(cut.url[7:])
+        link.request("GET", "/")
+        response = link.getresponse()
+        while data := response.read1():
+            for line in data.splitlines():  # A line may go on in the next read.
+                cut.deliver(line)
+    """
+    downloader(kit)
+    path = kit.probe(keys='streams = ["table.csv"]', top="import http.client", body=body)
+    result = kit.sweep(path, cuts="splits")
+
+    assert result.controls[0].build.delivered[0] == {"$bytes": "id,name"}
+    assert verdicts(result, k=3) == ["broken"]
+    assert verdicts(result, k=len("id,name\r\n")) == ["unjudged"]
+
+
+def test_a_result_has_digests_in_place_of_a_large_body(kit, tmp_path):
+    data = bytes(range(256)) * (16 * 4096)
+    path = downloader(kit, "appends", "sound", data=data, show="cut.content(got),0", timeout=20)
+    cut = "table/ranges-ignored/bytes/drop/1000001"
+    diffcut.save(result := kit.compare(path, only=cut), saved := tmp_path / "result.json")
+
+    [row] = rows(diffcut.load(saved), id=cut)
+    assert (row.change, row.baseline.verdict) == ("fixed", "altered")
+    own = row.baseline.content
+    assert (own["size"], own["matches"]) == (len(data) + 1_000_001, 1_000_001)
+    assert saved.stat().st_size < 30_000
+    assert "unlike the file after byte 1,000,001" in diffcut.render(result, "markdown")
+    assert "<html" in diffcut.render(result, "html")
+
+
+@only("pypi")
+def test_a_client_that_fetches_parts_meets_the_cut_in_one_of_them(kit):
+    body = f"""
+        got = b""
+        for start in range(0, {len(TABLE)}, 50):
+            part = {{"range": f"bytes={{start}}-{{start + 49}}"}}
+            asked = urllib.request.Request(cut.url, headers=part)
+            cut.content(got := got + urllib.request.urlopen(asked).read())
+    """
+    downloader(kit)
+    path = kit.probe(keys='streams = ["table.csv"]', top="import urllib.request", body=body)
+    [row] = kit.sweep(path, only="table/as-recorded/bytes/drop/120").rows
+
+    assert (row.build.error.type, row.build.requests) == ("IncompleteRead", 3)
+    assert row.build.content["size"] == row.build.content["matches"] == 100
+
+
+@only("pypi")
+def test_a_probe_that_shows_the_bytes_of_an_event_stream_is_not_faulted_for_a_spelling(kit):
+    (kit.folder / "lines.ndjson").write_text('{"a":1}\n{"a":2}\n')
+    path = downloader(kit, keys='streams = ["lines.ndjson"]', show="cut.content(got),")
+    result = kit.sweep(path, spellings="crlf", endings="drop")
+
+    assert ids(result) == []
+    assert "set body = true" in result.cautions[0]
+
+
+@pytest.mark.full
+def test_equal_builds_show_no_change_in_two_thousand_cuts_on_busy_cores(kit):
+    options = {"cuts": "bytes,splits", "endings": "clean,drop,reset"}
+    options["spellings"] = "chunked,ranges,ranges-ignored,new-etag"
+    [result] = against_itself(downloader(kit), 1, index_url=kit.registry.url, **options)
+
+    assert len(result.rows) > 2_000
+    assert [row.id for row in result.rows if row.change != "unchanged"] == []
+    assert not any(row.candidate.may_be_defect for row in result.rows)
