@@ -15,6 +15,6 @@ HEADERS = {"x-caller": "probe", **urllib3.make_headers(accept_encoding=True)}
 def replay(cut: Cut) -> object:
     pool = urllib3.PoolManager(timeout=cut.timeout, headers=HEADERS)
     with pool.request("GET", cut.url, preload_content=False) as response:
-        for piece in response.stream(4096) if response.status == 200 else ():
+        for piece in response.stream(4096, decode_content=True) if response.status == 200 else ():
             cut.deliver(piece)
         return response.status

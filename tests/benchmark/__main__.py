@@ -34,9 +34,11 @@ READERS = {
     "httpx-sse": {"baseline": "0.4.2", "candidate": "0.4.3"},
     "eventsource-parser": {"baseline": "3.0.8", "candidate": "4.1.3"},
 }
-SAME_SDK = {
+TRANSPORT_PAIRS = {
     "openai": {"http": "openai-responses:async", "websocket": "openai-realtime"},
     "mcp": {"http": "mcp", "stdio": "mcp-stdio"},
+    "grpcio beside httpx-sse": {"http": "httpx-sse", "grpc": "grpcio"},
+    "@grpc/grpc-js beside eventsource-parser": {"http": "eventsource-parser", "grpc": "grpc-js"},
 }
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 
@@ -248,7 +250,7 @@ def transports(folder):
         return 1000 * statistics.median(long - short for short, long in rounds) / (many - few)
 
     def rows(sdk, costs):
-        for name in ("websocket", "stdio"):
+        for name in ("websocket", "stdio", "grpc"):
             if name in costs:
                 ratio = f"{costs[name] / costs['http']:.2f}× its cost"
                 http = f"an HTTP cut {costs['http']:.1f} ms"
@@ -262,10 +264,11 @@ def transports(folder):
                 for name in ("http", "websocket", "stdio")
             }
             yield from rows(f"the toy ({ecosystem})", costs)
-    for sdk, probes in SAME_SDK.items():
+    for sdk, probes in TRANSPORT_PAIRS.items():
         # Every fifth offset is enough, and all of them would take a quarter of an hour.
+        words = ["--endings", "drop,reset"] if "grpc" in probes else ["--shard", "1/5"]
         costs = {
-            name: per_cut([*DIFFCUT, "sweep", probe], "--shard", "1/5")
+            name: per_cut([*DIFFCUT, "sweep", probe], *words)
             for name, probe in probes.items()
         }
         yield from rows(sdk, costs)

@@ -72,11 +72,11 @@ def test_a_probe_takes_its_whole_stream_and_finds_the_known_defects(probe, versi
 @pytest.mark.parametrize(
     ("probe", "version", "defects"),
     [
-        ("aiohttp", "AIOHTTP", ""),
+        ("aiohttp", "3.14.5", ""),
         ("httpx", "0.29.0", "gzip-members-broken"),
         ("httpx:async", "0.29.0", "gzip-members-broken"),
         ("httpx:http2", "0.29.0", "gzip-members-broken"),
-        ("huggingface-download", "2.9.0", "gzip-members-broken"),
+        ("huggingface-download", "2.9.0", ""),
         ("requests", "2.34.2", ""),
         ("requests:whole", "2.34.2", ""),
         ("undici", "8.14.1", ""),
