@@ -257,6 +257,7 @@ function begin(job) {
   /** The bytes of a download go to the host exactly, and it makes a digest of them. */
   const packed = (value) => {
     if (!job.is_body) return value;
+    if (isObject(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, packed(item)]));
     return isBytes(value) ? { $base64: bufferOf(value).toString("base64") } : Array.isArray(value) ? value.map(packed) : value;
   };
   const downloaded = {};

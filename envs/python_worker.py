@@ -263,11 +263,13 @@ class Cut:
             return value
         if isinstance(value, (bytes, bytearray, memoryview)):
             return {"$base64": base64.b64encode(value).decode()}
+        if isinstance(value, dict):
+            return {key: self._packed(item) for key, item in value.items()}
         return [*map(self._packed, value)] if isinstance(value, list) else value
 
     def _update(self, kind: str, value: object) -> None:
         if self._job["is_body"]:  # To look at megabytes after every read would take minutes.
-            self._downloaded[kind] = value
+            self._downloaded[kind] = bytes(value) if isinstance(value, memoryview) else value
             self._write()
             return
         with self._lock:

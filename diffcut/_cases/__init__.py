@@ -5,6 +5,7 @@ client's request into steps, which pass through its `transforms`. Of a plain bod
 which part is asked for. The `responder` decides which `requests` get those steps and which get
 another answer.
 
-Three strategies choose the cases: the `plan` lists all that were asked for, the `sample` those near
-which something changes, and the `search` of `verify` a few of every other kind.
+Each of the `series` is one way to cut. Three strategies choose the cases: the `plan` lists all that
+were asked for, the `sample` those near which something changes, and the `search` of `verify` a few
+of every other kind.
 """

@@ -3,20 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from diffcut._cases.case import Case
 from diffcut._cases.sample import first_cuts, of_a_body
-from diffcut._cases.transforms import TRANSFORMS
+from diffcut._cases.series import Series, are_bodies, chosen_series, every_series, meaningful
 from diffcut._cases.wire_forms import (
-    SPELLINGS,
     as_it_came,
-    can_join,
     has_length,
     has_meaning,
-    is_large,
     is_never_cut,
     respell,
     spellings_for,
@@ -25,36 +22,16 @@ from diffcut._cases.wire_forms import (
 from diffcut._common import limits
 from diffcut._common.errors import UsageError
 from diffcut._common.values import is_subsequence
-from diffcut._common.words import count, did_you_mean
+from diffcut._common.words import count
 from diffcut._model.endings import CLEAN, ENDINGS
-from diffcut._model.records import AS_RECORDED, CUT_KINDS, CutKind, CutPoint, Ending, edit_kind
+from diffcut._model.records import AS_RECORDED, CUT_KINDS, CutPoint, edit_kind
 from diffcut._model.transport_traits import HTTP
 from diffcut._probe.probe import Probe
 from diffcut._streams import framings
-from diffcut._streams.spellings import FRAGMENTS
 from diffcut._streams.stream import Stream
 
-_Name = TypeVar("_Name", bound=str)
-_IN_PROCESS = [name for name, traits in ENDINGS.items() if traits.in_process]
-_BY_DEFAULT = [name for name, traits in ENDINGS.items() if traits.by_default]
-# These put a line end or a character astride two reads in a way that the recording may not.
-_WORTH_SPLITTING = ("crlf", "bom", "raw-unicode", FRAGMENTS)
-# A reader may keep the last id, and take a comment after it for an empty event. It may decode each
-# fragment alone, or take a ping for the next fragment.
-_WORTH_JOINING = ("ids+comments", "fragments+raw-unicode", "fragments+pings")
 _ALL_OF_A_BODY = {"events": 32, "bytes": 4096, "splits": 4096}
 """By the kind of cut that was asked for, the size up to which a body is cut at every byte."""
-
-
-@dataclass(frozen=True)
-class Series:
-    """One way to cut, to be made at every k."""
-
-    spelling: str
-    cuts: CutKind
-    ending: Ending
-    is_as_it_came: bool = False
-    """It has only the whole of each stream that was recorded with this spelling."""
 
 
 class Untried(NamedTuple):
@@ -139,9 +116,8 @@ class Plan:
             # A body with a length ends with its last event, which leaves nothing to hold back.
             ends_early = traits.counts_items and has_length(spelling)
             ends_early |= traits.sends_error and not stream.transport.has_status
-            ks = range(
-                int(series.cuts == "splits"), of + 1 - (series.cuts == "splits" or ends_early)
-            )
+            is_split = series.cuts == "splits"
+            ks = range(int(is_split), of + 1 - (is_split or ends_early))
             if series.is_as_it_came or is_never_cut(spelling):
                 is_due = not series.is_as_it_came or spelling == as_it_came(stream)
                 yield from [(whole, ks[-1:])] * is_due
@@ -161,9 +137,8 @@ class Plan:
                 return
             yield from [(whole, ks[-1:])] * whole.traits.completes
             # The whole body has its row already, unless this ending follows it.
-            every = (
-                range(size + 1) if size <= _ALL_OF_A_BODY["events"] else of_a_body(range(size + 1))
-            )
+            ks = range(size + 1)
+            every = ks if size <= _ALL_OF_A_BODY["events"] else of_a_body(ks)
             whole = replace(whole, cuts="bytes", k=size, of=size)
             yield whole, every[:-1] if whole.traits.completes else every
         else:
@@ -178,9 +153,8 @@ class Plan:
         if traits.extra and not framings.can_add(stream, traits.extra):
             why = f"as the probe's header has no {traits.extra.value}"
             return ending, "the ending{} {}", "as a body has no events" if stream.is_body else why
-        if traits.keeps_alive and (
-            rigid := [it for it in transforms_of(spelling) if not it.can_repeat]
-        ):
+        rigid = [each for each in transforms_of(spelling) if not each.can_repeat]
+        if traits.keeps_alive and rigid:
             what = "a fixed length" if rigid[0].has_length else rigid[0].phrase
             return ending, "the ending{} {} with " + what, "which has no room for it"
         return None
@@ -200,13 +174,13 @@ def make_plan(
             "--thorough chooses the cuts, endings and spellings itself.",
             "Drop either --thorough, or --cuts, --endings and --spellings.",
         )
-    wanted = every_series(probe) if thorough else _chosen(probe, cuts, endings, spellings)
+    wanted = every_series(probe) if thorough else chosen_series(probe, cuts, endings, spellings)
     wanted = meaningful(wanted, probe)
     own = dict.fromkeys(filter(None, map(as_it_came, probe.streams * probe.wire)))
     unasked = (name for name in own if Series(name, "events", CLEAN) not in wanted)
     wanted += meaningful([Series(name, "events", CLEAN, True) for name in unasked], probe)
     # Whoever asks for all of them may expect those of HTTP.
-    implied = spellings_for(HTTP, _are_bodies(probe)) * (thorough or "all" in spellings)
+    implied = spellings_for(HTTP, are_bodies(probe)) * (thorough or "all" in spellings)
     named = dict.fromkeys([*implied, *spellings])
     left_out = tuple(name for name in named if not has_meaning(name, probe.transport))
     # A hopeless plan is refused before any stream is respelled.
@@ -228,17 +202,6 @@ def make_plan(
         )
     _check_size(plan)
     return plan
-
-
-def check_names(cuts: Sequence[str], endings: Sequence[str], spellings: Sequence[str]) -> None:
-    """Refuse what would be wrong for any probe."""
-    _known("--cuts", cuts, CUT_KINDS)
-    _known("--endings", endings, [*ENDINGS])
-    _spellings(spellings, SPELLINGS)
-
-
-def meaningful(wanted: Sequence[Series], probe: Probe) -> list[Series]:
-    return [each for each in dict.fromkeys(wanted) if has_meaning(each.spelling, probe.transport)]
 
 
 def spelled_streams(probe: Probe, wanted: Sequence[Series]) -> dict[tuple[str, str], Stream]:
@@ -304,94 +267,6 @@ def select(cuts: Sequence[CutPoint], only: str) -> list[CutPoint]:
             f"Write STREAM/SPELLING/CUTS/ENDING/K, such as {example}.",
         )
     return found
-
-
-def _chosen(
-    probe: Probe, cuts: Sequence[str], endings: Sequence[str], spellings: Sequence[str]
-) -> list[Series]:
-    kinds = _known("--cuts", cuts, CUT_KINDS) or ["events"]
-    default = probe.endings or (_BY_DEFAULT if probe.wire else [CLEAN])
-    ends = _known("--endings", endings or default, [*ENDINGS])
-    if foreign := [
-        it for it in endings or default if it in {*ends} - {*probe.transport.ending_names}
-    ]:
-        raise UsageError(
-            f"The transport {probe.transport.name} has no ending {foreign[0]}.",
-            f"It needs the transport {' or '.join(ENDINGS[foreign[0]].only_on)}.",
-        )
-    ends = [name for name in ends if name in probe.transport.ending_names]
-    names = [AS_RECORDED, *_spellings(spellings, spellings_for(HTTP, _are_bodies(probe)))]
-    if not probe.wire and (kinds != ["events"] or names[1:] or set(ends) - set(_IN_PROCESS)):
-        raise UsageError(
-            f"Probe {probe.name} has wire = false, so no bytes travel and no connection can fail.",
-            f"Use event cuts, no spellings, and these endings: {', '.join(_IN_PROCESS)}.",
-        )
-    if kinds == ["bytes"] and all(ENDINGS[name].needs_whole_events for name in ends):
-        raise UsageError(
-            f"The {ends[0]} ending counts whole items, not bytes.", "Use it with --cuts events."
-        )
-    ways = [
-        (kind, ending)
-        for kind in kinds
-        for ending in ([CLEAN] if kind == "splits" else ends)
-        if kind == "events" or not ENDINGS[ending].needs_whole_events
-    ]
-    whole: list[tuple[CutKind, Ending]] = [("events", CLEAN)]
-    chosen = [Series(n, *way) for n in names for way in (whole if is_never_cut(n) else ways)]
-    # Where a message can come in fragments, that is another way to split it.
-    return chosen + [Series(FRAGMENTS, "splits", CLEAN)] * ("splits" in kinds)
-
-
-def _spellings(given: Sequence[str], usual: Sequence[str]) -> list[str]:
-    """Those beside the recording, which always runs. `usual` are those of HTTP under `all`."""
-    given = [name for name in given if name != AS_RECORDED]
-    joined = [name for name in dict.fromkeys(given) if "+" in name]
-    for name in joined:
-        parts = name.split("+")
-        known = _known("--spellings", parts, SPELLINGS)
-        if "all" in parts or len(known) < len(parts) or not can_join(parts):
-            raise UsageError(
-                f"The parts of the spelling {name} cannot be joined.",
-                "Join spellings of different kinds, as in ids+comments or gzip+sized.",
-            )
-    single = _known("--spellings", [name for name in given if name not in joined], SPELLINGS)
-    implied = [
-        it for it in single if not is_large(it) and (it in usual or not has_meaning(it, HTTP))
-    ]
-    return [*(name for name in single if name in {*given, *implied}), *joined]
-
-
-def every_series(probe: Probe) -> list[Series]:
-    if not probe.wire:
-        return [Series(AS_RECORDED, "events", ending) for ending in _IN_PROCESS]
-    of_bodies = ((name, it) for name, it in TRANSFORMS.items() if it.framings == ("body",))
-    every = [
-        *(Series(AS_RECORDED, "events", ending) for ending in probe.transport.ending_names),
-        *(Series(AS_RECORDED, "bytes", ending) for ending in _BY_DEFAULT),
-        *(Series(name, "events", CLEAN) for name in (*SPELLINGS, *_WORTH_JOINING)),
-        *(Series(name, "events", end) for name, it in of_bodies for end in it.telling_endings),
-        *(Series(name, "splits", CLEAN) for name in (AS_RECORDED, *_WORTH_SPLITTING)),
-    ]
-    return suitable(every, probe)
-
-
-def suitable(among: Sequence[Series], probe: Probe) -> list[Series]:
-    """To try unasked on the probe's kinds of stream."""
-    kinds = _are_bodies(probe)
-    names = {AS_RECORDED, *spellings_for(probe.transport, kinds)}
-    fitting = (each for each in among if names.issuperset(each.spelling.split("+")))
-    return [each for each in fitting if kinds != {True} or not ENDINGS[each.ending].extra]
-
-
-def _are_bodies(probe: Probe) -> set[bool]:
-    return {stream.is_body for stream in probe.streams}
-
-
-def _known(flag: str, given: Sequence[str], known: Sequence[_Name]) -> list[_Name]:
-    for name in given:
-        if name != "all" and name not in known:
-            raise UsageError(f"{flag} has no '{name}'.", did_you_mean(name, known))
-    return [name for name in known if name in given or "all" in given]
 
 
 def _check_size(plan: Plan) -> None:

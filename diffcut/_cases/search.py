@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from diffcut._cases.plan import Plan, Series, Untried, every_series, spelled_streams, suitable
+from diffcut._cases.plan import Plan, Untried, spelled_streams
 from diffcut._cases.requests import Request
 from diffcut._cases.sample import first_cuts
+from diffcut._cases.series import Series, every_series, suitable
 from diffcut._cases.transforms import TRANSFORMS
 from diffcut._cases.wire_forms import is_large, transforms_of
 from diffcut._edits.choice import with_rich_streams

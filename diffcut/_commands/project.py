@@ -19,7 +19,7 @@ from typing import Any
 
 import msgspec
 
-from diffcut._cases.plan import check_names
+from diffcut._cases.series import check_names
 from diffcut._commands.options import RIVALS, SPECS, Options, Spec
 from diffcut._common import limits
 from diffcut._common.errors import UsageError

@@ -43,8 +43,9 @@ def with_digests(seen: Observation, case: Case, control: Observation | None) -> 
 def _unpacked(value: Json) -> Json:
     if isinstance(value, list):
         return [*map(_unpacked, value)]
-    text = part_at(value, (_PACKED,))
-    return base64.b64decode(text) if isinstance(text, str) else value
+    if isinstance(text := part_at(value, (_PACKED,)), str):
+        return base64.b64decode(text)
+    return {key: _unpacked(it) for key, it in value.items()} if isinstance(value, dict) else value
 
 
 def _joined(value: Json) -> bytes | str | None:
@@ -92,8 +93,9 @@ def against_control(
         return Judgement("reported", told="raised" if seen.error else "announced")
     if case.starts_with_older_file and seen.requests < 2:  # It never learns of the newer file.
         return Judgement("unjudged")
-    if control.content is None and control.result is None and _are_joined(control.delivered):
-        seen, control = (replace(it, content=it.delivered) for it in (seen, control))
+    stand_in = "saved" if digest_in(control.saved) else "delivered" * _are_joined(control.delivered)
+    if control.content is None and control.result is None and stand_in:
+        seen, control = (replace(it, content=getattr(it, stand_in)) for it in (seen, control))
     if not (cut.is_whole and cut.traits.completes):
         has_all = control.content is not None and same(seen.content, control.content)
         # A client that starts again hands the first bytes over twice, and may still be right.

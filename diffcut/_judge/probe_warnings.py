@@ -79,13 +79,16 @@ def _sees_too_little(
         yield f"The probe sees the same in an empty stream as in the whole one. {_CHECK}"
     elif _suffices(1, controls, rows):
         yield f"The probe sees the same in the first event as in the whole stream. {_CHECK}"
-    elif wholes and all(
-        is_empty([whole.content, whole.result, digest_in(whole.delivered)]) for whole in wholes
-    ):
+    elif wholes and not any(map(_shows_content, wholes)):
         yield (
             "The probe shows no content for the whole stream, so a silent loss cannot be seen. "
             "Pass what a user would see to cut.content, or the final object to cut.result."
         )
+
+
+def _shows_content(whole: Outcome) -> bool:
+    has_file = digest_in(whole.delivered) or digest_in(whole.saved)
+    return bool(has_file) or not is_empty([whole.content, whole.result])
 
 
 def _suffices(k: int, controls: Sequence[Control], rows: Sequence[Row]) -> bool:

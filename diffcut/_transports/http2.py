@@ -42,8 +42,12 @@ async def serve(accepted: socket.socket, unread: bytes, client: Client, answer: 
     tasks: list[asyncio.Task[None]] = []
 
     async def take(stream: Stream) -> None:
-        with contextlib.suppress(OSError):  # A client may leave at any time.
+        try:
             await answer(stream, await stream.request(client))
+        except ProtocolError as error:
+            client.cannot_serve(f"a scripted reply is not valid HTTP/2: {error}")
+        except OSError:
+            pass  # A client may leave at any time.
 
     try:
         with contextlib.suppress(OSError, EOFError, ProtocolError):

@@ -268,8 +268,7 @@ def transports(folder):
         # Every fifth offset is enough, and all of them would take a quarter of an hour.
         words = ["--endings", "drop,reset"] if "grpc" in probes else ["--shard", "1/5"]
         costs = {
-            name: per_cut([*DIFFCUT, "sweep", probe], *words)
-            for name, probe in probes.items()
+            name: per_cut([*DIFFCUT, "sweep", probe], *words) for name, probe in probes.items()
         }
         yield from rows(sdk, costs)
 

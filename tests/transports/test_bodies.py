@@ -51,6 +51,8 @@ def test_verify_finds_a_planted_fault_unasked(own_kit, fault, found):
         "cut.content(got.decode(errors='ignore')),",
         "cut.deliver(len(data)), cut.content(zlib.crc32(got))",
         "cut.result(bytes(got)),",
+        "cut.saved(got),",
+        "cut.content({'file': got}),",
     ],
 )
 def test_the_size_of_a_read_does_not_count_however_a_probe_shows_the_file(kit, show):
