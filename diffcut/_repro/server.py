@@ -117,7 +117,9 @@ def _ranges(case: Case, logged: Sequence[Json]) -> list[dict[str, str]]:
         return []
     tag = case.respond(Request("", "", {})).headers["etag"]
     seen = (part_at(request, ("headers", "range")) for request in logged)
-    wanted = dict.fromkeys([*filter(None, seen), f"bytes={case.offset}-"])
+    wanted = dict.fromkeys(
+        [*filter(None, seen), *[f"bytes={case.offset}-"] * (not case.cut.is_whole)]
+    )
     further = [{name: tag} for name in CONDITIONS[1:] if case.starts_with_older_file]
     return [{"range": str(each), **more} for each in wanted for more in (*further, {})]
 

@@ -21,6 +21,8 @@ WRITE_THE_VALUES = (
 )
 A_SMALLER_FILE = f"Measure again with a file of up to {limits.KEPT_BODY_BYTES // 1024} KiB."
 _SHORT = 32
+_MOST_FULL_PAUSES, _BRIEFLY = 8, 0.001
+"""More of them would use up a client's timeout, so each then takes only that many seconds."""
 _IN_PLACEHOLDER = (
     "Its cuts lie inside a placeholder, or between two in one message, and a script cannot find "
     "that byte once they are filled."
@@ -36,8 +38,10 @@ def written_steps(steps: Sequence[Step], stream: Stream, *, holds: bool) -> list
     """Without `holds`, a consumer that has stopped is sent the rest after a pause."""
     sent = b"".join(step for step in steps if isinstance(step, bytes))
     found: list[Json] = []
-    at = 0
-    for step, times in _grouped(steps):
+    at, grouped = 0, [*_grouped(steps)]
+    is_in_bytes = sum(step is Move.WAIT_FOR_READ for step, _ in grouped) > _MOST_FULL_PAUSES
+    pause: list[Json] = ["pause", *[_BRIEFLY] * is_in_bytes]
+    for step, times in grouped:
         if isinstance(step, Repeat):
             again = _pieces(step.data, range(len(step.data)), stream, fills=True)
             found.append(["hold", round(step.seconds, 3), *again])
@@ -50,7 +54,7 @@ def written_steps(steps: Sequence[Step], stream: Stream, *, holds: bool) -> list
                 fills = stream.echoes or step in stream.extras.values()
                 found += _pieces(sent, part, stream, fills=fills)
         elif step in _WAITS:
-            found += [["pause"], *[["hold if stopped"]] * (holds and step is Move.HOLD_IF_STOPPED)]
+            found += [pause, *[["hold if stopped"]] * (holds and step is Move.HOLD_IF_STOPPED)]
         elif step is not Move.END_IF_GONE:  # What is sent to a client that has left does no harm.
             found.append([step.name.lower()])
     return found

@@ -28,6 +28,35 @@ def test_a_script_sends_a_body_compressed(kit, scripts, fault, cut):
     scripts.show_a_fix(kit.compare(downloader(kit, fault, show="cut.deliver(data),"), only=cut))
 
 
+def test_a_script_splits_the_chunk_framing(kit, scripts):
+    python = """
+        link = socket.create_connection(("127.0.0.1", int(cut.url.split(":")[2])), cut.timeout)
+        link.sendall(b"GET / HTTP/1.1\\r\\nhost: x\\r\\n\\r\\n")
+        got = b""
+        while not got.endswith(b"0\\r\\n\\r\\n"):
+            got += (last := link.recv(9999))
+        if FAULT == "one-read" and len(last) < 5:
+            raise EOFError
+        cut.content(got.count(b"data:"))
+    """
+    javascript = """
+        const link = connect(new URL(cut.url).port, "127.0.0.1");
+        link.write("GET / HTTP/1.1\\r\\nhost: x\\r\\n\\r\\n");
+        let got = "";
+        for await (const last of link) {
+          if (!(got += last).endsWith("0\\r\\n\\r\\n")) continue;
+          if (FAULT === "one-read" && last.length < 5) throw new Error("no last chunk");
+          return cut.content(got.split("data:").length);
+        }
+    """
+    top = kit.either("import socket", 'import { connect } from "node:net";')
+    body = kit.either(python, javascript)
+    path = kit.probe(
+        {"1.0.0": "one-read"}, top=top, body=body, keys='events = ["a", "b"]', timeout=2
+    )
+    scripts.show_a_fix(kit.compare(path, only="probe/chunk-splits/events/clean/2"))
+
+
 @only("npm")
 @pytest.mark.parametrize(
     ("transport", "fault", "cut"),

@@ -203,8 +203,8 @@ function ruleFor(kind, request) {
 }
 
 /** Until the client has dealt with what it was sent. Its work may use up the first wait. */
-async function pause() {
-  for (let wait = 0; wait < 2; wait++) await sleep(Math.min(50, DATA.timeout * 50));
+async function pause(seconds = 0.05) {
+  for (let wait = 0; wait < 2; wait++) await sleep(Math.min(seconds * 1000, DATA.timeout * 50));
 }
 
 async function sendStream(link, rule, asking) {
@@ -229,7 +229,7 @@ async function sendStream(link, rule, asking) {
     const isAnEnd = !["pause", "pad", "hold if stopped"].includes(move);
     if (isAnEnd) ends.push(now());
     if (move === "finish" || pieces.length) link[move === "finish" ? "finish" : "send"](bodyOf(pieces.splice(0), request));
-    if (move === "pause") await pause();
+    if (move === "pause") await pause(...values);
     if (move === "pause" && !ends.length) seen.items_while_open = seen.items.length;
     if (move === "hold") return hold(link, request, ...values);
     if (isAnEnd && move !== "finish") link[move]();

@@ -280,9 +280,9 @@ def rule_for(kind: str, request: Any) -> Any:
     return None
 
 
-def pause() -> None:
+def pause(seconds: float = 0.1) -> None:
     """Until the client has dealt with what it was sent."""
-    seconds = min(0.1, DATA["timeout"] / 10)
+    seconds = min(seconds, DATA["timeout"] / 10)
     for _ in range(20):
         before = time.process_time()
         time.sleep(seconds)
@@ -317,7 +317,7 @@ def send_stream(link: Any, rule: Any, request: Any) -> None:
         link.finish_with(data) if move == "finish" else link.send(data)
         data = b""
         if move == "pause":
-            pause()
+            pause(*values)
             seen["items_while_open"] = max(
                 seen["items_while_open"], len(seen["items"]) * (not ends)
             )

@@ -72,7 +72,7 @@ function wire(cut) {
   let offset = strip.kind !== "events" || k === 0 ? k : body?.steps[k - 1];
   if (strip.countsItems) offset = body?.steps.at(-1);
   offset = strip.stopsEarlier[k] ?? offset;
-  if (!body || offset === undefined)
+  if (!body?.base64 || offset === undefined)
     return [element("p", "hint", "The result does not hold these bytes.")];
   body.decoded ??= decode(body.base64);
   const size = body.decoded.bytes.length;
