@@ -9,11 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TypeAlias
 
-import brotli
-
 from diffcut._cases.requests import Request
 from diffcut._model.endings import CLEAN, DROP, STALL, Move, Repeat, Step
-from diffcut._streams.recordings.compression import zstd
 from diffcut._streams.spellings import first_bracket
 from diffcut._streams.stream import Framing, Stream
 
@@ -85,6 +82,8 @@ def _members(steps: Sequence[Step], _is_complete: bool) -> Iterator[Step]:
 
 
 def _brotli(steps: Sequence[Step], is_complete: bool) -> Iterator[Step]:
+    import brotli  # Reports read this table too, and the Action installs little for them.
+
     packer = brotli.Compressor(quality=_QUICKEST)
     for step in steps:
         yield from [packer.finish()] if step is Move.FINISH and is_complete else []
@@ -92,6 +91,8 @@ def _brotli(steps: Sequence[Step], is_complete: bool) -> Iterator[Step]:
 
 
 def _zstd(steps: Sequence[Step], is_complete: bool) -> Iterator[Step]:
+    from diffcut._streams.recordings.compression import zstd
+
     packer = zstd.ZstdCompressor(_QUICKEST)
     for step in steps:
         yield from [packer.flush()] if step is Move.FINISH and is_complete else []
