@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -33,8 +34,11 @@ def with_digests(seen: Observation, case: Case, control: Observation | None) -> 
             values[name] = _as_json(value, file)
         else:
             values[name] = [digest_of(data, file)] if name == "delivered" else digest_of(data, file)
-    if (sizes := seen.delivered) and all(map(is_number, sizes)):  # Of each read, or of all so far.
-        values["delivered"] = [sum(sizes) if sum(sizes) <= len(file) else sizes[-1]]
+    sizes = seen.delivered  # A probe may deliver the size of each read, or of all so far.
+    if sizes and all(map(is_number, sizes)):
+        usual = control.delivered if control else sizes
+        if all(map(is_number, usual)) and len(file) in (sum(usual), *usual[-1:]):
+            values["delivered"] = [sum(sizes) if sum(sizes) <= len(file) else sizes[-1]]
     is_joined = _are_joined(control.delivered if control else values["delivered"])
     early = min(seen.while_open, 1) if is_joined and seen.while_open else seen.while_open
     return replace(seen, **values, while_open=early)
@@ -44,7 +48,8 @@ def _unpacked(value: Json) -> Json:
     if isinstance(value, list):
         return [*map(_unpacked, value)]
     if isinstance(text := part_at(value, (_PACKED,)), str):
-        return base64.b64decode(text)
+        with suppress(ValueError):  # The file itself may have that key.
+            return base64.b64decode(text)
     return {key: _unpacked(it) for key, it in value.items()} if isinstance(value, dict) else value
 
 
@@ -119,7 +124,9 @@ def _is_spoiled(name: str, seen: Observation, control: Observation) -> bool:
 def wrong_side(before: Observed, after: Observed) -> dict[Side, Flaw]:
     """Of two builds that take the whole body, one that alone does not end up with the file."""
     for name in _FIELDS:
-        was_right, is_right = (is_the_file(getattr(it, name)) for it in (before, after))
-        if was_right != is_right:
+        values = [getattr(it, name) for it in (before, after)]
+        was_right, is_right = map(is_the_file, values)
+        # Lines or records are no worse than the bytes that they came from.
+        if was_right != is_right and all(digest_in(it) or not it for it in values):
             return {"candidate" if was_right else "baseline": Flaw("value", (name,))}
     return {}

@@ -36,6 +36,9 @@ class Judgement(NamedTuple):
     relayed: bool | None = None
 
 
+_Against = Callable[[Observation, Observation, CutPoint, Sequence[Json]], Judgement]
+
+
 def judge(
     seen: Observation,
     standard: Observation | ErrorSigns,
@@ -44,8 +47,7 @@ def judge(
     *,
     added_error: ErrorSigns | None = None,
     is_large: bool = False,
-    against: Callable[[Observation, Observation, CutPoint, Sequence[Json]], Judgement]
-    | None = None,
+    against: _Against | None = None,
 ) -> Judgement:
     """The first verdict that fits.
 

@@ -146,15 +146,10 @@ class Wording:
     def _wrong(self, own: Outcome, control: Outcome | None) -> Line:
         if own.verdict == "unsaved":
             return self._difference(own.saved, own.content, _BULKY["saved"])
-        if (
-            control
-            and own.verdict == "altered"
-            and (found := self._stray(own.delivered, control.delivered))
-        ):
+        is_altered = own.verdict == "altered"
+        if control and is_altered and (found := self._stray(own.delivered, control.delivered)):
             return found
-        is_wrong = own.verdict == "altered" or (
-            own.verdict in ("silent", "broken") and not own.error
-        )
+        is_wrong = is_altered or (own.verdict in ("silent", "broken") and not own.error)
         if control and is_wrong and (lack := shortfall(own, control)):
             field = lack[0]
             return self._difference(getattr(own, field), getattr(control, field), _NOUNS[field])

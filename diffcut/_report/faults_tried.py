@@ -9,6 +9,7 @@ from diffcut._judge.conclusion import Conclusion
 from diffcut._judge.results import Result
 from diffcut._model.endings import ENDINGS
 from diffcut._model.records import AS_RECORDED, CUT_KINDS, EditKind, Row
+from diffcut._model.transport_traits import TransportTraits
 from diffcut._report import document as doc
 from diffcut._report.document import Code, Line
 
@@ -27,9 +28,11 @@ _EDITS: dict[EditKind, tuple[str, str]] = {
 
 
 def tried(results: Sequence[Result]) -> list[doc.Block]:
-    faults = [
-        (_fault(row, each), row) for each in results for row in each.rows if not row.edit_kind
-    ]
+    faults: list[tuple[str, Row]] = []
+    for result in results:
+        bodies = {sent.stream for sent in result.streams if sent.file}
+        rows = (row for row in result.rows if not row.edit_kind)
+        faults += [(_fault(row, result.probe.traits, row.stream in bodies), row) for row in rows]
     totals = Counter(fault for fault, _ in sorted(faults, key=lambda pair: _order(pair[1])))
     for fault in filter(totals.get, (_RESPELLED, _RESENT)):
         names = dict.fromkeys(row.spelling for own, row in faults if own == fault)
@@ -43,9 +46,9 @@ def tried(results: Sequence[Result]) -> list[doc.Block]:
     return [doc.Paragraph(("Tried:",)), doc.Bullets(lines)] if lines else []
 
 
-def _fault(row: Row, result: Result) -> str:
-    transport, is_plain = result.probe.traits, row.spelling == AS_RECORDED
-    if row.cuts != "splits" and any(it.file and it.stream == row.stream for it in result.streams):
+def _fault(row: Row, transport: TransportTraits, is_body: bool) -> str:
+    is_plain = row.spelling == AS_RECORDED
+    if row.cuts != "splits" and is_body:
         return transport.clause(row.ending) if is_plain else _RESENT
     if row.cuts != "events":
         return _KINDS[row.cuts].format(transport.noun)

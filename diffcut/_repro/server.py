@@ -63,7 +63,8 @@ def server_for(
     else:
         server["requests"] = [*map(_rule, (*probe.replies, Reply({}, stream=True)))]
     if case.stream.is_body and not conversation:
-        head = Responder(case).answer(Request("HEAD", "/", {}))
+        path = next((str(it.get("path")) for it in sent if part_at(it, ("method",)) == "HEAD"), "/")
+        head = Responder(case).answer(Request("HEAD", path, {}))
         server["requests"].insert(0, _rule(Reply({"method": "HEAD"}, head.status, head.headers)))
     if refusal := case.refusal:
         kind = (

@@ -82,6 +82,20 @@ def test_lines_are_compared_as_lines(kit):
     assert verdicts(result, k=len("id,name\r\n")) == ["unjudged"]
 
 
+@only("pypi")
+@pytest.mark.parametrize(
+    "show",
+    [
+        "[*map(cut.deliver, [data] if FAULT != 'sound' else data.splitlines(True))],",
+        "[*map(cut.deliver, (2, 1) if FAULT != 'sound' else (1, 2))],",
+    ],
+)
+def test_other_items_than_the_files_pieces_are_not_joined(kit, show):
+    path = downloader(kit, "sound", "other", show=show)
+    result = kit.compare(path, only="table/as-recorded/events/clean/1")
+    assert {each.change for each in result.findings} == {"changed"}
+
+
 def test_a_result_has_digests_in_place_of_a_large_body(kit, tmp_path):
     data = bytes(range(256)) * (16 * 4096)
     path = downloader(kit, "appends", "sound", data=data, show="cut.content(got),0", timeout=20)

@@ -62,18 +62,14 @@ class Response(NamedTuple):
 
     def as_body(self, content: bytes, framing: Framing, remarks: Sequence[str]) -> Body:
         encoding = declared(self.headers.get("content-encoding", ""))
-        kind, came_with = (
-            sendable(self.content_type),
-            CameWith(encoding, "content-length" in self.headers),
-        )
+        came_with = CameWith(encoding, "content-length" in self.headers)
+        kind = sendable(self.content_type)
         return Body(content, framing, kind, (*self.remarks, *remarks), self.fault, came_with)
 
     def download(self, *, is_asked: bool) -> Body | None:
         """Its content as a plain body. Unless that `is_asked` for, only if it looks like a file."""
-        kind = self.content_type
-        if self.code not in (200, None) or (
-            not is_asked and (framing_of(kind) or _NO_DOWNLOAD.search(kind))
-        ):
+        is_other = framing_of(self.content_type) or _NO_DOWNLOAD.search(self.content_type)
+        if self.code not in (200, None) or (is_other and not is_asked):
             return None
         # An archive that is not declared as an encoding is the file itself.
         is_encoded = declared(self.headers.get("content-encoding", ""))
