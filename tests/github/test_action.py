@@ -415,7 +415,7 @@ def test_a_cancelled_job_keeps_its_rows(runner, checkout, mode):
     runner.cancel_at = runner.folder / "waiting"
     waits = f"open({str(runner.cancel_at)!r}, 'w'); __import__('time').sleep(60)"
     fixed = STRICT.replace("'end' not in items", "len(items) < 2")
-    inputs = checkout(LAX, f"{fixed}    if len(items) == 2:\n        {waits}\n")
+    inputs = checkout(LAX, f"{fixed}    if items == ['a', 'b']:\n        {waits}\n")
     args = "--jobs=1\n--timeout=60\n--no-sandbox"
     assert runner.use({**inputs, "mode": mode, "args": args}) == 130, runner.log
     [file] = runner.results.iterdir()

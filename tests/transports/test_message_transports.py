@@ -137,7 +137,7 @@ def test_every_spelling_gives_the_same_answer_and_the_others_are_left_out(kit, t
     )
     [remark] = result.remarks
     assert f"no meaning on the transport {transport}" in remark
-    assert re.search(r"\bbom, .*gzip, sized", remark)
+    assert re.search(r"\bbom, .*gzip, .*zstd, sized", remark)
     assert result.plan.untried == ()
 
 

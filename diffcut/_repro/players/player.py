@@ -721,9 +721,11 @@ def serve(transport: str) -> str:
     """Returns the address."""
     if transport == "stdio":
         return child_command()
-    if transport == "websocket":
-        return f"ws://127.0.0.1:{listen(SocketLink)}"
-    return f"http://127.0.0.1:{listen(HttpLink if transport == 'http' else Http2Connection)}"
+    if transport in ("http2", "grpc"):
+        return f"http://127.0.0.1:{listen(Http2Connection)}"
+    if transport == "http":
+        return f"http://127.0.0.1:{listen(HttpLink)}"
+    return f"ws://127.0.0.1:{listen(SocketLink)}"
 
 
 # part: watch
