@@ -172,7 +172,7 @@ async def _until_sound(run: Run, runners: Mapping[Side, SideRunner]) -> None:
             runners[leak.side].isolated = True
             task = replace(task, known=())  # Those rows may be tainted too.
             remark = (
-                f"On the {leak.side}, a cut's result depended on earlier cuts in the same "
+                f"On the {leak.side}, a cut gave another result after earlier cuts than in a new "
                 f"process (in: {', '.join(leak.fields)}), so each cut ran in a fresh one."
             )
             task.say(remark)
