@@ -58,7 +58,8 @@ function describe(error) {
 function fieldsOf(error) {
   if (typeof error?.message !== "string") return {};
   try {
-    const own = Object.entries(error).filter(([key]) => !/^_|^(name|stack)$/.test(key));
+    const keys = Object.getOwnPropertyNames(error).filter((key) => !/^_|^(name|message|stack)$/.test(key));
+    const own = keys.map((key) => [key, error[key]]);
     return dataIn({ ...Object.fromEntries(own), cause: error.cause instanceof Error ? describe(error.cause).type : error.cause });
   } catch {
     return {};
@@ -68,8 +69,8 @@ function fieldsOf(error) {
 /** An object such as a response leads to all of the client, so it only counts as being there. */
 function dataIn(value, depth = 0) {
   if (typeof value === "string") return value.slice(0, LONGEST_FIELD);
-  if (typeof value !== "object" || value === null) return value;
-  if (depth > DEEPEST_EDIT) return "<object>";
+  if (Object(value) !== value) return value;
+  if (depth > DEEPEST_EDIT || typeof value === "function") return "<object>";
   if (value instanceof Error) return describe(value);
   if (Array.isArray(value)) return value.slice(0, LONGEST_FIELD).map((item) => dataIn(item, depth + 1));
   if (value instanceof Map || value[Symbol.toStringTag] === "Headers") return dataIn(Object.fromEntries(value), depth);

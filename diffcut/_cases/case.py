@@ -83,9 +83,14 @@ class Case:
         return max(self.probe.timeout, _TIMEOUT_WHEN_LARGE * self.is_large)
 
     @property
+    def offer(self) -> str | None:
+        """What becomes of the ranges that the server offers, if it does."""
+        return next((each.ranges for each in self.transforms if each.ranges), None)
+
+    @property
     def starts_with_older_file(self) -> bool:
         """Until the cut, the server has another version. So a sound client ends with the file."""
-        return not self.cut.is_whole and any(it.ranges == "changed" for it in self.transforms)
+        return not self.cut.is_whole and self.offer == "changed"
 
     @property
     def ends_properly(self) -> bool:
@@ -100,15 +105,28 @@ class Case:
 
     def meets_the_cut(self, request: Request) -> bool:
         """A client may fetch a body in many parts, of which only one is cut."""
-        start, stop, *_ = self._as_served(request)._part(request)
-        return start <= self.offset < stop or self.offset == stop == len(self.stream.body)
+        return self._holds_the_cut(self._as_served(request)._part(request))
 
     def respond(self, request: Request) -> Response:
         """The answer to a request for the stream. One that comes after the cut has `began` set."""
         return self._as_served(request)._respond(request)
 
+    def _holds_the_cut(self, part: ranges.Part) -> bool:
+        size = len(self.stream.body)
+        is_within = part.start <= self.offset < part.stop or self.offset == part.stop == size
+        return is_within or self._changes_between_parts
+
+    @property
+    def _changes_between_parts(self) -> bool:
+        """Where nothing is cut, the file changes once its first part has been sent."""
+        return self.cut.is_complete and self.offer == "changed"
+
     def _as_served(self, request: Request) -> "Case":
-        if request.began or not self.starts_with_older_file:
+        is_older = self.starts_with_older_file
+        if self._changes_between_parts:
+            part = self._part(request)
+            is_older = 0 < part.stop - part.start < len(self.stream.body)
+        if request.began or not is_older:
             return self
         older = ranges.older_version(self.stream.body)
         return replace(self, stream=replace(self.stream, body=older))
@@ -117,8 +135,9 @@ class Case:
         body, later = self.stream.body, self.probe.later if request.began else "same"
         if not self.stream.is_body:
             return ranges.Part(self.resume_at(request) if later == "resume" else 0, len(body))
-        ignores = later == "whole" or any(each.ranges == "ignored" for each in self.transforms)
-        return ranges.part_for(request.headers, body, honours_range=not (request.began and ignores))
+        is_withdrawn = self.offer == "ignored" and (request.began or self.cut.is_complete)
+        honours = not (is_withdrawn or later == "whole")
+        return ranges.part_for(request.headers, body, honours_range=honours)
 
     def _with_length(self, transforms: Sequence[Transform]) -> Sequence[Transform]:
         """A body has a length unless one of these sends it in another way."""
@@ -130,7 +149,7 @@ class Case:
         is_after = request.began and self.probe.later != "same"
         if self.portions:
             steps, unsent = [*self._portion(request)], 0
-        elif is_after or not self.meets_the_cut(request):
+        elif is_after or not self._holds_the_cut(part):
             steps, unsent = [*self._writes(part.start, part.stop, request), Move.FINISH], 0
         else:
             steps = [*self._steps(request, part.start, part.stop)]
@@ -164,7 +183,7 @@ class Case:
         if self.cut.traits.counts_items:
             stops, between = [it for it in self._paced() if it >= first], Move.HOLD_IF_STOPPED
         else:
-            stops = [self.offset, end] if self.cut.cuts == "splits" else [self.offset]
+            stops = [self.offset, end] if self.cut.cuts == "splits" else [min(self.offset, end)]
             between = Move.WAIT_FOR_READ
         for at, (start, stop) in enumerate(pairwise([first, *stops])):
             yield from [between] if at else []

@@ -26,9 +26,13 @@ def etag(body: bytes) -> str:
     return f'"{hashlib.md5(body, usedforsecurity=False).hexdigest()}"'
 
 
+@lru_cache(maxsize=1)
 def older_version(body: bytes) -> bytes:
-    """It differs in the first byte, which every client that resumes has kept."""
-    return bytes([body[0] ^ 1]) + body[1:]
+    """It differs at both ends, so that a mix of the two versions is neither of them."""
+    older = bytearray(body)
+    for at in {0, len(body) - 1}:
+        older[at] ^= 1
+    return bytes(older)
 
 
 def part_for(asked: Mapping[str, str], body: bytes, *, honours_range: bool) -> Part:

@@ -43,17 +43,22 @@ class Answer(NamedTuple):
 class Responder:
     """Remembers the requests of one run."""
 
-    def __init__(self, case: Case, *, asks_twice: bool = False) -> None:
-        self.asks_twice = asks_twice
+    def __init__(self, case: Case, control: "Responder | None" = None) -> None:
+        self.asks_twice: bool = bool(control and control.asks_twice)
         """Whether this client follows the turn under test with an equal request even when nothing
         is cut. The control finds that out. Otherwise an equal request is a retry."""
         self.refused: set[str] = set()
         """The encodings that a request for the stream did not accept."""
+        self.asked: list[Request] = []
+        """The requests for the stream."""
         self._case = case
+        # A client may open a download once only to see its headers, so not each request is a retry.
+        usual = control.asked if control and case.stream.is_body else ()
+        self._cuts_due = 1 if case.cut.is_complete else sum(map(case.meets_the_cut, usual))
         self._uses: Counter[int] = Counter()
         self._unused = dict(enumerate(case.probe.conversation))
         self._began: Request | None = None
-        self._asked = self._refusable = 0
+        self._refusable = 0
         self._turn: Exchange | None = None
 
     @property
@@ -92,6 +97,9 @@ class Responder:
         if not case.stream.is_body:
             return _whole(Reply({}), b"", request)
         own = case.respond(replace(request, headers={}, began=self._began)).headers
+        # A server knows a file's size even if it sends the file in chunks.
+        own.pop("transfer-encoding", None)
+        own["content-length"] = str(len(case.stream.body))
         return Answer(reply.status, _headers(case.stream, own, reply, request), (Move.FINISH,))
 
     def answer_opening(self, request: Request) -> Answer | None:
@@ -175,12 +183,14 @@ class Responder:
         raise UnanswerableError(_no_answer(request, recorded, is_used_up=bool(fitting)))
 
     def _cut(self, case: Case, reply: Reply, request: Request) -> Answer:
+        earlier = len(self.asked)
+        self.asked.append(request)
         if self._began:
-            request = replace(request, began=self._began, earlier=self._asked)
+            request = replace(request, began=self._began, earlier=earlier)
         elif case.meets_the_cut(request):
-            self._began = request
+            self._cuts_due -= 1
+            self._began = None if self._cuts_due > 0 else request
         own, steps, refused, status = case.respond(request)
-        self._asked += 1
         self.refused.update(refused)
         headers = _headers(case.stream, own, reply, request)
         return Answer(status or reply.status, headers, steps, is_cut=True)

@@ -1,18 +1,20 @@
 """Judging a download. The file is the right answer, however many reads it took."""
 
 import base64
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from diffcut._cases import ranges
 from diffcut._cases.case import Case
 from diffcut._common import limits
 from diffcut._common.values import BYTES, Json, is_number, part_at, same
 from diffcut._judge import verdicts
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import Judgement
-from diffcut._model.digests import digest_in, digest_of, is_the_file, strays
+from diffcut._model.digests import digest_in, digest_of, is_of, is_the_file, strays
 from diffcut._model.observed import ANSWER_FIELDS, Observed
 from diffcut._model.records import CutPoint, Flaw
 from diffcut._model.verdicts import Side
@@ -20,6 +22,7 @@ from diffcut._model.verdicts import Side
 _FIELDS = (*ANSWER_FIELDS, "saved")
 _PACKED = "$base64"
 _TELLING_START = 8
+_HALF_A_CHARACTER = re.compile(r"(?:(?:\\x[0-9a-f]{2}){1,3}|\ufffd)\Z")
 
 
 def with_digests(seen: Observation, case: Case, control: Observation | None) -> Observation:
@@ -93,12 +96,12 @@ def _are_joined(items: Sequence[Json]) -> bool:
 def against_control(
     case: Case, seen: Observation, control: Observation, cut: CutPoint, terminal: Sequence[Json]
 ) -> Judgement:
-    has_told = seen.error or seen.announced
-    if case.starts_with_older_file and has_told:
-        return Judgement("reported", told="raised" if seen.error else "announced")
-    if case.starts_with_older_file and seen.requests < 2:  # It never learns of the newer file.
-        return Judgement("unjudged")
-    stand_in = "saved" if digest_in(control.saved) else "delivered" * _are_joined(control.delivered)
+    if _has_met_a_change(case, seen):
+        if seen.error or seen.announced:
+            return Judgement("reported", told="raised" if seen.error else "announced")
+        if case.offer == "changed" and _stays_with_older_file(case, seen, control):
+            return Judgement("unjudged")
+    stand_in = "saved" if digest_in(control.saved) else "delivered" * bool(control.delivered)
     if control.content is None and control.result is None and stand_in:
         seen, control = (replace(it, content=getattr(it, stand_in)) for it in (seen, control))
     if not (cut.is_whole and cut.traits.completes):
@@ -110,7 +113,30 @@ def against_control(
             return Judgement("altered")
         if _are_joined(control.delivered):
             seen = replace(seen, delivered=control.delivered)
+        elif _ends_inside_a_line(seen.delivered, control.delivered):
+            seen = replace(seen, delivered=seen.delivered[:-1])
     return verdicts.against_control(seen, control, cut, terminal)
+
+
+def _has_met_a_change(case: Case, seen: Observation) -> bool:
+    """A client may well give up if the file changes, or if it does not get the part it asks for."""
+    has_asked = any(part_at(each, ("headers", "range")) for each in seen.request_log)
+    return case.starts_with_older_file or (has_asked and case.offer in ("ignored", "changed"))
+
+
+def _stays_with_older_file(case: Case, seen: Observation, control: Observation) -> bool:
+    """It has all of that version, or has never asked again and so cannot know of the newer."""
+    older = ranges.older_version(case.stream.body)
+    has_older = any(is_of(getattr(seen, name), older) for name in _FIELDS)
+    return has_older or (case.starts_with_older_file and seen.requests <= control.requests)
+
+
+def _ends_inside_a_line(items: Sequence[Json], whole: Sequence[Json]) -> bool:
+    if not 0 < len(items) <= len(whole):
+        return False
+    own, line = (part_at(it, (BYTES,)) or it for it in (items[-1], whole[len(items) - 1]))
+    are_texts = isinstance(own, str) and isinstance(line, str)
+    return are_texts and line.startswith(_HALF_A_CHARACTER.sub("", own))
 
 
 def _is_spoiled(name: str, seen: Observation, control: Observation) -> bool:

@@ -75,20 +75,21 @@ def _sees_too_little(
         return
     wholes = [whole for whole in wholes if not whole.error]
     rows = [row for row in rows if row.stream not in failing]
+    is_body = any(stream.is_body for stream in probe.streams)
     if _suffices(0, controls, rows):
         yield f"The probe sees the same in an empty stream as in the whole one. {_CHECK}"
     elif _suffices(1, controls, rows):
         yield f"The probe sees the same in the first event as in the whole stream. {_CHECK}"
-    elif wholes and not any(map(_shows_content, wholes)):
+    elif wholes and not any(_shows_content(whole, is_body=is_body) for whole in wholes):
         yield (
             "The probe shows no content for the whole stream, so a silent loss cannot be seen. "
             "Pass what a user would see to cut.content, or the final object to cut.result."
         )
 
 
-def _shows_content(whole: Outcome) -> bool:
-    has_file = digest_in(whole.delivered) or digest_in(whole.saved)
-    return bool(has_file) or not is_empty([whole.content, whole.result])
+def _shows_content(whole: Outcome, *, is_body: bool) -> bool:
+    of_a_body = (whole.delivered, digest_in(whole.saved)) * is_body
+    return not is_empty([whole.content, whole.result, *of_a_body])
 
 
 def _suffices(k: int, controls: Sequence[Control], rows: Sequence[Row]) -> bool:

@@ -97,7 +97,8 @@ def as_sent(found: Judgement, seen: Observation, control: Observation, case: Cas
 
 
 def shows_the_bytes(seen: Observed, stream: Stream) -> bool:
-    text = part_at(seen.content, (BYTES,)) or seen.content
+    shown = seen.result if seen.content is None else seen.content
+    text = part_at(shown, (BYTES,)) or shown
     return isinstance(text, str) and text == stream.body.decode(errors="backslashreplace")
 
 

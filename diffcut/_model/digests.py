@@ -40,6 +40,11 @@ def is_the_file(value: Json) -> bool:
     return bool(it and it["size"] == it["matches"] == it["file_size"])
 
 
+def is_of(value: Json, data: bytes) -> bool:
+    it = digest_in(value)
+    return bool(it and it["size"] == len(data) and it[_MARK] == hashlib.sha256(data).hexdigest())
+
+
 def strays(value: Json) -> bool:
     """Whether it is neither the file nor its start."""
     it = digest_in(value)

@@ -65,7 +65,9 @@ class Wording:
             parts.append(self._sign(own, control))
         parts += self._beside_the_other(entry, column)
         if own.relayed is not None:
-            fate = "reaches the caller" if own.relayed else "is lost"
+            # An error may hold the whole response, which diffcut does not look into.
+            lost = "is not in the error's text" if own.error else "is lost"
+            fate = "reaches the caller" if own.relayed else lost
             parts.append((f"the server's message {fate}",))
         if own.unclosed and own.verdict != "leaked":
             who = "garbage collection" if own.unclosed == "collected" else "closing the client"

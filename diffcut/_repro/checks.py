@@ -40,7 +40,7 @@ _STAND_IN = re.compile(
     r"<(port|folder|scratch|env|address|duration|time|\d+ spaces|(credential|digest) .+?)>"
 )
 """What diffcut writes in place of a value that differs from run to run."""
-_USE_THE_REPORT = "Quote the report instead, whose command runs this cut with diffcut."
+USE_THE_REPORT = "Quote the report instead, whose command runs this cut with diffcut."
 
 
 class Test(NamedTuple):
@@ -158,7 +158,8 @@ class Measured:
     @property
     def answer(self) -> str:
         """The observation that shows whether the caller has all of the answer."""
-        return next(iter(self.digests(self.whole)), "content")
+        shown = (name for name in ("content", "result") if getattr(self.whole, name) is not None)
+        return next(iter([*self.digests(self.whole), *shown]), "items")
 
     def as_in(self, run: Outcome, *names: str) -> list[Test]:
         facts = self.facts(run)
@@ -221,7 +222,7 @@ def _with_the_other_build(check: Check, measured: Measured, better: Outcome) -> 
     """Make sure that the script exits with 0 on the build that lacks the problem."""
     facts = measured.facts(better)
     if any(passes(tests, facts.get) for tests in check.problem):
-        raise UnscriptableError("A script would see the same on both builds.", _USE_THE_REPORT)
+        raise UnscriptableError("A script would see the same on both builds.", USE_THE_REPORT)
     if any(passes(tests, facts.get) for tests in check.sound):
         return check
     names = [t.name for tests in check.problem for t in tests if not passes([t], facts.get)]
@@ -235,7 +236,7 @@ def _of(measured: Measured) -> Check:
     symptom = symptoms.problem(measured.own)
     kind = f"{symptom.kind} {symptom.detail}".strip() if symptom.kind == symptoms.WEAK else None
     if (make := _CHECKS.get(kind or symptom.kind)) is None:
-        raise UnscriptableError(f"No check is known for '{symptom.kind}'.", _USE_THE_REPORT)
+        raise UnscriptableError(f"No check is known for '{symptom.kind}'.", USE_THE_REPORT)
     return make(measured)
 
 
@@ -256,7 +257,8 @@ def _silent(it: Measured) -> Check:
 
 
 def _implied(it: Measured) -> Check:
-    name = "items" if same(it.own.content or None, it.whole.content or None) else "content"
+    own, whole = it.facts(it.own), it.facts(it.whole)
+    name = "items" if same(own[it.answer] or None, whole[it.answer] or None) else it.answer
     expected = "an error, as this is less than the whole answer"
     return _by_signs(expected, _UNTOLD, it.as_in(it.own, name), [it.as_in(it.whole, name)])
 
@@ -302,7 +304,7 @@ def _broken(it: Measured) -> Check:
     elif wrong:
         problem, names = it.as_in(own, "error", wrong[0]), [*dict.fromkeys([wrong[0], usual])]
     else:
-        raise UnscriptableError("The result does not show what is wrong.", _USE_THE_REPORT)
+        raise UnscriptableError("The result does not show what is wrong.", USE_THE_REPORT)
     return Check("no error, and the whole answer", [problem], [it.as_in(right, "error", *names)])
 
 
@@ -315,7 +317,7 @@ def _text_lost(it: Measured) -> Check:
     ):
         is_there = Test(field, "does mention", text)
         return Check("all of the text", [[_NO_ERROR, ~is_there]], [[_NO_ERROR, is_there]])
-    raise UnscriptableError("The probe does not put the lost text together.", _USE_THE_REPORT)
+    raise UnscriptableError("The probe does not put the lost text together.", USE_THE_REPORT)
 
 
 def _altered(it: Measured) -> Check:
@@ -332,7 +334,7 @@ def _altered(it: Measured) -> Check:
 def _late(it: Measured) -> Check:
     had, due = it.own.while_open or 0, (it.better and it.better.while_open) or 0
     if due <= had:
-        raise UnscriptableError("The probe delivers no item that comes late.", _USE_THE_REPORT)
+        raise UnscriptableError("The probe delivers no item that comes late.", USE_THE_REPORT)
     signs = [Test("items_while_open", "is not above", due - 1)]
     return _by_signs("each item is handed over while the stream is open", signs)
 
@@ -427,13 +429,13 @@ def _changed(it: Measured) -> Check:
         raise UnscriptableError(
             f"The builds differ only in {what.get(kind, 'how diffcut judges them')}, which one run "
             "of a script cannot show.",
-            _USE_THE_REPORT,
+            USE_THE_REPORT,
         )
     [as_before] = it.as_in(before, name)
     if name == "error" and before.error and before.error.type != (own.error and own.error.type):
         as_before = as_before._replace(value=f"{before.error.type}:")
     if passes([as_before], it.facts(own).get):
-        raise UnscriptableError("The two errors begin alike.", _USE_THE_REPORT)
+        raise UnscriptableError("The two errors begin alike.", USE_THE_REPORT)
     return _by_signs("as on the baseline", [~as_before])
 
 

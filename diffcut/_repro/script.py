@@ -17,7 +17,7 @@ from diffcut._report import build_names
 from diffcut._report.cut_positions import Positions
 from diffcut._report.document import plain
 from diffcut._report.text import one_line
-from diffcut._repro.checks import Measured, check_data, check_for
+from diffcut._repro.checks import USE_THE_REPORT, Measured, check_data, check_for
 from diffcut._repro.choice import Chosen, UnscriptableError
 from diffcut._repro.javascript import JAVASCRIPT
 from diffcut._repro.language import Language, Parts
@@ -139,7 +139,7 @@ def _of_the_file(measured: Measured, runs: Sequence[Outcome]) -> Json:
     if not stream.is_kept and any(each.get("text") for each in digests.values()):
         raise UnscriptableError("The result does not hold the file's text.", A_SMALLER_FILE)
     if measured.control and measured.control.requests > 1:
-        raise UnscriptableError("Its client fetches the file in parts.", A_SMALLER_FILE)
+        raise UnscriptableError("Its client asks for the file more than once.", USE_THE_REPORT)
     is_stock = stream.body == stock_body(len(stream.body))
     return {"file": len(stream.body) if is_stock else stream.body, "digested": [*digests]}
 

@@ -4,10 +4,11 @@ import asyncio
 import math
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 
 from diffcut._builds.environments import Environment
 from diffcut._builds.loaded import check_loaded, check_not_vendored
@@ -189,9 +190,15 @@ class Measurement:
                 f"Ids, clocks or versions that the SDK makes up were found in {some(names)}. They "
                 f"are shown as {HIDDEN}, and were not compared."
             )
-        for spelling, encoding in sorted(self.cases.shared.refused):
+        measured.untried += self._unaccepted()
+
+    def _unaccepted(self) -> Iterator[Untried]:
+        refused = sorted(self.cases.shared.refused)
+        for (spelling, encoding), each in groupby(refused, itemgetter(0, 1)):
+            sides = [side for *_, side in each]
+            who = f" on the {' and the '.join(sides)}" * (len(sides) < len(self.cases.runners))
             why = f"as a request did not accept {encoding} and was answered without it"
-            measured.untried.append(Untried(f"the spelling {spelling}, {why}", (spelling,)))
+            yield Untried(f"the spelling {spelling}{who}, {why}", (spelling,))
 
     async def _run_search(self, search: Search, budget: Budget) -> None:
         async def run(*, waiting: bool) -> None:

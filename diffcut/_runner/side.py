@@ -75,8 +75,8 @@ class Shared:
     made_up: MadeUp
     values: Values = field(default_factory=Values)
     request_logs: RequestLogs = field(default_factory=RequestLogs)
-    refused: set[tuple[str, str]] = field(default_factory=set)
-    """The spellings that were sent plain, each with the encoding that was not accepted."""
+    refused: set[tuple[str, str, str]] = field(default_factory=set)
+    """The spellings that were sent plain, each with the encoding and who did not accept it."""
     answered: dict[int, bool] = field(default_factory=dict)
     """The conversation's responses that were asked for, each with whether it is asked twice."""
     _payload_files: dict[_Form, Path] = field(default_factory=dict)
@@ -179,7 +179,8 @@ class SideRunner:
         self._looping: set[CutPoint] = set()
         self._controls: dict[str, Observation] = {}
         self._own_controls: dict[str, Observation] = {}
-        self._asks_twice: dict[str, bool] = {}
+        self._usual: dict[str, Responder] = {}
+        """By stream, what answered its control."""
         self._never_asks: dict[str, Observation] = {}
         self._delivered: dict[tuple[str, str, str, int], int] = {}
 
@@ -289,7 +290,7 @@ class SideRunner:
                 self._patience(case),
                 lambda w: shared.scheduler.report(turn, is_waiting=w),
             )
-            responder = Responder(case, asks_twice=self._asks_twice.get(cut.stream, False))
+            responder = Responder(case, self._usual.get(cut.stream))
             server = shared.transport.serve(responder, monitor, for_server)
             job = {
                 **server.address._asdict(),
@@ -341,12 +342,12 @@ class SideRunner:
         if not (is_warm or fresh) or cut in self._fatal:
             self.ran_fresh.add(cut)
         if cut.is_control:
-            self._asks_twice[cut.stream] = responder.asks_twice
+            self._usual[cut.stream] = responder
         for number in responder.answered:
             turn_of = shared.probe.conversation[number].stream
             is_twice = responder.asks_twice and turn_of is not None and turn_of.name == cut.stream
             shared.answered[number] = shared.answered.get(number, False) or is_twice
-        shared.refused.update((cut.spelling, encoding) for encoding in responder.refused)
+        shared.refused.update((cut.spelling, each, self.side) for each in responder.refused)
         if monitor.files is not None:
             local = {file for file in monitor.files if self._copy.match(file)}
             self.loaded = {*(self.loaded or ()), *monitor.files} - local

@@ -28,6 +28,21 @@ def test_a_script_sends_a_body_compressed(kit, scripts, fault, cut):
     scripts.show_a_fix(kit.compare(downloader(kit, fault, show="cut.deliver(data),"), only=cut))
 
 
+@only("pypi")
+@pytest.mark.parametrize(
+    ("show", "fault", "spelling"),
+    [
+        ("cut.result(got),", "short", "as-recorded"),
+        ("cut.result(got),", "lenient", "gzip"),
+        ("[*map(cut.deliver, data.splitlines())],", "short", "as-recorded"),
+    ],
+)
+def test_a_script_looks_at_what_the_probe_shows_of_the_file(kit, scripts, show, fault, spelling):
+    result = kit.compare(downloader(kit, fault, show=show), only=f"table/{spelling}/bytes/clean/50")
+    name = "result" if "result" in show else "items"
+    assert f"{name} is " in scripts.show_a_fix(result).partition("Got")[0]
+
+
 def test_a_script_splits_the_chunk_framing(kit, scripts):
     python = """
         link = socket.create_connection(("127.0.0.1", int(cut.url.split(":")[2])), cut.timeout)

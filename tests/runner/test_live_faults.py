@@ -56,7 +56,7 @@ def test_an_error_that_drops_the_servers_message_is_a_regression_and_no_defect(k
     result = kit.compare(probe(kit, "sound", "vague"), endings="error")
     assert {(r.change, r.candidate.relayed) for r in result.rows} == {("regressed", False)}
     assert not any(row.candidate.is_defect for row in result.rows)
-    assert "the server's message is lost" in said(result)
+    assert "the server's message is not in the error's text" in said(result)
 
 
 def test_a_client_that_had_left_with_its_answer_did_not_swallow_the_error(kit):

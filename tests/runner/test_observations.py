@@ -239,6 +239,18 @@ def test_an_error_that_loses_its_cause_is_a_change(kit):
     assert (change, "`cause` in the error is now missing" in title) == ("changed", True)
 
 
+@only("npm")
+def test_a_field_of_an_error_is_not_missing_because_it_is_hidden_or_a_function(kit):
+    each = (
+        "",
+        "if (event.error) throw Object.defineProperty(refusal(event.error, { retry: NEW ? () => 1 "
+        ": new AbortController() }), 'status', { value: 529, enumerable: NEW })",
+    )
+    result = kit.compare(probe_with(kit, each, top=REFUSAL), endings="error")
+    assert titles(result) == []
+    assert result.rows[0].baseline.error_fields == {"retry": "<object>", "status": 529}
+
+
 def test_one_swallowed_exception_is_one_problem(kit):
     top = (
         "def quiet(cut):\n    try:\n        yield from events(cut)\n"

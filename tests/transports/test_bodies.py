@@ -79,7 +79,7 @@ def test_lines_are_compared_as_lines(kit):
 
     assert result.controls[0].build.delivered[0] == {"$bytes": "id,name"}
     assert verdicts(result, k=3) == ["broken"]
-    assert verdicts(result, k=len("id,name\r\n")) == ["unjudged"]
+    assert verdicts(result, k=len("id,name\r\n")) == ["intact"]
 
 
 @only("pypi")
@@ -126,6 +126,91 @@ def test_a_client_that_fetches_parts_meets_the_cut_in_one_of_them(kit):
 
     assert (row.build.error.type, row.build.requests) == ("IncompleteRead", 3)
     assert row.build.content["size"] == row.build.content["matches"] == 100
+
+
+IN_PARTS = f"""
+    def ask(method="GET", **headers):
+        headers = {{name.replace("_", "-"): text for name, text in headers.items()}}
+        asked = urllib.request.Request(cut.url, headers=headers, method=method)
+        return urllib.request.urlopen(asked, timeout=cut.timeout)
+
+    head, got = ask("HEAD").headers, bytearray({len(TABLE)})
+    check = {{}} if FAULT == "mixes" else {{"if_match": head["etag"]}}
+    for start in ORDER(range(0, int(head["content-length"]), 100)):
+        part = ask(range=f"bytes={{start}}-{{start + 99}}", **check)
+        if part.status != 206 and FAULT != "splices":
+            raise OSError("the server ignores ranges")
+        data = part.read()
+        if len(data) < min(100, len(got) - start):
+            raise EOFError("the part is cut short")
+        got[start : start + 100] = data
+    cut.result(got)
+"""
+
+
+@only("pypi")
+@pytest.mark.parametrize("order", ["iter", "reversed"])
+@pytest.mark.parametrize(
+    ("fault", "found"),
+    [("sound", []), ("mixes", ["new-etag-broken"]), ("splices", ["ranges-ignored-broken"])],
+)
+def test_the_server_changes_between_the_parts_of_a_file(kit, order, fault, found):
+    downloader(kit)
+    top, keys = f"import urllib.request\nORDER = {order}", 'streams = ["table.csv"]'
+    path = kit.probe({"2.0.0": fault}, keys=keys, top=top, body=IN_PARTS)
+    result = kit.sweep(path, spellings="chunked,ranges,ranges-ignored,new-etag")
+
+    assert [each.id for each in result.findings] == found
+    assert result.exit_code == len(found)
+    cut = (row for row in result.rows if not row.is_whole)
+    assert {row.build.verdict for row in cut} == {"reported"}
+
+
+@only("pypi")
+def test_a_request_that_only_looks_at_the_headers_does_not_use_the_cut_up(kit):
+    body = """
+        urllib.request.urlopen(cut.url).close()
+        response = urllib.request.urlopen(cut.url)
+        cut.result(response.read() if FAULT == "sound" else response.read(10_000))
+    """
+    downloader(kit)
+    keys, top = 'streams = ["table.csv"]', "import urllib.request"
+    result = kit.compare(kit.probe({"2.0.0": "short"}, keys=keys, top=top, body=body))
+
+    assert ids(result) == [("regressed", "early-end-silent")]
+
+
+@only("pypi")
+def test_half_a_last_line_is_a_loss_and_no_invention(kit):
+    body = """
+        response = urllib.request.urlopen(cut.url)
+        for line in response:
+            cut.deliver(line)
+        if response.length and FAULT == "sound":
+            raise EOFError("the file is cut short")
+    """
+    downloader(kit)
+    keys, top = 'streams = ["table.csv"]', "import urllib.request"
+    result = kit.compare(kit.probe({"1.0.0": "short"}, keys=keys, top=top, body=body))
+
+    assert (ids(result), result.cautions) == ([("fixed", "early-end-silent")], ())
+    assert {*verdicts(result, "candidate")} == {"reported", "intact"}
+
+
+@only("pypi")
+def test_an_encoding_that_one_build_alone_does_not_accept_is_said_of_that_build(kit):
+    body = """
+        headers = {"accept-encoding": "gzip"} if FAULT == "sound" else {}
+        response = urllib.request.urlopen(urllib.request.Request(cut.url, headers=headers))
+        data = response.read()
+        cut.result(gzip.decompress(data) if response.headers["content-encoding"] else data)
+    """
+    downloader(kit)
+    keys, top = 'streams = ["table.csv"]', "import gzip, urllib.request"
+    path = kit.probe({"1.0.0": "plain"}, keys=keys, top=top, body=body)
+    [untried] = kit.compare(path, spellings="gzip", endings="drop").plan.untried
+
+    assert untried.startswith("the spelling gzip on the baseline, as a request did not accept")
 
 
 @only("pypi")

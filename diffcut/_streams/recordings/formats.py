@@ -100,15 +100,15 @@ def _streamed(exchanges: Sequence[Response], wire: StreamSettings) -> Sequence[B
 def read_recording(path: Path, *, as_body: bool = False) -> Sequence[Body | Items | Response]:
     saved = read_bytes(path, limits.RECORDING_BYTES)
     if not saved or saved.isspace():
-        raise UsageError("The file is empty.", "Record the stream again.")
+        raise UsageError("The file is empty.", "Record the stream again, or give another file.")
     suffix = _suffix(path)
-    if suffix in _RECORDINGS or (suffix and not as_body):
-        return _with_events(path, saved, suffix)
+    has_events = suffix in _RECORDINGS or (suffix and not as_body)
     try:
-        body = _plain_body(path, saved, is_asked=as_body)
+        body = None if has_events else _plain_body(path, saved, is_asked=as_body)
         return [body] if body else _with_events(path, saved, suffix)
     except UsageError as error:
-        hint = error.hint if as_body else f"{error.hint} {responses.IF_A_DOWNLOAD}"
+        may_be_download = not as_body and suffix in (None, ".json")
+        hint = f"{error.hint} {responses.IF_A_DOWNLOAD}" if may_be_download else error.hint
         raise UsageError(error.message, hint) from None
 
 

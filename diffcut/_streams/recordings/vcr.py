@@ -19,7 +19,7 @@ def responses(document: object) -> list[Response]:
             return [_response(at(item, "request"), at(item, "response")) for item in interactions]
     raise UsageError(
         "It has no list of 'interactions', so it is not a VCR cassette.",
-        "docs/streams.md lists the formats that diffcut reads.",
+        "docs/streams.md lists the formats that diffcut reads. If it is a download, name it *.bin.",
     )
 
 
