@@ -108,8 +108,8 @@ def _one_spelling(value: Json, added: Collection[str]) -> Json:
     if isinstance(value, list):
         return [_one_spelling(item, added) for item in value]
     if isinstance(value, dict):
-        is_event = "data" in value
-        own = (key for key in value if not ("-" in key or is_event) or _name(key) not in added)
+        is_event_or_headers = "data" in value or any("-" in key for key in value)
+        own = (key for key in value if not is_event_or_headers or _name(key) not in added)
         return {key: _one_spelling(value[key], added) for key in own}
     if not isinstance(value, str):
         return value

@@ -23,12 +23,13 @@ def test_the_raw_unicode_spelling_finds_it_in_a_stream_of_escapes():
     assert result.exit_code == 0
 
 
-def test_a_thorough_comparison_is_one_fix_and_one_old_problem():
+def test_a_thorough_comparison_is_one_fix_and_two_old_problems():
     result = compare("httpx-sse", "0.4.1", "0.4.3", thorough=True)
 
     assert [(each.id, each.change, each.title) for each in result.findings] == [
         ("raw-unicode-broken", "fixed", "A raw U+2028 cuts the data short"),
         ("bom-broken", "still-broken", "A byte order mark loses the first event"),
+        ("gzip-members-broken", "still-broken", "Gzip in several members loses events"),
     ]
 
 

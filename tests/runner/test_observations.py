@@ -251,6 +251,20 @@ def test_a_field_of_an_error_is_not_missing_because_it_is_hidden_or_a_function(k
     assert result.rows[0].baseline.error_fields == {"retry": "<object>", "status": 529}
 
 
+@only("npm")
+def test_a_client_that_hands_on_the_responses_headers_is_not_faulted_for_a_spelling(kit):
+    body = """
+        const response = await fetch(cut.url);
+        await response.arrayBuffer();
+        cut.result({ headers: response.headers });
+    """
+    spellings = "gzip,gzip-members,deflate,sized,chunk-splits"
+    result = kit.sweep(kit.probe(body=body), spellings=spellings, endings="clean")
+    wholes = [row.build for row in result.rows if row.is_whole]
+    assert {each.verdict for each in wholes} == {"intact"}
+    assert any("connection" in each.result["headers"] for each in wholes)
+
+
 def test_one_swallowed_exception_is_one_problem(kit):
     top = (
         "def quiet(cut):\n    try:\n        yield from events(cut)\n"
