@@ -17,6 +17,8 @@ from diffcut._streams.stream import Framing, Stream
 _Steps: TypeAlias = Callable[[Sequence[Step], bool], Iterable[Step]]
 _QUICKEST = 1
 """Other cuts wait while a large body is compressed."""
+_LARGEST_DEFLATED = 1 << 20
+"""Even the quickest deflate is too slow for more, which is wrapped without compression."""
 _GZIP = zlib.MAX_WBITS | 16
 
 
@@ -56,9 +58,14 @@ class Transform:
         return not weight or bool(weight.strip("0."))
 
 
+def _zlib_level(steps: Sequence[Step]) -> int:
+    size = sum(len(step) for step in steps if isinstance(step, bytes))
+    return _QUICKEST if size <= _LARGEST_DEFLATED else zlib.Z_NO_COMPRESSION
+
+
 def _zlib(bits: int, steps: Sequence[Step], is_complete: bool) -> Iterator[Step]:
     """A stream that is cut short gets no trailer, as when a proxy loses its upstream."""
-    packer = zlib.compressobj(_QUICKEST, wbits=bits)
+    packer = zlib.compressobj(_zlib_level(steps), wbits=bits)
     for step in steps:
         if isinstance(step, bytes):
             yield packer.compress(step) + packer.flush(zlib.Z_SYNC_FLUSH)
@@ -73,7 +80,7 @@ def _zlib(bits: int, steps: Sequence[Step], is_complete: bool) -> Iterator[Step]
 
 
 def _members(steps: Sequence[Step], _is_complete: bool) -> Iterator[Step]:
-    packed = partial(zlib.compress, level=_QUICKEST, wbits=_GZIP)
+    packed = partial(zlib.compress, level=_zlib_level(steps), wbits=_GZIP)
     for step in steps:
         if isinstance(step, Repeat):
             yield step._replace(data=packed(step.data))

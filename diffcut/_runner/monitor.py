@@ -20,6 +20,7 @@ from diffcut._transports.base import is_set
 _LOOK = 0.012
 _LOOK_WHILE_WAITING = 0.05
 _LOOK_FOR_IDLE = 0.001
+_LATE_LOOK = 0.2
 _CLEAN_UP_SECONDS = 3
 _MOST_STARVED = 120
 _RETRY_ALLOWANCE = 3
@@ -59,6 +60,8 @@ class Monitor:
         self.reusable = False
         self.died = False
         self.has_stopped = False
+        self.unattended = 0.0
+        """Seconds of the call for which the host was too busy to look, and so to serve."""
         self.open_until: int | None = None
         """The journal's length when the server was about to break off."""
         self._idle: list[slice] = []
@@ -227,11 +230,14 @@ class Monitor:
         worker, loop = self._worker, self._loop
         began, starved, is_waiting, asleep_at = loop.time(), None, False, None
         while not event.is_set():
+            looked_at = loop.time()
             try:
                 async with asyncio.timeout(_LOOK_WHILE_WAITING if is_waiting else _LOOK):
                     await event.wait()
             except TimeoutError:
                 worker.read()
+            if event is self._over and (gap := loop.time() - looked_at) > _LATE_LOOK:
+                self.unattended += gap
             if event.is_set():
                 return
             # It waits if it slept at two looks, and the host has had nothing for it in between.

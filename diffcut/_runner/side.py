@@ -360,6 +360,8 @@ class SideRunner:
         kept = shared.values_for(cut)
         values = Values() if is_masked else kept
         seen, disturbed = observe(journal, monitor.served, case, values, time.time())
+        # It may have waited for diffcut's own server, which other cuts have kept busy.
+        disturbed |= seen.hung and not alone and monitor.unattended > case.timeout / 2
         if is_body:
             seen = with_digests(
                 seen, case, None if cut.is_control else self._controls.get(cut.stream)

@@ -1,12 +1,14 @@
 """Nothing of one cut, of the user's shell or of the user's folder reaches a cut."""
 
 import os
+import time
 
 import psutil
 import pytest
 
 import diffcut
 from diffcut._common import limits
+from diffcut._transports.http import Connection
 from support.equal_builds import against_itself
 from support.kit import TEXTS, changes, only, verdicts
 
@@ -23,6 +25,23 @@ def test_the_sdk_is_imported_once_a_side_not_once_a_cut(kit):
     assert len(result.rows) > 200
     # Node starts a few more to audit the warm one.
     assert len(log.read_text()) <= kit.either(1, 4)
+
+
+@only("pypi")
+def test_a_client_that_waits_for_diffcuts_own_server_has_not_hung(kit, monkeypatch):
+    send, delays = Connection.send, [5]
+
+    async def slowly(connection, pieces, *, finish):
+        if not finish and delays:  # Only a cut is left unfinished.
+            time.sleep(delays.pop())
+        await send(connection, pieces, finish=finish)
+
+    monkeypatch.setattr(Connection, "send", slowly)
+    body = "cut.content(urllib.request.urlopen(cut.url).read().decode())"
+    probe = kit.probe(top="import urllib.request", body=body, timeout=0.5)
+    result = kit.sweep(probe, endings="drop", jobs=1)
+    assert (delays, verdicts(result), result.remarks) == ([], ["reported"] * 5, ())
+    assert not any(row.build.verdicts for row in result.rows)
 
 
 def test_state_in_a_module_does_not_carry_from_cut_to_cut(kit):

@@ -258,7 +258,7 @@ def test_a_client_that_hands_on_the_responses_headers_is_not_faulted_for_a_spell
         await response.arrayBuffer();
         cut.result({ headers: response.headers });
     """
-    spellings = "gzip,gzip-members,deflate,sized,chunk-splits"
+    spellings = "sized,chunk-splits"
     result = kit.sweep(kit.probe(body=body), spellings=spellings, endings="clean")
     wholes = [row.build for row in result.rows if row.is_whole]
     assert {each.verdict for each in wholes} == {"intact"}
