@@ -93,7 +93,9 @@ def options() -> str:
         name = f"{spec.flag} {spec.value or ''}".strip()
         notes = ["repeatable"] * (spec.many == "repeated")
         if tuple(spec.commands) != MEASURING:
-            notes += [", ".join(spec.commands)]
+            is_wider = {*spec.commands} > {*MEASURING}
+            named = [it for it in spec.commands if not (is_wider and it in MEASURING)]
+            notes += ["also " * is_wider + ", ".join(named)]
         text = help_text(spec.help) + (f" [{'; '.join(notes)}]" if notes else "")
         groups[spec.group][name] = text
     return "\n\n".join(f"### {it.capitalize()}\n\n{items(group)}" for it, group in groups.items())
@@ -113,7 +115,8 @@ def members_of_cut() -> str:
 def probes() -> str:
     names = defaultdict(list)
     for probe in builtin_probes():
-        names[f"{probe.ecosystem}:{probe.package}"].append(probe.name)
+        if ":" not in probe.name:
+            names[f"{probe.ecosystem}:{probe.package}"].append(probe.name)
     return items({package: code(names[package]) for package in sorted(names)})
 
 
@@ -281,7 +284,8 @@ Its type is `Cut`, from `diffcut` or from the `cut.d.ts` that `diffcut new` writ
 
 ## Built-in probes
 
-`diffcut probes` says what each one replays. None needs a key.
+`diffcut probes` says what each one replays, and lists further calls such as `openai:async`. None
+needs a key.
 
 {probes()}
 
