@@ -106,6 +106,12 @@ def part_at(value: Json, path: ValuePath) -> Json:
     return value
 
 
+def text_of(value: Json) -> str | None:
+    """Of a string, or of bytes as a result holds them."""
+    text = value.get(BYTES) if isinstance(value, dict) else value
+    return text if isinstance(text, str) else None
+
+
 def is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from diffcut._cases import ranges
 from diffcut._cases.case import Case
 from diffcut._common import limits
-from diffcut._common.values import BYTES, Json, is_number, part_at, same
+from diffcut._common.values import BYTES, Json, is_number, part_at, same, text_of
 from diffcut._judge import verdicts
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import Judgement
 from diffcut._model.digests import digest_in, digest_of, is_of, is_the_file, strays
-from diffcut._model.observed import ANSWER_FIELDS, Observed
+from diffcut._model.observed import ANSWER_FIELDS, Observed, answer_field
 from diffcut._model.records import CutPoint, Flaw
 from diffcut._model.verdicts import Side
 
@@ -102,7 +102,7 @@ def against_control(
         if case.offer == "changed" and _stays_with_older_file(case, seen, control):
             return Judgement("unjudged")
     stand_in = "saved" if digest_in(control.saved) else "delivered" * bool(control.delivered)
-    if control.content is None and control.result is None and stand_in:
+    if getattr(control, answer_field(control)) is None and stand_in:
         seen, control = (replace(it, content=getattr(it, stand_in)) for it in (seen, control))
     if not (cut.is_whole and cut.traits.completes):
         has_all = control.content is not None and same(seen.content, control.content)
@@ -120,8 +120,8 @@ def against_control(
 
 def _has_met_a_change(case: Case, seen: Observation) -> bool:
     """A client may well give up if the file changes, or if it does not get the part it asks for."""
-    has_asked = any(part_at(each, ("headers", "range")) for each in seen.request_log)
-    return case.starts_with_older_file or (has_asked and case.offer in ("ignored", "changed"))
+    asked = (part_at(each, ("headers", "range")) for each in seen.request_log)
+    return case.starts_with_older_file or (case.offer in ("ignored", "changed") and any(asked))
 
 
 def _stays_with_older_file(case: Case, seen: Observation, control: Observation) -> bool:
@@ -134,9 +134,8 @@ def _stays_with_older_file(case: Case, seen: Observation, control: Observation) 
 def _ends_inside_a_line(items: Sequence[Json], whole: Sequence[Json]) -> bool:
     if not 0 < len(items) <= len(whole):
         return False
-    own, line = (part_at(it, (BYTES,)) or it for it in (items[-1], whole[len(items) - 1]))
-    are_texts = isinstance(own, str) and isinstance(line, str)
-    return are_texts and line.startswith(_HALF_A_CHARACTER.sub("", own))
+    own, line = text_of(items[-1]), text_of(whole[len(items) - 1])
+    return own is not None and line is not None and line.startswith(_HALF_A_CHARACTER.sub("", own))
 
 
 def _is_spoiled(name: str, seen: Observation, control: Observation) -> bool:

@@ -8,19 +8,18 @@ from diffcut._cases.case import Case
 from diffcut._cases.wire_forms import breaks_an_archive, names_set_by
 from diffcut._common import limits
 from diffcut._common.values import (
-    BYTES,
     Json,
     is_empty,
     is_listed,
-    part_at,
     same,
     shared_start,
     strings_in,
+    text_of,
 )
 from diffcut._judge import costs
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation, spelled_alike
-from diffcut._model.observed import ANSWER_FIELDS, OBSERVED, Observed, differences
+from diffcut._model.observed import ANSWER_FIELDS, OBSERVED, Observed, answer_field, differences
 from diffcut._model.reasons import Reason
 from diffcut._model.records import AS_RECORDED, CutPoint, Outcome, Told
 from diffcut._model.verdicts import DEFECTS, VERDICTS, Verdict
@@ -97,9 +96,8 @@ def as_sent(found: Judgement, seen: Observation, control: Observation, case: Cas
 
 
 def shows_the_bytes(seen: Observed, stream: Stream) -> bool:
-    shown = seen.result if seen.content is None else seen.content
-    text = part_at(shown, (BYTES,)) or shown
-    return isinstance(text, str) and text == stream.body.decode(errors="backslashreplace")
+    shown = text_of(getattr(seen, answer_field(seen)))
+    return shown == stream.body.decode(errors="backslashreplace")
 
 
 def how_it_ended(seen: Observation, cut: CutPoint) -> Judgement | None:
@@ -190,9 +188,7 @@ def against_control(
         return Judgement("reported", told="raised")
     if seen.announced or (added and _has_own_end(seen, control, terminal)):
         return Judgement("reported", told="announced")
-    # Where the probe shows no content, the final object stands for it.
-    name = "result" if control.content is None and control.result is not None else "content"
-    got, wanted = getattr(seen, name), getattr(control, name)
+    got, wanted = (getattr(it, answer_field(control)) for it in (seen, control))
     has_all = same(got, wanted) or (got is None and is_empty(wanted))
     # A consumer that stopped of its own accord knows that it lacks the rest.
     stopped = cut.traits.counts_items

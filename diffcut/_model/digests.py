@@ -2,6 +2,7 @@
 
 import hashlib
 from bisect import bisect_left
+from functools import lru_cache
 
 from diffcut._common.values import Json
 from diffcut._common.words import count
@@ -42,7 +43,13 @@ def is_the_file(value: Json) -> bool:
 
 def is_of(value: Json, data: bytes) -> bool:
     it = digest_in(value)
-    return bool(it and it["size"] == len(data) and it[_MARK] == hashlib.sha256(data).hexdigest())
+    return bool(it and it["size"] == len(data) and it[_MARK] == _sha256(data))
+
+
+@lru_cache(maxsize=1)
+def _sha256(data: bytes) -> str:
+    """Many runs are held against one long file."""
+    return hashlib.sha256(data).hexdigest()
 
 
 def strays(value: Json) -> bool:

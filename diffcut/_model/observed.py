@@ -159,6 +159,11 @@ ANSWER_FIELDS = ("content", "result", "delivered", "settled")
 _STEADY = {name: each.is_same for name, each in OBSERVED.items() if not each.is_racy}
 
 
+def answer_field(seen: Observed) -> str:
+    """Where a probe shows no content, the final object stands for it."""
+    return "result" if seen.content is None and seen.result is not None else "content"
+
+
 def differences(left: Observed, right: Observed) -> tuple[str, ...]:
     """The fields that differ, but for the racy ones. Durations do not count."""
     return tuple(

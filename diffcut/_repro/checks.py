@@ -24,7 +24,7 @@ from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.triggers import as_id
 from diffcut._judge.value_words import subject_of, value_at
 from diffcut._model.digests import digest_in, strays
-from diffcut._model.observed import ANSWER_FIELDS, without_durations
+from diffcut._model.observed import ANSWER_FIELDS, answer_field, without_durations
 from diffcut._model.records import Outcome, Row
 from diffcut._model.verdicts import FLAWS
 from diffcut._repro.choice import Chosen, UnscriptableError
@@ -158,8 +158,9 @@ class Measured:
     @property
     def answer(self) -> str:
         """The observation that shows whether the caller has all of the answer."""
-        shown = (name for name in ("content", "result") if getattr(self.whole, name) is not None)
-        return next(iter([*self.digests(self.whole), *shown]), "items")
+        name = answer_field(self.whole)
+        usual = "items" if getattr(self.whole, name) is None else name
+        return next(iter(self.digests(self.whole)), usual)
 
     def as_in(self, run: Outcome, *names: str) -> list[Test]:
         facts = self.facts(run)

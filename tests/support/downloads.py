@@ -55,10 +55,14 @@ for await (const message of call(cut, IS_GRPC)) {
 MESSAGES = 'events = [{ text = "Grüße " }, { text = "aus Köln" }, { end = true }]\n'
 
 
-def downloader(kit, before="sound", after="sound", *, keys="", show=None, data=TABLE, timeout=2):
-    """`show` is what the probe does with each piece `data`, and all that it has `got`."""
+def table_probe(kit, faults=None, *, keys="", data=TABLE, **parts):
     (kit.folder / "table.csv").write_bytes(data)
     keys = keys if "streams" in keys else f'streams = ["table.csv"]\n{keys}'
+    return kit.probe(faults, keys=keys, **parts)
+
+
+def downloader(kit, before="sound", after="sound", *, show=None, timeout=2, **parts):
+    """`show` is what the probe does with each piece `data`, and all that it has `got`."""
     show = show or "cut.deliver(data), cut.content(got)"
     body = kit.either(
         f"download(cut, lambda data, got: ({show}))",
@@ -66,7 +70,7 @@ def downloader(kit, before="sound", after="sound", *, keys="", show=None, data=T
     )
     top = kit.either(_PYTHON_DOWNLOAD, _JAVASCRIPT_DOWNLOAD)
     faults = {"1.0.0": before, "2.0.0": after}
-    return kit.probe(faults, keys=keys, top=top, body=body, timeout=timeout)
+    return table_probe(kit, faults, top=top, body=body, timeout=timeout, **parts)
 
 
 def over_http2(kit, transport, before="sound", after="sound", *, keys=MESSAGES, named=None):

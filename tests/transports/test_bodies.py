@@ -3,7 +3,7 @@
 import pytest
 
 import diffcut
-from support.downloads import TABLE, downloader, verify_with
+from support.downloads import TABLE, downloader, table_probe, verify_with
 from support.equal_builds import against_itself
 from support.kit import only, rows, verdicts
 
@@ -73,8 +73,7 @@ def test_lines_are_compared_as_lines(kit):
             for line in data.splitlines():  # A line may go on in the next read.
                 cut.deliver(line)
     """
-    downloader(kit)
-    path = kit.probe(keys='streams = ["table.csv"]', top="import http.client", body=body)
+    path = table_probe(kit, top="import http.client", body=body)
     result = kit.sweep(path, cuts="splits")
 
     assert result.controls[0].build.delivered[0] == {"$bytes": "id,name"}
@@ -120,8 +119,7 @@ def test_a_client_that_fetches_parts_meets_the_cut_in_one_of_them(kit):
             asked = urllib.request.Request(cut.url, headers=part)
             cut.content(got := got + urllib.request.urlopen(asked).read())
     """
-    downloader(kit)
-    path = kit.probe(keys='streams = ["table.csv"]', top="import urllib.request", body=body)
+    path = table_probe(kit, top="import urllib.request", body=body)
     [row] = kit.sweep(path, only="table/as-recorded/bytes/drop/120").rows
 
     assert (row.build.error.type, row.build.requests) == ("IncompleteRead", 3)
@@ -155,9 +153,8 @@ IN_PARTS = f"""
     [("sound", []), ("mixes", ["new-etag-broken"]), ("splices", ["ranges-ignored-broken"])],
 )
 def test_the_server_changes_between_the_parts_of_a_file(kit, order, fault, found):
-    downloader(kit)
-    top, keys = f"import urllib.request\nORDER = {order}", 'streams = ["table.csv"]'
-    path = kit.probe({"2.0.0": fault}, keys=keys, top=top, body=IN_PARTS)
+    top = f"import urllib.request\nORDER = {order}"
+    path = table_probe(kit, {"2.0.0": fault}, top=top, body=IN_PARTS)
     result = kit.sweep(path, spellings="chunked,ranges,ranges-ignored,new-etag")
 
     assert [each.id for each in result.findings] == found
@@ -173,9 +170,9 @@ def test_a_request_that_only_looks_at_the_headers_does_not_use_the_cut_up(kit):
         response = urllib.request.urlopen(cut.url)
         cut.result(response.read() if FAULT == "sound" else response.read(10_000))
     """
-    downloader(kit)
-    keys, top = 'streams = ["table.csv"]', "import urllib.request"
-    result = kit.compare(kit.probe({"2.0.0": "short"}, keys=keys, top=top, body=body))
+    result = kit.compare(
+        table_probe(kit, {"2.0.0": "short"}, top="import urllib.request", body=body)
+    )
 
     assert ids(result) == [("regressed", "early-end-silent")]
 
@@ -189,9 +186,9 @@ def test_half_a_last_line_is_a_loss_and_no_invention(kit):
         if response.length and FAULT == "sound":
             raise EOFError("the file is cut short")
     """
-    downloader(kit)
-    keys, top = 'streams = ["table.csv"]', "import urllib.request"
-    result = kit.compare(kit.probe({"1.0.0": "short"}, keys=keys, top=top, body=body))
+    result = kit.compare(
+        table_probe(kit, {"1.0.0": "short"}, top="import urllib.request", body=body)
+    )
 
     assert (ids(result), result.cautions) == ([("fixed", "early-end-silent")], ())
     assert {*verdicts(result, "candidate")} == {"reported", "intact"}
@@ -205,9 +202,7 @@ def test_an_encoding_that_one_build_alone_does_not_accept_is_said_of_that_build(
         data = response.read()
         cut.result(gzip.decompress(data) if response.headers["content-encoding"] else data)
     """
-    downloader(kit)
-    keys, top = 'streams = ["table.csv"]', "import gzip, urllib.request"
-    path = kit.probe({"1.0.0": "plain"}, keys=keys, top=top, body=body)
+    path = table_probe(kit, {"1.0.0": "plain"}, top="import gzip, urllib.request", body=body)
     [untried] = kit.compare(path, spellings="gzip", endings="drop").plan.untried
 
     assert untried.startswith("the spelling gzip on the baseline, as a request did not accept")
