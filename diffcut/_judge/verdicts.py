@@ -97,7 +97,7 @@ def as_sent(found: Judgement, seen: Observation, control: Observation, case: Cas
 
 def shows_the_bytes(seen: Observed, stream: Stream) -> bool:
     shown = text_of(getattr(seen, answer_field(seen)))
-    return shown == stream.body.decode(errors="backslashreplace")
+    return shown is not None and shown == stream.body.decode(errors="backslashreplace")
 
 
 def how_it_ended(seen: Observation, cut: CutPoint) -> Judgement | None:

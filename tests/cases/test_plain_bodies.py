@@ -66,6 +66,7 @@ def test_a_file_with_no_events_is_sent_as_it_is(probe_of, name, data, content_ty
         ("a.txt", b"I got this:\ndata: {}\n\n"),
         ("a.sse.gz", zipped(SSE)),
         ("a.log", b"[12:00] up"),
+        ("a.json", b'{"name": "settings"}'),
     ],
 )
 def test_a_file_that_may_be_meant_to_have_events_is_a_body_only_if_the_header_says_so(
