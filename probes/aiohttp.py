@@ -4,6 +4,7 @@
 # package = "aiohttp"
 # description = "A download, read in pieces"
 # streams = ["stock:body"]
+# body = true
 # ///
 import aiohttp
 

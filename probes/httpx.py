@@ -4,6 +4,7 @@
 # package = "httpx"
 # description = "A download, read in pieces"
 # streams = ["stock:body"]
+# body = true
 # calls.async.description = "That download on the async client"
 # calls.http2.description = "That download over HTTP/2"
 # calls.http2.transport = "http2"

@@ -3,6 +3,7 @@
 # package = "huggingface_hub"
 # description = "A download of 12 MiB, which the client resumes after a failure"
 # streams = ["stock:body+large"]
+# body = true
 # [[tool.diffcut.replies]]
 # when = { path = "*/resolve/*" }
 # stream = true

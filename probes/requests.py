@@ -3,6 +3,7 @@
 # package = "requests"
 # description = "A download, read in pieces"
 # streams = ["stock:body"]
+# body = true
 # calls.whole.description = "A download, read at once"
 # ///
 import requests

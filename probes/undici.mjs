@@ -3,6 +3,7 @@
 // package = "undici"
 // description = "A download with fetch, read in pieces"
 // streams = ["stock:body"]
+// body = true
 // calls.retry.description = "A download with the agent that resumes after a failure"
 // ///
 import { Agent, RetryAgent, fetch, request } from "undici";

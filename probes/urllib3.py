@@ -4,6 +4,7 @@
 # package = "urllib3"
 # description = "A download, read in pieces"
 # streams = ["stock:body"]
+# body = true
 # ///
 import urllib3
 

@@ -27,16 +27,17 @@ def edits_of(
     """
     streams = [stream for stream in probe.streams if stream.name in requests]
     times, covered = Counter[str](), set[Hashable]()
-    for stream in streams:
+    with_events = [stream for stream in streams if stream.events]
+    for stream in with_events:
         for edit in variants(stream, wire=probe.wire):
             if times[edit.name] < (1 if stream.is_added else _STREAMS_FOR_A_VARIANT):
                 times[edit.name] += 1
                 yield edit
     for stream in streams[: int(probe.wire)]:
         yield from answers(stream, probe, requests[stream.name])
-    for stream in streams[: int(probe.wire)] if words is not None else ():
+    for stream in with_events[: int(probe.wire)] if words is not None else ():
         yield from malformed(stream)
-    for stream in streams if words is not None else ():
+    for stream in with_events if words is not None else ():
         yield from mechanical(
             stream, words or DiffWords(), covered, only_named=probe.edits == "named"
         )

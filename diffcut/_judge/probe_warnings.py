@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from diffcut._common.values import is_empty, same, strings_in
 from diffcut._common.words import some
-from diffcut._judge.verdicts import shows_the_bytes
 from diffcut._model.digests import digest_in
 from diffcut._model.endings import CLEAN
 from diffcut._model.observed import differences
@@ -39,11 +38,6 @@ def probe_warnings(probe: Probe, controls: Sequence[Control], rows: Sequence[Row
         yield (
             "The probe returns a constant, whatever the SDK says. So a cut reads as `silent` even "
             f"if the SDK tells of it without raising. {_RETURN}"
-        )
-    if any(shows_the_bytes(whole, stream) for whole in wholes for stream in probe.streams):
-        yield (
-            "The probe shows the stream's bytes as they are, so it cannot tell where events end. "
-            "If the file is a download, set body = true in the probe's header."
         )
     if probe.imports.named and (escaped := {*_newly_raised(rows)}):
         yield (

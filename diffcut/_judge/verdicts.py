@@ -14,16 +14,14 @@ from diffcut._common.values import (
     same,
     shared_start,
     strings_in,
-    text_of,
 )
 from diffcut._judge import costs
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation, spelled_alike
-from diffcut._model.observed import ANSWER_FIELDS, OBSERVED, Observed, answer_field, differences
+from diffcut._model.observed import ANSWER_FIELDS, OBSERVED, answer_field, differences
 from diffcut._model.reasons import Reason
 from diffcut._model.records import AS_RECORDED, CutPoint, Outcome, Told
 from diffcut._model.verdicts import DEFECTS, VERDICTS, Verdict
-from diffcut._streams.stream import Stream
 
 
 class Judgement(NamedTuple):
@@ -78,7 +76,7 @@ def judge(
     return Judgement("leaked", "the stream was left open") if is_leak else found
 
 
-def as_sent(found: Judgement, seen: Observation, control: Observation, case: Case) -> Judgement:
+def as_sent(found: Judgement, seen: Observation, case: Case) -> Judgement:
     """A client is not at fault if it hands over just what the server said was all."""
     is_short = found.verdict == "silent" or (found.told == "implied" and found.weak)
     is_short |= case.stream.is_body and found.verdict == "altered" and not seen.error
@@ -89,15 +87,7 @@ def as_sent(found: Judgement, seen: Observation, control: Observation, case: Cas
     if case.stream.is_body and case.refusal and found.verdict == "swallowed":
         # An HTTP client leaves the status to its caller, which may be the probe.
         return Judgement("unjudged", told="implied", weak=True)
-    if found.verdict == "broken" and not seen.failure and shows_the_bytes(seen, case.stream):
-        recorded = next(it for it in case.probe.streams if it.name == case.stream.name)
-        return Judgement("intact") if shows_the_bytes(control, recorded) else found
     return found
-
-
-def shows_the_bytes(seen: Observed, stream: Stream) -> bool:
-    shown = text_of(getattr(seen, answer_field(seen)))
-    return shown is not None and shown == stream.body.decode(errors="backslashreplace")
 
 
 def how_it_ended(seen: Observation, cut: CutPoint) -> Judgement | None:

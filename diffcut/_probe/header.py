@@ -80,7 +80,7 @@ KEYS = {
         "A stream written in the header itself.",
     ),
     "conversation": TEXT.means("A HAR file or a cassette to replay request by request."),
-    "body": FLAG.means("`true` sends each file as a plain body, even if it has events."),
+    "body": FLAG.means("`true` sends each stream as a plain body, even if it has events."),
     "error_event": _ITEM.means('What the ending `error` sends, such as `{ error = "Busy" }`.'),
     "keep_alive": _ITEM.means("What `trickle` repeats, in place of an SSE comment or a ping."),
     "exclude": TEXTS.means("Globs of streams to leave out."),

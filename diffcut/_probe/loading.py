@@ -87,7 +87,8 @@ def load_probe(
             with about("'events'"):
                 gathered.add(written_stream(well_formed(path.stem), keys["events"], wire))
     # What the header says of its own streams' format may not hold for one that replaces them.
-    for_stock = StreamSettings(transport=wire.transport) if streams or conversation else wire
+    plain = StreamSettings(body=wire.body, transport=wire.transport)
+    for_stock = plain if streams or conversation else wire
     for source in sources:
         if isinstance(source, Path):
             gathered.add_file(source, wire)

@@ -78,6 +78,20 @@ def test_a_file_that_may_be_meant_to_have_events_is_a_body_only_if_the_header_sa
     assert probe_of(name, data, "body = true").streams[0].body == data
 
 
+@pytest.mark.parametrize("name", ["requests", "urllib3", "httpx", "aiohttp", "undici"])
+def test_a_built_in_probe_for_downloads_takes_any_stream_as_a_body(name, tmp_path):
+    (lines := tmp_path / "a.ndjson").write_bytes(b'{"a":1}\n')
+    (array := tmp_path / "b.json").write_bytes(b"[1, 2]")
+    streams = load_probe(name, [lines, array, "stock:openai-chat"]).streams
+
+    assert [(each.is_body, each.content_type) for each in streams] == [
+        (True, "application/x-ndjson"),
+        (True, "application/json"),
+        (True, "text/event-stream; charset=utf-8"),
+    ]
+    assert streams[1].body == b"[1, 2]"
+
+
 @pytest.mark.parametrize(
     ("head", "data", "spelling"),
     [

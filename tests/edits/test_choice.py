@@ -42,6 +42,19 @@ def edited(stream, name):
 
 
 @pytest.mark.parametrize("name", STOCK)
+@pytest.mark.parametrize("events", [0, 1, 2])
+def test_a_stream_with_hardly_any_events_can_be_edited(name, events):
+    whole = stock(name)
+    data = whole.body[: whole.offset(events)] or b"Hello"
+    if whole.framing == "eventstream" and not events:
+        data = b""
+    _, edits = every_edit(to_stream("short", Body(data, whole.framing), StreamSettings()))
+
+    assert edits
+    assert {edit.make().name for edit in edits} == {"short"}
+
+
+@pytest.mark.parametrize("name", STOCK)
 def test_each_edit_of_a_stock_stream_changes_it_and_has_a_name_of_its_own(name):
     stream = stock(name)
     _, edits = every_edit(stream)

@@ -208,14 +208,27 @@ def test_an_encoding_that_one_build_alone_does_not_accept_is_said_of_that_build(
     assert untried.startswith("the spelling gzip on the baseline, as a request did not accept")
 
 
-@only("pypi")
-def test_a_probe_that_shows_the_bytes_of_an_event_stream_is_not_faulted_for_a_spelling(kit):
-    (kit.folder / "lines.ndjson").write_text('{"a":1}\n{"a":2}\n')
-    path = downloader(kit, keys='streams = ["lines.ndjson"]', show="cut.content(got),")
-    result = kit.sweep(path, spellings="crlf", endings="drop")
+@pytest.mark.parametrize("show", ["cut.content(got),0", "cut.deliver(data),0", "cut.saved(got),0"])
+def test_a_probe_that_shows_the_bytes_of_an_event_stream_has_to_ask_for_a_body(kit, show):
+    (kit.folder / "lines.ndjson").write_text('{"a":"Grüße"}\n{"a":2}\n')
+    keys = 'streams = ["lines.ndjson"]\n'
+    with pytest.raises(diffcut.MeasureError) as raised:
+        kit.sweep(downloader(kit, keys=keys, show=show))
+    assert "set body = true" in raised.value.hint
 
-    assert ids(result) == []
-    assert "set body = true" in result.cautions[0]
+    result = kit.compare(downloader(kit, "short", keys=keys + "body = true", show=show))
+    assert (ids(result), result.cautions) == ([("fixed", "early-end-silent")], ())
+
+
+@only("pypi")
+def test_a_build_that_alone_hands_on_the_bytes_of_an_event_stream_is_a_change(kit):
+    body = """
+        text = urllib.request.urlopen(cut.url).read().decode()
+        cut.content(text if FAULT == "raw" else "".join(re.findall('"text": ?"(.*?)"', text)))
+    """
+    path = kit.probe({"2.0.0": "raw"}, top="import re, urllib.request", body=body)
+
+    assert kit.compare(path, only="clean/4").rows[0].change in ("changed", "regressed")
 
 
 @pytest.mark.full

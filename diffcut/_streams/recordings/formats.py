@@ -15,7 +15,7 @@ from diffcut._common.errors import UsageError
 from diffcut._secrets.headers import learn_headers, learn_url
 from diffcut._secrets.known import SECRETS
 from diffcut._streams.eventstream import has_prelude
-from diffcut._streams.framings import framing_of
+from diffcut._streams.framings import CONTENT_TYPES, framing_of
 from diffcut._streams.payloads import well_formed
 from diffcut._streams.recordings import (
     compression,
@@ -117,7 +117,9 @@ def _plain_body(path: Path, data: bytes, *, is_asked: bool) -> Body | None:
     if raw.has_head(data):
         return raw.last_response(data).download(is_asked=is_asked)
     # The built-in table, so that every machine sends the same.
-    kind = mimetypes.MimeTypes().types_map[True].get(path.suffix.lower(), _ANY_BYTES)
+    kinds = mimetypes.MimeTypes().types_map[True]
+    kinds |= {f".{framing}": types[0] for framing, types in CONTENT_TYPES.items()}
+    kind = kinds.get(path.suffix.lower(), _ANY_BYTES)
     return Body(data, "body", kind) if is_asked or not _may_have_events(path, data, kind) else None
 
 

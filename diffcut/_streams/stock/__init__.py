@@ -80,7 +80,8 @@ def stock_stream(source: str, wire: StreamSettings) -> Stream:
         error_event=wire.error_event or own.error_event,
         keep_alive=wire.keep_alive or own.keep_alive,
     )
-    return to_stream(name, Body(_body(name), own.framing, own.content_type), wire)
+    framing = "body" if wire.body else own.framing
+    return to_stream(name, Body(_body(name), framing, own.content_type), wire)
 
 
 def _body(name: str) -> bytes:
