@@ -34,7 +34,7 @@ import time
 import traceback
 import types
 import warnings
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableSequence, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
@@ -485,6 +485,10 @@ def simpler(value: Any, within: tuple[int, ...] = ()) -> Any:
         return sorted(map(plain, value), key=repr)
     if isinstance(value, BaseException):
         return describe(value)
+    if hasattr(kind, "ListFields"):  # A message of Protocol Buffers.
+        return {field.name: item for field, item in value.ListFields()}
+    if isinstance(value, MutableSequence):
+        return [*value]
     if hasattr(kind, "model_dump"):
         try:  # SDKs build their models unchecked, and pydantic would print a warning about that.
             return value.model_dump(warnings=False)

@@ -7,12 +7,14 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from msgspec import structs
+
 from diffcut._cases import ranges, wire_forms
 from diffcut._cases.requests import Request, echoes
-from diffcut._cases.transforms import WITH_LENGTH, Transform
+from diffcut._cases.transforms import TRANSFORMS, WITH_LENGTH, Transform
 from diffcut._common import limits
 from diffcut._model.endings import Extra, Move, Repeat, Step
-from diffcut._model.records import CutPoint, Refusal
+from diffcut._model.records import AS_RECORDED, CutPoint, Refusal
 from diffcut._probe.probe import Probe
 from diffcut._streams import framings, grpc_frames, sse, websocket_frames
 from diffcut._streams.splices import Splice, moved, spliced
@@ -102,6 +104,12 @@ class Case:
             return not any(each.has_length for each in self._with_length(self.transforms))
         is_told_by_status = stream.transport.has_status and not self.probe.final_event
         return is_told_by_status and self.offset in (0, *stream.steps)
+
+    def as_accepted(self, request: Request) -> "Case":
+        """Without an encoding that the request does not accept."""
+        names = self.cut.spelling.split("+")
+        kept = (it for it in names if it not in TRANSFORMS or TRANSFORMS[it].is_accepted(request))
+        return replace(self, cut=structs.replace(self.cut, spelling="+".join(kept) or AS_RECORDED))
 
     def meets_the_cut(self, request: Request) -> bool:
         """A client may fetch a body in many parts, of which only one is cut."""

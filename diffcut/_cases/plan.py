@@ -122,12 +122,12 @@ class Plan:
                 is_due = not series.is_as_it_came or spelling == as_it_came(stream)
                 yield from [(whole, ks[-1:])] * is_due
             elif stream.is_body:
-                yield from self._of_a_body(series, whole, ks, len(stream.body))
+                yield from self._of_a_body(series, whole, ks, stream)
             else:
                 yield whole, ks
 
     def _of_a_body(
-        self, series: Series, whole: CutPoint, ks: range, size: int
+        self, series: Series, whole: CutPoint, ks: range, stream: Stream
     ) -> Iterator[tuple[CutPoint, Sequence[int]]]:
         """It has no events, so it is cut at bytes in their place."""
         if series.cuts == "bytes" and series in self.searched:
@@ -137,12 +137,13 @@ class Plan:
                 return
             yield from [(whole, ks[-1:])] * whole.traits.completes
             # The whole body has its row already, unless this ending follows it.
-            ks = range(size + 1)
-            every = ks if size <= _ALL_OF_A_BODY["events"] else of_a_body(ks)
+            ks = range((size := len(stream.body)) + 1)
+            every = ks if size <= _ALL_OF_A_BODY["events"] else of_a_body(stream, "bytes", ks)
             whole = replace(whole, cuts="bytes", k=size, of=size)
             yield whole, every[:-1] if whole.traits.completes else every
         else:
-            yield whole, ks if len(ks) <= _ALL_OF_A_BODY[series.cuts] else of_a_body(ks)
+            is_short = len(ks) <= _ALL_OF_A_BODY[series.cuts]
+            yield whole, ks if is_short else of_a_body(stream, series.cuts, ks)
 
     def _obstacle(self, name: str, series: Series) -> tuple[str, str, str] | None:
         """The spelling or the ending that does not fit a stream, the words for such, and why."""

@@ -33,6 +33,8 @@ class Request:
     query: str = dataclass_field(default="", compare=False)
     earlier: int = 0
     """How many requests for the stream came before it."""
+    has_ended: bool | None = None
+    """On HTTP/2, where a request may still be open when it is answered."""
 
     @cached_property
     def json(self) -> Json:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from msgspec import structs
 
@@ -13,6 +13,7 @@ from diffcut._cases.requests import OPEN, Request, UnanswerableError, fill, fits
 from diffcut._model.endings import Move, Step
 from diffcut._model.records import AS_RECORDED, Refusal
 from diffcut._probe.probe import Exchange, Reply
+from diffcut._streams import grpc_frames
 from diffcut._streams.stream import Stream
 
 _REFUSING = 300
@@ -198,6 +199,9 @@ class Responder:
 
 def as_reply(refusal: Refusal) -> Reply:
     headers = {"content-type": refusal.content_type}
+    if refusal.content_type == grpc_frames.CONTENT_TYPE:
+        headers |= {"grpc-status": str(refusal.status), "grpc-message": quote(refusal.body, " ")}
+        return Reply(dict(refusal.when), headers=headers, times=1)
     return Reply(dict(refusal.when), refusal.status, headers, refusal.body, times=1)
 
 

@@ -1,35 +1,47 @@
 """`--sample`: the cuts of a long stream that are likely to differ from their neighbours."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from diffcut._common.values import Json
-from diffcut._model.records import CutPoint, Row
+from diffcut._model.records import CutKind, CutPoint, Row
 from diffcut._streams.places import places
 from diffcut._streams.stream import DONE, Stream
 
 _T = TypeVar("_T")
 _NAMING_KEYS = ("type", "event", "object", "method", "kind", "role", "status", "finish_reason")
 _BUFFERS = (1 << 10, 1 << 13, 1 << 14, 1 << 16, 1 << 20)
+_WORTH_SPLITTING = (rb"\r(?=\n)", rb"[\xc2-\xf4](?=[\x80-\xbf])", rb"[\xf0-\xf4][\x80-\xbf]{2}")
 _FEW = 4
 """Cuts inside one run of like events, and runs taken from those that have like neighbours."""
 
 
-def of_a_body(ks: Sequence[int]) -> list[int]:
+def of_a_body(stream: Stream, cuts: CutKind, ks: range) -> list[int]:
     """Its ends, some offsets in between, and those at which a client's buffer may be just full."""
     buffers = (ks[size] for size in _BUFFERS if size < len(ks))
-    return sorted({*ks[:2], *ks[-2:], *_spread(ks, 2 * _FEW + 1), *buffers})
+    special = inside_characters(stream.body) if cuts == "splits" else ()
+    spread = _spread(ks, 2 * _FEW + 1)
+    return sorted({*ks[:2], *ks[-2:], *spread, *buffers, *(k for k in special if k in ks)})
+
+
+@lru_cache(maxsize=4)
+def inside_characters(body: bytes) -> list[int]:
+    """The offsets within the first CRLF, and the first character of two bytes or more, or four."""
+    return [found.end() for it in _WORTH_SPLITTING if (found := re.search(it, body))]
 
 
 def first_cuts(stream: Stream, whole: CutPoint, ks: Sequence[int]) -> list[CutPoint]:
     """The cuts to begin with. `whole` is any cut of the series, and `ks` all that it has."""
     if stream.is_body:
-        return [replace(whole, k=k) for k in (of_a_body(ks) if isinstance(ks, range) else ks)]
+        some = of_a_body(stream, whole.cuts, ks) if isinstance(ks, range) else ks
+        return [replace(whole, k=k) for k in some]
     shapes: list[list[Hashable]] = [[] for _ in stream.steps]
     for event in stream.events:
         step = bisect_right(stream.steps, event.end - 1)

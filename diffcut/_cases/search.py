@@ -4,7 +4,6 @@ A few cuts stand for each kind of fault. Only where the two builds differ are th
 made too.
 """
 
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -16,7 +15,7 @@ from msgspec import structs
 
 from diffcut._cases.plan import Plan, Untried, spelled_streams
 from diffcut._cases.requests import Request
-from diffcut._cases.sample import first_cuts
+from diffcut._cases.sample import first_cuts, inside_characters
 from diffcut._cases.series import Series, every_series, suitable
 from diffcut._cases.transforms import TRANSFORMS
 from diffcut._cases.wire_forms import is_large, transforms_of
@@ -196,10 +195,7 @@ def _cost(cut: CutPoint) -> int:
 def _chosen(whole: CutPoint, ks: Sequence[int], stream: Stream) -> set[int]:
     middle, is_altered = whole.of // 2, whole.ending in _ALTER_A_CUT.get(whole.spelling, ())
     if stream.is_body and whole.cuts == "splits":
-        special = (
-            re.search(it, stream.body[:_SCANNED_BYTES]) for it in (rb"\r(?=\n)", rb"[\xc2-\xf4]")
-        )
-        return {*ks[:1], *ks[len(ks) // 2 :][:1], *ks[-1:], *(it.end() for it in special if it)}
+        return {*ks[:1], *ks[len(ks) // 2 :][:1], *ks[-1:], *inside_characters(stream.body)}
     if stream.is_body and whole.cuts == "bytes":
         # A client may keep only full blocks, and so has most to resume from at the last byte.
         some = {ks[len(ks) // 2], whole.of - 1}

@@ -11,7 +11,7 @@ from diffcut._edits.edit import Edit, edit_name
 from diffcut._model.endings import STALL, Extra
 from diffcut._model.records import EditInfo, Refusal
 from diffcut._probe.probe import Probe
-from diffcut._streams import framings
+from diffcut._streams import framings, grpc_frames
 from diffcut._streams.placeholders import has_placeholder
 from diffcut._streams.spellings import QUICK_RETRY
 from diffcut._streams.stream import Stream
@@ -19,6 +19,8 @@ from diffcut._streams.stream import Stream
 _JSON, _HTML = "application/json", "text/html"
 _USUAL_ERROR = b'{"error":{"message":"The server has refused on purpose"}}'
 _PAGE = b"<html><head><title>%b</title></head><body><h1>%b</h1></body></html>"
+_ESCAPED_ERROR = '{"message":"The café has refused on purpose"}'.encode()
+_GRPC_STATUS = "16", "the gRPC status 16 alone", 16, grpc_frames.CONTENT_TYPE, _ESCAPED_ERROR
 _STATUSES = (500, 429, 401, 404)
 _MOST_REQUESTS = 8
 _RECONNECTIONS = 8
@@ -31,7 +33,9 @@ def answers(stream: Stream, probe: Probe, requests: Sequence[Json]) -> Iterator[
     for when, subject, skips in [*_requests(requests)][:_MOST_REQUESTS]:
         words_of_id = (re.findall(r"[^\W_]+", value) for _, value in when)
         name = "-".join(chain(*words_of_id)).lower() + f"@{skips + 1}" * bool(skips)
-        for key, words, status, content_type, body in _refusals(when, error, is_first=not skips):
+        refusals = [_GRPC_STATUS] * (stream.framing == "grpc")
+        refusals += _refusals(when, error, is_first=not skips)
+        for key, words, status, content_type, body in refusals:
             if stream.is_body and status == 200:  # To a download, any content is the file.
                 continue
             refusal = Refusal(when, skips, status, content_type, body)

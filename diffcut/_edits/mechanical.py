@@ -22,6 +22,7 @@ from diffcut._common.words import clip
 from diffcut._edits.diff_words import DiffWords
 from diffcut._edits.edit import ABSENT, Edit, Item, edit_name, items_of, with_value, written
 from diffcut._model.records import EditInfo
+from diffcut._streams import grpc_frames
 from diffcut._streams.stream import Stream, type_of
 
 _KINDS = ("type", "event", "object", "method", "kind")
@@ -35,6 +36,10 @@ _SAMPLES: dict[str, Callable[[int], Json]] = {
     "add-number": lambda number: 700 + number,
 }
 """The values for a field whose type is not known."""
+_LONG = 1 << 17
+"""More than HTTP/2 lets a server send before the client makes room."""
+_UNKNOWN_FIELD = b"\xfa\xff\xff\xff\x0f\x80\x80\x08"
+"""To Protocol Buffers, the field with the highest number follows, with `_LONG` bytes."""
 
 
 class _Place(NamedTuple):
@@ -159,6 +164,13 @@ class _Editor:
             for name, (words, new) in changes.items():
                 made = partial(self._with, at, [new], 1)
                 yield self._edit(name, f"@{at + 1}", f"{self._event(at)} {words}", made)
+        if stream.framing == "grpc":
+            first = grpc_frames.messages(stream.body)[0]
+            filler = (b"" if self._objects else _UNKNOWN_FIELD) + b" " * _LONG
+            empty, long = (Item(None, raw=grpc_frames.frame(it)) for it in (b"", first + filler))
+            added, padded = partial(self._with, 0, [empty], 0), partial(self._with, 0, [long], 1)
+            yield self._edit("insert", "-empty", "an empty message comes first", added)
+            yield self._edit("pad", "@1", "the first message has a further 128 KiB", padded)
         if stream.framing == "sse" and any(event.name for event in stream.events):
             unnamed = [Item(item.payload, name="") for item in items]
             yield self._edit("omit", "-names", "no event has a name or an id", unnamed.copy)

@@ -10,17 +10,26 @@ from msgspec.structs import replace
 from diffcut._cases import ranges
 from diffcut._cases.case import Case
 from diffcut._common import limits
-from diffcut._common.values import BYTES, Json, is_number, part_at, same, text_of
+from diffcut._common.values import (
+    BYTES,
+    Json,
+    canonical,
+    is_number,
+    part_at,
+    same,
+    strings_in,
+    text_of,
+)
 from diffcut._judge import verdicts
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import Judgement
 from diffcut._model.digests import digest_in, digest_of, is_of, is_the_file, strays
 from diffcut._model.observed import ANSWER_FIELDS, Observed, answer_field
-from diffcut._model.records import CutPoint, Flaw
+from diffcut._model.records import CutPoint, Flaw, Refusal
 from diffcut._model.verdicts import Side
 from diffcut._streams.stream import Stream
 
-_FIELDS = (*ANSWER_FIELDS, "saved")
+FIELDS = (*ANSWER_FIELDS, "saved")
 _PACKED = "$base64"
 _TELLING_START = 8
 _NOT_ASCII = re.compile(r"\\x[0-9a-f]{2}|[^\x00-\x7f]")
@@ -55,7 +64,7 @@ def _ascii(value: Json) -> str:
 def with_digests(seen: Observation, case: Case, control: Observation | None) -> Observation:
     """A field in which the control has the file's data gets a digest, and so does any long one."""
     file, values = case.stream.body, {}
-    for name in _FIELDS:
+    for name in FIELDS:
         value = _unpacked(getattr(seen, name))
         data = _joined(value)
         is_data = digest_in(getattr(control, name)) if control else _is_data(value, data, file)
@@ -69,9 +78,18 @@ def with_digests(seen: Observation, case: Case, control: Observation | None) -> 
         usual = control.delivered if control else sizes
         if all(map(is_number, usual)) and len(file) in (sum(usual), *usual[-1:]):
             values["delivered"] = [sum(sizes) if sum(sizes) <= len(file) else sizes[-1]]
-    is_joined = _are_joined(control.delivered if control else values["delivered"])
-    early = min(seen.while_open, 1) if is_joined and seen.while_open else seen.while_open
-    return replace(seen, **values, while_open=early)
+    # A client may wait for a block of any size, so none is late with a part of a file.
+    return replace(seen, **values, while_open=None)
+
+
+def without_as_file(seen: Observation, refusal: Refusal) -> Observation:
+    """An error's text that comes in place of the file, with no status, tells the caller nothing."""
+    text = refusal.body.decode()
+
+    def is_as_file(value: Json) -> bool:
+        return text in "".join(strings_in(value)) and b"%d" % refusal.status not in canonical(value)
+
+    return replace(seen, **{name: [] for name in FIELDS if is_as_file(getattr(seen, name))})
 
 
 def _unpacked(value: Json) -> Json:
@@ -136,7 +154,7 @@ def against_control(
         # A client that starts again hands the first bytes over twice, and may still be right.
         if has_all and seen.requests > 1:
             seen = replace(seen, delivered=control.delivered)
-        if any(_is_spoiled(name, seen, control) for name in _FIELDS):
+        if any(_is_spoiled(name, seen, control) for name in FIELDS):
             return Judgement("altered")
         if _are_joined(control.delivered):
             seen = replace(seen, delivered=control.delivered)
@@ -154,7 +172,7 @@ def _has_met_a_change(case: Case, seen: Observation) -> bool:
 def _stays_with_older_file(case: Case, seen: Observation, control: Observation) -> bool:
     """It has all of that version, or has never asked again and so cannot know of the newer."""
     older = ranges.older_version(case.stream.body)
-    has_older = any(is_of(getattr(seen, name), older) for name in _FIELDS)
+    has_older = any(is_of(getattr(seen, name), older) for name in FIELDS)
     return has_older or (case.starts_with_older_file and seen.requests <= control.requests)
 
 
@@ -175,7 +193,7 @@ def _is_spoiled(name: str, seen: Observation, control: Observation) -> bool:
 
 def wrong_side(before: Observed, after: Observed) -> dict[Side, Flaw]:
     """Of two builds that take the whole body, one that alone does not end up with the file."""
-    for name in _FIELDS:
+    for name in FIELDS:
         values = [getattr(it, name) for it in (before, after)]
         was_right, is_right = map(is_the_file, values)
         # Lines or records are no worse than the bytes that they came from.

@@ -15,14 +15,15 @@ from msgspec import structs
 
 from diffcut._cases.case import Case
 from diffcut._common.values import Json, ValuePath, same, unlike_parts
-from diffcut._judge import oracle, verdicts
+from diffcut._judge import bodies, oracle, verdicts
 from diffcut._judge.carried import Carried, is_prose, keys_of, texts_in
 from diffcut._judge.controls import Standards
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
 from diffcut._judge.value_words import code, value_at
 from diffcut._judge.verdicts import Judgement
-from diffcut._model.observed import OBSERVED, Observed
+from diffcut._model.digests import digest_in
+from diffcut._model.observed import OBSERVED, Observed, answer_field
 from diffcut._model.records import Flaw, Refusal
 from diffcut._model.verdicts import Side
 from diffcut._streams.stream import Stream
@@ -123,11 +124,15 @@ def judge_refused(
         return found
     if seen.error and seen.is_client_mistake:
         return Judgement("broken")
+    of_the_file = [name for name in bodies.FIELDS if digest_in(getattr(control, name))]
     has_all = len(seen.delivered) >= len(control.delivered) and all(
-        same(getattr(seen, name), getattr(control, name)) for name in ("content", "settled")
+        same(getattr(seen, name), getattr(control, name))
+        for name in (answer_field(control), "settled", *of_the_file)
     )
     if has_all and not seen.failure:
         return Judgement("intact")
+    if case.stream.is_body:
+        seen = bodies.without_as_file(seen, refusal)
     signs, terminal = ErrorSigns.of_refusal(case.stream, refusal), case.probe.terminal
     if refusal.status == HTTPStatus.OK and "json" not in refusal.content_type:
         # A page that is no error is an answer with no event.

@@ -22,8 +22,12 @@ def flaws(before: Runs, after: Runs, pair: Pair) -> tuple[Flaw | None, Flaw | No
     """Of the baseline and of the candidate, at most one of which has one."""
     if flaw := _stops_raising(before, after, pair):
         return None, flaw
-    flaw = _flaw_of(after, before, pair)
-    return None if flaw else _flaw_of(before, after, pair), flaw
+    if flaw := _flaw_of(after, before, pair):
+        return None, flaw
+    # To stop raising is no fix, even if the server's message now stands among the items.
+    has_stopped_raising = before.outcome.error and not after.outcome.error
+    flaw = _flaw_of(before, after, pair)
+    return None if flaw == Flaw("message") and has_stopped_raising else flaw, None
 
 
 def _flaw_of(own: Runs, other: Runs, pair: Pair) -> Flaw | None:

@@ -6,7 +6,7 @@ masked there in every item, unless the stream sent it. Anything else that varies
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from diffcut._common.values import Json, ValuePath, is_number, leaves
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import variation
+from diffcut._model.digests import MARK
 from diffcut._model.verdicts import Side
 from diffcut._streams.stream import Stream
 
@@ -97,20 +98,29 @@ class MadeUp:
         return self._add(None, shared) | self._add(side, found - shared)
 
     def learn_between(self, before: Observation, after: Observation, stream: Stream) -> bool:
-        """Versions differ only between the builds, and so does an id that is made on import."""
+        """Versions differ only between the builds."""
         found: set[_Place] = set()
-        for old, new in self._differing([before, after], _OF_THE_SDK, stream):
-            texts = [it.value for it in (old, new) if isinstance(it.value, str)]
-            if len(texts) < 2 or any(it in self._given for it in {*texts} - self._versions):
-                continue
+        for old, new in self._unlike_texts(before, after, stream):
+            texts = [old.value, new.value]
             # With one dot, it may as well be a timeout or the version of an API.
             is_version = old.path[-1] == "user-agent" or not self._versions.isdisjoint(texts)
             shape = _SHORT_VERSION if is_version else _VERSION
             if len({shape.sub("", text) for text in texts}) == 1:
                 found.update(_place(it, "version") for it in (old, new))
-            elif len({*map(len, texts)}) == 1 and all(map(_SURELY_ID.fullmatch, texts)):
-                found.add(_place(old, "id"))
         return self._add(None, found)
+
+    def unlike_ids(self, before: Observation, after: Observation, stream: Stream) -> set[Hashable]:
+        """Their places. Only a new import can tell an id that is made then from a checksum."""
+        pairs = self._unlike_texts(before, after, stream)
+        return {_place(it[0], "id") for it in pairs if all(_SURELY_ID.match(t.value) for t in it)}
+
+    def _unlike_texts(
+        self, before: Observation, after: Observation, stream: Stream
+    ) -> Iterator[Sequence[_Token]]:
+        for pair in self._differing([before, after], _OF_THE_SDK, stream):
+            texts = [it.value for it in pair if isinstance(it.value, str)]
+            if len(texts) > 1 and not any(it in self._given for it in {*texts} - self._versions):
+                yield pair
 
     def hide(self, side: Side, seen: Observation, stream: Stream) -> Observation:
         """The same object if there is nothing to mask."""
@@ -231,6 +241,8 @@ def _value(seen: Observation, name: str) -> Json:
 
 
 def _split(path: ValuePath, leaf: Json) -> Iterator[_Token]:
+    if path[-1] == MARK:  # It stands for all of a download, so it never may be masked.
+        return
     if is_number(leaf):
         yield _Token(path, None, leaf)
     elif isinstance(leaf, str):

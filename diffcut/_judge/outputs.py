@@ -1,6 +1,7 @@
 """What a client sends and prints, in a form in which two runs can be compared."""
 
 import hashlib
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,9 @@ from diffcut._streams.payloads import payload
 
 _OF_THE_CONNECTION = ("host", "content-length", "transfer-encoding", "sec-websocket-key")
 _SCHEME = re.compile(r"([A-Za-z][\w-]* +)?(.+)", re.DOTALL)
+_TIME_LEFT = re.compile(r"0*([1-9][0-9]{0,8})([HMSmun])")
+"""Of a gRPC call. It differs a little from run to run."""
+_SECONDS = {"H": 3600, "M": 60, "S": 1, "m": 1e-3, "u": 1e-6, "n": 1e-9}
 _LONGEST_TEXT = 2_000
 _FRAME = re.compile(r'^[ |]*(?:File ".*", line \d+.*(?:\n[ |]* {4}.*)*|  at .*)$', re.MULTILINE)
 """Of a traceback. It has numbers and text of lines, which any edit changes."""
@@ -50,13 +54,15 @@ class RequestLogs:
         for name, value in parse_qsl(heard.query, keep_blank_values=True):
             query[name] = f"{query[name]}, {value}" if name in query else value
         headers = {k: v for k, v in sorted(heard.headers.items()) if k not in _OF_THE_CONNECTION}
-        if "grpc-timeout" in headers:  # It has the time that is left.
-            headers["grpc-timeout"] = "<duration>"
+        if left := _TIME_LEFT.fullmatch(headers.get("grpc-timeout", "")):
+            seconds = int(left[1]) * _SECONDS[left[2]]
+            headers["grpc-timeout"] = f"<on the order of {10 ** round(math.log10(seconds)):g} s>"
         parts = {
             "path": heard.path,
             "query": self._shown(query, scrub, Name.KEY),
             "headers": self._shown(headers, scrub, Name.KEY),
             "body": self._shown(_body(heard.body), scrub, Name.SECRET),
+            "end": {True: "sent", False: "not sent", None: ""}[heard.has_ended],
         }
         return {"method": heard.method, **{k: v for k, v in parts.items() if v not in ("", {})}}
 

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from diffcut._common.values import is_empty, same, strings_in
+from diffcut._common.values import fingerprint, is_empty, same, strings_in
 from diffcut._common.words import some
 from diffcut._model.digests import digest_in
 from diffcut._model.endings import CLEAN
 from diffcut._model.observed import differences
 from diffcut._model.records import AS_RECORDED, SIDES, Control, Outcome, Row
 from diffcut._probe.probe import Probe
+from diffcut._streams.stream import Stream
 
 _CHECK = "Check that it awaits the whole stream and swallows no exception."
 _RETURN = "Return the SDK's own sign of completion, such as its finish reason or its status."
@@ -79,6 +80,20 @@ def _sees_too_little(
             "The probe shows no content for the whole stream, so a silent loss cannot be seen. "
             "Pass what a user would see to cut.content, or the final object to cut.result."
         )
+    elif wholes and all(map(_shows_one_value, wholes)) and any(map(_has_variety, probe.streams)):
+        yield (
+            "All that the probe passes on looks the same, so a change in it cannot be seen. If "
+            "those are objects with no public fields, pass on what a caller reads from them."
+        )
+
+
+def _shows_one_value(whole: Outcome) -> bool:
+    shown = whole.content if isinstance(whole.content, list) else [whole.content or whole.result]
+    return len(whole.delivered) > 1 and len({*map(fingerprint, [*whole.delivered, *shown])}) == 1
+
+
+def _has_variety(stream: Stream) -> bool:
+    return len({fingerprint(event.payload) for event in stream.events}) > 1
 
 
 def _shows_content(whole: Outcome, *, is_body: bool) -> bool:

@@ -174,7 +174,9 @@ class RowJudge:
         if _is_edited_whole(case.cut):
             return [self._recording(case).judge(side, run, case) for run in runs]
         control = self.standards[case.cut.content_name].against[side]
-        return [verdicts.as_sent(self._held_to(it, control, case), it, case) for it in runs]
+        return [
+            verdicts.as_sent(self._held_to(it, control, case), it, control, case) for it in runs
+        ]
 
     def _held_to(self, run: Observation, control: Observation, case: Case) -> verdicts.Judgement:
         cut, stream = case.cut, case.stream

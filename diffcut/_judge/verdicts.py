@@ -1,16 +1,19 @@
 """Judging one cut against the control."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from diffcut._cases.case import Case
+from diffcut._cases.requests import Request
 from diffcut._cases.wire_forms import breaks_an_archive, names_set_by
 from diffcut._common import limits
 from diffcut._common.values import (
     Json,
+    canonical,
     is_empty,
     is_listed,
+    part_at,
     same,
     shared_start,
     strings_in,
@@ -76,11 +79,19 @@ def judge(
     return Judgement("leaked", "the stream was left open") if is_leak else found
 
 
-def as_sent(found: Judgement, seen: Observation, case: Case) -> Judgement:
+def as_sent(found: Judgement, seen: Observation, control: Observation, case: Case) -> Judgement:
     """A client is not at fault if it hands over just what the server said was all."""
+    is_looping = found.verdict == "hung" and case.probe.later == "same"
+    if (is_looping or found.verdict == "altered") and _asks_for_the_rest(seen, control, case):
+        return Judgement("unjudged", "it may have asked for the rest, and got the start again")
     is_short = found.verdict == "silent" or (found.told == "implied" and found.weak)
     is_short |= case.stream.is_body and found.verdict == "altered" and not seen.error
+    if is_short and seen.request_log:
+        case = case.as_accepted(Request("", "", seen.request_log[-1].get("headers", {})))
     if is_short and case.ends_properly:
+        if not case.stream.is_body and len(case.stream.events) == 1:
+            # Only the client knows whether the call has to have exactly one message.
+            return Judgement("unjudged")
         # Only the missing end of the archive tells, and most clients let that pass by design.
         is_half = breaks_an_archive(case.cut.spelling)
         return Judgement("unjudged", told="implied", weak=True) if is_half else Judgement("intact")
@@ -88,6 +99,26 @@ def as_sent(found: Judgement, seen: Observation, case: Case) -> Judgement:
         # An HTTP client leaves the status to its caller, which may be the probe.
         return Judgement("unjudged", told="implied", weak=True)
     return found
+
+
+def _asks_for_the_rest(seen: Observation, control: Observation, case: Case) -> bool:
+    """It may name a position in its query or its body, which diffcut's server cannot follow."""
+
+    def asked(run: Observation) -> dict[bytes, set[bytes]]:
+        found = defaultdict(set)
+        for each in run.request_log:
+            body = each.get("body")
+            call = [each["method"], each.get("path"), part_at(body, ("method",))]
+            is_numbered = part_at(body, ("jsonrpc",))
+            words = [each.get("query"), {**body, "id": None} if is_numbered else body]
+            if not part_at(each, ("headers", "last-event-id")):
+                found[canonical(call)].add(canonical(words))
+        return found
+
+    if case.stream.is_body or case.probe.conversation or not seen.requests > control.requests == 1:
+        return False
+    own, usual = asked(seen), asked(control)
+    return any(own[call] - usual[call] for call in usual)
 
 
 def how_it_ended(seen: Observation, cut: CutPoint) -> Judgement | None:

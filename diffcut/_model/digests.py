@@ -7,7 +7,7 @@ from functools import lru_cache
 from diffcut._common.values import Json
 from diffcut._common.words import count
 
-_MARK = "$sha256"
+MARK = "$sha256"
 
 
 def digest_of(data: bytes | str, file: bytes) -> dict[str, Json]:
@@ -15,7 +15,7 @@ def digest_of(data: bytes | str, file: bytes) -> dict[str, Json]:
     own = data.encode() if isinstance(data, str) else data
     ends, start = range(1, min(len(own), len(file)) + 1), memoryview(own)
     return {
-        _MARK: hashlib.sha256(own).hexdigest(),
+        MARK: hashlib.sha256(own).hexdigest(),
         "size": len(own),
         "matches": bisect_left(ends, True, key=lambda end: not file.startswith(start[:end])),
         "file_size": len(file),
@@ -26,7 +26,7 @@ def digest_of(data: bytes | str, file: bytes) -> dict[str, Json]:
 def is_digest(value: Json) -> bool:
     """The value may come from anyone's file."""
     numbers = ("size", "matches", "file_size")
-    is_marked = isinstance(value, dict) and isinstance(value.get(_MARK), str)
+    is_marked = isinstance(value, dict) and isinstance(value.get(MARK), str)
     return is_marked and all(isinstance(value.get(key), int) for key in numbers)
 
 
@@ -43,7 +43,7 @@ def is_the_file(value: Json) -> bool:
 
 def is_of(value: Json, data: bytes) -> bool:
     it = digest_in(value)
-    return bool(it and it["size"] == len(data) and it[_MARK] == _sha256(data))
+    return bool(it and it["size"] == len(data) and it[MARK] == _sha256(data))
 
 
 @lru_cache(maxsize=1)
@@ -62,7 +62,7 @@ def in_words(digest: Json) -> str:
     size, as_text = digest["size"], " as text" * bool(digest.get("text"))
     if strays(digest):
         unlike = f"unlike the file after byte {digest['matches']:,}"
-        return f"{count(size, 'byte')}{as_text} ({unlike}, SHA-256 {digest[_MARK][:8]}…)"
+        return f"{count(size, 'byte')}{as_text} ({unlike}, SHA-256 {digest[MARK][:8]}…)"
     if is_the_file(digest):
         return f"the whole file{as_text}"
     return f"the first {size:,} of {count(digest['file_size'], 'byte')}{as_text}"

@@ -41,6 +41,7 @@ class Heard(NamedTuple):
     query: str
     headers: Mapping[str, str]
     body: bytes
+    has_ended: bool | None = None
 
 
 @dataclass
@@ -134,7 +135,8 @@ class Observed(Struct, frozen=True, gc=False, kw_only=True):
     request_log: Annotated[
         list[Json], Observable("Requests that the SDK sent", "the requests", is_racy=True)
     ] = []
-    """Each request or message, with its `method`, `path`, `query`, `headers` and `body`."""
+    """Each request or message, with its `method`, `path`, `query`, `headers` and `body`. On HTTP/2,
+    `end` says whether it was complete when it was answered."""
     printed: Annotated[
         list[str], Observable("Lines that were printed", "the output", is_racy=True)
     ] = []

@@ -313,6 +313,7 @@ class Refusal(Struct, frozen=True):
     """How many such requests get their usual answer first."""
     status: Count
     content_type: str
+    """If that is gRPC's, so is the status, and the body is the message that goes with it."""
     body: bytes
 
 

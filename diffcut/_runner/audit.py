@@ -42,7 +42,7 @@ class Audit:
         for side, runner in self._cases.runners.items():
             if runner.reuses:
                 runs[side] += await together(runner.run(case) for _ in [*runner.pool.idle])
-        await self._cases.rule_out_leaks(case, self._cases.masked(case, runs))
+        await self._cases.rule_out_leaks(case, await self._cases.masked(case, runs))
 
     def _choose(self, side: Side) -> list[CutPoint]:
         """Every kind of move and of defect, then other kinds of outcome while time allows.

@@ -28,9 +28,9 @@ class ClockSearch:
         """A stream's first controls, with all masked that is made up."""
         case = self._cases.shared.plan.case(cut)
         self._seen_at[cut] = time.monotonic()
-        runs = self._cases.masked(case, runs)
+        runs = await self._cases.masked(case, runs)
         if any(variation(*runs[side]) for side in _sound(runs)) and await self._find(cut, runs):
-            return self._cases.masked(case, runs)
+            return await self._cases.masked(case, runs)
         return runs
 
     async def look_again(self, controls: Mapping[CutPoint, Runs]) -> None:

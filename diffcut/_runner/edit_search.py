@@ -217,7 +217,7 @@ class EditSearch:
         found = []
         for each in suspects:
             # An earlier one may have shown that the difference is in a value that is made up.
-            runs = self._cases.masked(each.case, each.runs)
+            runs = await self._cases.masked(each.case, each.runs)
             row = self._cases.judge.row(each.case, runs)
             if not _is_kept(row) or self._kept[_key(row)] >= _ROWS_OF_A_CAUSE:
                 continue

@@ -96,7 +96,7 @@ class Monitor:
         self._heard_at = now
         if len(served.heard) < limits.LOGGED_REQUESTS:
             parts = request.method, request.path, request.query, request.headers, request.body
-            served.heard.append(Heard(*parts))
+            served.heard.append(Heard(*parts, request.has_ended))
 
     def caught_up(self) -> None:
         if self.open_until is None and not self.has_stopped and self.served.requests == 1:

@@ -52,6 +52,9 @@ class Pool:
         self._warm_template: Template | None = None
         self._start_seconds = 0.0
 
+    def unopened(self) -> "Pool":
+        return Pool(self._launch, self._confinement, self._policy)
+
     def for_tracing(self, tracing: Tracing) -> "Pool":
         """A pool of workers that trace. It forks from this one's template, to save the imports."""
         added = {**self._launch.variables, **tracing.variables, "DIFFCUT_TRACE": str(tracing.plan)}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from diffcut._cases.case import Case
@@ -59,7 +59,8 @@ class CaseRunner:
         self._findings: dict[CutPoint, Runs] = {}
         self._searched: Counter[object] = Counter()
         self._leak_checks: Counter[Side] = Counter()
-        self._confirming = asyncio.Lock()
+        self._confirming, self._importing = asyncio.Lock(), asyncio.Lock()
+        self._ids_tried: set[Hashable] = set()
         self.controls: dict[CutPoint, Runs] = {}
 
     async def run(self, case: Case, *, is_searched: bool = False) -> Row:
@@ -116,7 +117,7 @@ class CaseRunner:
         sides = [side for side in self.runners if side != "release" or not is_borne_out]
         later = await self.observe(case, times, sides)
         runs = {side: [*earlier.get(side, ()), *later.get(side, ())] for side in self.runners}
-        runs = self.masked(case, runs)
+        runs = await self.masked(case, runs)
         await self.rule_out_leaks(case, runs)
         return runs
 
@@ -126,27 +127,29 @@ class CaseRunner:
         if "build" in runs or not contrasts.suspected(runs["baseline"][0], runs["candidate"][0]):
             return runs
         async with self._confirming:
-            runs = self.masked(case, runs)
+            runs = await self.masked(case, runs)
             pair = {side: [*runs[side]] for side in _PAIR}
             held = suspected = contrasts.suspected(*(pair[side][0] for side in _PAIR))
             for _ in range(_ROUNDS_FOR_A_CONTRAST):
                 if held:
                     fresh = any(key.field == PRINTED for key in held)
                     later = await self.observe(case, _REPEATS_OF_A_FINDING, _PAIR, fresh=fresh)
-                    pair = self.masked(case, {it: [*pair[it], *later[it]] for it in _PAIR})
+                    pair = await self.masked(case, {it: [*pair[it], *later[it]] for it in _PAIR})
                     # A process that has run a case before may leave out what it has printed.
                     alike = (pair[it][:1] + pair[it][len(runs[it]) :] for it in _PAIR)
                     held = contrasts.holding(held, *alike)
             contrasts.settle(suspected, held)
-        return self.masked(case, runs)
+        return await self.masked(case, runs)
 
-    def masked(self, case: Case, runs: Runs) -> Runs:
+    async def masked(self, case: Case, runs: Runs) -> Runs:
         """Learn from these runs what the SDK makes up, and mask it."""
         made_up, stream = self.shared.made_up, case.stream
         is_new = True in [made_up.learn(side, seen, stream) for side, seen in runs.items()]
         for side in runs.keys() - {"baseline"} if "baseline" in runs else ():
             old, new = (made_up.hide(it, runs[it][0], stream) for it in (_PAIR[0], side))
             is_new |= made_up.learn_between(old, new, stream)
+            if side == "candidate" and (ids := made_up.unlike_ids(old, new, stream)):
+                is_new |= await self._learn_from_new_imports(case, runs, ids)
         for cut, control in self.controls.items() if is_new else ():
             whole = self.shared.plan.case(cut).stream
             if any(differences(it[0], made_up.hide(s, it[0], whole)) for s, it in control.items()):
@@ -154,6 +157,15 @@ class CaseRunner:
         return {
             side: [made_up.hide(side, it, stream) for it in seen] for side, seen in runs.items()
         }
+
+    async def _learn_from_new_imports(self, case: Case, runs: Runs, ids: set[Hashable]) -> bool:
+        async with self._importing:
+            if ids <= self._ids_tried:
+                return False
+            again = await together(self.runners[it].after_new_import(case) for it in _PAIR)
+            self._ids_tried |= ids
+            pairs = ((it, [runs[it][0], seen]) for it, seen in zip(_PAIR, again, strict=True))
+            return True in [self.shared.made_up.learn(*each, case.stream) for each in pairs]
 
     async def observe(
         self, case: Case, times: int, sides: Sequence[Side] = (), *, fresh: bool = False

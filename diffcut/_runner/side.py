@@ -227,6 +227,16 @@ class SideRunner:
             return _outline(run.seen) == _outline(own)
         return True
 
+    async def after_new_import(self, case: Case) -> Observation:
+        """A fresh worker may be a fork, which has all that the SDK made on import."""
+        runner = copy.copy(self)
+        runner.pool = self.pool.unopened()
+        try:
+            await runner.pool.open()
+            return await runner.run(case, fresh=True)
+        finally:
+            runner.pool.close()
+
     async def log_of(self, case: Case) -> str:
         """From a run of its own, since with its logs on an SDK prints something else."""
         return (await self._once(case, fresh=True, alone=False, files=False, logs=True)).output

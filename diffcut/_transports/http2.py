@@ -134,27 +134,31 @@ class Stream:
             if size == (size := len(self.received)):
                 break
         body, url = bytes(self.received), urlsplit(self._headers.get(":path", ""))
-        if self.transport == GRPC.name:
-            body = b"\n".join(grpc_frames.messages(body))
+        messages = grpc_frames.messages(body) if self.transport == GRPC.name else []
+        if b"".join(map(grpc_frames.frame, messages)) == body:  # Otherwise its framing is news.
+            body = b"\n".join(messages)
         headers = {name: value for name, value in self._headers.items() if name[0] != ":"}
-        return Request(self._headers[":method"], url.path, headers, body, query=url.query)
+        method, has_ended = self._headers[":method"], self.has_request.is_set()
+        return Request(method, url.path, headers, body, query=url.query, has_ended=has_ended)
 
     def begin(self, answer: Answer) -> None:
         """A scripted reply is one message. If its headers have a status, it is that alone."""
-        headers = dict(answer.headers)
+        headers, is_all = dict(answer.headers), False
         if framing_of(headers.get("content-type", "")) == "grpc":
             of_the_end = (name for name in ("grpc-status", "grpc-message") if name in headers)
             own: dict[str, str] = {name: headers.pop(name) for name in of_the_end}
             self._trailers, self._is_reply = {"grpc-status": "0", **own}, not answer.is_cut
             headers.pop("content-length", None)
+            is_all = self._is_reply and self._trailers["grpc-status"] != "0"
+        headers = {":status": str(answer.status), **headers, **(self._trailers if is_all else {})}
         if not self._closed.is_set():
-            self._h2.send_headers(self._number, [(":status", str(answer.status)), *headers.items()])
+            self._h2.send_headers(self._number, [*headers.items()], end_stream=is_all)
+        if is_all:
+            self._closed.set()
 
     async def send(self, pieces: Sequence[bytes], *, finish: bool) -> None:
         data, news = b"".join(pieces), self._connection.has_news
-        if self._is_reply:
-            data = grpc_frames.frame(data) * (self._trailers["grpc-status"] == "0")
-        rest = memoryview(data)
+        rest = memoryview(grpc_frames.frame(data) if self._is_reply else data)
         while rest and not self._closed.is_set():
             window = self._h2.local_flow_control_window(self._number)
             if (size := min(window, self._h2.max_outbound_frame_size)) > 0:

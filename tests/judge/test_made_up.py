@@ -70,7 +70,7 @@ def test_what_is_merely_unsteady_stays_in_view(runs):
     ("old", "new", "is_masked"),
     [
         ("sdk/1.2.3 python", "sdk/1.3.0.dev4 python", True),
-        ("3f2b8c1e-0d4a-4b7e-9c55-1f0e2d3c4b5a", "77aa8c1e-0d4a-4b7e-9c55-1f0e2d3c4b00", True),
+        ("3f2b8c1e-0d4a-4b7e-9c55-1f0e2d3c4b5a", "77aa8c1e-0d4a-4b7e-9c55-1f0e2d3c4b00", False),
         ("sdk/1.2.3 python", "other/1.3.0 python", False),
         ("sdk/14.0", "sdk/14.1.dev2", True),
         ("2.0", "3.0", False),
@@ -78,7 +78,7 @@ def test_what_is_merely_unsteady_stays_in_view(runs):
         ("sk-given1234567890123456", "sk-other1234567890123456", False),
     ],
 )
-def test_a_version_or_an_id_from_import_is_no_difference_between_builds(old, new, is_masked):
+def test_a_version_is_no_difference_between_builds(old, new, is_masked):
     made_up = MadeUp(lambda: NOW, given="sk-given1234567890123456 14.0", versions=["14.0"])
     before, after = (Observation(result={"by": each}) for each in (old, new))
     made_up.learn_between(before, after, STREAM)

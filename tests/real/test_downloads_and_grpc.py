@@ -78,6 +78,12 @@ def test_a_python_script_serves_http2(probe, cut, tmp_path):
     )
 
 
+def test_a_protobuf_message_is_stored_as_its_fields_and_takes_a_field_that_it_does_not_know():
+    cut = "protobuf_messages/edit:pad@1/events/clean/2"
+    [row] = sweep(PROBES / "protobuf_messages.py", "1.86.1", only=cut, **TODAY).rows
+    assert row.build.delivered == [{"paths": ["a", "b"]}, {"paths": ["c"]}]
+
+
 def test_equal_builds_of_grpcio_show_no_change_in_two_thousand_cuts_on_busy_cores():
     endings = "clean,drop,reset,rst-stream,goaway,no-trailers,error"
     [result] = against_itself("grpcio", 1, cuts="events,bytes,splits", endings=endings)

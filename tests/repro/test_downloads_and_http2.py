@@ -81,6 +81,7 @@ def test_a_script_splits_the_chunk_framing(kit, scripts):
         ("grpc", "swallow", "probe/as-recorded/events/goaway/1"),
         ("grpc", "no-status", "probe/as-recorded/events/no-trailers/1"),
         ("grpc", "leak", "probe/as-recorded/events/abort/1"),
+        ("grpc", "no-lone-status", "probe/answer:16-post-a-b-c/events/clean/3"),
         ("http2", "ignores-reset", "probe/as-recorded/events/rst-stream/1"),
     ],
 )

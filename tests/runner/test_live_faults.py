@@ -8,6 +8,7 @@ import pytest
 import diffcut
 from diffcut._cases import case
 from support.kit import STREAM, TEXTS, changes, only, rows, verdicts
+from support.observing import probe_with
 from support.recordings import conversation
 
 ERROR = 'error_event = { error = "The server is overloaded" }'
@@ -369,3 +370,31 @@ def test_equal_builds_show_no_change_under_any_new_fault(kit):
     result = kit.compare(path, endings="abort,error,trickle", spellings="sized,large,ids+comments")
     assert [row for row in result.rows if row.change != "unchanged"] == []
     assert (set(changes(result)), result.exit_code) == ({"unchanged"}, 0)
+
+
+@only("pypi")
+@pytest.mark.parametrize(
+    ("asked", "verdict"),
+    [
+        ("f'/chat?from={len(got)}'", "unjudged"),
+        ("'/chat', {}, {'offset': len(got)}", "unjudged"),
+        ("'/chat'", "altered"),
+        ("'/chat', {}, {'key': uuid.uuid4().hex}", "altered"),
+        ("'/chat', {}, {'jsonrpc': '2.0', 'id': attempt}", "altered"),
+    ],
+)
+def test_a_client_that_names_its_position_is_not_blamed_for_getting_the_start(kit, asked, verdict):
+    top = f"""
+def resuming(cut):
+    got = []
+    for attempt in range(2):
+        try:
+            for event in events(cut, {asked}):
+                got.append(event)
+                yield event
+            return
+        except http.client.IncompleteRead:
+            pass
+"""
+    path = probe_with(kit, source=("resuming(cut)", ""), top=(top, ""))
+    assert kit.sweep(path, only="drop/1").rows[0].build.verdict == verdict

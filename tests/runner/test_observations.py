@@ -99,6 +99,33 @@ def test_nulls_versions_clocks_and_random_ids_raise_no_alarm(kit):
     assert result.rows[-1].candidate.delivered[0]["run"] == "<varies>"
 
 
+def test_a_checksum_that_differs_between_the_builds_is_not_taken_for_an_id(kit):
+    top = (
+        "import hashlib\nCLIENT = uuid.uuid4().hex",
+        "import { createHash } from 'node:crypto';\nconst CLIENT = crypto.randomUUID();",
+    )
+    each = (
+        "event |= {'by': CLIENT, 'sum': hashlib.sha256(toy.VERSION.encode()).hexdigest()}",
+        "event.by = CLIENT; event.sum = createHash('sha256').update(toy.VERSION).digest('hex')",
+    )
+    result = kit.compare(probe_with(kit, each, top=top), expect_same=True)
+
+    first = result.controls[0].candidate.delivered[0]
+    assert (first["by"], len(first["sum"]), result.exit_code) == ("<varies>", 64, 1)
+
+
+def test_a_probe_whose_items_all_look_the_same_is_warned(kit):
+    body = kit.either(
+        "for event in events(cut): cut.deliver(object()), cut.content([object()])",
+        "for await (const event of events(cut)) cut.deliver({ n: 1 }), cut.content([{ n: 1 }]);",
+    )
+    path = probe_with(kit)
+    start = kit.either("    final = {}", "let final = {};")
+    end = kit.either(f"    {body}\n    return\n", f"{body} return;\n")
+    path.write_text(path.read_text().replace(start, end + start))
+    assert "looks the same" in kit.sweep(path, endings="drop").cautions[0]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

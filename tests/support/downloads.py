@@ -19,7 +19,7 @@ def download(cut, show):
         try:
             link.request("GET", "/file", headers=asked)
             response = link.getresponse()
-            if response.status >= 400:
+            if response.status >= 400 and FAULT != "any-status":
                 raise RuntimeError(f"the status is {response.status}")
             if response.status == 200 and FAULT != "appends":
                 got = bytearray()

@@ -64,6 +64,66 @@ def test_the_size_of_a_read_does_not_count_however_a_probe_shows_the_file(kit, s
 
 
 @only("pypi")
+@pytest.mark.parametrize(
+    "show",
+    ["cut.deliver(data),", "cut.content(got),", "cut.result({'file': got}),", "cut.saved(got),"],
+)
+def test_an_error_that_is_handed_over_as_the_file_is_no_fix(kit, show):
+    path = downloader(kit, "sound", "any-status", show=show)
+    [row] = kit.compare(path, only="table/answer:500-get-file/events/clean/1").rows
+    assert (row.change, row.candidate.verdict, row.candidate.weak) == (
+        "regressed",
+        "unjudged",
+        True,
+    )
+
+
+@only("pypi")
+def test_a_file_that_differs_on_both_builds_from_the_body_is_compared(kit):
+    path = downloader(kit, "sound", "other", show="cut.result(got + FAULT.encode()),")
+    result = kit.compare(path, expect_same=True)
+    assert (result.exit_code, result.rows[-1].change) == (1, "changed")
+
+
+@only("pypi")
+def test_a_long_body_is_split_inside_a_character(own_kit):
+    body = """
+        response, text = urllib.request.urlopen(cut.url, timeout=cut.timeout), ""
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        while data := response.read1():
+            cut.content(text := text + decode(data, FAULT != "sound"))
+        if response.length:
+            raise EOFError
+    """
+    parts = {"top": "import codecs, urllib.request", "body": body, "timeout": 1}
+    data = b"a" * 3000 + "ü".encode() + b"z" * 4000
+    result = verify_with(
+        own_kit, "each", table_probe(own_kit, {"2.0.0": "each"}, data=data, **parts)
+    )
+    assert rows(result, cuts="splits", k=3001)[0].change == "regressed"
+
+
+@only("pypi")
+def test_a_larger_buffer_holds_nothing_back(kit):
+    body = """
+        response = urllib.request.urlopen(cut.url)
+        while data := response.read(16 if FAULT == "sound" else 4096):
+            cut.deliver(data)
+        if response.length:
+            raise EOFError
+    """
+    path = table_probe(kit, {"2.0.0": "large"}, top="import urllib.request", body=body)
+    assert {row.change for row in kit.compare(path).rows} == {"unchanged"}
+
+
+@only("pypi")
+def test_a_loss_is_not_blamed_on_an_encoding_that_was_not_sent(kit):
+    body = "cut.result(urllib.request.urlopen(cut.url).read(10_000))"
+    result = kit.sweep(table_probe(kit, top="import urllib.request", body=body), spellings="gzip")
+    assert ids(result) == [(None, "early-end-silent")]
+
+
+@only("pypi")
 def test_lines_are_compared_as_lines(kit):
     body = """
         link = http.client.HTTPConnection(cut.url[7:])

@@ -39,6 +39,38 @@ def test_verify_finds_a_planted_fault_unasked(own_kit, transport, fault, found):
     assert result.plan.edits["answer"] > 5
 
 
+@pytest.mark.parametrize(
+    ("fault", "cut", "change"),
+    [
+        ("no-lone-status", "answer:16-post-a-b-c/events/clean/3", "regressed"),
+        ("escaped", "answer:16-post-a-b-c/events/clean/3", "regressed"),
+        ("short-length", "edit:pad@1/events/clean/3", "changed"),
+        ("empty", "edit:insert-empty/events/clean/4", "changed"),
+    ],
+)
+def test_what_only_a_grpc_server_says_is_tried(kit, fault, cut, change):
+    [row] = kit.compare(over_http2(kit, "grpc", after=fault), only=f"probe/{cut}").rows
+    assert (row.change, row.baseline.is_defect) == (change, False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("duplex", 'The end of `POST /a.B/C` is now `"not sent"`, and was `"sent"`'),
+        ("deadline", 'is now `"<on the order of 0.001 s>"`, and was `"<on the order of 1 s>"`'),
+        ("length", "\\u0000\\t{"),
+    ],
+)
+def test_a_change_in_how_a_call_is_made_shows(kit, fault, words):
+    result = kit.compare(over_http2(kit, "grpc", after=fault), endings="clean")
+    assert words in result.findings[-1].title
+
+
+def test_a_call_with_one_message_is_not_intact_without_it(kit):
+    result = kit.sweep(over_http2(kit, "grpc", keys='events = [{ a = "b" }]\n'), endings="clean")
+    assert verdicts(result) == ["unjudged", "intact"]
+
+
 def test_a_missing_status_and_a_late_error_count(kit):
     result = kit.compare(over_http2(kit, "grpc", "no-status"), endings="no-trailers,error")
 

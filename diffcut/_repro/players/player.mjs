@@ -300,6 +300,7 @@ async function answerStream(stream, headers, socket) {
     send: (data) => stream.writable && stream.write(data),
     finish: (data) => stream.writable && stream.end(data),
     reply(status, own, body) {
+      if (Number(own["grpc-status"])) return stream.respond({ ":status": status, ...own }, { endStream: true });
       link.begin(status, own);
       link.finish(trailers ? joined([Buffer.from(body.length.toString(16).padStart(10, "0"), "hex"), body]) : body);
     },
@@ -314,12 +315,12 @@ async function answerStream(stream, headers, socket) {
   const pieces = [];
   await Promise.race([new Promise((resolve) => stream.on("data", (data) => pieces.push(data)).on("end", resolve)), sleep(200)]);
   const body = joined(pieces).subarray(isGrpc(headers) ? 5 : 0);
-  return answer(link, requestOf({ method: headers[":method"], url: headers[":path"], headers }, String(body)));
+  return answer(link, requestOf({ method: headers[":method"], url: headers[":path"], headers }, String(body), { end: stream.readableEnded ? "sent" : "not sent" }));
 }
 
 // part: http websocket http2 grpc
-const requestOf = ({ method, url, headers }, body) =>
-  hear({ method, path: url.split("?")[0], query: Object.fromEntries(new URLSearchParams(url.split("?")[1])), headers, body });
+const requestOf = ({ method, url, headers }, body, more) =>
+  hear({ method, path: url.split("?")[0], query: Object.fromEntries(new URLSearchParams(url.split("?")[1])), headers, body, ...more });
 
 function answer(link, request) {
   const rule = ruleFor("requests", request) ?? recorded(request);

@@ -33,7 +33,7 @@ import time
 import traceback
 import urllib.parse
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, NoReturn
+from typing import Any, Callable, Iterator, Mapping, MutableSequence, NoReturn
 
 # part: stand-in
 DATA: Any = {}  # A script has its own.
@@ -131,6 +131,10 @@ def simpler(value: Any, within: "tuple[int, ...]") -> Any:
         found = {"type": kind.__name__, "message": str(value)}
         code = getattr(value, "code", None)
         return {**found, "code": code} if isinstance(code, (str, int)) else found
+    if hasattr(kind, "ListFields"):  # A message of Protocol Buffers.
+        return {field.name: item for field, item in value.ListFields()}
+    if isinstance(value, MutableSequence):
+        return [*value]
     if hasattr(kind, "model_dump"):
         return value.model_dump()
     file = getattr(sys.modules.get(kind.__module__), "__file__", None) or os.__file__
@@ -463,11 +467,15 @@ class Http2Link:
     def serve(self, headers: Any) -> None:
         self.has_request.wait(0.2)  # A client may stream its request.
         body = self.body[5:] if "grpc" in headers.get("content-type", "") else self.body
-        answer(self, request_of(headers[":method"], headers[":path"], headers, body))
+        end = "sent" if self.has_request.is_set() else "not sent"
+        answer(self, request_of(headers[":method"], headers[":path"], headers, body, end=end))
 
     def reply(self, rule: Any, request: Any) -> None:
-        body = body_of(rule, request)
-        self.begin(rule["status"], headers_of(rule, request))
+        body, headers = body_of(rule, request), headers_of(rule, request)
+        if headers.get("grpc-status", "0") != "0":
+            self.act(self.h2.send_headers, self.number, {":status": "200", **headers}.items(), True)
+            return
+        self.begin(rule["status"], headers)
         self.finish_with(len(body).to_bytes(5, "big") + body if self.status else body)
 
     def begin(self, status: int, headers: Any) -> None:
@@ -517,14 +525,14 @@ class Http2Link:
 
 
 # part: http websocket http2 grpc
-def request_of(method: str, target: str, headers: Any, body: bytes) -> Any:
+def request_of(method: str, target: str, headers: Any, body: bytes, **more: str) -> Any:
     path, _, query = target.partition("?")
     request = {"method": method, "path": path, "headers": headers}
     parts = {
         "query": dict(urllib.parse.parse_qsl(query, True)),
         "body": body.decode(errors="replace"),
     }
-    return hear({**request, **parts})
+    return hear({**request, **parts, **more})
 
 
 def answer(link: Any, request: Any) -> None:

@@ -5,25 +5,27 @@ import { connect } from "node:http2";
 async function* call(cut, isGrpc) {
   const session = connect(cut.url).on("error", () => {});
   const type = isGrpc ? "application/grpc" : "application/json";
-  const stream = session.request({ ":method": "POST", ":path": "/a.B/C", "content-type": type });
+  const timeLeft = { "grpc-timeout": `${1990 + (process.hrtime()[1] % 9)}${FAULT === "deadline" ? "u" : "m"}` };
+  const stream = session.request({ ":method": "POST", ":path": "/a.B/C", "content-type": type, ...timeLeft });
   const timer = setTimeout(() => stream.destroy(new Error("too slow")), cut.timeout * 1000);
   let [rest, head, trailers] = [Buffer.alloc(0), {}, {}];
-  stream.on("response", (it) => (head = it)).on("trailers", (it) => (trailers = it));
-  stream[FAULT === "duplex" ? "write" : "end"](Buffer.from(`${isGrpc ? "\0\0\0\0\x08" : ""}{"id":7}`));
+  stream.on("response", (it) => (trailers = FAULT === "no-lone-status" ? {} : it, head = it)).on("trailers", (it) => (trailers = it));
+  stream[FAULT === "duplex" ? "write" : "end"](Buffer.from(`${isGrpc ? `\0\0\0\0${FAULT === "length" ? "\x09" : "\x08"}` : ""}{"id":7}`));
   if (FAULT === "closes-at-once") stream.on("ready", () => setImmediate(() => session.close()));
   try {
     for await (const data of stream.iterator({ destroyOnReturn: false })) {
       if (head[":status"] !== 200 || !/grpc|ndjson/.test(head["content-type"])) throw new Error(`refused: ${data}`);
       rest = Buffer.concat([rest, data]);
-      const end = () => (isGrpc ? rest.length >= 5 && 5 + rest.readUInt32BE(1) : rest.indexOf(10) + 1);
+      const end = () => (isGrpc ? rest.length >= 5 && 5 + (FAULT === "short-length" ? rest.readUInt16BE(3) : rest.readUInt32BE(1)) : rest.indexOf(10) + 1);
       for (let size; (size = end()) && size <= rest.length; rest = rest.subarray(size)) {
         const text = String(rest.subarray(isGrpc ? 5 : 0, size));
-        if (text.trim()) yield text.startsWith("{") ? JSON.parse(text) : text;
+        if (text.trim() || FAULT === "empty") yield text.startsWith("{") ? JSON.parse(text) : text;
       }
       if (FAULT === "duplex") stream.end();
     }
     const status = trailers["grpc-status"] ?? (FAULT === "no-status" ? "0" : "none");
-    if (isGrpc && status !== "0" && FAULT !== "swallow") throw new Error(`${status}: ${trailers["grpc-message"]}`);
+    const message = FAULT === "escaped" ? trailers["grpc-message"] : decodeURIComponent(trailers["grpc-message"]);
+    if (isGrpc && status !== "0" && FAULT !== "swallow") throw new Error(`${status}: ${message}`);
     if (rest.length && FAULT !== "half") throw new Error("half a message");
   } catch (error) {
     if (!(FAULT === "ignores-reset" && error.code === "ERR_HTTP2_STREAM_ERROR")) throw error;
