@@ -82,6 +82,10 @@ class Plan:
             alike.setdefault((what, f"{where}, {why}"), []).append(name)
         for (what, rest), group in alike.items():
             yield Untried(what.format("s" * (len(group) > 1), ", ".join(group)) + rest, (*group,))
+        bodies = (it for it in self.probe.streams if it.is_body)
+        is_long = any(len(it.body) > _ALL_OF_A_BODY["bytes"] for it in bodies)
+        if is_long and any(series.cuts != "events" for series in self.asked):
+            yield Untried("most offsets in a body of more than 4 KiB")
 
     def cuts(self, items: Mapping[str, int]) -> Iterator[CutPoint]:
         """The cuts of the streams in `items`, which has the items that each control delivered."""
@@ -199,7 +203,9 @@ def make_plan(
         lacking = next(plan.untried(), Untried("other kinds of cut"))
         raise UsageError(
             f"No cut is left to make without {lacking.text}.",
-            "Add that to the probe's header, or choose other --cuts or --endings.",
+            "Choose other --cuts or --endings."
+            if are_bodies(probe) == {True}
+            else "Add that to the probe's header, or choose other --cuts or --endings.",
         )
     _check_size(plan)
     return plan

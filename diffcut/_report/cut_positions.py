@@ -56,6 +56,8 @@ class Positions:
         sent = self._sent.get((first.stream, first.spelling))
         if sent and sent.file and unit == "event":
             return (f"after all {count(sent.file.size, 'byte')}",)
+        if not first.of:
+            return ("at once",)
         if ks == {first.of}:
             whole = f"its only {unit}" if first.of == 1 else f"all {count(first.of, unit)}"
             return (f"after {whole}",)

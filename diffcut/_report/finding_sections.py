@@ -164,7 +164,7 @@ def _elsewhere(rows: Sequence[Row], example: Row) -> str:
     kinds = {row.cuts for row in rows} - {example.cuts}
     ways = {
         "in other streams": any(row.stream != example.stream for row in rows),
-        "in the middle of events": "bytes" in kinds,
+        "in the middle of events": "bytes" in kinds and any(row.where for row in rows),
         "with the stream split in two reads": "splits" in kinds,
         "with the stream sent in other ways": any(r.spelling != example.spelling for r in rows),
     }
