@@ -166,6 +166,7 @@ def test_a_large_body_is_cut_at_a_sample_of_its_bytes(probe_of):
     ks = [cut.k for cut in plan.cuts({"a": 1})]
     assert len(ks) < 20
     assert {0, 1, 1 << 16, (16 << 20) - 1, 16 << 20} < {*ks}
+    assert [each.text for each in plan.untried()] == ["most offsets in a body of more than 4 KiB"]
 
 
 @given(st.binary(min_size=1, max_size=40), st.binary(max_size=40), st.integers(0, 40))
