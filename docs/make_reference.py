@@ -295,7 +295,7 @@ With a recording of your own, the `listen` probes need a notification whose `dat
 
 {code(stock.PREFIX + name for name in stock.FORMATS)}.
 Add `{stock.RICH}` for a [rich one](edits.md#rich-streams).
-{code(stock.PREFIX + name for name in stock.BODIES)} are downloads of 20,000 bytes and of 12 MiB.
+{code(stock.PREFIX + name for name in stock.BODIES)} are downloads of 20 kB, 300 kB and 12 MiB.
 
 ## Variants
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -199,6 +200,8 @@ class Responder:
 
 def as_reply(refusal: Refusal) -> Reply:
     headers = {"content-type": refusal.content_type}
+    if refusal.status == HTTPStatus.FOUND:
+        headers["location"] = "{{request.path}}?moved"
     if refusal.content_type == grpc_frames.CONTENT_TYPE:
         headers |= {"grpc-status": str(refusal.status), "grpc-message": quote(refusal.body, " ")}
         return Reply(dict(refusal.when), headers=headers, times=1)

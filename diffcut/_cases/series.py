@@ -29,6 +29,8 @@ _WORTH_SPLITTING = ("crlf", "bom", "raw-unicode", FRAGMENTS)
 # A reader may keep the last id, and take a comment after it for an empty event. It may decode each
 # fragment alone, or take a ping for the next fragment.
 _WORTH_JOINING = ("ids+comments", "fragments+raw-unicode", "fragments+pings")
+# A client may hold the length of the compressed bytes against those that it has unpacked.
+_FOR_BODIES = "gzip+sized"
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ def every_series(probe: Probe) -> list[Series]:
     every = [
         *(Series(AS_RECORDED, "events", ending) for ending in probe.transport.ending_names),
         *(Series(AS_RECORDED, "bytes", ending) for ending in _BY_DEFAULT),
-        *(Series(name, "events", CLEAN) for name in (*SPELLINGS, *_WORTH_JOINING)),
+        *(Series(name, "events", CLEAN) for name in (*SPELLINGS, *_WORTH_JOINING, _FOR_BODIES)),
         *(Series(name, "events", end) for name, it in of_bodies for end in it.telling_endings),
         *(Series(name, "splits", CLEAN) for name in (AS_RECORDED, *_WORTH_SPLITTING)),
     ]
@@ -125,7 +127,11 @@ def suitable(among: Sequence[Series], probe: Probe) -> list[Series]:
     """To try unasked on the probe's kinds of stream."""
     kinds = are_bodies(probe)
     names = {AS_RECORDED, *spellings_for(probe.transport, kinds)}
-    fitting = (each for each in among if names.issuperset(each.spelling.split("+")))
+    fitting = (
+        each
+        for each in among
+        if (True in kinds if each.spelling == _FOR_BODIES else names >= {*each.spelling.split("+")})
+    )
     return [each for each in fitting if kinds != {True} or not ENDINGS[each.ending].extra]
 
 

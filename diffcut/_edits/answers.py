@@ -20,7 +20,10 @@ _JSON, _HTML = "application/json", "text/html"
 _USUAL_ERROR = b'{"error":{"message":"The server has refused on purpose"}}'
 _PAGE = b"<html><head><title>%b</title></head><body><h1>%b</h1></body></html>"
 _ESCAPED_ERROR = '{"message":"The café has refused on purpose"}'.encode()
-_GRPC_STATUS = "16", "the gRPC status 16 alone", 16, grpc_frames.CONTENT_TYPE, _ESCAPED_ERROR
+_OF_A_FRAMING = {
+    "grpc": [("16", "the gRPC status 16 alone", 16, grpc_frames.CONTENT_TYPE, _ESCAPED_ERROR)],
+    "body": [("302", "a redirect", 302, _HTML, _PAGE % ((b"Found",) * 2))],
+}
 _STATUSES = (500, 429, 401, 404)
 _MOST_REQUESTS = 8
 _RECONNECTIONS = 8
@@ -33,7 +36,7 @@ def answers(stream: Stream, probe: Probe, requests: Sequence[Json]) -> Iterator[
     for when, subject, skips in [*_requests(requests)][:_MOST_REQUESTS]:
         words_of_id = (re.findall(r"[^\W_]+", value) for _, value in when)
         name = "-".join(chain(*words_of_id)).lower() + f"@{skips + 1}" * bool(skips)
-        refusals = [_GRPC_STATUS] * (stream.framing == "grpc")
+        refusals = [*_OF_A_FRAMING.get(stream.framing, ())]
         refusals += _refusals(when, error, is_first=not skips)
         for key, words, status, content_type, body in refusals:
             if stream.is_body and status == 200:  # To a download, any content is the file.

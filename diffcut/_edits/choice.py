@@ -12,7 +12,7 @@ from diffcut._edits.mechanical import malformed, mechanical
 from diffcut._edits.variants import format_of, variants
 from diffcut._probe.probe import Probe
 from diffcut._streams.settings import StreamSettings
-from diffcut._streams.stock import FORMATS, PREFIX, RICH, stock_stream
+from diffcut._streams.stock import BODIES, FORMATS, PREFIX, RICH, stock_body, stock_stream
 from diffcut._streams.stream import Stream
 
 _STREAMS_FOR_A_VARIANT = 3
@@ -56,9 +56,8 @@ def with_rich_streams(probe: Probe) -> Probe:
     """With the rich stock stream of each provider's format that its streams have."""
     own = {format_of(stream): stream for stream in reversed(probe.streams) if not stream.fails}
     names = {stream.name for stream in probe.streams}
-    rich = (
-        _rich(name, it) for name, it in own.items() if name in FORMATS and name + RICH not in names
-    )
+    own |= {it.name: it for it in probe.streams if it.body == stock_body(BODIES["body"])}
+    rich = (_rich(name, it) for name, it in own.items() if name and name + RICH not in names)
     return (
         probe
         if probe.conversation
@@ -67,7 +66,7 @@ def with_rich_streams(probe: Probe) -> Probe:
 
 
 def _rich(name: str, like: Stream) -> Stream | None:
-    if FORMATS[name].framing != like.framing:
+    if name not in BODIES and (name not in FORMATS or FORMATS[name].framing != like.framing):
         return None
     stream = stock_stream(PREFIX + name + RICH, StreamSettings(transport=like.transport))
     return replace(stream, extras=like.extras, content_type=like.content_type, is_added=True)

@@ -36,6 +36,8 @@ _SAMPLES: dict[str, Callable[[int], Json]] = {
     "add-number": lambda number: 700 + number,
 }
 """The values for a field whose type is not known."""
+_IF_EMPTY = "In Protocol Buffers, that is a message in which every field has its default."
+_IF_LONG = "A message may be that long."
 _LONG = 1 << 17
 """More than HTTP/2 lets a server send before the client makes room."""
 _UNKNOWN_FIELD = b"\xfa\xff\xff\xff\x0f\x80\x80\x08"
@@ -169,8 +171,10 @@ class _Editor:
             filler = (b"" if self._objects else _UNKNOWN_FIELD) + b" " * _LONG
             empty, long = (Item(None, raw=grpc_frames.frame(it)) for it in (b"", first + filler))
             added, padded = partial(self._with, 0, [empty], 0), partial(self._with, 0, [long], 1)
-            yield self._edit("insert", "-empty", "an empty message comes first", added)
-            yield self._edit("pad", "@1", "the first message has a further 128 KiB", padded)
+            yield self._edit("insert", "-empty", "an empty message comes first", added, _IF_EMPTY)
+            yield self._edit(
+                "pad", "@1", "the first message has a further 128 KiB", padded, _IF_LONG
+            )
         if stream.framing == "sse" and any(event.name for event in stream.events):
             unnamed = [Item(item.payload, name="") for item in items]
             yield self._edit("omit", "-names", "no event has a name or an id", unnamed.copy)
@@ -212,8 +216,8 @@ class _Editor:
         if lacking:
             words = f"`{field}` is added to each kind of object"
             instead = partial(self._adding, field, others) if others else tuple
-            more = {"field": field, "is_guess": True, "narrower": narrower, "instead": instead}
-            yield self._edit(sample, f"-{field}", words, everywhere, **more)
+            more: Json = {"is_guess": True, "narrower": narrower, "instead": instead}
+            yield self._edit(sample, f"-{field}", words, everywhere, field=field, **more)
 
     def _inserting(self, at: int, key: str, text: str) -> Edit:
         model = self._items[at]
@@ -249,12 +253,17 @@ class _Editor:
         return [*self._items[:at], *new, *self._items[at + length :]]
 
     def _edit(
-        self, operation: str, where: str, words: str, items: Callable[[], list[Item]], **more: Json
+        self,
+        operation: str,
+        where: str,
+        words: str,
+        items: Callable[[], list[Item]],
+        reason: str = "",
+        **more: Json,
     ) -> Edit:
         stream, name = self._stream, edit_name("edit", operation + where)
-        return Edit(
-            name, EditInfo(words), lambda: written(stream, items()), operation=operation, **more
-        )
+        info = EditInfo(words, reason)
+        return Edit(name, info, lambda: written(stream, items()), operation=operation, **more)
 
     def _event(self, at: int) -> str:
         name = clip(type_of(self._items[at].payload), 60)

@@ -141,11 +141,14 @@ def _are_joined(items: Sequence[Json]) -> bool:
 def against_control(
     case: Case, seen: Observation, control: Observation, cut: CutPoint, terminal: Sequence[Json]
 ) -> Judgement:
+    is_older = False
     if _has_met_a_change(case, seen):
         if seen.error or seen.announced:
             return Judgement("reported", told="raised" if seen.error else "announced")
         if case.offer == "changed" and _stays_with_older_file(case, seen, control):
-            return Judgement("unjudged")
+            if not any(_is_shorter(name, seen, control) for name in FIELDS):
+                return Judgement("unjudged")
+            is_older = True
     stand_in = "saved" if digest_in(control.saved) else "delivered" * bool(control.delivered)
     if getattr(control, answer_field(control)) is None and stand_in:
         seen, control = (replace(it, content=getattr(it, stand_in)) for it in (seen, control))
@@ -154,7 +157,7 @@ def against_control(
         # A client that starts again hands the first bytes over twice, and may still be right.
         if has_all and seen.requests > 1:
             seen = replace(seen, delivered=control.delivered)
-        if any(_is_spoiled(name, seen, control) for name in FIELDS):
+        if not is_older and any(_is_spoiled(name, seen, control) for name in FIELDS):
             return Judgement("altered")
         if _are_joined(control.delivered):
             seen = replace(seen, delivered=control.delivered)
@@ -174,6 +177,11 @@ def _stays_with_older_file(case: Case, seen: Observation, control: Observation) 
     older = ranges.older_version(case.stream.body)
     has_older = any(is_of(getattr(seen, name), older) for name in FIELDS)
     return has_older or (case.starts_with_older_file and seen.requests <= control.requests)
+
+
+def _is_shorter(name: str, seen: Observation, control: Observation) -> bool:
+    own, whole = (digest_in(getattr(it, name)) for it in (seen, control))
+    return bool(whole) and (own["size"] if own else 0) < whole["size"]
 
 
 def _ends_inside_a_line(items: Sequence[Json], whole: Sequence[Json]) -> bool:

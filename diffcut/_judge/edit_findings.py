@@ -85,6 +85,9 @@ def _keys_of(row: Row) -> list[Hashable]:
     if row.change == "changed":
         was, now = map(_ending, _pair(row))
         found += [("now raises", now)] * bool(was and now)
+    elif row.edit_kind == "answer" and row.change in MOVES:
+        was, now = map(_ending, _pair(row))  # The message of one check names each status.
+        found += [("checks", was[:1], now[:1], row.change)] * (bool(was) != bool(now))
     return [*filter(None, found)]
 
 

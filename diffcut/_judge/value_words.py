@@ -50,10 +50,11 @@ def sides(path: ValuePath, before: Outcome, after: Outcome) -> Sides:
     path = path[: next((n for n in ends if not _line_up(old, new, path[:n])), len(path))]
     found = gap(part_at(new, path), part_at(old, path), path)
     if found and found.items:
-        path, [first, *_] = found.path[:-1], found.got or found.wanted
+        path, [first, *others] = found.path[:-1], found.got or found.wanted
         now, was = (part_at(it, path) or () for it in (new, old))
         if now and was:
-            fate = f" ({code(first)} is {'new' if found.got else 'missing'})"
+            which = f"{code(first)} and {len(others):,} more are" if others else f"{code(first)} is"
+            fate = f" ({which} {'new' if found.got else 'missing'})"
             return Sides(_place(path), count(len(now), "item") + fate, f"{len(was):,}", True)
     elif found:
         path = found.path

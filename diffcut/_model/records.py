@@ -323,7 +323,7 @@ class EditInfo(Struct, frozen=True, omit_defaults=True):
     words: str
     """They follow "when". Backticks set names off."""
     reason: str = ""
-    """For a variant, why a client has to cope with it."""
+    """Why a server may send it, if that is known."""
     is_ignorable: bool = False
     """A client may hand on what it adds, or leave that out."""
     refusal: Refusal | None = None

@@ -21,6 +21,8 @@ def download(cut, show):
             response = link.getresponse()
             if response.status >= 400 and FAULT != "any-status":
                 raise RuntimeError(f"the status is {response.status}")
+            if response.status == 302 and FAULT != "no-redirect":
+                continue
             if response.status == 200 and FAULT != "appends":
                 got = bytearray()
             tag = response.getheader("accept-ranges") and response.getheader("etag")
@@ -32,6 +34,11 @@ def download(cut, show):
                     data, rest = data + packer.decompress(rest), packer.unused_data
                 got += data.replace(b"\\r", b"") if FAULT == "garbles" else data
                 show(data, got)
+                if FAULT == "64k" and len(got) > 1 << 16:
+                    raise MemoryError
+            if FAULT == "size" and len(got) != int(response.getheader("content-length", len(got))):
+                if response.status == 200:
+                    raise EOFError("the size is wrong")
             is_half = packer and not packer.eof and FAULT != "lenient"
             if is_half or (response.length and FAULT != "short"):
                 raise EOFError("the file is cut short")

@@ -34,6 +34,8 @@ def test_a_sound_client_has_no_finding_in_any_way_of_sending_a_body(kit):
         ("one-member", "gzip-members-broken"),
         ("lenient", "gzip-clean-weak"),
         ("garbles", "stream-table-broken"),
+        ("size", "gzip-sized-broken-eoferror"),
+        ("no-redirect", "answer-302-get-file-weak"),
     ],
 )
 def test_verify_finds_a_planted_fault_unasked(own_kit, fault, found):
@@ -101,6 +103,39 @@ def test_a_long_body_is_split_inside_a_character(own_kit):
         own_kit, "each", table_probe(own_kit, {"2.0.0": "each"}, data=data, **parts)
     )
     assert rows(result, cuts="splits", k=3001)[0].change == "regressed"
+
+
+@only("pypi")
+def test_verify_adds_a_longer_body_to_the_stock_one(own_kit):
+    path = downloader(own_kit, "sound", "64k", keys='streams = ["stock:body"]', timeout=1)
+    result = verify_with(own_kit, "64k", path)
+    assert {row.stream for row in rows(result, change="regressed")} == {"body+rich"}
+
+
+@only("pypi")
+def test_one_missing_check_of_the_status_is_one_finding(kit):
+    path = downloader(kit, "sound", "any-status")
+    path.write_text(path.read_text().replace("is {response.status}", "is {response.reason}"))
+    assert ids(kit.compare(path, edits=True)) == [("regressed", "answer-500-get-file-weak")]
+
+
+@only("pypi")
+def test_to_give_up_in_silence_on_a_file_that_has_changed_is_a_loss(kit):
+    body = """
+        start = urllib.request.Request(cut.url, None, {"range": "bytes=0-9"})
+        first = urllib.request.urlopen(start)
+        asked = {"range": "bytes=10-", "if-match": first.headers["etag"]}
+        cut.result(got := first.read1())
+        try:
+            rest = urllib.request.urlopen(urllib.request.Request(cut.url, None, asked))
+            cut.result(got + rest.read())
+        except urllib.error.HTTPError:
+            if FAULT == "sound":
+                raise
+    """
+    path = table_probe(kit, {"2.0.0": "gives-up"}, top="import urllib.request", body=body)
+    [row] = rows(kit.compare(path, only="table/new-etag/bytes/drop/5"), cuts="bytes")
+    assert (row.change, row.candidate.verdict) == ("regressed", "silent")
 
 
 @only("pypi")

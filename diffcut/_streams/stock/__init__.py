@@ -46,8 +46,8 @@ FORMATS = {
     "ollama": StreamSettings("application/x-ndjson", {"error": _OVERLOADED}),
 }
 _WITH_CRLF = ("gemini",)
-BODIES = {"body": 20_000, "body+large": 12 * limits.MIB}
-"""Their sizes. Some clients write nothing before they have 10 MiB."""
+BODIES = {"body": 20_000, "body+rich": 300_000, "body+large": 12 * limits.MIB}
+"""Their sizes. The second fills most buffers, but some clients write nothing before 10 MiB."""
 
 
 def stock_body(size: int) -> bytes:

@@ -8,7 +8,7 @@ async function download(cut, show) {
     if (headers.range && FAULT !== "no-if-range") headers["if-range"] = tag;
     const options = { headers, agent: false, signal: AbortSignal.timeout(cut.timeout * 1000) };
     const response = await new Promise((done, fail) => get(cut.url, options, done).on("error", fail));
-    if (response.statusCode >= 400) throw new Error(`the status is ${response.statusCode}`);
+    if (response.statusCode >= 300) throw new Error(`the status is ${response.statusCode}`);
     if (response.statusCode === 200 && FAULT !== "appends") got = [];
     tag = response.headers["accept-ranges"] && response.headers.etag;
     try {
