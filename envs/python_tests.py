@@ -129,7 +129,10 @@ class Plugin:
         self.end(*self.test_of(nodeid), self.reports)
 
     def end(self, file: str, name: str, reports: list[Any]) -> None:
-        if failed := next((each for each in reports if each.failed), None):
+        # A mark that expects a failure must not hide that the change causes it.
+        own = [each for each in reports if not each.longreprtext.startswith("[XPASS(strict)]")]
+        failures = (it for it in own if it.failed or (it.skipped and hasattr(it, "wasxfail")))
+        if failed := next(failures, None):
             text = failed.longreprtext
             marked = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
             crash = getattr(failed.longrepr, "reprcrash", None)
@@ -162,11 +165,10 @@ class Result(unittest.TestResult):
         self.flush(name_of(test))
 
     def flush(self, name: str) -> None:
-        if failures := [text for _, text in (*self.errors, *self.failures)]:
+        if failures := [text for _, text in (*self.errors, *self.failures, *self.expectedFailures)]:
             self.reporter.end(self.file, name, "failed", message_in(failures[0]), failures[0])
         elif name:
-            is_skipped = self.skipped or self.expectedFailures
-            self.reporter.end(self.file, name, "skipped" if is_skipped else "passed")
+            self.reporter.end(self.file, name, "skipped" if self.skipped else "passed")
         for each in (self.errors, self.failures, self.skipped, self.expectedFailures):
             each.clear()
 

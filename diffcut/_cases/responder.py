@@ -200,7 +200,7 @@ class Responder:
 
 def as_reply(refusal: Refusal) -> Reply:
     headers = {"content-type": refusal.content_type}
-    if refusal.status == HTTPStatus.FOUND:
+    if refusal.status == HTTPStatus.TEMPORARY_REDIRECT:
         headers["location"] = "{{request.path}}?moved"
     if refusal.content_type == grpc_frames.CONTENT_TYPE:
         headers |= {"grpc-status": str(refusal.status), "grpc-message": quote(refusal.body, " ")}

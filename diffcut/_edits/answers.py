@@ -10,6 +10,7 @@ from diffcut._common.values import Json, compact, part_at
 from diffcut._edits.edit import Edit, edit_name
 from diffcut._model.endings import STALL, Extra
 from diffcut._model.records import EditInfo, Refusal
+from diffcut._model.transport_traits import HTTP, HTTP2
 from diffcut._probe.probe import Probe
 from diffcut._streams import framings, grpc_frames
 from diffcut._streams.placeholders import has_placeholder
@@ -20,11 +21,9 @@ _JSON, _HTML = "application/json", "text/html"
 _USUAL_ERROR = b'{"error":{"message":"The server has refused on purpose"}}'
 _PAGE = b"<html><head><title>%b</title></head><body><h1>%b</h1></body></html>"
 _ESCAPED_ERROR = '{"message":"The café has refused on purpose"}'.encode()
-_OF_A_FRAMING = {
-    "grpc": [("16", "the gRPC status 16 alone", 16, grpc_frames.CONTENT_TYPE, _ESCAPED_ERROR)],
-    "body": [("302", "a redirect", 302, _HTML, _PAGE % ((b"Found",) * 2))],
-}
-_STATUSES = (500, 429, 401, 404)
+_GRPC_STATUS = "16", "the gRPC status 16 alone", 16, grpc_frames.CONTENT_TYPE, _ESCAPED_ERROR
+_REDIRECT = "307", "a redirect", 307, _HTML, _PAGE % ((b"Moved",) * 2)
+_STATUSES = (500, 429, 401, 404, 400)
 _MOST_REQUESTS = 8
 _RECONNECTIONS = 8
 
@@ -36,8 +35,9 @@ def answers(stream: Stream, probe: Probe, requests: Sequence[Json]) -> Iterator[
     for when, subject, skips in [*_requests(requests)][:_MOST_REQUESTS]:
         words_of_id = (re.findall(r"[^\W_]+", value) for _, value in when)
         name = "-".join(chain(*words_of_id)).lower() + f"@{skips + 1}" * bool(skips)
-        refusals = [*_OF_A_FRAMING.get(stream.framing, ())]
+        refusals = [_GRPC_STATUS] * (stream.framing == "grpc")
         refusals += _refusals(when, error, is_first=not skips)
+        refusals += [_REDIRECT] * (probe.transport in (HTTP, HTTP2) and not skips)
         for key, words, status, content_type, body in refusals:
             if stream.is_body and status == 200:  # To a download, any content is the file.
                 continue
@@ -86,6 +86,7 @@ def _refusals(
         yield str(status), f"the status {status}", status, _JSON, body
     if is_first:
         yield "502", "the status 502 and an HTML page", 502, _HTML, _PAGE % ((b"Bad Gateway",) * 2)
+        yield "503", "the status 503 and no body", 503, "text/plain", b""
         if ("method", "GET") not in when or not has_placeholder(error):
             yield "error", "an error in JSON and the status 200", 200, _JSON, error or body
         yield "page", "an HTML page and the status 200", 200, _HTML, _PAGE % ((b"Sign in",) * 2)

@@ -37,6 +37,7 @@ _SAMPLES: dict[str, Callable[[int], Json]] = {
 }
 """The values for a field whose type is not known."""
 _IF_EMPTY = "In Protocol Buffers, that is a message in which every field has its default."
+_IF_SPACED = "A reader has to take only one space off, after the colon."
 _IF_LONG = "A message may be that long."
 _LONG = 1 << 17
 """More than HTTP/2 lets a server send before the client makes room."""
@@ -166,6 +167,15 @@ class _Editor:
             for name, (words, new) in changes.items():
                 made = partial(self._with, at, [new], 1)
                 yield self._edit(name, f"@{at + 1}", f"{self._event(at)} {words}", made)
+        if stream.framing == "sse":
+            # No JSON allows U+FEFF there, but a text may have it anywhere.
+            data = items[0].payload
+            text = f"{data}\ufeff" if isinstance(data, str) else compact(data)
+            spaced = partial(self._with, 0, [items[0]._replace(payload=f" {text} ")], 1)
+            if "\n" not in text:
+                yield self._edit(
+                    "pad", "@1", "spaces surround the first event's data", spaced, _IF_SPACED
+                )
         if stream.framing == "grpc":
             first = grpc_frames.messages(stream.body)[0]
             filler = (b"" if self._objects else _UNKNOWN_FIELD) + b" " * _LONG

@@ -24,6 +24,7 @@ _TITLE = re.compile(r"""\(\s*(["'`])((?:\\.|(?!\1).)*)\1\s*,""")
 _PLACEHOLDER = re.compile(r"%[sdifjoOp#]|\$\{[^}]*\}|\$[\w.]+|[\[?]")
 _OPTIONAL_FIELD = re.compile(r"(\w+)\?:")
 _PRIVATE_STATE = re.compile(r"""(?:\._[^\W_]\w*+|\[["']_\w+["']\])(?![(/]|\.py)""")
+_PRIVATE_FUNCTION = re.compile(r"\b(?:def|function\*?) +(_[^\W_]\w*)")
 # These are the runtimes' and the compiler's own messages.
 _MISSING = re.compile(
     r"""(?x)(?: cannot\ import\ name | No\ module\ named | keyword\ argument | no\ field | fixture
@@ -138,6 +139,7 @@ class Sources:
         imported = words_in(" ".join(it for each in own for it in _IMPORT.findall(each.code)))
         used = {*map(str.strip, _MEMBER.findall(code))} | (imported & words_in(code))
         is_private = any(map(_PRIVATE_STATE.search, _failed_lines(own, failure)))
+        is_private |= not words_in(code).isdisjoint(_PRIVATE_FUNCTION.findall(self.added_code))
         is_reworded = any(self._follows_a_rewording(it, at, name) for it, at in found)
         return has_failed and (is_private or is_reworded or not used.isdisjoint(self.new_names))
 

@@ -55,10 +55,13 @@ def paired(before: Report, after: Report, sources: Sources) -> tuple[dict[str, P
     return pairs, skipped
 
 
+def is_denied(failure: str) -> bool:
+    return bool(DENIAL.search(failure) or _NO_NETWORK.search(failure))
+
+
 def _says_nothing(old: Ran, new: Ran, sources: Sources) -> bool:
     """A denial is diffcut's doing, and an old test's file may have failed over a new test."""
-    is_denied = DENIAL.search(new.details) or _NO_NETWORK.search(new.details)
-    if old.status == "passed" and is_denied:
+    if old.status == "passed" and is_denied(new.details):
         return True
     return old.is_of_its_file and not sources.is_new(new.file, new.name)
 

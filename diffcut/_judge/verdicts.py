@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from http import HTTPStatus
 from typing import NamedTuple
 
 from diffcut._cases.case import Case
@@ -95,8 +96,9 @@ def as_sent(found: Judgement, seen: Observation, control: Observation, case: Cas
         # Only the missing end of the archive tells, and most clients let that pass by design.
         is_half = breaks_an_archive(case.cut.spelling)
         return Judgement("unjudged", told="implied", weak=True) if is_half else Judgement("intact")
-    if case.stream.is_body and case.refusal and found.verdict == "swallowed":
-        # An HTTP client leaves the status to its caller, which may be the probe.
+    is_moved = case.refusal and case.refusal.status == HTTPStatus.TEMPORARY_REDIRECT
+    if case.refusal and (case.stream.is_body or is_moved) and found.verdict == "swallowed":
+        # An HTTP client leaves the status to its caller, and a redirect is no error.
         return Judgement("unjudged", told="implied", weak=True)
     return found
 

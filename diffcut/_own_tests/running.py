@@ -16,19 +16,21 @@ from diffcut._common import limits
 from diffcut._common.errors import LimitError, MeasureError
 from diffcut._common.words import clip, some
 from diffcut._judge.new_names import Sources
-from diffcut._judge.own_tests import Pair, Ran, Report, judged, paired
+from diffcut._judge.own_tests import Pair, Ran, Report, is_denied, judged, paired
 from diffcut._model.own_tests import OwnTest, OwnTests, TestChange
 from diffcut._model.verdicts import Side
 from diffcut._own_tests.reports import CANCELLED, read_report
 from diffcut._system import process
 
 _REPEATS: dict[TestChange, int] = {"now-passes": 2, "now-fails": 4}
+_OF_A_WHOLE = _REPEATS["now-fails"]
 _MOST_ALONE = 12
 _LEAST_SECONDS = 5
 _SLOWER = 5
 """A test has hung only if it takes this many times as long as on the other side."""
 _FAILURE_LENGTH, _REASON = 600, 200
-_STACK_FRAME = re.compile(r"(?m)^\s+at .*$|\x1b\[[\d;]*m")
+_NO_NEWS = re.compile(r"(?m)^(?:\s+at|\s*[✔▶]) .*$|\x1b\[[\d;]*m")
+"""Frames of a stack, tests that passed, and colours."""
 _SCRATCH = re.compile(r"/[^\s\"'(]*/diffcut-\w{8}\b")
 _COMMAND = "--test-command"
 _Batches = Mapping[Side, Batch]
@@ -40,6 +42,8 @@ class _Run(NamedTuple):
     seconds: float
     stop: str
     """Why it was cut short, if it was."""
+    failure: str = ""
+    """How it failed although none of its tests did, as with an error that nothing handles."""
 
 
 class _Compared(NamedTuple):
@@ -139,7 +143,27 @@ class SuiteRunner:
         for part, kind in product(parts, (True, False)):
             chosen = {name: pair for name, pair in part.items() if is_new[name] == kind}
             cases += self._repeated(batches, chosen, usual)
-        return _Compared(cases, unstarted, skipped, stop * bool(skipped or not listed))
+        problem = stop * bool(skipped or not listed)
+        if problem and not (old.stop and new.stop):
+            problem = f"{'With' if new.stop else 'Without'} the change: {problem}"
+        if new.failure and not any(it.change == "now-fails" for it in cases):
+            if self._fails_only_with_the_change(batches, old):
+                name = f"{some(batches['candidate'].files, 2)} as a whole"
+                cases.append(OwnTest(name, "now-fails", failure=new.failure))
+            elif not (problem or old.failure):
+                why = clip(" ".join(new.failure.split()), _REASON)
+                problem = f"With the change, the run fails although no test does: {why}"
+        return _Compared(cases, unstarted, skipped, problem)
+
+    def _fails_only_with_the_change(self, batches: _Batches, old: _Run) -> bool:
+        """Of a run as a whole. A user's command may fail over other things, such as coverage."""
+        passing = {name: it.names for name, it in old.report.items() if it.status == "passed"}
+        if self.command or old.failure or not passing:
+            return False
+        only = passing if any(it.status == "failed" for it in old.report.values()) else {}
+        each = max(_SLOWER * old.seconds, _LEAST_SECONDS) / (len(only) or 1)
+        runs = (self._run_both(batches, only, each, old.seconds) for _ in range(_OF_A_WHOLE))
+        return all(after.failure and not before.failure for before, after in runs)
 
     def _repeated(
         self, batches: _Batches, pairs: Mapping[str, Pair], usual: float
@@ -196,14 +220,19 @@ class SuiteRunner:
             stop = error.message.partition("\n")[0]
             file = "" if self.command else batch.files[0]
             report = {it: Ran(file, (*only[it],), "failed", stop) for it in only if len(only) == 1}
-            return _Run(report, seconds, stop)
+            return _Run(report, seconds, stop, stop)
         log = process.excerpt(finished.stdout, finished.stderr) or "It wrote no report."
         nothing = [Ran(file, (), "failed") for file in ([""] if self.command else batch.files)]
         found = [self._tidied(each, side, batch, log) for each in _read(path) or nothing]
         stop = "One of them kept others from running." * any(
             CANCELLED in it.details for it in found
         )
-        return _Run(_by_id(found), time.monotonic() - began, stop)
+        failed = [it for it in found if it.status == "failed"]
+        is_unexplained = any(it.names for it in found) and not any(it.names for it in failed)
+        if finished.status and not failed:
+            failed = [self._tidied(nothing[0], side, batch, log)]
+        failure = failed[0].message if failed and is_unexplained and not is_denied(log) else ""
+        return _Run(_by_id(found), time.monotonic() - began, stop, failure)
 
     def _tidied(self, ran: Ran, side: Side, batch: Batch, log: str) -> Ran:
         """With the same words on both sides, and no path of this machine."""
@@ -221,7 +250,7 @@ class SuiteRunner:
         message, details = ran.message, ran.details
         if not names:
             message, details = message or log, f"{details}\n{log}"
-        lines = filter(None, map(str.strip, _STACK_FRAME.sub("", plain(message)).splitlines()))
+        lines = filter(None, map(str.strip, _NO_NEWS.sub("", plain(message)).splitlines()))
         message = clip("\n".join(lines), _FAILURE_LENGTH)
         return ran._replace(file=file, names=names, message=message, details=plain(details))
 

@@ -27,7 +27,7 @@ def shown(result: Result, row: Row) -> Iterator[doc.Block]:
     edited, recorded = sent_for(result, row), sent_for(result, row, AS_RECORDED)
     if not (edited and edited.edit and recorded):
         return
-    if refusal := edited.edit.refusal:
+    if (refusal := edited.edit.refusal) and refusal.body:
         yield doc.Paragraph(("That answer is:",))
         yield doc.Listing(refusal.body.decode(errors="replace"))
     elif row.has_edited_events:

@@ -94,8 +94,10 @@ def details(tests: OwnTests | None) -> Iterator[doc.Collapsed]:
     blocks.append(doc.Table([("test",), ("before",), ("after",)], [*map(_row, alike)]))
     if old := len(tests.cases) - len(shown):
         failing = sum(not it.is_new for it in tests.that("always-fails"))
-        text = f"Of {count(old, 'older test')} in those files, {old - failing:,} pass on both"
-        blocks.append(doc.Paragraph((text, f" and {failing:,} fail on both" * bool(failing), ".")))
+        text = (
+            f"Those files also have {count(old, 'older test')}. Both builds pass {old - failing:,}"
+        )
+        blocks.append(doc.Paragraph((text, f" and fail {failing:,}" * bool(failing), ".")))
     yield doc.Collapsed("The change's own tests, before and after", blocks)
 
 

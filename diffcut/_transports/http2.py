@@ -38,12 +38,13 @@ async def serve(accepted: socket.socket, unread: bytes, client: Client, answer: 
     protocol = asyncio.StreamReaderProtocol(reader)
     transport, _ = await loop.connect_accepted_socket(lambda: protocol, accepted)
     transport.set_write_buffer_limits(0)
-    connection = _Connection(asyncio.StreamWriter(transport, protocol, reader, loop), accepted)
+    writer = asyncio.StreamWriter(transport, protocol, reader, loop)
+    connection = _Connection(writer, accepted, client)
     tasks: list[asyncio.Task[None]] = []
 
     async def take(stream: Stream) -> None:
         try:
-            await answer(stream, await stream.request(client))
+            await answer(stream, await stream.request())
         except ProtocolError as error:
             client.cannot_serve(f"a scripted reply is not valid HTTP/2: {error}")
         except OSError:
@@ -69,9 +70,11 @@ async def serve(accepted: socket.socket, unread: bytes, client: Client, answer: 
 
 
 class _Connection:
-    def __init__(self, writer: asyncio.StreamWriter, accepted: socket.socket) -> None:
+    def __init__(
+        self, writer: asyncio.StreamWriter, accepted: socket.socket, client: Client
+    ) -> None:
         self.h2 = H2Connection(_CONFIG)
-        self.writer, self.socket = writer, accepted
+        self.writer, self.socket, self.client = writer, accepted, client
         self.has_news = asyncio.Event()
         """It is set whenever a stream that waits to send may go on."""
         self._streams: dict[int, Stream] = {}
@@ -125,12 +128,12 @@ class Stream:
         for event in (self._closed, self.has_request, self._connection.has_news):
             event.set()
 
-    async def request(self, client: Client) -> Request:
+    async def request(self) -> Request:
         """Once it has ended, or the client has nothing more to send for now."""
         await is_set(self.has_request, _TO_END_A_REQUEST / 10)
         size = len(self.received)
         while not await is_set(self.has_request, _TO_END_A_REQUEST):
-            await client.until_idle()
+            await self._connection.client.until_idle()
             if size == (size := len(self.received)):
                 break
         body, url = bytes(self.received), urlsplit(self._headers.get(":path", ""))
@@ -157,22 +160,30 @@ class Stream:
             self._closed.set()
 
     async def send(self, pieces: Sequence[bytes], *, finish: bool) -> None:
-        data, news = b"".join(pieces), self._connection.has_news
+        data = b"".join(pieces)
         rest = memoryview(grpc_frames.frame(data) if self._is_reply else data)
         while rest and not self._closed.is_set():
-            window = self._h2.local_flow_control_window(self._number)
-            if (size := min(window, self._h2.max_outbound_frame_size)) > 0:
-                self._h2.send_data(self._number, bytes(rest[:size]))
-                rest = rest[size:]
-            else:
-                self._connection.flush()
-                news.clear()
-                await news.wait()
+            size = min(await self._room(), self._h2.max_outbound_frame_size)
+            self._h2.send_data(self._number, bytes(rest[:size]))
+            rest = rest[size:]
         if finish:
             self._finish(self._trailers)
         self._connection.flush()
         if not self._closed.is_set():
             await self._connection.writer.drain()
+
+    async def _room(self) -> int:
+        """The number of bytes that flow control allows, once there are any."""
+        connection = self._connection
+        if self._h2.local_flow_control_window(self._number) <= 0:
+            connection.flush()
+            connection.client.ended()  # Unless it makes room, no more will come.
+        while (window := self._h2.local_flow_control_window(self._number)) <= 0:
+            connection.has_news.clear()
+            await connection.has_news.wait()
+            if self._closed.is_set():
+                raise ConnectionResetError
+        return window
 
     async def fail(self, how: Move) -> None:
         if self._closed.is_set():

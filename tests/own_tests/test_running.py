@@ -189,6 +189,56 @@ def test_a_test_that_hangs_or_ends_its_process_keeps_no_other_from_running(kit, 
     }
 
 
+@only("npm")
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("n == 4 && Promise.reject(new Error('left alone'));", "left alone"),
+        ("while (n == 4);", "took longer"),
+    ],
+)
+def test_a_run_that_fails_as_a_whole_only_with_the_change_is_a_regression(
+    kit, monkeypatch, fault, words
+):
+    monkeypatch.setattr(limits, "TEST_SECONDS", 1)
+    monkeypatch.setattr(limits, "TEST_RUN_SECONDS", 4)
+    code = "", NEW[1].replace("return", f"{fault}\n  return")
+    found = Change(kit).edit(code, {"odd": "toy.half(3) == 1.5"}).verify()
+    [whole] = found.tests.that("now-fails")
+    assert (found.outcome, words in whole.failure) == ("regressed", True)
+
+
+@only("npm")
+def test_a_run_that_fails_as_a_whole_on_both_builds_is_no_regression(kit):
+    top = "", "process.exitCode = 1;"
+    found = Change(kit).edit(NEW, {"even": "toy.half(8) == 4"}, top).verify()
+    assert ({*changes(found).values()}, found.exit_code) == ({"always-passes"}, 0)
+
+
+@only("pypi")
+@pytest.mark.parametrize("mark", ["unittest.expectedFailure", "pytest.mark.xfail(strict=True)"])
+def test_to_expect_a_failure_does_not_hide_that_the_change_causes_it(kit, mark):
+    change, has_pytest = Change(kit), "pytest" in mark
+    if has_pytest:
+        change.declare_pytest('[dependency-groups]\ntest = ["pytest"]\n')
+    change.edit(NEW, {"floor": "toy.half(3) == 1"}, ("import pytest" * has_pytest, ""))
+    path = change.repo.folder / change.file
+    path.write_text(path.read_text().replace("def test_floor", f"@{mark}\n    def test_floor"))
+    assert changes(change.verify())["floor"] == "now-fails"
+
+
+@only("pypi")
+def test_a_private_function_with_a_new_signature_is_no_fix_and_one_with_a_new_body_is(kit):
+    old = OLD[0] + "def _first(n):\n    return n\n\ndef _double(n):\n    return n\n", ""
+    new = (
+        OLD[0]
+        + "def _first(options):\n    return options[0]\n\ndef _double(n):\n    return 2 * n\n"
+    )
+    tests = {"first": "toy._first([1]) == 1", "double": "toy._double(1) == 2"}
+    found = changes(Change(kit, old).edit((new, ""), tests).verify())
+    assert (found["first"], found["double"]) == ("needs-new-code", "now-passes")
+
+
 @only("pypi")
 def test_slow_old_tests_leave_the_new_ones_their_time(kit, monkeypatch):
     monkeypatch.setattr(limits, "OLD_TESTS_SECONDS", 1)

@@ -21,7 +21,7 @@ def download(cut, show):
             response = link.getresponse()
             if response.status >= 400 and FAULT != "any-status":
                 raise RuntimeError(f"the status is {response.status}")
-            if response.status == 302 and FAULT != "no-redirect":
+            if response.status == 307 and FAULT != "no-redirect":
                 continue
             if response.status == 200 and FAULT != "appends":
                 got = bytearray()

@@ -35,7 +35,7 @@ def test_a_sound_client_has_no_finding_in_any_way_of_sending_a_body(kit):
         ("lenient", "gzip-clean-weak"),
         ("garbles", "stream-table-broken"),
         ("size", "gzip-sized-broken-eoferror"),
-        ("no-redirect", "answer-302-get-file-weak"),
+        ("no-redirect", "answer-307-get-file-weak"),
     ],
 )
 def test_verify_finds_a_planted_fault_unasked(own_kit, fault, found):

@@ -7,12 +7,13 @@ async function* call(cut, isGrpc) {
   const type = isGrpc ? "application/grpc" : "application/json";
   const timeLeft = { "grpc-timeout": `${1990 + (process.hrtime()[1] % 9)}${FAULT === "deadline" ? "u" : "m"}` };
   const stream = session.request({ ":method": "POST", ":path": "/a.B/C", "content-type": type, ...timeLeft });
-  const timer = setTimeout(() => stream.destroy(new Error("too slow")), cut.timeout * 1000);
+  const timer = setTimeout(() => stream.destroy(new DOMException("too slow", "TimeoutError")), cut.timeout * 1000);
   let [rest, head, trailers] = [Buffer.alloc(0), {}, {}];
   stream.on("response", (it) => (trailers = FAULT === "no-lone-status" ? {} : it, head = it)).on("trailers", (it) => (trailers = it));
   stream[FAULT === "duplex" ? "write" : "end"](Buffer.from(`${isGrpc ? `\0\0\0\0${FAULT === "length" ? "\x09" : "\x08"}` : ""}{"id":7}`));
   if (FAULT === "closes-at-once") stream.on("ready", () => setImmediate(() => session.close()));
   try {
+    if (FAULT === "no-room") await new Promise((_, fail) => stream.on("error", fail));
     for await (const data of stream.iterator({ destroyOnReturn: false })) {
       if (head[":status"] !== 200 || !/grpc|ndjson/.test(head["content-type"])) throw new Error(`refused: ${data}`);
       rest = Buffer.concat([rest, data]);
