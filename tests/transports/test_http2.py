@@ -108,7 +108,7 @@ def test_messages_may_be_binary_large_or_filled_from_the_request(kit):
 def test_a_client_that_makes_no_room_for_the_rest_waits_out_its_timeout(kit):
     keys = f'events = ["{"x" * 300_000}"]\n'
     [row] = kit.compare(over_http2(kit, "grpc", after="no-room", keys=keys), only="clean/1").rows
-    assert (row.change, row.candidate.verdict) == ("regressed", "hung")
+    assert (row.change, row.candidate.error.type) == ("regressed", "TimeoutError")
 
 
 def test_a_scripted_reply_is_one_message_with_a_status(kit):
