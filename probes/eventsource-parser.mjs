@@ -18,7 +18,7 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 
 export async function replay(cut) {
   const response = await fetch(cut.url, { signal: AbortSignal.timeout(cut.timeout * 1000) });
-  if (/json$|html/.test(response.headers.get("content-type"))) throw new Error(await response.text());
+  if (!response.ok || /json$|html/.test(response.headers.get("content-type"))) throw new Error(await response.text());
   const events = response.body
     .pipeThrough(new TextDecoderStream())
     .pipeThrough(new EventSourceParserStream());

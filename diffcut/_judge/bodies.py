@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -27,38 +27,11 @@ from diffcut._model.digests import digest_in, digest_of, is_of, is_the_file, str
 from diffcut._model.observed import ANSWER_FIELDS, Observed, answer_field
 from diffcut._model.records import CutPoint, Flaw, Refusal
 from diffcut._model.verdicts import Side
-from diffcut._streams.stream import Stream
 
 FIELDS = (*ANSWER_FIELDS, "saved")
 _PACKED = "$base64"
 _TELLING_START = 8
-_NOT_ASCII = re.compile(r"\\x[0-9a-f]{2}|[^\x00-\x7f]")
 _HALF_A_CHARACTER = re.compile(r"(?:(?:\\x[0-9a-f]{2}){1,3}|\ufffd)\Z")
-
-
-def is_read_as_one(stream: Stream, controls: Sequence[Observation]) -> bool:
-    """Whether a stream of events is handed on as bytes, so that the client knows of no events.
-
-    If one build alone does that, it is a change. One that hands on each event as it is knows them.
-    """
-    if stream.is_body or "body" not in stream.transport.framings:
-        return False
-    sound = [seen for seen in controls if not seen.failure]
-
-    def are_the_bytes(values: Iterable[Json]) -> bool:
-        texts = [_ascii(value) for value in values]
-        sent = all(texts) and _ascii(stream.body.decode(errors="replace"))
-        return sent in texts and len({text[:_TELLING_START] for text in texts}) == 1
-
-    answers = (getattr(seen, answer_field(seen)) or seen.saved or seen.delivered for seen in sound)
-    are_reads = any(len(seen.delivered) < len(stream.steps) for seen in sound)
-    return are_the_bytes(answers) or (are_reads and are_the_bytes(it.delivered for it in sound))
-
-
-def _ascii(value: Json) -> str:
-    """A read may end inside a character, and a client may guess the wrong encoding."""
-    pieces = value if isinstance(value, list) else [value]
-    return _NOT_ASCII.sub("", "".join(text_of(piece) or "" for piece in pieces))
 
 
 def with_digests(seen: Observation, case: Case, control: Observation | None) -> Observation:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from diffcut._common.values import same
-from diffcut._judge import bodies, oracle
+from diffcut._judge import bodies, oracle, unparsed
 from diffcut._judge.carried import Carried
 from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.observation import Observation
@@ -32,6 +32,8 @@ class Standards:
     """For a stream that is meant to fail. Its cuts are held to this, and to no control."""
     is_cut: bool = True
     """False if no build takes the whole stream, which leaves nothing to hold a cut against."""
+    is_unparsed: bool = False
+    """Whether the probe only passes on the bytes of a stream that has events."""
 
     @cached_property
     def unlike(self) -> set[str]:
@@ -77,7 +79,9 @@ def assess(
         carried = Carried(turns or [stream] * max(1, min(it.requests for it in against.values())))
         flaws, contrasts = _ruling(first, failing, carried)
     cautions = tuple(_cautions(stream, first, against, bool(flaws)))
-    return Standards(against, broken, flaws, contrasts, cautions)
+    if is_unparsed := unparsed.is_unparsed(stream, [first[side] for side in compared]):
+        cautions += (unparsed.CAUTION.format(stream.name),)
+    return Standards(against, broken, flaws, contrasts, cautions, is_unparsed=is_unparsed)
 
 
 def _ruling(

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from diffcut._cases.case import Case
-from diffcut._judge import bodies, changes, costs, edited, flaws, verdicts
+from diffcut._judge import bodies, changes, costs, edited, flaws, unparsed, verdicts
 from diffcut._judge.contrasts import Contrasts
 from diffcut._judge.controls import Standards
 from diffcut._judge.error_signs import ErrorSigns
@@ -171,12 +171,16 @@ class RowJudge:
     def _judge(
         self, side: Side, case: Case, runs: Sequence[Observation]
     ) -> list[verdicts.Judgement]:
+        return [self._verdict(side, case, run) for run in runs]
+
+    def _verdict(self, side: Side, case: Case, run: Observation) -> verdicts.Judgement:
         if _is_edited_whole(case.cut):
-            return [self._recording(case).judge(side, run, case) for run in runs]
-        control = self.standards[case.cut.content_name].against[side]
-        return [
-            verdicts.as_sent(self._held_to(it, control, case), it, control, case) for it in runs
-        ]
+            found = self._recording(case).judge(side, run, case)
+        else:
+            control = self.standards[case.cut.content_name].against[side]
+            found = verdicts.as_sent(self._held_to(run, control, case), run, control, case)
+        is_unparsed = self.standards[case.cut.stream].is_unparsed
+        return unparsed.judge(found, run, case) if is_unparsed else found
 
     def _held_to(self, run: Observation, control: Observation, case: Case) -> verdicts.Judgement:
         cut, stream = case.cut, case.stream

@@ -14,6 +14,7 @@ from diffcut._common.values import (
     canonical,
     is_empty,
     is_listed,
+    leaves,
     part_at,
     same,
     shared_start,
@@ -104,13 +105,17 @@ def as_sent(found: Judgement, seen: Observation, control: Observation, case: Cas
 
 
 def _asks_for_the_rest(seen: Observation, control: Observation, case: Case) -> bool:
-    """It may name a position in its query or its body, which diffcut's server cannot follow."""
+    """It may name a position in its query or its body, which diffcut's server cannot follow.
+
+    A body with further items, such as the messages of a chat, is a new question and no position.
+    """
 
     def asked(run: Observation) -> dict[bytes, set[bytes]]:
         found = defaultdict(set)
         for each in run.request_log:
             body = each.get("body")
-            call = [each["method"], each.get("path"), part_at(body, ("method",))]
+            items = sum(isinstance(key, int) for path, _ in leaves(body) for key in path)
+            call = [each["method"], each.get("path"), part_at(body, ("method",)), items]
             is_numbered = part_at(body, ("jsonrpc",))
             words = [each.get("query"), {**body, "id": None} if is_numbered else body]
             if not part_at(each, ("headers", "last-event-id")):

@@ -21,7 +21,7 @@ from diffcut._common.errors import MeasureError
 from diffcut._common.words import count, some
 from diffcut._coverage.changed_code import Changes
 from diffcut._coverage.lines_run import LinesRun
-from diffcut._judge import bodies, changes, costs
+from diffcut._judge import changes, costs
 from diffcut._judge.controls import assess
 from diffcut._judge.made_up import HIDDEN
 from diffcut._judge.rows import fails_whole
@@ -336,13 +336,6 @@ class Measurement:
         first = await together(runner.run(case, files=list_files) for runner in runners.values())
         second = await self.cases.observe(case, 1)
         runs = {side: [seen, *second[side]] for side, seen in zip(runners, first, strict=True)}
-        if self.task.probe.wire and bodies.is_read_as_one(stream, first):
-            raise UnfitProbeError(
-                f"Probe {self.task.probe.name} hands on the bytes of stream {stream.name} as they "
-                "are, so its client knows of no events and cannot be judged by them.",
-                "To send the stream as a download, set body = true in the probe's header. To "
-                "measure how the events are read, pass on what the SDK makes of them.",
-            )
         fails = all(run.failure for run in runs.get("baseline", ()))
         self._failing_baselines += fails and not stream.is_added
         runs = await self._clocks.look(cut, runs)

@@ -379,6 +379,7 @@ def test_equal_builds_show_no_change_under_any_new_fault(kit):
         ("f'/chat?from={len(got)}'", "unjudged"),
         ("'/chat', {}, {'offset': len(got)}", "unjudged"),
         ("'/chat'", "altered"),
+        ("'/chat', {}, {'messages': ['Hello', *got]}", "altered"),
         ("'/chat', {}, {'key': uuid.uuid4().hex}", "altered"),
         ("'/chat', {}, {'jsonrpc': '2.0', 'id': attempt}", "altered"),
     ],

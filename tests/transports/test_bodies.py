@@ -304,15 +304,30 @@ def test_an_encoding_that_one_build_alone_does_not_accept_is_said_of_that_build(
 
 
 @pytest.mark.parametrize("show", ["cut.content(got),0", "cut.deliver(data),0", "cut.saved(got),0"])
-def test_a_probe_that_shows_the_bytes_of_an_event_stream_has_to_ask_for_a_body(kit, show):
+def test_a_client_that_knows_of_no_events_is_not_faulted_by_them(kit, show):
     (kit.folder / "lines.ndjson").write_text('{"a":"Grüße"}\n{"a":2}\n')
     keys = 'streams = ["lines.ndjson"]\n'
-    with pytest.raises(diffcut.MeasureError) as raised:
-        kit.sweep(downloader(kit, keys=keys, show=show))
-    assert "set body = true" in raised.value.hint
+    path = downloader(kit, keys=keys + 'error_event = { error = "Busy" }', show=show, timeout=0.5)
+    result = kit.sweep(
+        path, cuts="events,splits", endings="clean,drop,error", spellings="crlf", edits=True
+    )
+    assert (ids(result), "set body = true" in result.cautions[0]) == ([], True)
 
     result = kit.compare(downloader(kit, "short", keys=keys + "body = true", show=show))
     assert (ids(result), result.cautions) == ([("fixed", "early-end-silent")], ())
+
+
+@only("pypi")
+@pytest.mark.parametrize(
+    ("fault", "spelling"), [("short", "sized"), ("one-member", "gzip-members")]
+)
+def test_a_client_that_knows_of_no_events_is_faulted_for_the_bytes_that_it_loses(
+    kit, fault, spelling
+):
+    path = downloader(
+        kit, "sound", fault, keys='streams = ["stock:ollama"]', show="cut.content(got),"
+    )
+    assert {each.change for each in kit.compare(path, spellings=spelling).findings} == {"regressed"}
 
 
 @only("pypi")
