@@ -34,7 +34,7 @@ def test_a_sound_client_has_no_defect_under_thorough(kit):
     assert {row.build.verdict for row in judged} == {"reported", "intact"}
     assert {row.cuts for row in result.rows} == {"events", "bytes", "splits"}
     assert len({row.spelling for row in result.rows}) == 21
-    assert result.plan.edits == {"variant": 5, "answer": 8}
+    assert result.plan.edits == {"variant": 5, "answer": 11}
     assert len({row.ending for row in result.rows}) == 7
     assert "The plan has about" in said[0]
 

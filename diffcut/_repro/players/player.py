@@ -121,20 +121,18 @@ def simpler(value: Any, within: "tuple[int, ...]") -> Any:
         return value.value
     if isinstance(value, (bytes, bytearray, memoryview)):
         return {"$bytes": bytes(value).decode(errors="backslashreplace")}
-    if isinstance(value, (datetime.date, datetime.timedelta)):  # In a form that can be masked.
+    if isinstance(value, (datetime.date, datetime.timedelta)):
         return value.total_seconds() if isinstance(value, datetime.timedelta) else value.isoformat()
-    if isinstance(value, Mapping):
-        return dict(value)
+    if isinstance(value, (Mapping, MutableSequence)):
+        return dict(value) if isinstance(value, Mapping) else [*value]
     if isinstance(value, (set, frozenset)):
         return sorted(map(plain, value), key=repr)
     if isinstance(value, BaseException):
         found = {"type": kind.__name__, "message": str(value)}
         code = getattr(value, "code", None)
         return {**found, "code": code} if isinstance(code, (str, int)) else found
-    if hasattr(kind, "ListFields"):  # A message of Protocol Buffers.
-        return {field.name: item for field, item in value.ListFields()}
-    if isinstance(value, MutableSequence):
-        return [*value]
+    if hasattr(kind, "ListFields"):  # Protocol Buffers
+        return {key.name: it for key, it in value.ListFields()}
     if hasattr(kind, "model_dump"):
         return value.model_dump()
     file = getattr(sys.modules.get(kind.__module__), "__file__", None) or os.__file__
