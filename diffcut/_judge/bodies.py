@@ -24,11 +24,10 @@ from diffcut._judge import verdicts
 from diffcut._judge.observation import Observation
 from diffcut._judge.verdicts import Judgement
 from diffcut._model.digests import digest_in, digest_of, is_of, is_the_file, strays
-from diffcut._model.observed import ANSWER_FIELDS, Observed, answer_field
+from diffcut._model.observed import DATA_FIELDS, Observed, answer_field
 from diffcut._model.records import CutPoint, Flaw, Refusal
 from diffcut._model.verdicts import Side
 
-FIELDS = (*ANSWER_FIELDS, "saved")
 _PACKED = "$base64"
 _TELLING_START = 8
 _HALF_A_CHARACTER = re.compile(r"(?:(?:\\x[0-9a-f]{2}){1,3}|\ufffd)\Z")
@@ -37,7 +36,7 @@ _HALF_A_CHARACTER = re.compile(r"(?:(?:\\x[0-9a-f]{2}){1,3}|\ufffd)\Z")
 def with_digests(seen: Observation, case: Case, control: Observation | None) -> Observation:
     """A field in which the control has the file's data gets a digest, and so does any long one."""
     file, values = case.stream.body, {}
-    for name in FIELDS:
+    for name in DATA_FIELDS:
         value = _unpacked(getattr(seen, name))
         data = _joined(value)
         is_data = digest_in(getattr(control, name)) if control else _is_data(value, data, file)
@@ -62,7 +61,7 @@ def without_as_file(seen: Observation, refusal: Refusal) -> Observation:
     def is_as_file(value: Json) -> bool:
         return text in "".join(strings_in(value)) and b"%d" % refusal.status not in canonical(value)
 
-    return replace(seen, **{name: [] for name in FIELDS if is_as_file(getattr(seen, name))})
+    return replace(seen, **{name: [] for name in DATA_FIELDS if is_as_file(getattr(seen, name))})
 
 
 def _unpacked(value: Json) -> Json:
@@ -119,7 +118,7 @@ def against_control(
         if seen.error or seen.announced:
             return Judgement("reported", told="raised" if seen.error else "announced")
         if case.offer == "changed" and _stays_with_older_file(case, seen, control):
-            if not any(_is_shorter(name, seen, control) for name in FIELDS):
+            if not any(_is_shorter(name, seen, control) for name in DATA_FIELDS):
                 return Judgement("unjudged")
             is_older = True
     stand_in = "saved" if digest_in(control.saved) else "delivered" * bool(control.delivered)
@@ -130,7 +129,7 @@ def against_control(
         # A client that starts again hands the first bytes over twice, and may still be right.
         if has_all and seen.requests > 1:
             seen = replace(seen, delivered=control.delivered)
-        if not is_older and any(_is_spoiled(name, seen, control) for name in FIELDS):
+        if not is_older and any(_is_spoiled(name, seen, control) for name in DATA_FIELDS):
             return Judgement("altered")
         if _are_joined(control.delivered):
             seen = replace(seen, delivered=control.delivered)
@@ -148,7 +147,7 @@ def _has_met_a_change(case: Case, seen: Observation) -> bool:
 def _stays_with_older_file(case: Case, seen: Observation, control: Observation) -> bool:
     """It has all of that version, or has never asked again and so cannot know of the newer."""
     older = ranges.older_version(case.stream.body)
-    has_older = any(is_of(getattr(seen, name), older) for name in FIELDS)
+    has_older = any(is_of(getattr(seen, name), older) for name in DATA_FIELDS)
     return has_older or (case.starts_with_older_file and seen.requests <= control.requests)
 
 
@@ -174,7 +173,7 @@ def _is_spoiled(name: str, seen: Observation, control: Observation) -> bool:
 
 def wrong_side(before: Observed, after: Observed) -> dict[Side, Flaw]:
     """Of two builds that take the whole body, one that alone does not end up with the file."""
-    for name in FIELDS:
+    for name in DATA_FIELDS:
         values = [getattr(it, name) for it in (before, after)]
         was_right, is_right = map(is_the_file, values)
         # Lines or records are no worse than the bytes that they came from.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from diffcut._common.values import ValuePath, fingerprint, is_subsequence
-from diffcut._model.observed import ANSWER_FIELDS, Raised, differences
+from diffcut._model.observed import ANSWER_FIELDS, DATA_FIELDS, Raised, differences
 from diffcut._model.records import Contrast, Cost, CutPoint, Outcome, Row, is_unmeasured, severities
 from diffcut._model.verdicts import FATAL, VERDICTS, Change, Severity
 
@@ -75,7 +75,7 @@ def under_edit(
         return found, pair
     if path := further(before, after):
         return found, pair._replace(contrasts=(Contrast(path, path), *pair.contrasts))
-    ends = {*differences(before, after)} - {*ANSWER_FIELDS, "saved", *pair.unlike}
+    ends = {*differences(before, after)} - {*DATA_FIELDS, *pair.unlike}
     is_news = ends or pair.costs or pair.contrasts or FATAL & {before.verdict, after.verdict}
     return found if is_news or "violated" in (before.verdict, after.verdict) else "unchanged", pair
 

@@ -23,7 +23,7 @@ from diffcut._judge.observation import Observation
 from diffcut._judge.value_words import code, value_at
 from diffcut._judge.verdicts import Judgement
 from diffcut._model.digests import digest_in
-from diffcut._model.observed import OBSERVED, Observed, answer_field
+from diffcut._model.observed import DATA_FIELDS, OBSERVED, Observed, answer_field
 from diffcut._model.records import Flaw, Refusal
 from diffcut._model.verdicts import Side
 from diffcut._streams.stream import Stream
@@ -124,7 +124,7 @@ def judge_refused(
         return found
     if seen.error and seen.is_client_mistake:
         return Judgement("broken")
-    of_the_file = [name for name in bodies.FIELDS if digest_in(getattr(control, name))]
+    of_the_file = [name for name in DATA_FIELDS if digest_in(getattr(control, name))]
     has_all = len(seen.delivered) >= len(control.delivered) and all(
         same(getattr(seen, name), getattr(control, name))
         for name in (answer_field(control), "settled", *of_the_file)

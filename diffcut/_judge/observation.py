@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from diffcut._common import limits
 from diffcut._common.values import Json, canonical
 from diffcut._judge.blame import Blame
-from diffcut._model.observed import ANSWER_FIELDS, Observed, Raised, without_durations
+from diffcut._model.observed import DATA_FIELDS, Observed, Raised, without_durations
 from diffcut._model.reasons import Reason
 from diffcut._streams.payloads import well_formed
 
@@ -100,8 +100,9 @@ def spelled_alike(seen: Observation, added: Collection[str]) -> Observation:
 
     `added` has the names of those that this spelling sets.
     """
-    shown = (*ANSWER_FIELDS, "saved")
-    return replace(seen, **{name: _one_spelling(getattr(seen, name), added) for name in shown})
+    return replace(
+        seen, **{name: _one_spelling(getattr(seen, name), added) for name in DATA_FIELDS}
+    )
 
 
 def _one_spelling(value: Json, added: Collection[str]) -> Json:

@@ -17,7 +17,7 @@ from diffcut._judge.triggers import Trigger
 from diffcut._judge.value_words import code, set_off
 from diffcut._model.digests import strays
 from diffcut._model.endings import ENDINGS
-from diffcut._model.observed import ANSWER_FIELDS
+from diffcut._model.observed import DATA_FIELDS
 from diffcut._model.place import PARTS, SPECIAL_PARTS
 from diffcut._model.records import AS_RECORDED, Outcome, ResultRecord, Row
 from diffcut._model.verdicts import FLAWS, VERDICTS, Side
@@ -126,7 +126,7 @@ def _difference(symptom: Symptom, row: Row, before: Outcome, after: Outcome) -> 
         return value_words.of_contrasts(contrasts, before, after)
     if contrasts and (row.edit_kind or symptom not in aspects(row)):
         return value_words.moved(contrasts[0].candidate or (kind,), before, after)
-    if kind not in (*ANSWER_FIELDS, "saved"):
+    if kind not in DATA_FIELDS:
         return None
     is_of_items = kind == "content" and same(before.content, after.content)
     return value_words.moved(("delivered" if is_of_items else kind,), before, after)
@@ -192,7 +192,7 @@ def _breaks_off_at(gap: first_difference.Mismatch, row: Row, result: ResultRecor
 
 
 def _alteration(own: Outcome, whole: Outcome) -> str:
-    if any(strays(getattr(own, name)) for name in (*ANSWER_FIELDS, "saved")):
+    if any(strays(getattr(own, name)) for name in DATA_FIELDS):
         return "ends up with other bytes than the file's"
     known = Counter(map(fingerprint, whole.delivered))
     surplus = Counter(map(fingerprint, own.delivered)) - known

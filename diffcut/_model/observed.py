@@ -158,6 +158,8 @@ OBSERVED: dict[str, Observable] = {
 }
 ANSWER_FIELDS = ("content", "result", "delivered", "settled")
 """Those in which a caller gets the answer, the most telling first."""
+DATA_FIELDS = (*ANSWER_FIELDS, "saved")
+"""Those that may hold what the stream carried."""
 _STEADY = {name: each.is_same for name, each in OBSERVED.items() if not each.is_racy}
 
 

@@ -23,7 +23,6 @@ from diffcut._own_tests.reports import CANCELLED, read_report
 from diffcut._system import process
 
 _REPEATS: dict[TestChange, int] = {"now-passes": 2, "now-fails": 4}
-_OF_A_WHOLE = _REPEATS["now-fails"]
 _MOST_ALONE = 12
 _LEAST_SECONDS = 5
 _SLOWER = 5
@@ -162,7 +161,9 @@ class SuiteRunner:
             return False
         only = passing if any(it.status == "failed" for it in old.report.values()) else {}
         each = max(_SLOWER * old.seconds, _LEAST_SECONDS) / (len(only) or 1)
-        runs = (self._run_both(batches, only, each, old.seconds) for _ in range(_OF_A_WHOLE))
+        runs = (
+            self._run_both(batches, only, each, old.seconds) for _ in range(_REPEATS["now-fails"])
+        )
         return all(after.failure and not before.failure for before, after in runs)
 
     def _repeated(

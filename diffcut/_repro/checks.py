@@ -24,7 +24,7 @@ from diffcut._judge.error_signs import ErrorSigns
 from diffcut._judge.triggers import as_id
 from diffcut._judge.value_words import subject_of, value_at
 from diffcut._model.digests import digest_in, strays
-from diffcut._model.observed import ANSWER_FIELDS, answer_field, without_durations
+from diffcut._model.observed import DATA_FIELDS, answer_field, without_durations
 from diffcut._model.records import Outcome, Row
 from diffcut._model.verdicts import FLAWS
 from diffcut._repro.choice import Chosen, UnscriptableError
@@ -150,9 +150,7 @@ class Measured:
         }
 
     def digests(self, run: Outcome) -> dict[str, Json]:
-        found = {
-            _NAMES.get(it, it): digest_in(getattr(run, it)) for it in (*ANSWER_FIELDS, "saved")
-        }
+        found = {_NAMES.get(it, it): digest_in(getattr(run, it)) for it in DATA_FIELDS}
         return {name: digest for name, digest in found.items() if digest}
 
     @property
